@@ -1,0 +1,1 @@
+"""demur: a classifier for tables that knows when to say "I don't know"."""

@@ -1,0 +1,57 @@
+"""A small builder for one stage of an ONNX graph."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+# The oldest pair that has every operator we need, and so the one that most runtimes load.
+OPSET = 17
+ML_OPSET = 2
+IR_VERSION = 8
+
+SCORES = "scores"
+
+
+class Stage:
+    """Nodes and constants whose names share a prefix, by which the stage can be cut out again."""
+
+    def __init__(self, name: str, opset: int = OPSET) -> None:
+        self.prefix = f"demur.{name}/"
+        self.opset = opset
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def constant(self, value: ArrayLike, dtype: DTypeLike = np.float32, name: str = "") -> str:
+        """Add a constant, and return its name. Text takes the dtype `object`."""
+        name = self.prefix + (name or f"constant{len(self.constants)}")
+        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype=dtype), name))
+        return name
+
+    def integers(self, value: ArrayLike) -> str:
+        return self.constant(value, np.int64)
+
+    def op(self, kind: str, *inputs: str, output: str = "", **attributes: Any) -> str:
+        """Add a node with one output, and return that output's name."""
+        name = f"{self.prefix}{kind}{len(self.nodes)}"
+        output = output or name
+        self.nodes.append(helper.make_node(kind, inputs, [output], name, **attributes))
+        return output
+
+    def cast(self, x: str, to: int = TensorProto.FLOAT) -> str:
+        return self.op("Cast", x, to=to)
+
+    def reduce(self, kind: str, x: str, axis: int = 1, *, keep: bool = False) -> str:
+        """A Reduce operator over one axis, which the opsets take in two different ways."""
+        if kind == "ReduceSum" or self.opset >= 18:
+            return self.op(kind, x, self.integers([axis]), keepdims=int(keep))
+        return self.op(kind, x, axes=[axis], keepdims=int(keep))
+
+    def any(self, flags: str) -> str:
+        """Whether each row of a boolean matrix holds a true."""
+        return self.op("Greater", self.reduce("ReduceSum", self.cast(flags)), self.constant(0))
+
+    def columns(self, x: str, start: int, stop: int) -> str:
+        bounds = self.integers([start]), self.integers([stop])
+        return self.op("Slice", x, *bounds, self.integers([1]))
