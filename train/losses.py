@@ -1,0 +1,166 @@
+"""The losses and links of Ni et al. (2019) as pure torch functions, for any training loop.
+
+`scores` is [..., classes], `labels` holds class indices as [...], and each loss returns one value
+per row, [...]. The labels may leave out leading dimensions that the scores have. In the formulas,
+g are the scores, y is the label, and sums run over the other classes y'.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from demur._errors import InputError
+
+__all__ = ["apc", "apc_betas", "cross_entropy", "mpc", "mpc_betas", "ova", "probabilities"]
+
+_LARGEST_EXPONENT = 10.0
+
+
+def _exp(t: Tensor) -> Tensor:
+    # Past the cap, follow the tangent. A plain clamp would stop the overflow too, but would leave
+    # the worst mistakes without a gradient.
+    capped = t.clamp(max=_LARGEST_EXPONENT)
+    value = capped.exp()
+    return torch.addcmul(value, value, t - capped)
+
+
+# Each margin loss phi(z), written as a function of the violation t = -z.
+_PHI: dict[str, Callable[[Tensor], Tensor]] = {
+    "logistic": functional.softplus,
+    "exponential": _exp,
+    "squared": lambda t: (1 + t).square(),
+    "squared-hinge": lambda t: (1 + t).relu().square(),
+    "hinge": lambda t: (1 + t).relu(),
+}
+_PAIRWISE_PHI = ("logistic", "exponential")
+
+_LINKS: dict[str, Callable[[Tensor], Tensor]] = {
+    "softmax": lambda g: g.softmax(-1),
+    "logistic": torch.sigmoid,
+    "exponential": lambda g: (2 * g).sigmoid(),
+    "squared": lambda g: ((g + 1) / 2).clamp(0, 1),
+}
+
+
+def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
+    """-log softmax(g)_y."""
+    return -_at_label(scores.log_softmax(-1), labels)
+
+
+def ova(
+    scores: Tensor,
+    labels: Tensor,
+    *,
+    phi: Literal["logistic", "exponential", "squared", "squared-hinge", "hinge"] = "logistic",
+) -> Tensor:
+    """One versus all: phi(g_y) + sum phi(-g_y').
+
+    phi(z) is log(1 + e^-z), e^-z, (1 - z)^2, max(0, 1 - z)^2 or max(0, 1 - z). Below z = -10 the
+    exponential continues along its tangent. The hinge estimates no probabilities.
+    """
+    _check_choice("phi", phi, tuple(_PHI))
+    signs = 2 * _other_classes(scores, labels) - 1
+    return _PHI[phi](signs * scores).sum(-1)
+
+
+def apc(
+    scores: Tensor,
+    rejector: Tensor,
+    labels: Tensor,
+    *,
+    cost: float | Tensor,
+    beta: float | Tensor,
+    phi: Literal["logistic", "exponential"] = "logistic",
+) -> Tensor:
+    """Additive pairwise comparison: sum phi(g_y - g_y' - r) + cost phi(beta r).
+
+    `rejector` is r, [...]: accept where r > 0. It is learned for this cost and serves no other.
+    """
+    _check_choice("phi", phi, _PAIRWISE_PHI)
+    violations = scores - (_at_label(scores, labels) - rejector).unsqueeze(-1)
+    mistakes = (_PHI[phi](violations) * _other_classes(scores, labels)).sum(-1)
+    return mistakes + cost * _PHI[phi](-beta * rejector)
+
+
+def mpc(
+    scores: Tensor, rejector: Tensor, labels: Tensor, *, cost: float | Tensor, beta: float | Tensor
+) -> Tensor:
+    """Multiplicative pairwise comparison: sum phi(g_y - g_y') phi(-r) + cost phi(beta r).
+
+    phi is logistic; with the exponential, MPC is the same as APC. Accept where r > 0.
+    """
+    phi = _PHI["logistic"]
+    violations = scores - _at_label(scores, labels).unsqueeze(-1)
+    mistakes = (phi(violations) * _other_classes(scores, labels)).sum(-1)
+    return mistakes * phi(rejector) + cost * phi(-beta * rejector)
+
+
+def apc_betas(
+    n_classes: int, cost: float, *, phi: Literal["logistic", "exponential"] = "logistic"
+) -> dict[str, float]:
+    """The paper's candidates for APC's beta: "acc", "rej" and their "mean".
+
+    At the minimum of the risk, "acc" gives no false rejections and "rej" no false acceptances.
+    They are equal only for two classes.
+    """
+    _check_choice("phi", phi, _PAIRWISE_PHI)
+
+    def beta(n_rivals: int) -> float:
+        share = cost / n_rivals
+        if phi == "exponential":
+            return n_rivals - 1 + 2 * math.sqrt((1 - cost) / share)
+        return n_rivals - 1 + 4 * (1 - cost) / (1 - cost + share)
+
+    return _candidates(beta, n_classes, cost)
+
+
+def mpc_betas(n_classes: int, cost: float) -> dict[str, float]:
+    """The paper's candidates for MPC's beta, as in `apc_betas`."""
+
+    def beta(n_rivals: int) -> float:
+        odds = (1 - cost) * n_rivals / cost
+        return (n_rivals - 1) * math.log(2) + math.log1p(odds) + odds * math.log1p(1 / odds)
+
+    return _candidates(beta, n_classes, cost)
+
+
+def probabilities(
+    scores: Tensor, *, link: Literal["softmax", "logistic", "exponential", "squared"]
+) -> Tensor:
+    """Each class's estimated probability, [..., classes]. Accept where the largest is > 1 - cost.
+
+    The link is "softmax" after `cross_entropy`. After `ova` it is named like phi, with "squared"
+    for the squared hinge too, and a row need not sum to 1. Take the best guess from the scores,
+    since clipped or saturated estimates tie.
+    """
+    _check_choice("link", link, tuple(_LINKS))
+    return _LINKS[link](scores)
+
+
+def _candidates(beta: Callable[[int], float], n_classes: int, cost: float) -> dict[str, float]:
+    """`beta(n)` puts the best r at 0 where one class has 1 - cost and n rivals share the rest."""
+    if n_classes < 2:
+        raise InputError(f"n_classes must be at least 2, got {n_classes}.")
+    if not 0 < cost < 1:
+        raise InputError(f"APC and MPC need a cost above 0 and below 1, got {cost}.")
+    acc, rej = beta(n_classes - 1), beta(1)
+    return {"acc": acc, "rej": rej, "mean": (acc + rej) / 2}
+
+
+def _at_label(scores: Tensor, labels: Tensor) -> Tensor:
+    return scores.gather(-1, labels.expand(scores.shape[:-1]).unsqueeze(-1)).squeeze(-1)
+
+
+def _other_classes(scores: Tensor, labels: Tensor) -> Tensor:
+    """0 at each row's label and 1 elsewhere."""
+    ones = scores.new_ones(*labels.shape, scores.shape[-1])
+    return ones.scatter(-1, labels.unsqueeze(-1), 0)
+
+
+def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, got {value!r}.")
