@@ -1,0 +1,102 @@
+"""From several stacks' out-of-fold scores to one calibrated score."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor
+
+from demur._losses import TIED_LINKS
+from demur.train._objectives import HINGE_THRESHOLDS, Objective, accepts, best_guess
+
+# In nats over all validation rows. It keeps the temperature finite when they hold no mistake.
+_PULL = 2.0
+_MIN_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Goal:
+    """An objective with its cost and beta settled."""
+
+    objective: Objective
+    cost: float
+    beta: float
+
+    def loss(self, scores: Tensor, labels: Tensor) -> Tensor:
+        return self.objective.per_row(scores, labels, self.cost, self.beta)
+
+    def validation_loss(self, scores: Tensor, labels: Tensor) -> Tensor:
+        """The mean loss. Exponential estimates get log loss, which one row cannot swamp."""
+        if self.objective.link == "exponential":
+            signs = 2 * torch.nn.functional.one_hot(labels, scores.shape[-1]) - 1
+            return torch.nn.functional.softplus(-2 * signs * scores).sum(-1).mean()
+        return self.loss(scores, labels).mean()
+
+    def risk(self, scores: Tensor, labels: Tensor) -> float:
+        wrong = best_guess(self.objective.link, scores) != labels
+        accepted = accepts(self.objective.link, scores, self.cost)
+        return float(torch.where(accepted, wrong.float(), self.cost).mean())
+
+
+def constant_scores(goal: Goal, labels: Tensor, n_classes: int) -> Tensor:
+    """The best scores that ignore the row. The networks learn what to add to them."""
+    counts = torch.bincount(labels, minlength=n_classes).double().clamp(min=0.5)
+    n_outputs = goal.objective.n_outputs(n_classes)
+
+    def loss(scores: Tensor) -> Tensor:
+        each = goal.loss(scores.expand(n_classes, -1), torch.arange(n_classes))
+        return each @ counts / counts.sum()
+
+    return _minimise(loss, [0.0] * n_outputs, (-10.0, 10.0))
+
+
+def checkpoint_loss(goal: Goal, offset: Tensor, scores: Tensor, labels: Tensor) -> float:
+    """The validation loss at about the best temperature, so that overconfidence stops nothing."""
+    tied = goal.objective.link in TIED_LINKS
+    scales = (1.0,) if tied else (0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1)
+    return min(float(goal.validation_loss(offset + s * scores, labels)) for s in scales)
+
+
+def blend(goal: Goal, offset: Tensor, scores: Tensor, labels: Tensor) -> Tensor:
+    """A share for each stack in `scores` [rows, outputs, stacks]; 0 for one that adds little.
+
+    Their sum is the inverse temperature. The tied losses have none, so there it is 1.
+    """
+    n_stacks = scores.shape[-1]
+    tied = goal.objective.link in TIED_LINKS
+    scores = scores.double()
+
+    def normalised(shares: Tensor) -> Tensor:
+        return shares / shares.sum() if tied else shares
+
+    def loss(shares: Tensor) -> Tensor:
+        pull = _PULL * (shares - 1 / n_stacks).square().sum() / len(labels)
+        return goal.validation_loss(offset + scores @ normalised(shares), labels) + pull
+
+    shares = normalised(_minimise(loss, [1 / n_stacks] * n_stacks, (1e-3, 3.0)))
+    weakest = int(shares.argmin())
+    if shares[weakest] < _MIN_SHARE * shares.sum():
+        kept = torch.arange(n_stacks) != weakest
+        shares[weakest] = 0
+        shares[kept] = blend(goal, offset, scores[..., kept], labels)
+    return shares
+
+
+def hinge_threshold(goal: Goal, scores: Tensor, labels: Tensor) -> float:
+    """The tau of least risk."""
+    return min(HINGE_THRESHOLDS, key=lambda tau: goal.risk(scores - tau, labels))
+
+
+def _minimise(
+    loss: Callable[[Tensor], Tensor], start: list[float], bounds: tuple[float, float]
+) -> Tensor:
+    @torch.enable_grad()
+    def value_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
+        x = torch.tensor(point, requires_grad=True)
+        value = loss(x)
+        return value.item(), torch.autograd.grad(value, x)[0].numpy()
+
+    best = minimize(value_and_gradient, start, jac=True, bounds=[bounds] * len(start))
+    return torch.tensor(best.x, dtype=torch.float32)

@@ -1,0 +1,114 @@
+"""What the first layer sees of a row. Nothing here looks at the labels."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from demur.train._rows import Rows
+
+SOFT_LIMIT = 3.0
+_MAX_RAMPS = 512
+_MAX_INDICATORS = 512
+_MAX_INDICATORS_PER_COLUMN = 64
+_MAX_WHITENED = 256
+
+
+class Features(nn.Module):
+    """A fixed expansion of [rows, columns] into four blocks, in this order.
+
+    - each number, clipped smoothly to +-SOFT_LIMIT;
+    - a flag for each numeric column that had missing values;
+    - ramps, which rise from 0 to 1 across one bin of one column;
+    - an indicator for each frequent category.
+    """
+
+    flagged: Tensor
+    ramp_columns: Tensor
+    ramp_starts: Tensor
+    ramp_slopes: Tensor
+    indicator_columns: Tensor
+    indicator_codes: Tensor
+
+    def __init__(self, rows: Rows, sample: NDArray[np.int64], n_bins: int) -> None:
+        super().__init__()
+        numbers = rows.numbers[sample]
+        self.n_numbers = numbers.shape[1]
+        self.register_buffer("flagged", torch.tensor(np.flatnonzero(np.isnan(numbers).any(0))))
+
+        edges = _all_edges(numbers, n_bins)
+        ramps = [
+            (j, a, 1 / (b - a)) for j, e in edges.items() for a, b in zip(e, e[1:], strict=False)
+        ]
+        columns, starts, slopes = torch.tensor(ramps, dtype=torch.float32).reshape(-1, 3).T
+        self.register_buffer("ramp_columns", columns.long())
+        self.register_buffer("ramp_starts", starts.contiguous())
+        self.register_buffer("ramp_slopes", slopes.contiguous())
+
+        share = _MAX_INDICATORS // max(len(rows.n_codes), 1)
+        limit = min(max(share, 8), _MAX_INDICATORS_PER_COLUMN) + 2
+        pairs = [
+            (j, code)
+            for j, column in enumerate(rows.codes[sample].T)
+            for code in np.unique(column[column < limit])
+        ]
+        columns, codes = torch.tensor(pairs, dtype=torch.int64).reshape(-1, 2).T
+        self.register_buffer("indicator_columns", columns.contiguous())
+        self.register_buffer("indicator_codes", codes.contiguous())
+        # These columns have categories without an indicator, and need an embedding as well.
+        self.embedded = [j for j, n_codes in enumerate(rows.n_codes) if n_codes > limit]
+
+    def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
+        values = numbers.nan_to_num(0.0)
+        ramps = (values[:, self.ramp_columns] - self.ramp_starts) * self.ramp_slopes
+        blocks = [
+            values / (1 + values.square() / SOFT_LIMIT**2).sqrt(),
+            numbers[:, self.flagged].isnan(),
+            ramps.clamp(0, 1),
+            codes[:, self.indicator_columns] == self.indicator_codes,
+        ]
+        return torch.cat([block.float() for block in blocks], dim=1)
+
+    def source_columns(self) -> Tensor:
+        """The column behind each feature, counting the numbers and then the categories."""
+        own = torch.arange(self.n_numbers, device=self.flagged.device)
+        categories = self.indicator_columns + self.n_numbers
+        return torch.cat([own, self.flagged, self.ramp_columns, categories])
+
+
+def whitening(x: Tensor, floor: float) -> Tensor:
+    """A matrix that takes centred columns to uncorrelated ones, or none of them if they are many.
+
+    A direction whose variance is under `floor` is stretched no further.
+    """
+    if x.shape[1] > _MAX_WHITENED or not floor:
+        return x.new_zeros(x.shape[1], 0)
+    variances, axes = torch.linalg.eigh((x.T @ x).double() / len(x))
+    return (axes * (variances.clamp(min=0) + floor).rsqrt() @ axes.T).float()
+
+
+def _all_edges(numbers: NDArray[np.float32], n_bins: int) -> dict[int, NDArray[np.float32]]:
+    """Bin edges by column, with fewer bins where there are many columns to share the ramps."""
+    while n_bins >= 3:
+        edges = {j: _edges(column, n_bins) for j, column in enumerate(numbers.T)}
+        edges = {j: column_edges for j, column_edges in edges.items() if len(column_edges) > 2}
+        n_ramps = sum(len(column_edges) - 1 for column_edges in edges.values())
+        if n_ramps <= _MAX_RAMPS:
+            return edges
+        n_bins = n_bins * _MAX_RAMPS // n_ramps
+    return {}
+
+
+def _edges(column: NDArray[np.float32], n_bins: int) -> NDArray[np.float32]:
+    """Quantiles in which no value weighs more than one bin.
+
+    Plain quantiles of a column that is mostly zero would leave its other values in a bin or two.
+    """
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    if len(values) > n_bins + 1:
+        descending = np.sort(counts)[::-1]
+        rest = counts.sum() - np.cumsum(descending) + descending
+        cap = (rest[:n_bins] / np.arange(n_bins, 0, -1)).min()
+        mass = np.cumsum(np.minimum(counts, cap))
+        values = values[np.searchsorted(mass, np.linspace(0, mass[-1], n_bins + 1))]
+    return values[np.diff(values, prepend=-np.inf) > 1e-6]

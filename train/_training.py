@@ -1,0 +1,98 @@
+"""The training loop of one stack."""
+
+import copy
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from demur.train._calibration import Goal, checkpoint_loss
+from demur.train._folds import Fold, Indices
+from demur.train._network import Inputs, Learner, Noise
+from demur.train._optimiser import Soap
+from demur.train._presets import Recipe
+from demur.train._rows import Progress
+
+_N_CHECKS = 20
+_MAX_CHECKED_ROWS = 4000
+
+
+def train_stack(
+    inputs: Inputs,
+    members: list[Fold],
+    recipe: Recipe,
+    goal: Goal,
+    offset: Tensor,
+    seed: int,
+    progress: Progress,
+) -> Learner:
+    """Train a member on each fold, and return their averaged weights at the best step for all."""
+    device = inputs.labels.device
+    offset = offset.to(device)
+    rng = np.random.default_rng(seed)
+    generator = torch.Generator().manual_seed(seed)
+    learner = Learner(inputs, recipe, len(members), len(offset), generator).to(device)
+    average = copy.deepcopy(learner, {id(inputs): inputs}).requires_grad_(False)
+    optimisers = _optimisers(learner, recipe)
+    parameters = [optimiser.parameter for optimiser in optimisers]
+
+    n_rows = max(len(member.train) for member in members)
+    batch = min(recipe.batch, max(32, n_rows // 6))
+    n_steps = min(max(recipe.epochs * n_rows // batch, recipe.min_steps), recipe.max_steps)
+    streams = [_batches(member.train, batch, rng) for member in members]
+    size = len(members) * batch * max(inputs.width, *recipe.widths)
+    noise = Noise(size, recipe.dropout, seed, device)
+    checked = [rng.permutation(member.valid)[:_MAX_CHECKED_ROWS] for member in members]
+    checked_labels = inputs.labels[np.concatenate(checked)]
+
+    best, least, n_worse = copy.deepcopy(average.state_dict()), math.inf, 0
+    learner.trace = []
+    for step in range(1, n_steps + 1):
+        index = torch.as_tensor(np.stack([next(stream) for stream in streams]), device=device)
+        loss = goal.loss(offset + learner(index, noise), inputs.labels[index]).mean(1).sum()
+        gradients = torch.autograd.grad(loss, parameters)
+        schedule = min(step / 10, 1, 2 * (1 - step / n_steps) + 0.05)
+        for optimiser, gradient in zip(optimisers, gradients, strict=True):
+            optimiser.step(gradient, schedule)
+        for mean, parameter in zip(average.parameters(), learner.parameters(), strict=True):
+            mean.lerp_(parameter.detach(), 1 / (1 + recipe.ema * step))
+
+        if step % (n_steps // _N_CHECKS) and step < n_steps:
+            continue
+        progress(step / n_steps)
+        value = checkpoint_loss(goal, offset, average.score(checked), checked_labels)
+        learner.trace.append(value)
+        n_worse += 1
+        if value < least:
+            best, least, n_worse = copy.deepcopy(average.state_dict()), value, 0
+        if n_worse == recipe.patience:
+            break
+    average.load_state_dict(best)
+    average.trace = learner.trace
+    return average
+
+
+def _optimisers(learner: Learner, recipe: Recipe) -> list[Soap]:
+    optimisers = [
+        Soap(learner.scales, rate=recipe.scale_rate, decay=recipe.scale_decay, rotate=False)
+    ]
+    for table in learner.tables:
+        optimisers.append(Soap(table, rate=recipe.scale_rate, decay=recipe.decay, rotate=False))
+    for layer in learner.layers:
+        optimisers += [
+            Soap(layer.weight, rate=recipe.rate, decay=recipe.decay, rotate=recipe.rotate),
+            Soap(layer.bias, rate=recipe.rate, decay=0, rotate=False),
+        ]
+    return optimisers
+
+
+def _batches(rows: Indices, size: int, rng: np.random.Generator) -> Iterator[Indices]:
+    """Endless batches of one size, from one shuffle of the rows after another."""
+    queue = rows[:0]
+    while True:
+        while len(queue) < size:
+            queue = np.concatenate([queue, rng.permutation(rows)])
+        yield queue[:size]
+        queue = queue[size:]
