@@ -23,7 +23,7 @@ _LARGEST_EXPONENT = 10.0
 def _exp(t: Tensor) -> Tensor:
     # Past the cap, follow the tangent. A plain clamp would stop the overflow too, but would leave
     # the worst mistakes without a gradient.
-    capped = t.clamp(max=_LARGEST_EXPONENT)
+    capped = functional.hardtanh(t, -math.inf, _LARGEST_EXPONENT)
     value = capped.exp()
     return torch.addcmul(value, value, t - capped)
 
@@ -156,9 +156,10 @@ def _at_label(scores: Tensor, labels: Tensor) -> Tensor:
 
 
 def _other_classes(scores: Tensor, labels: Tensor) -> Tensor:
-    """0 at each row's label and 1 elsewhere."""
-    ones = scores.new_ones(*labels.shape, scores.shape[-1])
-    return ones.scatter(-1, labels.unsqueeze(-1), 0)
+    """0 at each row's label and 1 elsewhere, laid out in memory like the scores for speed."""
+    shape = (1,) * (scores.ndim - 1 - labels.ndim) + labels.shape
+    ones = torch.ones_like(scores[tuple(map(slice, shape))])
+    return ones.scatter_(-1, labels.reshape(*shape, 1), 0)
 
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
