@@ -1,1 +1,54 @@
 """demur: a classifier for tables that knows when to say "I don't know"."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Both libraries report usage unless told not to before their first import.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("BENTOML_DO_NOT_TRACK", "True")
+
+if TYPE_CHECKING:
+    from demur._card import Card
+    from demur._decisions import Decisions
+    from demur._errors import InputError
+    from demur._evaluate import evaluate
+    from demur._model import Model, load
+    from demur._scoring import score
+    from demur._table.dialect import CsvFormat
+    from demur._tune import tune
+
+__all__ = [
+    "Card",
+    "CsvFormat",
+    "Decisions",
+    "InputError",
+    "Model",
+    "evaluate",
+    "load",
+    "score",
+    "tune",
+]
+
+# Names load on first use, so that a command pays only for the libraries that it needs.
+_HOMES = {
+    "Card": "_card",
+    "CsvFormat": "_table.dialect",
+    "Decisions": "_decisions",
+    "InputError": "_errors",
+    "Model": "_model",
+    "evaluate": "_evaluate",
+    "load": "_model",
+    "score": "_scoring",
+    "tune": "_tune",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'demur' has no attribute {name!r}")
+        return getattr(import_module(f"demur.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

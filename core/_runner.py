@@ -1,0 +1,124 @@
+"""Runs a model file's graph in onnxruntime. Every way of scoring ends up here."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+from numpy.typing import NDArray
+
+from demur._card import METADATA_KEY, parse_card
+from demur._decisions import REASONS, Verdicts
+from demur._errors import InputError
+from demur._familiar import explain_unfamiliar
+from demur._files import FilePath, open_input
+from demur._inputs import InputReader, Inputs
+
+Costs = float | NDArray[np.float64]
+
+_SLICE_ROWS = 1024  # small enough for a layer's activations to stay in the processor's cache
+_MAX_MODEL_BYTES = 2 << 30  # protobuf's own limit
+
+
+def open_session(content: bytes, origin: str, threads: int | None = None) -> ort.InferenceSession:
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = threads or 0
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Tensors stored outside the file would be read from the working directory. Nothing is here.
+    folder_key = "session.model_external_initializers_file_folder_path"
+    options.add_session_config_entry(folder_key, os.devnull)
+    try:
+        return ort.InferenceSession(content, options, ["CPUExecutionProvider"], enable_fallback=0)
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        cause = str(error).strip().rpartition(" : ")[2][:300]
+        raise InputError(
+            f"{origin} is not a demur model: it does not load as one self-contained ONNX file "
+            f"({cause})"
+        ) from None
+
+
+def read_model_file(path: FilePath) -> bytes:
+    with open_input(path) as file:
+        if os.fstat(file.fileno()).st_size > _MAX_MODEL_BYTES:
+            raise InputError(f"{path} is not a demur model: an ONNX file holds at most 2 GB.")
+        return file.read()
+
+
+class Runner:
+    """A loaded model file. Its methods may be called from several threads at once."""
+
+    def __init__(self, content: bytes, origin: str, threads: int | None = None) -> None:
+        self._session = open_session(content, origin, threads)
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.card = parse_card(metadata.get(METADATA_KEY), origin)
+        self.content_hash = hashlib.sha256(content).hexdigest()[:16]
+        self.reader = InputReader(self.card)
+        self.input_names = [i.name for i in self._session.get_inputs() if i.name != "cost"]
+        self._outputs = ["class_index", "confidence", "rejected", "unfamiliar"]
+        self._outputs += [] if self.card.cost_is_fixed else ["probabilities"]
+        if not {output.name for output in self._session.get_outputs()} >= set(self._outputs):
+            raise InputError(f"{origin} is not a demur model: it has a card but no rejector.")
+
+    @classmethod
+    def open(cls, path: FilePath, threads: int | None = None) -> "Runner":
+        return cls(read_model_file(path), str(path), threads)
+
+    def decide(self, inputs: Inputs, cost: Costs) -> Verdicts:
+        """Decide rows at one cost, or one a row. The caller has checked the cost."""
+        costs = np.full(len(inputs), cost)
+        slices = [slice(at, at + _SLICE_ROWS) for at in range(0, len(inputs) or 1, _SLICE_ROWS)]
+        runs = [self._run(self._feed(inputs.take(rows)), costs[rows]) for rows in slices]
+        outputs = runs[0] if len(runs) == 1 else list(map(np.concatenate, zip(*runs, strict=True)))
+        return self._verdicts(outputs, costs, inputs)
+
+    def decide_tensors(self, tensors: Mapping[str, Any], cost: Costs) -> Verdicts:
+        """As `decide`, for a model that has kept its own inputs."""
+        try:
+            outputs = self._run(tensors, np.atleast_1d(cost))
+        except Exception as error:
+            raise InputError(f"the model cannot run on these arrays: {error}") from None
+        return self._verdicts(outputs, np.full(len(outputs[0]), cost), None)
+
+    def _run(self, feed: Mapping[str, Any], costs: NDArray[np.float64]) -> list[Any]:
+        return self._session.run(self._outputs, {**feed, "cost": costs.astype(np.float32)})
+
+    def _feed(self, inputs: Inputs) -> dict[str, Any]:
+        if self.card.interface == "numeric":
+            return {"features": self._features(inputs)}
+        return {name: np.ascontiguousarray(getattr(inputs, name)) for name in self.input_names}
+
+    def _features(self, inputs: Inputs) -> NDArray[np.float32]:
+        largest = np.finfo(np.float32).max
+        numbers = inputs.numbers
+        numbers = np.where(np.isinf(numbers), numbers, numbers.clip(-largest, largest))
+        indices = [
+            [index.get(text, -1) for text in column]
+            for index, column in zip(self._category_indices, inputs.categories.T, strict=True)
+        ]
+        return np.column_stack([numbers, *indices]).astype(np.float32)
+
+    @cached_property
+    def _category_indices(self) -> list[dict[str, float]]:
+        known = [self.card.known_categories[name] for name in self.card.categories]
+        return [{"": np.nan} | {text: i for i, text in enumerate(texts)} for texts in known]
+
+    def _verdicts(
+        self, outputs: list[Any], costs: NDArray[np.float64], inputs: Inputs | None
+    ) -> Verdicts:
+        class_index, confidence, rejected, unfamiliar, *probabilities = outputs
+        reason_index = rejected.astype(np.int8)
+        details: dict[int, str] = {}
+        if inputs is not None and unfamiliar.any():
+            rows = np.flatnonzero(unfamiliar)
+            reason_index[rows] = REASONS.index("unfamiliar")
+            explained = explain_unfamiliar(self.card, inputs.take(rows))
+            details.update(zip(rows.tolist(), explained, strict=True))
+        if inputs is not None and inputs.unreadable:
+            reason_index[list(inputs.unreadable)] = REASONS.index("unreadable")
+            details.update(inputs.unreadable)
+        estimates = probabilities[0] if probabilities else None
+        return Verdicts(class_index, confidence, rejected, reason_index, details, costs, estimates)

@@ -1,0 +1,185 @@
+"""How a CSV file is laid out: what the user states, and what its first lines show."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from demur._errors import InputError, quoted
+from demur._table.text import check_encoding
+
+MAX_COLUMNS = 20_000
+DELIMITERS = "\t;,|"
+NUMBER_LIKE = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+
+_SAMPLE_ROWS = 200
+_SAMPLE_CHARACTERS = 1 << 16
+_COMMA_DECIMAL = re.compile(
+    r"[-+]?((\d*,(\d\d?|\d{4,})|(0|\d{4,}),\d+)([eE][-+]?\d+)?|\d+(\.\d{3})+,\d+)"
+)
+_POINT_DECIMAL = re.compile(r"[-+]?(\d*\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+|\d+(,\d{3})+\.\d+)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CsvFormat:
+    """Settles what a CSV file leaves ambiguous. Whatever is None is detected.
+
+    Attributes:
+        delimiter: the character between cells.
+        decimal: "." or ",". The other one then groups thousands.
+        encoding: a Python codec name, such as "cp1252".
+        names: the column names of a file that has no header row.
+    """
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    names: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None and not re.fullmatch(r"[\t !#-/:-@\[-`{-~]", self.delimiter):
+            raise InputError(
+                f"delimiter must be a tab, a space or one punctuation mark, "
+                f"got {quoted(self.delimiter)}."
+            )
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ',', got {quoted(self.decimal)}.")
+        if self.encoding is not None:
+            check_encoding(self.encoding)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`needs_bom` says that the program which wrote the file may not take UTF-8 for granted."""
+
+    delimiter: str = ","
+    decimal: str = "."
+    decimal_is_stated: bool = False
+    newline: str = "\n"
+    needs_bom: bool = False
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    names: list[str]
+    n_lines_above_rows: int
+
+
+@dataclass(frozen=True)
+class _Row:
+    cells: list[str]
+    last_line: int
+
+    @property
+    def n_filled(self) -> int:
+        return sum(1 for cell in self.cells if cell)
+
+
+def sniff(head: str, origin: str, stated: CsvFormat, *, needs_bom: bool) -> Layout:
+    """The layout of the file that starts with the whole lines in `head`."""
+    announced = re.match(r'\s*"?sep=(.)"?[,;\t]*(\r\n?|\n)', head, re.IGNORECASE)
+    delimiter = stated.delimiter or (announced[1] if announced else _delimiter(head))
+    rows = _sample(head, delimiter)[bool(announced) :]
+    if stated.names is not None:
+        names, n_above = list(stated.names), int(bool(announced))
+    elif rows:
+        at = _header_position(rows)
+        names, n_above = _names(rows[at], rows[at + 1 :], head), rows[at].last_line
+        rows = rows[at + 1 :]
+    else:
+        raise InputError(f"{origin} is empty: it has no header and no rows.")
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{origin} has {len(names):,} columns. The limit is {MAX_COLUMNS:,}.")
+    dialect = Dialect(
+        delimiter=delimiter,
+        decimal=stated.decimal or _decimal(rows),
+        decimal_is_stated=stated.decimal is not None,
+        newline="\r\n" if re.match(r"[^\n]*\r\n", head) else "\n",
+        needs_bom=needs_bom,
+    )
+    return Layout(dialect, names, n_above)
+
+
+def _sample(head: str, delimiter: str) -> list[_Row]:
+    """The first rows that are not blank."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(head)))
+    lines = io.StringIO(head, newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+    rows = (_Row([cell.strip() for cell in cells], reader.line_num) for cells in reader)
+    sample = []
+    for row in islice((row for row in rows if any(row.cells)), _SAMPLE_ROWS):
+        sample.append(row)
+        if len(row.cells) > MAX_COLUMNS or (len(sample) > 20 and lines.tell() > _SAMPLE_CHARACTERS):
+            break
+    return sample
+
+
+def _usual_width(rows: Sequence[_Row]) -> tuple[int, int]:
+    """How many rows have the most common number of cells, and that number."""
+    widths = Counter(len(row.cells) for row in rows)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def _delimiter(head: str) -> str:
+    """The delimiter that splits the most rows into the same number of cells."""
+
+    def regularity(delimiter: str) -> tuple[float, bool]:
+        rows = _sample(head, delimiter)
+        count, width = _usual_width([row for row in rows if len(row.cells) > 1])
+        return count / max(len(rows), 1), width > 2
+
+    best = max((mark for mark in DELIMITERS if mark in head), key=regularity, default=",")
+    return best if regularity(best)[0] > 0.2 or "," in head else ","
+
+
+def _header_position(rows: Sequence[_Row]) -> int:
+    """The first row that is not a title: a line with fewer cells than the names below it."""
+    _, width = _usual_width(rows)
+    for position, row in enumerate(rows[:20]):
+        full = len(row.cells) == width
+        if full and (row.n_filled > 1 or width == 1 or not row.cells[0]):
+            if position and not _could_be_names(row) and rows[position - 1].n_filled > 1:
+                return position - 1  # the header is there, and its width is off
+            following = rows[position + 1 : position + 2]
+            sparse = row.n_filled <= width / 2
+            if not (sparse and any(_names_more_than(row, other) for other in following)):
+                return position
+    return 0
+
+
+def _could_be_names(row: _Row) -> bool:
+    return not any(NUMBER_LIKE.fullmatch(cell) for cell in row.cells)
+
+
+def _names_more_than(title: _Row, row: _Row) -> bool:
+    return row.n_filled > title.n_filled and (
+        _could_be_names(row) or row.n_filled <= len(row.cells) / 2
+    )
+
+
+def _names(header: _Row, rows: Sequence[_Row], head: str) -> list[str]:
+    """The header's names, and an empty one where every row has one cell that it does not name."""
+    if len(rows) > 1 and all(len(row.cells) == len(header.cells) + 1 for row in rows):
+        if not any(row.cells[-1] for row in rows):
+            return [*header.cells, ""]
+        firsts = [row.cells[0] for row in rows]
+        numbered = all(
+            a.isdecimal() and b.isdecimal() and (len(a), a) < (len(b), b)
+            for a, b in pairwise(firsts)
+        )
+        if numbered and f'\n"{firsts[0]}"' in head:  # R's row names
+            return ["", *header.cells]
+    return header.cells
+
+
+def _decimal(rows: Sequence[_Row]) -> str:
+    """The mark that more cells use in a way that cannot be a thousands separator."""
+    cells = [cell for row in rows for cell in row.cells]
+    n_commas = sum(1 for cell in cells if "," in cell and _COMMA_DECIMAL.fullmatch(cell))
+    return (
+        "," if n_commas and n_commas > sum(map(bool, map(_POINT_DECIMAL.fullmatch, cells))) else "."
+    )

@@ -1,0 +1,66 @@
+"""A file's bytes as blocks of UTF-8."""
+
+import codecs
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from demur._errors import InputError, quoted
+
+BLOCK_BYTES = 1 << 20
+
+
+class Text:
+    """Iterates over blocks of UTF-8. `encoding` is None for as long as the file is plain ASCII."""
+
+    def __init__(self, file: BinaryIO, origin: str, encoding: str | None) -> None:
+        self._file = file
+        self._origin = origin
+        self.encoding = encoding
+
+    def __iter__(self) -> Iterator[bytes]:
+        decoder = None
+        n_lines = 0
+        try:
+            while block := self._file.read(BLOCK_BYTES):
+                if self.encoding or not block.isascii() or b"\0" in block:
+                    self.encoding = self.encoding or self._detect(block)
+                    decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                    block = decoder.decode(block).encode()
+                n_lines += block.count(b"\n")
+                yield block
+            if decoder:
+                decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            line = n_lines + 1 + block.count(b"\n", 0, getattr(error, "start", 0))
+            raise InputError(
+                f"{self._origin}, line {line}: the text is not valid {self.encoding}. "
+                "Name the file's encoding with --encoding, such as --encoding cp1252."
+            ) from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"cannot read {self._origin}: {error}.") from None
+
+    def _detect(self, block: bytes) -> str:
+        from charset_normalizer import from_bytes
+
+        end = len(block)
+        while len(block) == BLOCK_BYTES and end > 2 and block[end - 1] >= 0x80:
+            end -= 2  # a sample that is cut inside a character matches nothing
+        best = from_bytes(
+            block[:end], cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+        ).best()
+        if best is None:
+            raise InputError(
+                f"{self._origin} is not text in UTF-8, UTF-16 or Windows-1252. "
+                "If it is a CSV file, name its encoding with --encoding."
+            )
+        return best.encoding
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise InputError(
+            f"encoding must be a name such as utf-8 or cp1252, got {quoted(encoding)}."
+        ) from None
