@@ -48,6 +48,7 @@ _LINKS: dict[str, Callable[[Tensor], Tensor]] = {
 
 def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
     """-log softmax(g)_y."""
+    _check_rows(scores, labels=labels)
     return -_at_label(scores.log_softmax(-1), labels)
 
 
@@ -63,6 +64,7 @@ def ova(
     exponential continues along its tangent. The hinge estimates no probabilities.
     """
     _check_choice("phi", phi, tuple(_PHI))
+    _check_rows(scores, labels=labels)
     signs = 2 * _other_classes(scores, labels) - 1
     return _PHI[phi](signs * scores).sum(-1)
 
@@ -81,6 +83,7 @@ def apc(
     `rejector` is r, [...]: accept where r > 0. It is learned for this cost and serves no other.
     """
     _check_choice("phi", phi, _PAIRWISE_PHI)
+    _check_rows(scores, rejector=rejector, labels=labels)
     violations = scores - (_at_label(scores, labels) - rejector).unsqueeze(-1)
     mistakes = (_PHI[phi](violations) * _other_classes(scores, labels)).sum(-1)
     return mistakes + cost * _PHI[phi](-beta * rejector)
@@ -93,6 +96,7 @@ def mpc(
 
     phi is logistic; with the exponential, MPC is the same as APC. Accept where r > 0.
     """
+    _check_rows(scores, rejector=rejector, labels=labels)
     phi = _PHI["logistic"]
     violations = scores - _at_label(scores, labels).unsqueeze(-1)
     mistakes = (phi(violations) * _other_classes(scores, labels)).sum(-1)
@@ -160,6 +164,16 @@ def _other_classes(scores: Tensor, labels: Tensor) -> Tensor:
     shape = (1,) * (scores.ndim - 1 - labels.ndim) + labels.shape
     ones = torch.ones_like(scores[tuple(map(slice, shape))])
     return ones.scatter_(-1, labels.reshape(*shape, 1), 0)
+
+
+def _check_rows(scores: Tensor, **per_row: Tensor) -> None:
+    """Refuse a [rows, 1] column, which would silently broadcast to [rows, rows]."""
+    rows = tuple(scores.shape[:-1])
+    for name, tensor in per_row.items():
+        shape = tuple(tensor.shape)
+        pairs = zip(reversed(shape), reversed(rows), strict=False)
+        if len(shape) > len(rows) or any(size not in (1, full) for size, full in pairs):
+            raise InputError(f"{name} must have one value a row, shape {rows}, got {shape}.")
 
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
