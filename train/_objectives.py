@@ -33,7 +33,11 @@ class Objective:
         """
         if self.link != "rejector":
             return self.loss(outputs, labels)
-        scores, rejector = outputs.split([outputs.shape[-1] - 1, 1], -1)
+        sizes = [outputs.shape[-1] - 1, 1]
+        if outputs.stride(-1) == 1:
+            scores, rejector = outputs.split(sizes, -1)
+        else:  # The same, but the gradient keeps the outputs' layout in memory, saving two copies.
+            scores, rejector = (part.mT for part in outputs.mT.split(sizes, -2))
         return self.loss(scores, rejector.squeeze(-1), labels, cost=cost, beta=beta)
 
     def betas(self, n_classes: int, cost: float) -> dict[str, float]:

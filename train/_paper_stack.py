@@ -2,9 +2,10 @@
 
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -58,26 +59,41 @@ class Stack(nn.Module):
         self.hidden = draw(d_in, d_in + 1, n_candidates, d_hidden)
         self.weight = draw(d_hidden, n_candidates, d_out, d_hidden)
         self.bias = draw(d_hidden, n_candidates, d_out, 1)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        """[trials, rows, d_in] to [trials, candidates, rows, d_out]."""
-        n_trials, n_candidates, d_out, d_hidden = self.weight.shape
-        columns = functional.pad(inputs.mT, (0, 0, 0, 1), value=1.0)
-        hidden = torch.bmm(self.hidden.flatten(2).mT, columns).relu_()
-        hidden = hidden.view(n_trials * n_candidates, d_hidden, -1)
-        outputs = torch.baddbmm(self.bias.flatten(0, 1), self.weight.flatten(0, 1), hidden)
-        return outputs.view(n_trials, n_candidates, d_out, -1).mT
+        self._scratch: dict[int, Tensor] = {}
 
     @torch.no_grad()
-    def add_weight_decay(self, decays: Tensor) -> None:
-        """Add the gradient of each candidate's L2 penalty, as Adam's `weight_decay` would."""
-        for parameter, shape in (
-            (self.hidden, (-1, 1)),
-            (self.weight, (-1, 1, 1)),
-            (self.bias, (-1, 1, 1)),
-        ):
-            assert parameter.grad is not None
-            parameter.grad.addcmul_(parameter, decays.view(shape))
+    def set_gradients(
+        self, inputs: Tensor, per_row: Callable[[Tensor], Tensor], decays: Tensor
+    ) -> None:
+        """Give each member the gradient of its own mean loss and L2 penalty on one batch.
+
+        `inputs` is [trials, rows, d_in], and `per_row` takes [trials, candidates, rows, d_out].
+        Only the loss goes through autograd. The two layers are differentiated here, in place,
+        because allocating their large tensors anew at each step costs as much as the arithmetic.
+        """
+        n_trials, n_candidates, d_out, d_hidden = self.weight.shape
+        n_rows = inputs.shape[1]
+        if n_rows not in self._scratch:
+            self._scratch[n_rows] = inputs.new_empty(2, n_trials * n_candidates, d_hidden, n_rows)
+        hidden, d_by_hidden = self._scratch[n_rows]
+        wide = (n_trials, -1, n_rows)
+        weight = self.weight.flatten(0, 1)
+
+        columns = functional.pad(inputs.mT, (0, 0, 0, 1), value=1.0)
+        torch.bmm(self.hidden.flatten(2).mT, columns, out=hidden.view(wide)).relu_()
+        outputs = torch.baddbmm(self.bias.flatten(0, 1), weight, hidden).requires_grad_()
+        with torch.enable_grad():
+            losses = per_row(outputs.view(n_trials, n_candidates, d_out, n_rows).mT)
+            d_by_outputs = torch.autograd.grad(losses.sum() / n_rows, outputs)[0].contiguous()
+
+        first = torch.mul(self.hidden, decays.view(-1, 1), out=self.hidden.grad)
+        second = torch.mul(self.weight, decays.view(-1, 1, 1), out=self.weight.grad)
+        self.hidden.grad, self.weight.grad = first, second
+        self.bias.grad = self.bias * decays.view(-1, 1, 1) + d_by_outputs.sum(-1).view_as(self.bias)
+        second.flatten(0, 1).baddbmm_(d_by_outputs, hidden.mT)
+        torch.bmm(weight.mT, d_by_outputs, out=d_by_hidden)
+        torch.ops.aten.threshold_backward(d_by_hidden, hidden, 0, grad_input=d_by_hidden)
+        first.flatten(2).baddbmm_(columns, d_by_hidden.view(wide).mT)
 
     def member(self, trial: int, candidate: int) -> nn.Sequential:
         """A copy of one network, as ordinary layers."""
@@ -128,12 +144,9 @@ def train_stack(
         for epoch in range(recipe.n_epochs):
             order = [torch.randperm(labels.shape[1], generator=each) for each in generators]
             for batch in torch.stack(order).to(device).split(recipe.batch_size, dim=1):
-                outputs = stack(inputs[trials, batch])
-                per_row = objective.per_row(outputs, labels[trials, batch][:, None], costs, betas)
-                stack.zero_grad()
-                # Summed over the members, so that each gets the gradient it would get alone.
-                per_row.mean(-1).sum().backward()
-                stack.add_weight_decay(decays)
+                targets = labels[trials, batch][:, None]
+                per_row = partial(objective.per_row, labels=targets, cost=costs, beta=betas)
+                stack.set_gradients(inputs[trials, batch], per_row, decays)
                 optimizer.step()
             progress((epoch + 1) / recipe.n_epochs)
     return stack

@@ -24,8 +24,7 @@ def _exp(t: Tensor) -> Tensor:
     # Past the cap, follow the tangent. A plain clamp would stop the overflow too, but would leave
     # the worst mistakes without a gradient.
     capped = functional.hardtanh(t, -math.inf, _LARGEST_EXPONENT)
-    value = capped.exp()
-    return torch.addcmul(value, value, t - capped)
+    return capped.exp() * (t - capped + 1)
 
 
 # Each margin loss phi(z), written as a function of the violation t = -z.
@@ -49,7 +48,8 @@ _LINKS: dict[str, Callable[[Tensor], Tensor]] = {
 def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
     """-log softmax(g)_y."""
     _check_rows(scores, labels=labels)
-    return -_at_label(scores.log_softmax(-1), labels)
+    at_label = labels.expand(scores.shape[:-1]).unsqueeze(-1)
+    return -scores.log_softmax(-1).gather(-1, at_label).squeeze(-1)
 
 
 def ova(
@@ -84,8 +84,7 @@ def apc(
     """
     _check_choice("phi", phi, _PAIRWISE_PHI)
     _check_rows(scores, rejector=rejector, labels=labels)
-    violations = scores - (_at_label(scores, labels) - rejector).unsqueeze(-1)
-    mistakes = (_PHI[phi](violations) * _other_classes(scores, labels)).sum(-1)
+    mistakes = _pairwise(_PHI[phi], scores, labels, rejector)
     return mistakes + cost * _PHI[phi](-beta * rejector)
 
 
@@ -98,9 +97,7 @@ def mpc(
     """
     _check_rows(scores, rejector=rejector, labels=labels)
     phi = _PHI["logistic"]
-    violations = scores - _at_label(scores, labels).unsqueeze(-1)
-    mistakes = (phi(violations) * _other_classes(scores, labels)).sum(-1)
-    return mistakes * phi(rejector) + cost * phi(-beta * rejector)
+    return _pairwise(phi, scores, labels, 0) * phi(rejector) + cost * phi(-beta * rejector)
 
 
 def apc_betas(
@@ -155,8 +152,13 @@ def _candidates(beta: Callable[[int], float], n_classes: int, cost: float) -> di
     return {"acc": acc, "rej": rej, "mean": (acc + rej) / 2}
 
 
-def _at_label(scores: Tensor, labels: Tensor) -> Tensor:
-    return scores.gather(-1, labels.expand(scores.shape[:-1]).unsqueeze(-1)).squeeze(-1)
+def _pairwise(
+    phi: Callable[[Tensor], Tensor], scores: Tensor, labels: Tensor, shift: float | Tensor
+) -> Tensor:
+    """sum phi(g_y - g_y' - shift)."""
+    others = _other_classes(scores, labels)
+    offset = shift - (scores * (1 - others)).sum(-1)
+    return (phi(scores + offset.unsqueeze(-1)) * others).sum(-1)
 
 
 def _other_classes(scores: Tensor, labels: Tensor) -> Tensor:
