@@ -6,7 +6,7 @@ from functools import partial
 
 from torch import Tensor
 
-from demur._losses import LINKS, Link
+from demur._losses import Link
 from demur.train import losses
 
 HINGE_THRESHOLDS = (-0.95, -0.5, 0.0, 0.5, 0.95)
@@ -46,22 +46,19 @@ class Objective:
 
 
 OBJECTIVES: dict[str, Objective] = {
-    name: Objective(LINKS[name], loss, betas)
-    for name, loss, betas in [
-        ("ce", losses.cross_entropy, None),
-        ("ova-logistic", partial(losses.ova, phi="logistic"), None),
-        ("ova-exponential", partial(losses.ova, phi="exponential"), None),
-        ("ova-squared", partial(losses.ova, phi="squared"), None),
-        ("ova-squared-hinge", partial(losses.ova, phi="squared-hinge"), None),
-        ("ova-hinge", partial(losses.ova, phi="hinge"), None),
-        ("apc-logistic", losses.apc, losses.apc_betas),
-        (
-            "apc-exponential",
-            partial(losses.apc, phi="exponential"),
-            partial(losses.apc_betas, phi="exponential"),
-        ),
-        ("mpc-logistic", losses.mpc, losses.mpc_betas),
-    ]
+    "ce": Objective("softmax", losses.cross_entropy),
+    "ova-logistic": Objective("logistic", partial(losses.ova, phi="logistic")),
+    "ova-exponential": Objective("exponential", partial(losses.ova, phi="exponential")),
+    "ova-squared": Objective("squared", partial(losses.ova, phi="squared")),
+    "ova-squared-hinge": Objective("squared", partial(losses.ova, phi="squared-hinge")),
+    "ova-hinge": Objective("hinge", partial(losses.ova, phi="hinge")),
+    "apc-logistic": Objective("rejector", losses.apc, losses.apc_betas),
+    "apc-exponential": Objective(
+        "rejector",
+        partial(losses.apc, phi="exponential"),
+        partial(losses.apc_betas, phi="exponential"),
+    ),
+    "mpc-logistic": Objective("rejector", losses.mpc, losses.mpc_betas),
 }
 
 
