@@ -9,12 +9,12 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("BENTOML_DO_NOT_TRACK", "True")
 
 if TYPE_CHECKING:
+    from demur._batch.command import score
     from demur._card import Card
     from demur._decisions import Decisions
     from demur._errors import InputError
     from demur._evaluate import evaluate
     from demur._model import Model, load
-    from demur._scoring import score
     from demur._table.dialect import CsvFormat
     from demur._tune import tune
 
@@ -39,7 +39,7 @@ _HOMES = {
     "Model": "_model",
     "evaluate": "_evaluate",
     "load": "_model",
-    "score": "_scoring",
+    "score": "_batch.command",
     "tune": "_tune",
 }
 

@@ -1,7 +1,8 @@
 """How demur tells a user that something is wrong, or worth knowing."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 notices = logging.getLogger("demur")
@@ -9,6 +10,22 @@ notices = logging.getLogger("demur")
 
 class InputError(ValueError):
     """A mistake in what the user gave. The message names the cause."""
+
+
+class MissingExtraError(ImportError):
+    """A part of demur that was not installed. The message names the extra."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the imports of libraries that only this extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"this needs demur's {extra!r} extra, since {error.name} is not installed. "
+            f'Install demur again as "demur[{extra}]".'
+        ) from None
 
 
 def quoted(text: object, limit: int = 60) -> str:

@@ -44,7 +44,7 @@ class Inputs:
         """The same for the same values, whatever the file's format and the order of its rows."""
         digest = hashlib.sha256()
         for column in self.numbers.T:
-            digest.update(np.sort(column[~np.isnan(column)]).astype(np.float32) + np.float32(0))
+            digest.update(np.sort(column[~np.isnan(column)]) + 0.0)
         for column in self.categories.T:
             digest.update(repr(sorted(Counter(column).items())).encode())
         return digest.hexdigest()[:16]

@@ -55,6 +55,7 @@ class Runner:
         self._session = open_session(content, origin, threads)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.card = parse_card(metadata.get(METADATA_KEY), origin)
+        self.content = content
         self.content_hash = hashlib.sha256(content).hexdigest()[:16]
         self.reader = InputReader(self.card)
         self.input_names = [i.name for i in self._session.get_inputs() if i.name != "cost"]

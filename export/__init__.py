@@ -1,0 +1,8 @@
+"""Writing model files: from training, from another demur file, or from a classifier of your own."""
+
+from demur._errors import needs_extra
+
+with needs_extra("export"):
+    from demur.export._to_onnx import to_onnx
+
+__all__ = ["to_onnx"]

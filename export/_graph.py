@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 # The oldest pair that has every operator we need, and so the one that most runtimes load.
 OPSET = 17
@@ -55,3 +55,15 @@ class Stage:
     def columns(self, x: str, start: int, stop: int) -> str:
         bounds = self.integers([start]), self.integers([stop])
         return self.op("Slice", x, *bounds, self.integers([1]))
+
+
+def remove_stage(graph: GraphProto, name: str) -> None:
+    prefix = Stage(name).prefix
+    for entries in (graph.node, graph.initializer, graph.value_info):
+        for at in reversed(range(len(entries))):
+            if entries[at].name.startswith(prefix):
+                del entries[at]
+
+
+def opset_of(model: ModelProto) -> int:
+    return next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))

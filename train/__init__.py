@@ -1,0 +1,9 @@
+"""Training: `fit` learns a model from a table, and `losses` has the paper's losses for any loop."""
+
+from demur._errors import needs_extra
+
+with needs_extra("train"):
+    from demur.train import losses
+    from demur.train._fit import Trained, fit
+
+__all__ = ["Trained", "fit", "losses"]

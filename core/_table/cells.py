@@ -65,7 +65,7 @@ def distinct_text(
     column: Column, vocabulary: Vocabulary | None = None
 ) -> tuple[NDArray[np.object_], NDArray[np.int32]]:
     """The distinct texts of a column, where "" is missing, and each row's index among them."""
-    encoded = _plain(column).dictionary_encode(null_encoding="encode")
+    encoded = plain(column).dictionary_encode(null_encoding="encode")
     read = (vocabulary or Vocabulary()).text
     positions: dict[str, int] = {}
     values = encoded.dictionary.to_pylist()
@@ -87,7 +87,7 @@ def as_numbers(
     column: Column, dialect: Dialect | None = None, markers: Sequence[str] = MISSING_MARKERS
 ) -> NDArray[np.float64]:
     """A column as float64. A missing cell is NaN, and one that is no finite number is infinite."""
-    column, dialect = _plain(column), dialect or Dialect()
+    column, dialect = plain(column), dialect or Dialect()
     if is_numeric(column):
         return _floats(column)
     if not pa.types.is_string(column.type):
@@ -101,10 +101,15 @@ def as_numbers(
     return _floats(pc.if_else(pc.match_substring_regex(text, _PLAIN + "|^(?i:nan)$"), text, "inf"))
 
 
+def is_ambiguous(text: str) -> bool:
+    """Whether a number's one mark could be a decimal mark or group thousands, as in 1,234."""
+    return bool(re.match(_AMBIGUOUS % "[.,]", text))
+
+
 def why_unreadable(cell: object, dialect: Dialect | None = None) -> str:
     """What is wrong with a cell that `as_numbers` made infinite."""
     text = cell_text(cell)
-    if re.match(_AMBIGUOUS % "[.,]", text):
+    if is_ambiguous(text):
         mark = text[-4]
         return (
             f"{quoted(text)} is ambiguous: {mark!r} may be a decimal mark or group thousands. "
@@ -152,14 +157,14 @@ def _floats(column: pa.Array) -> NDArray[np.float64]:
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def _plain(column: Column) -> pa.Array:
+def plain(column: Column) -> pa.Array:
     """One array, without the encodings that hide what its values are."""
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_dictionary(column.type):
-        column = _plain(column.dictionary).take(column.indices)
+        column = plain(column.dictionary).take(column.indices)
     if column.type in (pa.large_string(), pa.string_view(), pa.null()):
         return column.cast(pa.string())
-    if pa.types.is_nested(column.type):
+    if pa.types.is_nested(column.type) or "binary" in str(column.type):
         return pa.array([cell_text(value) for value in column.to_pylist()], pa.string())
     return column

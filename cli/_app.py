@@ -1,0 +1,62 @@
+"""The list of commands, and what becomes of an error."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from demur._errors import InputError, MissingExtraError, notices
+from demur.cli._inspect import inspect
+from demur.cli._score import score
+from demur.cli._train import train
+
+app = typer.Typer(
+    help='A classifier for tables that knows when to say "I don\'t know".',
+    epilog="Example: demur train claims.csv --target outcome --cost 0.1 -o model.onnx",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (train, score, inspect):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"demur {version('demur')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None: ...
+
+
+class _NoticeHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    notices.addHandler(_NoticeHandler())
+    notices.setLevel(logging.INFO)
+    notices.propagate = False
+    # Leave by an exception, so that a half-written file is removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="demur")
+    except (InputError, MissingExtraError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # it may be what is full
+        sys.exit(2)

@@ -1,0 +1,48 @@
+"""Arguments and options that several commands share."""
+
+import csv
+from typing import Annotated
+
+from typer import Argument, Option
+
+from demur._table.dialect import CsvFormat
+
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file that demur wrote.")]
+DataFile = Annotated[
+    str,
+    Argument(metavar="DATA", help="A CSV, gzipped CSV or Parquet file, or - for standard input."),
+]
+Cost = Annotated[
+    float | None,
+    Option(metavar="C", help="The price of a rejection over the price of a mistake, from 0 to 1."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+RejectLabel = Annotated[str | None, Option(metavar="WORD", help="The word for a rejection.")]
+Delimiter = Annotated[
+    str | None, Option(metavar="CHAR", help="The CSV delimiter, or 'tab'. Detected if not given.")
+]
+Decimal = Annotated[
+    str | None, Option(metavar="CHAR", help="The decimal mark, . or , for numbers such as 1,234.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The text encoding. Detected if not given.")
+]
+Names = Annotated[
+    str | None, Option(metavar="A,B,C", help="The column names of a file with no header row.")
+]
+
+
+def csv_format(
+    delimiter: str | None, decimal: str | None, encoding: str | None, names: str | None
+) -> CsvFormat:
+    return CsvFormat(
+        delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,
+        decimal=decimal,
+        encoding=encoding,
+        names=None if names is None else split_names(names),
+    )
+
+
+def split_names(names: str) -> list[str]:
+    """A list that is written like a row of a CSV file."""
+    return [name.strip() for name in next(csv.reader([names], skipinitialspace=True), [])]

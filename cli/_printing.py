@@ -1,0 +1,77 @@
+"""Tables, shares and progress, as the commands show them."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from demur._card import Outcome
+
+
+def printable(text: str) -> str:
+    """Users' text without the characters that a terminal would act on."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], n_left: int = 1) -> None:
+    """The first `n_left` columns are aligned left, and the rest right."""
+    lines = [[printable(cell) for cell in line] for line in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = zip(line, widths, strict=True)
+        print(
+            "  ".join(
+                c.ljust(w) if i < n_left else c.rjust(w) for i, (c, w) in enumerate(cells)
+            ).rstrip()
+        )
+
+
+def print_outcomes(outcomes: Sequence[Outcome], never_reject: float, default: float) -> None:
+    print_table(
+        ["cost", "risk", "rejected", "accepted accuracy", "risk, never reject", "risk, reject all"],
+        [
+            [
+                f"{at.cost:g}" + " (default)" * (at.cost == default),
+                f"{at.risk:.4f}",
+                percent(at.reject_rate),
+                percent(at.accepted_accuracy),
+                f"{never_reject:.4f}",
+                f"{at.cost:.4f}",
+            ]
+            for at in outcomes
+        ],
+    )
+
+
+@contextmanager
+def showing_progress(label: str, *, as_share: bool) -> Iterator[Callable[[float], None]]:
+    """Takes a share of the work or a count of rows: a live bar on a terminal, else a few lines."""
+
+    def words(done: float) -> str:
+        return f"{label} {done:.0%}" if as_share else f"{label} {done:,} rows"
+
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+        columns = "{task.description}", BarColumn(), TimeElapsedColumn()
+        with Progress(
+            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+        ) as bar:
+            task = bar.add_task(label, total=1 if as_share else None)
+            yield lambda done: bar.update(task, completed=done, description=words(done))
+        return
+
+    last_shown = -float("inf") if as_share else time.monotonic()
+
+    def show(done: float) -> None:
+        nonlocal last_shown
+        if time.monotonic() - last_shown > 5:
+            last_shown = time.monotonic()
+            print(words(done), file=sys.stderr)
+
+    yield show

@@ -1,0 +1,24 @@
+"""Reads the target column."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur._errors import InputError, notices, quoted
+from demur._table.cells import Vocabulary, as_text
+from demur._table.table import Table
+
+
+def read_labels(
+    table: Table, target: str, vocabulary: Vocabulary | None = None
+) -> tuple[NDArray[np.object_], NDArray[np.bool_]]:
+    """Each row's label as text, and which rows have one. Only an empty cell is no label."""
+    labels = as_text(table.cells.column(table.find(target)), vocabulary)
+    labelled = labels != ""
+    if not len(table):
+        raise InputError(f"{table.origin} has a header but no rows.")
+    if not labelled.any():
+        raise InputError(f"{table.origin} has no labelled rows: {quoted(target)} is empty.")
+    if not labelled.all():
+        n_left_out = f"{np.sum(~labelled):,}"
+        notices.warning("Rows with an empty %s were left out: %s.", quoted(target), n_left_out)
+    return labels, labelled

@@ -1,0 +1,30 @@
+"""The encoder stage: raw columns to what the network takes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur._card import Card
+from demur._codes import SCALED_LIMIT
+from demur.export._graph import Stage
+from demur.export._interface import codes, number_type, raw_numbers
+
+# These names are part of the file format: they let the encoder be swapped in a stored model.
+ENCODER = "encoder"
+VALUES, MISSING, CODES = "demur.values", "demur.missing", "demur.codes"
+CENTRE, SPREAD = "centre", "spread"
+
+
+def encoder_stage(card: Card, centre: NDArray[np.floating], spread: NDArray[np.floating]) -> Stage:
+    """Gives VALUES (0 where missing) and MISSING if there are numbers, and CODES if categories."""
+    stage = Stage(ENCODER)
+    if card.numbers:
+        kind = number_type(card)
+        centred = stage.op("Sub", raw_numbers(stage, card), stage.constant(centre, kind, CENTRE))
+        scaled = stage.cast(stage.op("Div", centred, stage.constant(spread, kind, SPREAD)))
+        stage.op("IsNaN", scaled, output=MISSING)
+        filled = stage.op("Where", MISSING, stage.constant(0), scaled)
+        limits = stage.constant(-SCALED_LIMIT), stage.constant(SCALED_LIMIT)
+        stage.op("Clip", filled, *limits, output=VALUES)
+    if card.categories:
+        stage.op("Identity", codes(stage, card, card.categories), output=CODES)
+    return stage

@@ -1,0 +1,71 @@
+"""The graph's inputs, and how a stage reads raw numbers and category codes from them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from onnx import TensorProto, ValueInfoProto, helper
+
+from demur._card import Card
+from demur._codes import FIRST_KNOWN, MISSING, UNKNOWN, category_codes
+from demur.export._graph import Stage
+
+
+def table_inputs(card: Card) -> list[ValueInfoProto]:
+    """The inputs that hold the rows, for the `table` and `numeric` interfaces."""
+    n_numbers, n_categories = len(card.numbers), len(card.categories)
+    inputs = (
+        [("features", TensorProto.FLOAT, n_numbers + n_categories)]
+        if card.interface == "numeric"
+        else [
+            ("numbers", TensorProto.DOUBLE, n_numbers),
+            ("categories", TensorProto.STRING, n_categories),
+        ]
+    )
+    return [helper.make_tensor_value_info(name, kind, ["rows", n]) for name, kind, n in inputs if n]
+
+
+def number_type(card: Card) -> type[np.floating]:
+    return np.float32 if card.interface == "numeric" else np.float64
+
+
+def raw_numbers(stage: Stage, card: Card) -> str:
+    """[rows, numeric columns], of `number_type`."""
+    if card.interface == "numeric":
+        return stage.columns("features", 0, len(card.numbers))
+    return "numbers"
+
+
+def codes(stage: Stage, card: Card, names: Sequence[str]) -> str:
+    """int64 [rows, len(names)]: the codes of these categorical columns."""
+    if card.interface == "numeric":
+        return _codes_from_indices(stage, card, names)
+    columns = []
+    for name in names:
+        at, lookup = card.categories.index(name), category_codes(card.known_categories[name])
+        columns.append(
+            stage.op(
+                "LabelEncoder",
+                stage.columns("categories", at, at + 1),
+                domain="ai.onnx.ml",
+                keys_strings=list(lookup),
+                values_int64s=list(lookup.values()),
+                default_int64=UNKNOWN,
+            )
+        )
+    return stage.op("Concat", *columns, axis=1)
+
+
+def _codes_from_indices(stage: Stage, card: Card, names: Sequence[str]) -> str:
+    positions = [len(card.numbers) + card.categories.index(name) for name in names]
+    index = stage.op("Gather", "features", stage.integers(positions), axis=1)
+    last = stage.constant([len(card.known_categories[name]) - 1 for name in names])
+    in_range = stage.op(
+        "And",
+        stage.op("GreaterOrEqual", index, stage.constant(0)),
+        stage.op("LessOrEqual", index, last),
+    )
+    is_known = stage.op("And", in_range, stage.op("Equal", index, stage.op("Floor", index)))
+    known = stage.op("Add", index, stage.constant(FIRST_KNOWN))
+    code = stage.op("Where", is_known, known, stage.constant(UNKNOWN))
+    code = stage.op("Where", stage.op("IsNaN", index), stage.constant(MISSING), code)
+    return stage.cast(code, TensorProto.INT64)

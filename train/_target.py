@@ -1,0 +1,79 @@
+"""Finds the classes, and refuses a target that is not one for classification."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from demur._errors import InputError, listed, notices, quoted
+from demur._scored import find_scored
+from demur._table.cells import as_numbers, as_text
+from demur._table.dialect import NUMBER_LIKE
+from demur._table.table import NO_HEADER, Table
+
+MAX_CLASSES = 1000
+_MIN_ROWS = 10
+_RARE = 5
+
+
+def find_classes(table: Table, target: str, labels: NDArray[np.object_]) -> list[str]:
+    """The classes among these labels, in order: of value if all are numbers, else of text."""
+    counts = Counter(labels.tolist())
+    if target in counts and any(NUMBER_LIKE.fullmatch(name) for name in table.names):
+        raise InputError(f"{table.origin} seems to have no header. {NO_HEADER}")
+    classes = sorted(counts)
+    if len(classes) < 2:
+        raise InputError(
+            f"training needs at least two classes, but {quoted(target)} has only one class, "
+            f"{quoted(classes[0])}."
+        )
+    values = as_numbers(pa.array(classes), table.dialect)
+    finite = values[np.isfinite(values)]
+    mostly_distinct = len(classes) > 20 and len(classes) > len(labels) / 2
+    if len(finite) > 0.9 * len(classes) and (mostly_distinct or np.count_nonzero(finite % 1) > 50):
+        raise InputError(
+            f"{quoted(target)} holds {len(classes):,} distinct numbers, which looks like "
+            "regression. demur classifies: put the values into bands first."
+        )
+    if mostly_distinct or len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"{quoted(target)} has {len(classes):,} classes in {len(labels):,} rows. The limit is "
+            f"{MAX_CLASSES:,} classes, with two rows for each on average. Is it the right column?"
+        )
+    if len(labels) < _MIN_ROWS:
+        raise InputError(f"training needs at least {_MIN_ROWS} labelled rows, got {len(labels)}.")
+    _warn_about(counts)
+    return (
+        [classes[i] for i in values.argsort(kind="stable")]
+        if len(finite) == len(classes)
+        else classes
+    )
+
+
+def _warn_about(counts: Counter[str]) -> None:
+    if rare := [name for name, count in counts.items() if count < _RARE]:
+        notices.warning(
+            "Rare classes, with fewer than %d rows, will seldom be predicted: %s.",
+            _RARE,
+            listed(rare),
+        )
+    spellings = defaultdict(list)
+    for name in counts:
+        spellings[name.casefold()].append(name)
+    if alike := [name for names in spellings.values() if len(names) > 1 for name in names]:
+        notices.warning("Classes that differ only in case are kept apart: %s.", listed(alike))
+
+
+def warn_if_mostly_reviewed(table: Table, labelled: NDArray[np.bool_]) -> None:
+    """In a scored file, labels tend to come from reviewers, who see only the hard rows."""
+    for added in find_scored([name.strip() for name in table.names]):
+        name = next(name for name in added if name.endswith("rejected"))
+        flags = as_text(table.cells.column(table.find(name)))[labelled]
+        share = np.mean([flag.casefold() in ("true", "1") for flag in flags])
+        if share > 0.5:
+            notices.warning(
+                "%.0f%% of the labelled rows are ones that a model rejected. They are unlike "
+                "ordinary rows: label a random sample of accepted rows too.",
+                100 * share,
+            )
