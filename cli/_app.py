@@ -9,9 +9,12 @@ from typing import Annotated
 import typer
 
 from demur._errors import InputError, MissingExtraError, notices
+from demur.cli._evaluate import evaluate
+from demur.cli._export import export
 from demur.cli._inspect import inspect
 from demur.cli._score import score
 from demur.cli._train import train
+from demur.cli._tune import tune
 
 app = typer.Typer(
     help='A classifier for tables that knows when to say "I don\'t know".',
@@ -22,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (train, score, inspect):
+for command in (train, score, evaluate, tune, export, inspect):
     app.command()(command)
 
 

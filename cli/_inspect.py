@@ -1,4 +1,4 @@
-"""`demur inspect`, and the parts of a card that training prints too."""
+"""`demur inspect`, and the parts of a card that other commands print too."""
 
 import json
 import textwrap
@@ -27,19 +27,27 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
         print(json.dumps(card.model_dump(), indent=2))
         return
     _field("model", [f"{loaded.content_hash} (format {card.format}, {card.interface} interface)"])
-    _field("cost", [f"{card.cost:g}", "fixed" if card.cost_is_fixed else "can be switched"])
-    _field("rejection", [f"called {card.reject_label!r}", f"unfamiliar rows: {card.unfamiliar}"])
     if card.training:
         made = card.training
         choices = [f"{name} {value}" for name, value in made.choices.items()]
         recipe = [f"loss {card.loss}", f"preset {made.preset}", f"seed {made.seed}"]
         _field("trained", [f"{made.rows:,} rows", *recipe, *choices])
+    print_rejector(card)
+    print_card(card)
+
+
+def print_rejector(card: Card) -> None:
+    _field("cost", [f"{card.cost:g}", "fixed" if card.cost_is_fixed else "can be switched"])
+    if card.cost_matrix:
+        dearest = max(map(max, card.cost_matrix))
+        _field(
+            "prices",
+            [f"a review {card.cost * dearest:.10g}", f"the dearest mistake {dearest:.10g}"],
+        )
     if card.adjusted_prior:
         shares = zip(card.classes, card.adjusted_prior, strict=True)
         _field("prior", [f"{name} {percent(share)}" for name, share in shares])
-    if card.cost_matrix:
-        _field("prices", [f"the dearest mistake costs {max(map(max, card.cost_matrix)):g}"])
-    print_card(card)
+    _field("rejection", [f"called {card.reject_label!r}", f"unfamiliar rows: {card.unfamiliar}"])
 
 
 def print_card(card: Card) -> None:

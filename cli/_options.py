@@ -16,6 +16,9 @@ Cost = Annotated[
     float | None,
     Option(metavar="C", help="The price of a rejection over the price of a mistake, from 0 to 1."),
 ]
+Target = Annotated[
+    str | None, Option(metavar="COL", help="The label column, if it is not the model's own.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 RejectLabel = Annotated[str | None, Option(metavar="WORD", help="The word for a rejection.")]
 Delimiter = Annotated[

@@ -9,14 +9,14 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("BENTOML_DO_NOT_TRACK", "True")
 
 if TYPE_CHECKING:
+    from demur._assess.evaluation import evaluate
+    from demur._assess.tuning import tune
     from demur._batch.command import score
     from demur._card import Card
     from demur._decisions import Decisions
     from demur._errors import InputError
-    from demur._evaluate import evaluate
     from demur._model import Model, load
     from demur._table.dialect import CsvFormat
-    from demur._tune import tune
 
 __all__ = [
     "Card",
@@ -37,10 +37,10 @@ _HOMES = {
     "Decisions": "_decisions",
     "InputError": "_errors",
     "Model": "_model",
-    "evaluate": "_evaluate",
+    "evaluate": "_assess.evaluation",
     "load": "_model",
     "score": "_batch.command",
-    "tune": "_tune",
+    "tune": "_assess.tuning",
 }
 
 if not TYPE_CHECKING:

@@ -58,13 +58,16 @@ class InputReader:
         self._columns = card.numbers + card.categories
         self._vocabularies = [Vocabulary(card.known_categories[name]) for name in card.categories]
 
-    def positions(self, names: Sequence[str], origin: str) -> list[int]:
-        """Where the numeric columns are among `names`, and then the categorical ones."""
+    def check_takes_tables(self) -> None:
         if self._card.interface == "tensor":
             raise InputError(
                 "this model takes tensors, not a table (its interface is 'tensor'). "
                 "Embed it, or call demur.load(...).predict from Python with arrays."
             )
+
+    def positions(self, names: Sequence[str], origin: str) -> list[int]:
+        """Where the numeric columns are among `names`, and then the categorical ones."""
+        self.check_takes_tables()
         return find_columns(self._columns, names, origin)
 
     def from_table(self, table: Table, *, keep_unreadable: bool = False) -> Inputs:

@@ -3,6 +3,7 @@
 from demur._errors import needs_extra
 
 with needs_extra("export"):
+    from demur.export._rebuild import rebuild
     from demur.export._to_onnx import to_onnx
 
-__all__ = ["to_onnx"]
+__all__ = ["rebuild", "to_onnx"]

@@ -1,0 +1,73 @@
+"""The report's plots, each as an SVG data URI. No text of a user's goes into them."""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from demur._assess.results import CostResult
+from demur._assess.statistics import Coverage, Reliability
+
+_BLUE, _AMBER, _GREY = "#1f5fa8", "#d98a00", "#7a828c"
+
+
+def risk_against_cost(costs: Sequence[float], risks: Sequence[float], chosen: CostResult) -> str:
+    axes = _axes("Cost of a review, as a fraction of a mistake", "Average cost per case (risk)")
+    ends = [0, max(*costs, 0.5)]
+    never = chosen.never_reject_risk
+    axes.plot(ends, ends, ":", color=_GREY, label="Review everything")
+    axes.plot(ends, [never, never], "--", color=_GREY, label="Review nothing")
+    if len(costs) > 1:
+        axes.plot(costs, risks, color=_BLUE, linewidth=2.2, label="This model")
+    _mark(axes, chosen.cost, chosen.risk)
+    axes.set(xlim=ends, ylim=(0, 1.35 * max(never, *risks, 0.005)))
+    return _finished(axes, "lower right")
+
+
+def error_against_coverage(curve: Coverage, chosen: CostResult) -> str:
+    axes = _axes("Cases handled automatically", "Wrong, among those")
+    # The first few rows swing between 0 and 100%, and would set the scale.
+    shown = np.unique(np.searchsorted(curve.coverage, np.linspace(0.03, 1, 300)))
+    axes.plot(
+        curve.coverage[shown], curve.error[shown], color=_BLUE, linewidth=2.2, label="This model"
+    )
+    if chosen.accepted_accuracy is not None:
+        _mark(axes, 1 - chosen.reject_rate, 1 - chosen.accepted_accuracy)
+    axes.set(xlim=(0, 1), ylim=(0, 1.15 * max(curve.error[shown].max(), 0.005)))
+    return _finished(axes, "upper left", in_percent=True)
+
+
+def reliability(bins: Reliability) -> str:
+    axes = _axes("How sure the model said it was", "How often it was right")
+    axes.plot([0, 1], [0, 1], "--", color=_GREY, label="Perfectly honest")
+    axes.plot(bins.claimed, bins.right, color=_BLUE, linewidth=1.2, label="This model")
+    sizes = 12 + 220 * bins.n_rows / bins.n_rows.max()
+    axes.scatter(bins.claimed, bins.right, sizes, color=_BLUE, clip_on=False, zorder=3)
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    return _finished(axes, "upper left", in_percent=True)
+
+
+def _axes(x_label: str, y_label: str) -> Axes:
+    axes = Figure(figsize=(4.8, 3.3), layout="constrained").subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e8ebef")
+    return axes
+
+
+def _mark(axes: Axes, x: float, y: float) -> None:
+    axes.plot(x, y, "o", color=_AMBER, markersize=9, clip_on=False, label="At the chosen cost")
+
+
+def _finished(axes: Axes, legend_at: str, *, in_percent: bool = False) -> str:
+    if in_percent:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc=legend_at, frameon=False, fontsize=9)
+    svg = io.BytesIO()
+    axes.figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
