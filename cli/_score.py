@@ -1,5 +1,6 @@
 """`demur score`."""
 
+import os
 import sys
 from contextlib import nullcontext
 from typing import Annotated, Literal
@@ -9,6 +10,14 @@ from typer import Argument, Option
 from demur._errors import notices
 from demur.cli._options import Cost, Decimal, Delimiter, Encoding, ModelFile, Names, csv_format
 from demur.cli._printing import percent, showing_progress
+
+
+class _WithoutPandas:
+    """Arrow imports pandas wherever it finds it, which takes as long as scoring 100,000 rows."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 def score(
@@ -62,6 +71,9 @@ def score(
     """
     import demur
 
+    if cluster is None:
+        sys.meta_path.insert(0, _WithoutPandas())
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin
     rows_go_to_screen = output is None and sys.stdout.isatty()
     with nullcontext() if rows_go_to_screen else showing_progress("Scored", as_share=False) as show:
         summary = demur.score(
