@@ -8,7 +8,7 @@ from demur.export._graph import Stage
 from demur.train._features import SOFT_LIMIT, Features
 from demur.train._network import Ensemble, Stack
 
-# Up to this many cells, a product with a 0/1 matrix repeats columns faster than Gather does.
+# Up to this many columns, a product with a 0/1 matrix repeats columns faster than Gather does.
 _MAX_SELECTION_ROWS = 64
 
 
@@ -79,7 +79,9 @@ def _member(stage: Stage, stack: Stack, member: int, x: str, share: float) -> st
     for depth, layer in enumerate(zip(stack.weights, stack.biases, strict=True)):
         weight, bias = (_array(part[member]) * (share if depth == last else 1) for part in layer)
         x = stage.op("Gemm", x, stage.constant(weight), stage.constant(bias[0]))
-        if depth < last:
+        if depth < last and stack.activation == "relu":
+            x = stage.op("Relu", x)
+        elif depth < last:
             x = stage.op("Mul", x, stage.op("Sigmoid", x))
     return x
 

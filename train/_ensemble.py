@@ -6,8 +6,9 @@ import numpy as np
 import torch
 
 from demur.train._calibration import Goal, blend, constant_scores, hinge_threshold
+from demur.train._features import FeatureTable
 from demur.train._folds import Fold, folds
-from demur.train._network import Ensemble, Inputs
+from demur.train._network import Ensemble
 from demur.train._objectives import OBJECTIVES
 from demur.train._presets import PRESETS, Preset
 from demur.train._rows import Progress, Rows, Scorer
@@ -65,7 +66,8 @@ def _fit(
 
     stacks, columns = [], []
     for done, recipe in enumerate(preset.recipes):
-        inputs = Inputs(rows, recipe, seed, device)
+        recipe = recipe.for_rows(len(rows.labels))
+        inputs = FeatureTable(rows, recipe, seed, device)
         part = _part(progress, done, len(preset.recipes))
         learner = train_stack(inputs, steering, recipe, goal, offset, seed + done, part)
         columns.append(learner.score([member.valid for member in members]).cpu())

@@ -1,10 +1,13 @@
 """What the first layer sees of a row. Nothing here looks at the labels."""
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from demur.train._presets import Recipe
 from demur.train._rows import Rows
 
 SOFT_LIMIT = 3.0
@@ -12,6 +15,7 @@ _MAX_RAMPS = 512
 _MAX_INDICATORS = 512
 _MAX_INDICATORS_PER_COLUMN = 64
 _MAX_WHITENED = 256
+_MAX_CACHED = 2**25
 
 
 class Features(nn.Module):
@@ -37,9 +41,7 @@ class Features(nn.Module):
         self.register_buffer("flagged", torch.tensor(np.flatnonzero(np.isnan(numbers).any(0))))
 
         edges = _all_edges(numbers, n_bins)
-        ramps = [
-            (j, a, 1 / (b - a)) for j, e in edges.items() for a, b in zip(e, e[1:], strict=False)
-        ]
+        ramps = [(j, a, 1 / (b - a)) for j, e in edges.items() for a, b in pairwise(e)]
         columns, starts, slopes = torch.tensor(ramps, dtype=torch.float32).reshape(-1, 3).T
         self.register_buffer("ramp_columns", columns.long())
         self.register_buffer("ramp_starts", starts.contiguous())
@@ -76,15 +78,53 @@ class Features(nn.Module):
         return torch.cat([own, self.flagged, self.ramp_columns, categories])
 
 
-def whitening(x: Tensor, floor: float) -> Tensor:
-    """A matrix that takes centred columns to uncorrelated ones, or none of them if they are many.
+class FeatureTable:
+    """A table on the device, which hands out the centred and scaled features of any of its rows."""
 
-    A direction whose variance is under `floor` is stretched no further.
-    """
-    if x.shape[1] > _MAX_WHITENED or not floor:
-        return x.new_zeros(x.shape[1], 0)
+    def __init__(self, rows: Rows, recipe: Recipe, seed: int, device: torch.device) -> None:
+        n_sampled = min(32768, max(2048, 2**23 // (rows.numbers.shape[1] + 1)))
+        sample = np.random.default_rng(seed).permutation(len(rows.labels))[:n_sampled]
+        self.features = Features(rows, sample, recipe.n_bins).to(device)
+        self.numbers = torch.as_tensor(rows.numbers, device=device)
+        self.codes = torch.as_tensor(rows.codes, device=device)
+        self.labels = torch.as_tensor(rows.labels, device=device)
+        self.counts = [
+            torch.bincount(self.codes[:, j], minlength=rows.n_codes[j])
+            for j in self.features.embedded
+        ]
+
+        x = self.features(self.numbers[sample], self.codes[sample])
+        n = self.features.n_numbers
+        self.mean = x.mean(0)
+        self.gain = torch.ones_like(self.mean)
+        # The range keeps a column that is nearly always zero from being blown up.
+        spread = torch.maximum(x.std(0, correction=0), (x.amax(0) - x.amin(0)) / 6)
+        self.gain[:n] = torch.where(spread > 1e-6, 1 / spread, 0)[:n]
+        start = n + len(self.features.flagged)
+        self.gain[start : start + len(self.features.ramp_columns)] = recipe.ramp_gain
+        self.whitening = x.new_zeros(n, 0)
+        if recipe.whitened_gain and n <= _MAX_WHITENED:
+            standard = ((x - self.mean) * self.gain)[:, :n]
+            self.whitening = recipe.whitened_gain * _whitening(standard)
+        self.width = x.shape[1] + self.whitening.shape[1]
+
+        self._all = None
+        if len(rows.labels) * self.width <= _MAX_CACHED:
+            self._all = self[torch.arange(len(rows.labels), device=device)]
+
+    def __getitem__(self, index: Tensor) -> Tensor:
+        flat = index.flatten()
+        if self._all is not None:
+            return self._all.index_select(0, flat).unflatten(0, index.shape)
+        x = (self.features(self.numbers[flat], self.codes[flat]) - self.mean) * self.gain
+        x = torch.cat([x, x[:, : self.features.n_numbers] @ self.whitening], dim=1)
+        return x.unflatten(0, index.shape)
+
+
+def _whitening(x: Tensor) -> Tensor:
+    """A matrix that takes centred columns to uncorrelated ones, stretching by 10 at most."""
     variances, axes = torch.linalg.eigh((x.T @ x).double() / len(x))
-    return (axes * (variances.clamp(min=0) + floor).rsqrt() @ axes.T).float()
+    return (axes * (variances.clamp(min=0) + 0.01).rsqrt() @ axes.T).float()
 
 
 def _all_edges(numbers: NDArray[np.float32], n_bins: int) -> dict[int, NDArray[np.float32]]:

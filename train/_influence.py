@@ -76,8 +76,8 @@ def giveaways(rows: Rows) -> list[int]:
 
 def _cells(column: NDArray[np.float32], rows: Rows) -> NDArray[np.int64]:
     """A bin for each number, and one for the missing. Few distinct values get a bin each."""
-    n_bins = max(min(len(column) // 12, 1000), 2 * rows.n_classes)
     present = np.sort(column[~np.isnan(column)])
+    n_bins = max(min(len(present) // 12, 1000), 2 * rows.n_classes)
     edges = np.unique(present)
     if len(edges) > n_bins:
         edges = present[np.arange(n_bins) * len(present) // n_bins]

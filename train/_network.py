@@ -1,17 +1,12 @@
-"""The networks: a stack as it is trained, and the plain ensemble that is shipped."""
+"""The model as it is shipped: plain layers, with nothing of training left in them."""
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from demur.train._features import Features, whitening
-from demur.train._presets import Recipe
-from demur.train._rows import Rows
-from demur.train._stack import StackedLinear
+from demur.train._features import Features
+from demur.train._presets import Activation
 
-_D_EMBEDDING = 4
-_CHUNK = 4096
+ACTIVATIONS = {"relu": nn.functional.relu, "silu": nn.functional.silu}
 
 
 class Stack(nn.Module):
@@ -23,10 +18,16 @@ class Stack(nn.Module):
     """
 
     def __init__(
-        self, features: Features, tables: list[Tensor], weights: list[Tensor], biases: list[Tensor]
+        self,
+        features: Features,
+        activation: Activation,
+        tables: list[Tensor],
+        weights: list[Tensor],
+        biases: list[Tensor],
     ) -> None:
         super().__init__()
         self.features = features
+        self.activation = activation
         self.tables = nn.ParameterList(tables)
         self.weights = nn.ParameterList(weights)
         self.biases = nn.ParameterList(biases)
@@ -37,7 +38,7 @@ class Stack(nn.Module):
         embedded = zip(self.tables, self.features.embedded, strict=True)
         x = torch.cat([x, *(table[:, codes[:, j]] for table, j in embedded)], dim=2)
         for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            x = torch.baddbmm(bias, nn.functional.silu(x) if depth else x, weight)
+            x = torch.baddbmm(bias, ACTIVATIONS[self.activation](x) if depth else x, weight)
         return x.mean(0)
 
 
@@ -56,154 +57,3 @@ class Ensemble(nn.Module):
     def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
         scores = torch.stack([stack(numbers, codes) for stack in self.stacks], dim=-1)
         return self.offset + scores @ self.shares
-
-
-class Inputs:
-    """A table on the device, which hands out the centred and scaled features of any of its rows."""
-
-    def __init__(self, rows: Rows, recipe: Recipe, seed: int, device: torch.device) -> None:
-        n_sampled = min(32768, max(2048, 2**23 // (rows.numbers.shape[1] + 1)))
-        sample = np.random.default_rng(seed).permutation(len(rows.labels))[:n_sampled]
-        self.features = Features(rows, sample, recipe.n_bins).to(device)
-        self.numbers = torch.as_tensor(rows.numbers, device=device)
-        self.codes = torch.as_tensor(rows.codes, device=device)
-        self.labels = torch.as_tensor(rows.labels, device=device)
-        self.counts = [
-            torch.bincount(self.codes[:, j], minlength=rows.n_codes[j])
-            for j in self.features.embedded
-        ]
-
-        x = self.features(self.numbers[sample], self.codes[sample])
-        n = self.features.n_numbers
-        self.mean = x.mean(0)
-        self.gain = torch.ones_like(self.mean)
-        # The span keeps a column that is nearly always zero from being blown up.
-        spread = torch.maximum(x.std(0, correction=0), (x.amax(0) - x.amin(0)) / recipe.span)
-        self.gain[:n] = torch.where(spread > 1e-6, 1 / spread, 0)[:n]
-        start = n + len(self.features.flagged)
-        self.gain[start : start + len(self.features.ramp_columns)] = recipe.ramp_gain
-        self.whitening = whitening(((x - self.mean) * self.gain)[:, :n], recipe.whitening)
-        self.width = x.shape[1] + self.whitening.shape[1]
-
-        self._all = None
-        if len(rows.labels) * self.width <= 2**25:
-            self._all = self[torch.arange(len(rows.labels), device=device)]
-
-    def __getitem__(self, index: Tensor) -> Tensor:
-        flat = index.flatten()
-        if self._all is not None:
-            return self._all.index_select(0, flat).unflatten(0, index.shape)
-        x = (self.features(self.numbers[flat], self.codes[flat]) - self.mean) * self.gain
-        x = torch.cat([x, x[:, : self.features.n_numbers] @ self.whitening], dim=1)
-        return x.unflatten(0, index.shape)
-
-
-class Learner(nn.Module):
-    """A stack in training, in which each member sees rows of its own."""
-
-    def __init__(
-        self, inputs: Inputs, recipe: Recipe, n_members: int, d_out: int, generator: torch.Generator
-    ) -> None:
-        super().__init__()
-        self.inputs = inputs
-        self.recipe = recipe
-        sources = inputs.features.source_columns()
-        whitened = torch.arange(inputs.whitening.shape[1], device=sources.device)
-        n_columns = inputs.numbers.shape[1] + inputs.codes.shape[1]
-        self.sources = torch.cat([sources, whitened + n_columns])
-        self.scales = nn.Parameter(torch.ones(n_members, n_columns + len(whitened), 1))
-        self.tables = nn.ParameterList(
-            torch.zeros(n_members, len(counts), _D_EMBEDDING) for counts in inputs.counts
-        )
-        d_in = inputs.width + _D_EMBEDDING * len(self.tables)
-        widths = [d_in, *recipe.widths, d_out]
-        self.layers = nn.ModuleList(
-            StackedLinear(n_members, a, b, generator)
-            for a, b in zip(widths, widths[1:], strict=False)
-        )
-        for parameter in self.layers[-1].parameters():
-            nn.init.zeros_(parameter)
-
-    def first_weight(self) -> Tensor:
-        """The first layer's weights, with each column's learned scale applied."""
-        scales = self.scales.index_select(1, self.sources)
-        padding = (0, 0, 0, _D_EMBEDDING * len(self.tables))
-        return self.layers[0].weight * nn.functional.pad(scales, padding, value=1.0)
-
-    def forward(self, index: Tensor, noise: "Noise | None" = None) -> Tensor:
-        """Scores [members, rows, outputs] for the row numbers in `index` [members, rows]."""
-        x = self.inputs[index]
-        if noise and self.recipe.noise:
-            x.add_(noise.normal(x.shape), alpha=self.recipe.noise)
-        if self.tables:
-            x = torch.cat([x, *self._embeddings(index, noise)], dim=2)
-        x = torch.baddbmm(self.layers[0].bias, x, self.first_weight())
-        for layer in list(self.layers)[1:]:
-            x = nn.functional.silu(x) if self.recipe.act == "silu" else x.relu()
-            if noise and self.recipe.dropout:
-                x = x * noise.mask(x.shape)
-            x = layer(x)
-        return x
-
-    def _embeddings(self, index: Tensor, noise: "Noise | None") -> list[Tensor]:
-        found = []
-        columns = zip(self.tables, self.inputs.features.embedded, self.inputs.counts, strict=True)
-        for table, j, counts in columns:
-            codes = self.inputs.codes[index, j]
-            if noise:
-                # A rare category often poses as an unknown one, or it would just name its rows.
-                n = counts[codes]
-                codes = codes * (torch.special.ndtr(noise.normal(codes.shape)) < n / (n + 10))
-            found.append(table.gather(1, codes.unsqueeze(2).expand(-1, -1, _D_EMBEDDING)))
-        return found
-
-    @torch.no_grad()
-    def score(self, indices: list[NDArray[np.int64]]) -> Tensor:
-        """Each member's scores for its own list of rows, joined end to end."""
-        index = nn.utils.rnn.pad_sequence([torch.tensor(i) for i in indices], batch_first=True)
-        chunks = index.to(self.scales.device).split(_CHUNK // len(indices), dim=1)
-        scores = torch.cat([self(chunk) for chunk in chunks], dim=1)
-        return torch.cat([s[: len(i)] for s, i in zip(scores, indices, strict=True)])
-
-    @torch.no_grad()
-    def freeze(self, members: slice) -> Stack:
-        """Some members, with the centring, scaling and whitening folded into the first layer."""
-        inputs = self.inputs
-        first, n = self.first_weight(), len(inputs.mean)
-        plain, whitened, embedded = (
-            first[:, :n],
-            first[:, n : inputs.width],
-            first[:, inputs.width :],
-        )
-        plain[:, : inputs.features.n_numbers] += inputs.whitening @ whitened
-        plain = plain * inputs.gain[:, None]
-        weights = [torch.cat([plain, embedded], dim=1)]
-        biases = [self.layers[0].bias - inputs.mean[None] @ plain]
-        for layer in list(self.layers)[1:]:
-            weights.append(layer.weight)
-            biases.append(layer.bias)
-        tables, weights, biases = (
-            [tensor[members].clone() for tensor in tensors]
-            for tensors in (self.tables, weights, biases)
-        )
-        return Stack(inputs.features, tables, weights, biases)
-
-
-class Noise:
-    """Random windows on numbers that are drawn once: drawing afresh would outlast the step."""
-
-    def __init__(self, size: int, dropout: float, seed: int, device: torch.device) -> None:
-        self._rng = np.random.default_rng(seed)
-        normal = self._rng.standard_normal(size + 2**16, dtype=np.float32)
-        self._normal = torch.as_tensor(normal, device=device)
-        self._mask = (torch.special.ndtr(self._normal.flip(0)) >= dropout) / (1 - dropout)
-
-    def normal(self, shape: torch.Size) -> Tensor:
-        return self._window(self._normal, shape)
-
-    def mask(self, shape: torch.Size) -> Tensor:
-        return self._window(self._mask, shape)
-
-    def _window(self, pool: Tensor, shape: torch.Size) -> Tensor:
-        start = int(self._rng.integers(len(pool) - shape.numel()))
-        return pool[start : start + shape.numel()].view(shape)

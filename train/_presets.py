@@ -1,45 +1,100 @@
-"""Every default of the network and its training."""
+"""Every default of the network and its training. docs/model.md gives the reasons."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Activation = Literal["relu", "silu"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """One kind of member."""
+    """One kind of member. Its regularisation is stated for a table of 3,000 rows.
+
+    Attributes:
+        n_bins: ramps for each numeric column, whose height is `ramp_gain`.
+        whitened_gain: the size of the decorrelated copy of the numbers; 0 for none.
+        noise: the standard deviation of what training adds to every feature.
+        scale_rate, scale_decay: for each column's learned scale, whose decay silences the
+            columns that do not help.
+    """
 
     name: str
-    widths: tuple[int, ...] = (128, 128)
+    widths: tuple[int, ...]
+    activation: Activation = "silu"
     n_bins: int = 0
     ramp_gain: float = 1.0
-    whitening: float = 0.0
-    span: float = 6.0
-    dropout: float = 0.1
+    whitened_gain: float = 0.0
+
+    dropout: float
     noise: float = 0.0
-    rate: float = 0.005
+    rate: float
+    decay: float
     scale_rate: float = 0.02
     scale_decay: float = 0.0
-    decay: float = 0.05
-    epochs: int = 40
+
+    n_epochs: int = 40
     min_steps: int = 150
     max_steps: int = 1500
-    batch: int = 512
-    rotate: bool = True
-    act: str = "silu"
-    ema: float = 0.1
-    patience: int = 4
+
+    def for_rows(self, n_rows: int) -> "Recipe":
+        """The more rows, the less regularisation."""
+        strength = min((3000 / n_rows) ** 0.6, 1.4)
+        return replace(
+            self,
+            dropout=self.dropout * min(4 * strength, 1),
+            noise=self.noise * strength,
+            decay=self.decay * strength,
+            scale_decay=self.scale_decay * strength,
+        )
 
 
 @dataclass(frozen=True)
 class Preset:
-    """Which members are trained, and which are shipped."""
+    """Each recipe trains a member on each fold, and `n_refits` more on every row.
+
+    Where there are refits, they alone are shipped.
+    """
 
     recipes: tuple[Recipe, ...]
     n_folds: int = 5
     n_refits: int = 0
 
 
+DEEP = Recipe(
+    name="deep",
+    widths=(128, 128, 128),
+    whitened_gain=0.3,
+    dropout=0.1,
+    noise=0.08,
+    rate=0.015,
+    decay=0.3,
+)
+BINNED = Recipe(
+    name="binned",
+    widths=(96, 96),
+    n_bins=16,
+    ramp_gain=0.8,
+    dropout=0.15,
+    noise=0.3,
+    rate=0.01,
+    decay=0.4,
+    scale_decay=0.1,
+)
+SPARSE = Recipe(
+    name="sparse",
+    widths=(64, 64),
+    activation="relu",
+    n_bins=48,
+    ramp_gain=0.4,
+    dropout=0.2,
+    rate=0.007,
+    decay=0.9,
+    scale_rate=0.05,
+    scale_decay=0.9,
+)
+
 PRESETS = {
-    "fast": Preset((Recipe("smooth", widths=(64, 64), min_steps=100),), n_refits=1),
-    "standard": Preset((Recipe("smooth"), Recipe("binned", n_bins=24))),
-    "best": Preset((Recipe("smooth"), Recipe("binned", n_bins=24)), n_folds=10),
+    "fast": Preset((replace(DEEP, widths=(96, 96), min_steps=100),), n_refits=1),
+    "standard": Preset((DEEP, BINNED, SPARSE)),
+    "best": Preset((DEEP, BINNED, SPARSE), n_folds=10),
 }

@@ -9,18 +9,22 @@ import torch
 from torch import Tensor
 
 from demur.train._calibration import Goal, checkpoint_loss
+from demur.train._features import FeatureTable
 from demur.train._folds import Fold, Indices
-from demur.train._network import Inputs, Learner, Noise
+from demur.train._learner import Learner, Noise
 from demur.train._optimiser import Soap
 from demur.train._presets import Recipe
 from demur.train._rows import Progress
 
+_MAX_BATCH = 512
+_AVERAGED_SHARE = 0.1  # about this share of the steps so far is in the averaged weights
 _N_CHECKS = 20
+_PATIENCE = 4
 _MAX_CHECKED_ROWS = 4000
 
 
 def train_stack(
-    inputs: Inputs,
+    inputs: FeatureTable,
     members: list[Fold],
     recipe: Recipe,
     goal: Goal,
@@ -39,8 +43,8 @@ def train_stack(
     parameters = [optimiser.parameter for optimiser in optimisers]
 
     n_rows = max(len(member.train) for member in members)
-    batch = min(recipe.batch, max(32, n_rows // 6))
-    n_steps = min(max(recipe.epochs * n_rows // batch, recipe.min_steps), recipe.max_steps)
+    batch = min(_MAX_BATCH, max(32, n_rows // 6))
+    n_steps = min(max(recipe.n_epochs * n_rows // batch, recipe.min_steps), recipe.max_steps)
     streams = [_batches(member.train, batch, rng) for member in members]
     size = len(members) * batch * max(inputs.width, *recipe.widths)
     noise = Noise(size, recipe.dropout, seed, device)
@@ -48,7 +52,6 @@ def train_stack(
     checked_labels = inputs.labels[np.concatenate(checked)]
 
     best, least, n_worse = copy.deepcopy(average.state_dict()), math.inf, 0
-    learner.trace = []
     for step in range(1, n_steps + 1):
         index = torch.as_tensor(np.stack([next(stream) for stream in streams]), device=device)
         loss = goal.loss(offset + learner(index, noise), inputs.labels[index]).mean(1).sum()
@@ -57,20 +60,18 @@ def train_stack(
         for optimiser, gradient in zip(optimisers, gradients, strict=True):
             optimiser.step(gradient, schedule)
         for mean, parameter in zip(average.parameters(), learner.parameters(), strict=True):
-            mean.lerp_(parameter.detach(), 1 / (1 + recipe.ema * step))
+            mean.lerp_(parameter.detach(), 1 / (1 + _AVERAGED_SHARE * step))
 
         if step % (n_steps // _N_CHECKS) and step < n_steps:
             continue
         progress(step / n_steps)
         value = checkpoint_loss(goal, offset, average.score(checked), checked_labels)
-        learner.trace.append(value)
         n_worse += 1
         if value < least:
             best, least, n_worse = copy.deepcopy(average.state_dict()), value, 0
-        if n_worse == recipe.patience:
+        if n_worse == _PATIENCE:
             break
     average.load_state_dict(best)
-    average.trace = learner.trace
     return average
 
 
@@ -82,7 +83,7 @@ def _optimisers(learner: Learner, recipe: Recipe) -> list[Soap]:
         optimisers.append(Soap(table, rate=recipe.scale_rate, decay=recipe.decay, rotate=False))
     for layer in learner.layers:
         optimisers += [
-            Soap(layer.weight, rate=recipe.rate, decay=recipe.decay, rotate=recipe.rotate),
+            Soap(layer.weight, rate=recipe.rate, decay=recipe.decay, rotate=True),
             Soap(layer.bias, rate=recipe.rate, decay=0, rotate=False),
         ]
     return optimisers
