@@ -1,0 +1,101 @@
+"""Who may ask for what."""
+
+import hashlib
+import hmac
+import ipaddress
+from collections.abc import Mapping
+from enum import Enum, auto
+from urllib.parse import urlsplit
+
+from demur.serve._settings import Keys
+
+Headers = Mapping[bytes, bytes]
+
+
+class Level(Enum):
+    ANYONE = auto()
+    CLIENT = auto()
+    ADMIN = auto()
+
+
+class HttpError(Exception):
+    """A refusal that has a status of its own."""
+
+    def __init__(self, status: int, message: str, *headers: tuple[bytes, bytes]) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+class Access:
+    def __init__(self, keys: Keys, *, bound_to_loopback: bool) -> None:
+        self._api = keys.api and _digest(keys.api)
+        self._admin = keys.admin and _digest(keys.admin)
+        self._bound_to_loopback = bound_to_loopback
+
+    @property
+    def needs_key(self) -> bool:
+        return bool(self._api)
+
+    def check(self, level: Level, headers: Headers) -> None:
+        if level is Level.ADMIN:
+            self._check_admin(headers)
+        elif level is Level.CLIENT and self._api and not _bears(headers, self._api, self._admin):
+            raise _unauthorised("DEMUR_API_KEY")
+
+    def _check_admin(self, headers: Headers) -> None:
+        if _is_from_another_site(headers):
+            raise HttpError(403, "the cost cannot be changed from another site's page.")
+        if self._admin:
+            if _bears(headers, self._admin):
+                return
+            if _bears(headers, self._api):
+                raise HttpError(403, "changing the cost needs DEMUR_ADMIN_KEY, not the API key.")
+            raise _unauthorised("DEMUR_ADMIN_KEY")
+        self.check(Level.CLIENT, headers)
+        if self._api or not self._bound_to_loopback or not _is_direct_to_loopback(headers):
+            raise HttpError(
+                403,
+                "to change the cost, start the server with DEMUR_ADMIN_KEY. Without it, the server "
+                "must be bound to loopback, have no API key, and be called there directly.",
+            )
+
+
+def _digest(key: bytes) -> bytes:
+    """Digests have one length, so comparing them does not give away the length of a key."""
+    return hashlib.sha256(key).digest()
+
+
+def _bears(headers: Headers, *digests: bytes | None) -> bool:
+    scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+    given = _digest(key.strip())
+    matches = [hmac.compare_digest(given, digest) for digest in digests if digest]
+    return scheme.lower() == b"bearer" and any(matches)
+
+
+def _unauthorised(name: str) -> HttpError:
+    message = f"send the server's {name} in the header 'Authorization: Bearer KEY'."
+    return HttpError(401, message, (b"www-authenticate", b"Bearer"))
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    if headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin"):
+        return True
+    origin = headers.get(b"origin")
+    return origin is not None and origin.partition(b"://")[2] != headers.get(b"host")
+
+
+def _is_direct_to_loopback(headers: Headers) -> bool:
+    """False behind a proxy, and for a page whose own host name has been pointed at loopback."""
+    if headers.keys() & {b"forwarded", b"x-forwarded-for", b"x-real-ip", b"via"}:
+        return False
+    try:
+        return is_loopback(urlsplit("//" + headers.get(b"host", b"").decode()).hostname)
+    except ValueError:
+        return False

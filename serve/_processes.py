@@ -1,0 +1,81 @@
+"""What the supervisor and each worker do at their start."""
+
+import atexit
+import logging
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import time
+from functools import cache
+from pathlib import Path
+
+from demur._errors import notices
+from demur.serve import _settings
+from demur.serve._access import Access, is_loopback
+from demur.serve._board import Board
+from demur.serve._watcher import Watcher
+from demur.serve._worker import Worker
+
+_BOARD_VARIABLE = "_DEMUR_BOARD"
+_SERVICE_FOLDER = Path.cwd()  # BentoML imports a service from inside its folder
+
+
+def start_supervisor() -> None:
+    """Check the settings, post the model and keep watching it. Workers inherit the board."""
+    os.environ[_BOARD_VARIABLE] = str(_new_board().folder)
+
+
+@cache
+def start_worker() -> tuple[Worker, Access]:
+    if folder := os.environ.get(_BOARD_VARIABLE):
+        _log_to_standard_error()
+        board = Board(Path(folder))
+        threading.Thread(target=_stop_when_orphaned, args=[os.getppid()], daemon=True).start()
+    else:  # the class is used without BentoML's server
+        board = _new_board()
+    access = Access(_settings.keys(), bound_to_loopback=is_loopback(_bound_host()))
+    return Worker(board, _settings.start_cost()), access
+
+
+def _new_board() -> Board:
+    _log_to_standard_error()
+    _settings.keys()
+    folder = tempfile.mkdtemp(prefix="demur-serve-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    board = Board.create(Path(folder))
+    watcher = Watcher(_settings.model_path(_SERVICE_FOLDER), _settings.start_cost(), board)
+    threading.Thread(target=watcher.watch, daemon=True).start()
+    return board
+
+
+def _log_to_standard_error() -> None:
+    if not notices.handlers:
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        notices.addHandler(handler)
+        notices.setLevel(logging.INFO)
+        notices.propagate = False
+
+
+def _bound_host() -> str | None:
+    """The address of the listening socket, which BentoML hands to a worker as `--fd`.
+
+    A request's own address would not do: it is loopback for a local caller of any server.
+    """
+    try:
+        descriptor = socket.dup(int(sys.argv[sys.argv.index("--fd") + 1]))
+        with socket.socket(fileno=descriptor) as listener:
+            return str(listener.getsockname()[0])
+    except (ValueError, IndexError, OSError):
+        return None
+
+
+def _stop_when_orphaned(parent: int) -> None:
+    """A worker whose supervisor was killed would hold the port, and never see a new model."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    signal.raise_signal(signal.SIGTERM)

@@ -1,0 +1,93 @@
+"""One worker's view of what is in force, and its answers."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from demur._cost import check_cost, check_costs
+from demur._errors import InputError
+from demur._runner import Runner
+from demur.serve._board import Board
+from demur.serve._metrics import Metrics
+from demur.serve._request import Question
+
+
+@dataclass(frozen=True, slots=True)
+class InForce:
+    """A model and its default cost. A request takes one of these, so it never mixes two models."""
+
+    generation: int
+    runner: Runner
+    cost: float
+    source: Literal["put", "start", "card"]
+
+
+class Worker:
+    def __init__(self, board: Board, start_cost: float | None) -> None:
+        self.board, self._start_cost = board, start_cost
+        self.metrics = Metrics(board.folder / "metrics")
+        self._loading = threading.Lock()
+        self._loaded = self._load()
+        self.metrics.declare_classes(self._loaded[1].card.classes)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether `in_force` has a new model to load first, which takes a while."""
+        return self._loaded[0] != self.board.generation
+
+    def in_force(self) -> InForce:
+        if self.is_behind:
+            with self._loading:
+                if self.is_behind:
+                    self._loaded = self._load()
+        generation, runner = self._loaded
+        if (cost := self.board.cost(generation)) is not None:
+            return InForce(generation, runner, cost, "put")
+        if self._start_cost is not None:
+            return InForce(generation, runner, self._start_cost, "start")
+        return InForce(generation, runner, runner.card.cost, "card")
+
+    def change_cost(self, cost: object) -> float:
+        now = self.in_force()
+        checked = check_cost(cost, now.runner.card)
+        self.board.post_cost(now.generation, checked)
+        return checked
+
+    def answer(self, question: Question) -> dict[str, Any]:
+        now = self.in_force()
+        runner, card, rows = now.runner, now.runner.card, question.rows
+        cost = now.cost if question.cost is None else check_costs(question.cost, len(rows), card)
+        if question.probabilities and card.cost_is_fixed:
+            raise InputError(f"this model has no probabilities: it was trained with {card.loss}.")
+        decisions = runner.decide(runner.reader.from_records(rows), cost).in_words(card)
+        results = [
+            {
+                "prediction": prediction,
+                "rejected": rejected,
+                "best_guess": best_guess,
+                "confidence": confidence,
+                "reason": reason,
+                "detail": detail,
+                "cost": row_cost,
+            }
+            for prediction, rejected, best_guess, confidence, reason, detail, row_cost in zip(
+                decisions.prediction.tolist(),
+                decisions.rejected.tolist(),
+                decisions.best_guess.tolist(),
+                decisions.confidence.tolist(),
+                decisions.reason.tolist(),
+                decisions.detail.tolist(),
+                decisions.cost.tolist(),
+                strict=True,
+            )
+        ]
+        if question.probabilities and decisions.probabilities is not None:
+            for result, estimates in zip(results, decisions.probabilities.tolist(), strict=True):
+                result["probabilities"] = dict(zip(card.classes, estimates, strict=True))
+        self.metrics.count_results(results)
+        shared_cost = cost if isinstance(cost, float) else None
+        return {"results": results, "cost": shared_cost, "model": runner.content_hash}
+
+    def _load(self) -> tuple[int, Runner]:
+        generation, content = self.board.model()
+        return generation, Runner(content, "the model in force", threads=1)

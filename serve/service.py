@@ -1,0 +1,74 @@
+"""The BentoML service: `bentoml serve demur.serve.service:Demur`, with `DEMUR_MODEL` set."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from demur._errors import InputError, needs_extra
+from demur.serve import _settings
+
+with needs_extra("serve"):
+    import bentoml
+    from pydantic_core import to_json
+
+    from demur.serve._http import Front
+    from demur.serve._processes import start_supervisor, start_worker
+    from demur.serve._request import read_question
+
+__all__ = ["Demur"]
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+with _without_traceback():
+    _N_WORKERS = _settings.n_workers()
+
+
+class _FrontedService(bentoml.Service[Any]):
+    def to_asgi(self, is_main: bool = True) -> Any:
+        # `add_asgi_middleware` would put it behind BentoML's timeout, which cannot be turned off
+        # and keeps a timer in memory for a minute after every request.
+        app: Any = super().to_asgi(is_main)
+        app.add_middleware(Front, start=start_worker)
+        return app
+
+
+@bentoml.service(
+    name="demur",
+    service_class=_FrontedService,
+    workers=_N_WORKERS,
+    # A container's loopback cannot be reached through a published port.
+    http={"host": "0.0.0.0" if "BENTOML_CONTAINERIZED" in os.environ else "127.0.0.1"},
+    metrics={"enabled": False},  # these are labelled by raw path, so they have no bound
+    tracing={"excluded_urls": ".*"},
+    logging={"access": {"enabled": False}},
+)
+class Demur:
+    """Answers each row with a class, or rejects it where a review is cheaper than the risk."""
+
+    @bentoml.on_deployment
+    def _start() -> None:  # type: ignore[misc]
+        # This runs once, before any worker. A worker that failed would be restarted forever.
+        with _without_traceback():
+            start_supervisor()
+
+    @bentoml.api
+    def predict(
+        self,
+        rows: list[dict[str, Any]],
+        cost: float | list[float] | None = None,
+        probabilities: bool = False,
+    ) -> dict[str, Any]:
+        """Decide each row, at one cost or one a row. The default is the cost in force."""
+        # Over HTTP, `Front` answers this route with the same two calls.
+        body = to_json({"rows": rows, "cost": cost, "probabilities": probabilities})
+        return start_worker()[0].answer(read_question(body))
