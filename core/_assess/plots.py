@@ -45,7 +45,9 @@ def reliability(bins: Reliability) -> str:
     axes = _axes("How sure the model said it was", "How often it was right")
     axes.plot([0, 1], [0, 1], "--", color=_GREY, label="Perfectly honest")
     sizes = 12 + 220 * bins.n_rows / bins.n_rows.max()
-    axes.scatter(bins.claimed, bins.right, sizes, color=_BLUE, clip_on=False, zorder=3, label="This model")
+    axes.scatter(
+        bins.claimed, bins.right, sizes, color=_BLUE, clip_on=False, zorder=3, label="This model"
+    )
     axes.set(xlim=(0, 1.03), ylim=(0, 1.04))
     return _finished(axes, "upper left", in_percent=True)
 

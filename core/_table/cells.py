@@ -154,13 +154,16 @@ def _with_decimal_point(text: pa.Array, dialect: Dialect) -> pa.Array:
 
 
 def _floats(column: pa.Array) -> NDArray[np.float64]:
-    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    floats = column if pa.types.is_float64(column.type) else column.cast(pa.float64(), safe=False)
+    return floats.to_numpy(zero_copy_only=False)
 
 
 def plain(column: Column) -> pa.Array:
     """One array, without the encodings that hide what its values are."""
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if is_numeric(column):
+        return column
     if pa.types.is_dictionary(column.type):
         column = plain(column.dictionary).take(column.indices)
     if column.type in (pa.large_string(), pa.string_view(), pa.null()):

@@ -85,6 +85,8 @@ def parse_cells(
         # Arrow sees a quote only right after the delimiter.
         mark = re.escape(dialect.delimiter.encode())
         data = re.sub(rb'(?<![^%b\r\n]) *+("(?:[^"]++|"")*+")' % mark, rb"\1", data)
+    if data.startswith(codecs.BOM_UTF8):  # part of a cell here, but Arrow would drop it
+        data = b"\n" + data
     keys = [str(position) for position in range(len(names))]
 
     def read(numbers: Sequence[int]) -> pa.Table:

@@ -69,6 +69,9 @@ def fold(name: str) -> str:
 
 def find_columns(wanted: Sequence[str], names: Sequence[str], origin: str) -> list[int]:
     """Where each wanted column is. An exact name wins over one that differs in case or spaces."""
+    exact = {name: position for position, name in enumerate(names)}
+    if len(exact) == len(names) and all(name in exact for name in wanted):
+        return [exact[name] for name in wanted]
     alike = defaultdict(list)
     for position, name in enumerate(names):
         alike[fold(name)].append(position)

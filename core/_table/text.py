@@ -5,6 +5,8 @@ import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import numpy as np
+
 from demur._errors import InputError, quoted
 
 BLOCK_BYTES = 1 << 20
@@ -27,7 +29,7 @@ class Text:
                     self.encoding = self.encoding or self._detect(block)
                     decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                     block = decoder.decode(block).encode()
-                n_lines += block.count(b"\n")
+                n_lines += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
                 yield block
             if decoder:
                 decoder.decode(b"", final=True)
