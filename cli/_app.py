@@ -13,7 +13,7 @@ from demur.cli._evaluate import evaluate
 from demur.cli._export import export
 from demur.cli._inspect import inspect
 from demur.cli._score import score
-from demur.cli._serve import serve
+from demur.cli._serve import bento, serve
 from demur.cli._train import train
 from demur.cli._tune import tune
 
@@ -26,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (train, score, evaluate, tune, export, inspect, serve):
+for command in (train, score, evaluate, tune, export, inspect, serve, bento):
     app.command()(command)
 
 

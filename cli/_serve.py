@@ -1,4 +1,4 @@
-"""`demur serve`."""
+"""`demur serve` and `demur bento`."""
 
 from typing import Annotated
 
@@ -27,3 +27,18 @@ def serve(
     from demur.serve import run
 
     run(model, host=host, port=port, workers=workers, cost=cost)
+
+
+def bento(
+    model: ModelFile,
+    name: Annotated[
+        str, Option("--name", metavar="NAME", help="Its name in BentoML's store.")
+    ] = "demur",
+) -> None:
+    """Build a bento that holds the model and no torch, and print its tag.
+
+    Example: bentoml containerize $(demur bento model.onnx --name claims)
+    """
+    from demur.serve._bento import build_bento
+
+    print(build_bento(model, name=name))

@@ -108,7 +108,9 @@ class InputReader:
                 value = values[at]
                 if type(value) is int and abs(value) < 1e308:
                     continue
-                if (
+                if value is None:
+                    values[at] = math.nan
+                elif (
                     isinstance(value, bool)
                     or not isinstance(value, Real | Decimal)
                     or type(value) is int

@@ -28,7 +28,12 @@ class Worker:
         self.metrics = Metrics(board.folder / "metrics")
         self._loading = threading.Lock()
         self._loaded = self._load()
-        self.metrics.declare_classes(self._loaded[1].card.classes)
+        runner = self._loaded[1]
+        self.metrics.declare_classes(runner.card.classes)
+        # Arrow imports pandas, if it is there, at the first number given as text. Not on a request.
+        runner.reader.from_records(
+            [dict.fromkeys(runner.card.numbers + runner.card.categories, "")]
+        )
 
     @property
     def is_behind(self) -> bool:
