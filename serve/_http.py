@@ -50,6 +50,8 @@ class Front:
                 await asyncio.to_thread(self._worker.in_force)
             if route.is_slow or len(body) > _SMALL_BODY_BYTES:
                 content = await asyncio.wrap_future(self._slow_lane.submit(route.handle, body))
+            elif route.handle_small:
+                content = await route.handle_small(body)
             else:
                 content = route.handle(body)
             status, media_type = 200, route.media_type

@@ -53,6 +53,7 @@ def _new_board() -> Board:
 
 
 def _log_to_standard_error() -> None:
+    notices.disabled = False  # BentoML's set-up of logging disables the loggers that it finds
     if not notices.handlers:
         handler = logging.StreamHandler()
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))

@@ -17,10 +17,6 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _EXAMPLE = '{"rows": [{"age": 41}], "cost": 0.2}'
 
 
-class TooLargeError(InputError):
-    """A request beyond one of the limits."""
-
-
 @dataclass(frozen=True, slots=True)
 class Question:
     """A request for decisions. Its cells and its cost are checked once the model is known."""
@@ -55,7 +51,7 @@ def read_new_cost(body: bytes) -> object:
 
 def check_row_count(n_rows: int) -> None:
     if n_rows > MAX_ROWS:
-        raise TooLargeError(
+        raise InputError(
             f"a request may hold at most {MAX_ROWS:,} rows. Split it, or use `demur score`."
         )
 
@@ -66,7 +62,7 @@ def _read_object(
     """A JSON object that has the first of `keys`, and none but them."""
     # Millions of empty lists fit in a body, and would take far more time and memory to build.
     if n_brackets > _MAX_BRACKETS and _count_brackets(_STRING.sub(b"", body)) > _MAX_BRACKETS:
-        raise TooLargeError(
+        raise InputError(
             f"the body has too many rows or nested values. It may hold {MAX_ROWS:,} flat rows."
         )
     try:

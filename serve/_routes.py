@@ -1,13 +1,13 @@
-"""What each path answers. A handler takes the body, and may run in any thread."""
+"""What each path answers."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
 
 from pydantic_core import to_json
 
 from demur._errors import notices
 from demur.serve._access import Access, Level
+from demur.serve._answers import Batcher
 from demur.serve._openapi import openapi
 from demur.serve._page import decide_file, static_files
 from demur.serve._request import read_new_cost, read_question
@@ -16,19 +16,30 @@ from demur.serve._worker import Worker
 
 @dataclass(frozen=True)
 class Route:
-    """With no `handle`, BentoML answers. An `is_slow` one is kept off the event loop."""
+    """How one method of one path is answered.
+
+    Attributes:
+        handle: gives the answer to a body. With none, BentoML answers.
+        handle_small: takes its place on the event loop, where small bodies are answered.
+        is_slow: keeps `handle` off the event loop whatever the size of the body.
+    """
 
     level: Level
     handle: Callable[[bytes], bytes] | None
     media_type: bytes = b"application/json"
+    handle_small: Callable[[bytes], Awaitable[bytes]] | None = None
     is_slow: bool = False
 
 
 def routes(worker: Worker, access: Access) -> dict[str, dict[str, Route]]:
     """Every route, by path and then method."""
+    batcher = Batcher(worker.metrics)
 
     def predict(body: bytes) -> bytes:
         return to_json(worker.answer(read_question(body)))
+
+    async def predict_small(body: bytes) -> bytes:
+        return to_json(await batcher.answer(worker.prepare(read_question(body))))
 
     def model(_: bytes) -> bytes:
         return to_json(worker.in_force().runner.card)
@@ -58,8 +69,8 @@ def routes(worker: Worker, access: Access) -> dict[str, dict[str, Route]]:
         return to_json(decide_file(body, worker.in_force()))
 
     prometheus_text = b"text/plain; version=0.0.4; charset=utf-8"
-    table_of_routes: dict[str, dict[str, Any]] = {
-        "/predict": {"POST": Route(Level.CLIENT, predict)},
+    table_of_routes: dict[str, dict[str, Route]] = {
+        "/predict": {"POST": Route(Level.CLIENT, predict, handle_small=predict_small)},
         "/model": {"GET": Route(Level.CLIENT, model)},
         "/cost": {"GET": Route(Level.CLIENT, get_cost), "PUT": Route(Level.ADMIN, put_cost)},
         "/metrics": {"GET": Route(Level.CLIENT, metrics, prometheus_text)},

@@ -2,11 +2,12 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from demur._cost import check_cost, check_costs
 from demur._errors import InputError
 from demur._runner import Runner
+from demur.serve._answers import Answer, Job, answer_jobs
 from demur.serve._board import Board
 from demur.serve._metrics import Metrics
 from demur.serve._request import Question
@@ -58,40 +59,17 @@ class Worker:
         self.board.post_cost(now.generation, checked)
         return checked
 
-    def answer(self, question: Question) -> dict[str, Any]:
+    def prepare(self, question: Question) -> Job:
+        """Check a question against the model in force. After this, no user's mistake is left."""
         now = self.in_force()
-        runner, card, rows = now.runner, now.runner.card, question.rows
+        card, rows = now.runner.card, question.rows
         cost = now.cost if question.cost is None else check_costs(question.cost, len(rows), card)
         if question.probabilities and card.cost_is_fixed:
             raise InputError(f"this model has no probabilities: it was trained with {card.loss}.")
-        decisions = runner.decide(runner.reader.from_records(rows), cost).in_words(card)
-        results = [
-            {
-                "prediction": prediction,
-                "rejected": rejected,
-                "best_guess": best_guess,
-                "confidence": confidence,
-                "reason": reason,
-                "detail": detail,
-                "cost": row_cost,
-            }
-            for prediction, rejected, best_guess, confidence, reason, detail, row_cost in zip(
-                decisions.prediction.tolist(),
-                decisions.rejected.tolist(),
-                decisions.best_guess.tolist(),
-                decisions.confidence.tolist(),
-                decisions.reason.tolist(),
-                decisions.detail.tolist(),
-                decisions.cost.tolist(),
-                strict=True,
-            )
-        ]
-        if question.probabilities and decisions.probabilities is not None:
-            for result, estimates in zip(results, decisions.probabilities.tolist(), strict=True):
-                result["probabilities"] = dict(zip(card.classes, estimates, strict=True))
-        self.metrics.count_results(results)
-        shared_cost = cost if isinstance(cost, float) else None
-        return {"results": results, "cost": shared_cost, "model": runner.content_hash}
+        return Job(now.runner, now.runner.reader.from_records(rows), cost, question.probabilities)
+
+    def answer(self, question: Question) -> Answer:
+        return answer_jobs([self.prepare(question)], self.metrics)[0]
 
     def _load(self) -> tuple[int, Runner]:
         generation, content = self.board.model()

@@ -69,6 +69,6 @@ class Demur:
         probabilities: bool = False,
     ) -> dict[str, Any]:
         """Decide each row, at one cost or one a row. The default is the cost in force."""
-        # Over HTTP, `Front` answers this route with the same two calls.
+        # Over HTTP, `Front` answers this route, with the same checks and the same answer.
         body = to_json({"rows": rows, "cost": cost, "probabilities": probabilities})
         return start_worker()[0].answer(read_question(body))

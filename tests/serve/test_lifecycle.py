@@ -1,0 +1,118 @@
+"""Starting, stopping, and building a bento."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+from serving import serving, started, wait_until
+from support import ROOT, claims, run_demur
+
+import demur
+from demur.serve import run
+
+
+@pytest.mark.parametrize(
+    ("options", "environment", "message"),
+    [
+        ({"cost": 10}, {}, "cost must be between 0 and 1, got 10"),
+        ({"host": "my laptop"}, {}, "must be an IP address"),
+        ({"port": 70000}, {}, "between 0 and 65535"),
+        ({"workers": 0}, {}, "workers must be 1 or more"),
+        ({}, {"DEMUR_COST": "10%"}, "DEMUR_COST must be a number"),
+        ({}, {"DEMUR_API_KEY": ""}, "DEMUR_API_KEY is set but empty"),
+    ],
+)
+def test_a_bad_setting_stops_the_start(model_path, monkeypatch, options, environment, message):
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(demur.InputError, match=message):
+        run(model_path, **options)
+
+
+def test_a_model_that_takes_tensors_is_refused(with_card):
+    with pytest.raises(demur.InputError, match="cannot be served: it takes tensors"):
+        run(with_card(interface="tensor"))
+
+
+def test_a_taken_port_gets_one_message(model_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = run_demur("serve", model_path, "--port", taken.getsockname()[1], status=2)
+    (line,) = result.stderr.splitlines()
+    assert "already in use" in line
+
+
+def test_bentoml_serve_stops_at_a_bad_model_with_one_message(claims_csv, tmp_path):
+    settings = {"DEMUR_MODEL": str(claims_csv), "BENTOML_HOME": str(tmp_path)}
+    command = [sys.executable, "-m", "bentoml", "serve"]
+    result = subprocess.run(
+        command, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True, timeout=120
+    )
+    assert result.returncode == 2
+    (line,) = result.stderr.splitlines()
+    assert "is not a demur model" in line
+
+
+def have_ended(processes):
+    try:
+        return all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in processes)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_sigterm_lets_a_request_finish_and_leaves_nothing_behind(model_path, tmp_path):
+    body = json.dumps({"rows": claims(3)}).encode()
+    head = f"POST /predict HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n"
+    with serving(model_path, TMPDIR=tmp_path) as server:
+        children = psutil.Process(server.process.pid).children(recursive=True)
+        (worker,) = server.workers()
+        address = "127.0.0.1", server.http.base_url.port
+        with socket.create_connection(address, 60) as connection:
+            connection.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
+            assert b"100 Continue" in connection.recv(100)
+            server.process.terminate()
+            wait_until(lambda: all(s.status != "LISTEN" for s in worker.net_connections("tcp")))
+            connection.sendall(body)
+            assert connection.recv(12) == b"HTTP/1.1 200"
+        assert server.process.wait(60) == 0
+        assert "Traceback" not in server.log()
+    assert have_ended(children)
+    assert not list(tmp_path.glob("demur-*"))
+
+
+def test_a_tied_model_answers_at_its_cost_alone_and_stops_with_its_parent(model_with):
+    rows, path = claims(20), model_with("apc-logistic")
+    with serving(path) as server:
+        rejected = [result["rejected"] for result in server.predict(rows, cost=0.2)["results"]]
+        assert rejected == demur.load(path).predict(rows).rejected.tolist()
+        for response, phrase in [
+            (server.http.post("/predict", json={"rows": rows, "cost": 0.3}), "ties it to cost 0.2"),
+            (server.http.put("/cost", json={"cost": 0.3}), "ties it to cost 0.2"),
+            (server.http.post("/predict", json={"rows": [], "probabilities": True}), "has no prob"),
+        ]:
+            assert response.status_code == 400
+            assert phrase in response.json()["error"]
+        children = psutil.Process(server.process.pid).children(recursive=True)
+        server.process.kill()
+        wait_until(lambda: have_ended(children))
+
+
+def test_a_bento_serves_its_own_model_and_code_and_needs_no_torch(model_path, tmp_path):
+    settings = os.environ | {"BENTOML_HOME": str(tmp_path)}
+    tag = run_demur("bento", model_path, "--name", "claims", env=settings).stdout.strip()
+    bento = tmp_path.joinpath("bentos", *tag.split(":"))
+    required = (bento / "env" / "python" / "requirements.txt").read_text().split()
+    names = {line.partition("==")[0] for line in required}
+    assert {"bentoml", "onnxruntime"} <= names
+    assert not names & {"torch", "onnx", "demur"}
+    assert not (bento / "src" / "demur" / "train").exists()
+
+    page = bento / "src" / "demur" / "serve" / "static" / "index.html"
+    page.write_text(page.read_text() + "from the bento")
+    command = [sys.executable, "-m", "bentoml", "serve", tag]
+    with started(command, cwd=tmp_path, BENTOML_HOME=tmp_path) as server:
+        assert server.predict(claims(2))["model"] == demur.load(model_path).content_hash
+        assert server.http.get("/").text.endswith("from the bento")
