@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from demur._errors import InputError, notices, quoted
 from demur.serve._access import Access, Headers, HttpError, Level
-from demur.serve._request import MAX_BODY_BYTES, TooLargeError
+from demur.serve._request import MAX_BODY_BYTES
 from demur.serve._routes import Route, routes
 from demur.serve._worker import Worker
 
@@ -109,8 +109,8 @@ async def _read_body(headers: Headers, receive: Receive) -> bytes:
     except TimeoutError:
         message_text = f"the body must arrive within {_UPLOAD_SECONDS} seconds."
         raise HttpError(408, message_text, (b"connection", b"close")) from None
-    raise TooLargeError(
-        f"a body may be at most {MAX_BODY_BYTES >> 20} MiB. Split it, or use `demur score`."
+    raise HttpError(
+        413, f"a body may be at most {MAX_BODY_BYTES >> 20} MiB. Split it, or use `demur score`."
     )
 
 
@@ -118,7 +118,7 @@ def _as_refusal(error: Exception) -> HttpError:
     if isinstance(error, HttpError):
         return error
     if isinstance(error, InputError):
-        return HttpError(413 if isinstance(error, TooLargeError) else 400, str(error))
+        return HttpError(400, str(error))
     # Where it happened, but not its message, which may quote a row.
     frames = "".join(traceback.format_tb(error.__traceback__))
     notices.error("A request failed with %s:\n%s", type(error).__name__, frames)

@@ -14,7 +14,7 @@ _REFUSALS = {
     "401": "The key is missing or wrong.",
     "403": "This caller may not change the cost.",
     "408": "The body arrived too slowly.",
-    "413": f"The body has more than {MAX_BODY_BYTES >> 20} MiB or {MAX_ROWS:,} rows.",
+    "413": f"The body has more than {MAX_BODY_BYTES >> 20} MiB.",
     "415": "The body is compressed.",
 }
 

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from demur._errors import InputError, listed, quoted, suggestion
+from demur._table.dialect import MAX_COLUMNS
 
 MAX_BODY_BYTES = 16 << 20
 MAX_ROWS = 10_000
@@ -39,6 +40,8 @@ def read_question(body: bytes) -> Question:
     for index, row in enumerate(rows):
         if type(row) is not dict:
             raise InputError(f"row {index} must map column names to values, got {_shown(row)}.")
+        if len(row) > MAX_COLUMNS:
+            raise InputError(f"row {index} has {len(row):,} keys. The limit is {MAX_COLUMNS:,}.")
     # Cells need a look only if there are more brackets than the body, its lists and its rows have.
     if n_brackets > 2 + len(rows) + (type(cost) is list):
         _refuse_nested_cells(rows)

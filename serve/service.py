@@ -56,7 +56,7 @@ class Demur:
     """Answers each row with a class, or rejects it where a review is cheaper than the risk."""
 
     @bentoml.on_deployment
-    def _start() -> None:  # type: ignore[misc]
+    def _start() -> None:
         # This runs once, before any worker. A worker that failed would be restarted forever.
         with _without_traceback():
             start_supervisor()

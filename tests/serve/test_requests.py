@@ -82,19 +82,20 @@ def test_extra_keys_and_brackets_in_text_are_fine(server):
 
 
 @pytest.mark.parametrize(
-    "content",
+    ("content", "status", "limit"),
     [
-        lambda: b" " * (MAX_BODY_BYTES + 1),
-        lambda: iter([b" " * (MAX_BODY_BYTES // 4)] * 5),
-        lambda: json.dumps({"rows": [ROW] * (MAX_ROWS + 1)}),
-        lambda: '{"rows": [' + "[]," * 1_000_000,
+        (lambda: b" " * (MAX_BODY_BYTES + 1), 413, "16 MiB"),
+        (lambda: iter([b" " * (MAX_BODY_BYTES // 4)] * 5), 413, "16 MiB"),
+        (lambda: json.dumps({"rows": [ROW] * (MAX_ROWS + 1)}), 400, "10,000 rows"),
+        (lambda: body(dict.fromkeys(range(200_000))), 400, "row 1 has 200,000 keys"),
+        (lambda: '{"rows": [' + "[]," * 1_000_000, 400, "10,000 flat rows"),
     ],
-    ids=["bytes", "chunked", "rows", "lists"],
+    ids=["bytes", "chunked", "rows", "keys", "lists"],
 )
-def test_a_request_beyond_a_limit_is_refused(server, content):
+def test_a_request_beyond_a_limit_is_refused(server, content, status, limit):
     response = server.http.post("/predict", content=content())
-    assert response.status_code == 413
-    assert "error" in response.json()
+    assert response.status_code == status
+    assert limit in response.json()["error"]
 
 
 def test_a_declared_size_is_refused_before_the_body_is_sent(server):
