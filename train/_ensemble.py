@@ -55,9 +55,7 @@ def _fit(
     rows: Rows, goal: Goal, preset: Preset, seed: int, device: torch.device, progress: Progress
 ) -> Scorer:
     members = folds(rows.labels, rows.groups, rows.times, preset.n_folds, seed)
-    # No fold by time trains on the latest rows, so members that train on every row are shipped.
-    n_refits = preset.n_refits or (3 if rows.times is not None else 0)
-    shipped = slice(-n_refits, None)
+    n_refits = preset.n_refits if rows.times is None else preset.n_refits + 2
     everything = np.arange(len(rows.labels))
     members += [Fold(everything, everything[:0])] * n_refits
     validated = np.concatenate([member.valid for member in members])
@@ -71,7 +69,7 @@ def _fit(
         part = _part(progress, done, len(preset.recipes))
         learner = train_stack(inputs, steering, recipe, goal, offset, seed + done, part)
         columns.append(learner.score([member.valid for member in members]).cpu())
-        stacks.append(learner.freeze(shipped).cpu())
+        stacks.append(learner.freeze().cpu())
     scores = torch.stack(columns, dim=-1)
 
     fair = np.flatnonzero(np.isin(validated, np.concatenate([m.valid for m in steering])))
@@ -87,6 +85,10 @@ def _fit(
         offset = offset - tau
 
     kept = [stack for stack, share in zip(stacks, shares, strict=True) if share]
+    # A fold by time lacks the latest rows, so its member is never shipped.
+    n_fit = len(members) if rows.times is None else n_refits
+    n_affordable = max(preset.budget / sum(stack.multiply_adds() for stack in kept), 1)
+    kept = [stack.last(int(min(n_fit, n_affordable))) for stack in kept]
     network = Ensemble(kept, shares[shares > 0], offset).eval()
     order = validated.argsort()
     return Scorer(network, validated[order], (offset + scores @ shares).numpy()[order], choices)

@@ -88,8 +88,8 @@ class Learner(nn.Module):
         return torch.cat([s[: len(i)] for s, i in zip(scores, indices, strict=True)])
 
     @torch.no_grad()
-    def freeze(self, members: slice) -> Stack:
-        """Some members, with the centring, scaling and whitening folded into the first layer."""
+    def freeze(self) -> Stack:
+        """The members with the centring, scaling and whitening folded into the first layer."""
         inputs = self.inputs
         first, n = self.first_weight(), len(inputs.mean)
         plain, whitened, embedded = (
@@ -104,21 +104,20 @@ class Learner(nn.Module):
         for layer in list(self.layers)[1:]:
             weights.append(layer.weight)
             biases.append(layer.bias)
-        tables, weights, biases = (
-            [tensor[members].clone() for tensor in tensors]
-            for tensors in (self.tables, weights, biases)
-        )
-        return Stack(inputs.features, self.recipe.activation, tables, weights, biases)
+        return Stack(inputs.features, self.recipe.activation, list(self.tables), weights, biases)
 
 
 class Noise:
     """Random windows on numbers that are drawn once: drawing afresh would outlast the step."""
 
-    def __init__(self, size: int, dropout: float, seed: int, device: torch.device) -> None:
+    def __init__(
+        self, size: int, dropout: float, seed: int, device: torch.device, dtype: torch.dtype
+    ) -> None:
         self._rng = np.random.default_rng(seed)
         normal = self._rng.standard_normal(size + 2**16, dtype=np.float32)
         self._normal = torch.as_tensor(normal, device=device)
-        self._mask = (torch.special.ndtr(self._normal.flip(0)) >= dropout) / (1 - dropout)
+        kept = torch.special.ndtr(self._normal.flip(0)) >= dropout
+        self._mask = (kept / (1 - dropout)).to(dtype)
 
     def normal(self, shape: torch.Size) -> Tensor:
         return self._window(self._normal, shape)

@@ -41,6 +41,17 @@ class Stack(nn.Module):
             x = torch.baddbmm(bias, ACTIVATIONS[self.activation](x) if depth else x, weight)
         return x.mean(0)
 
+    def multiply_adds(self) -> int:
+        """What one member costs for one row."""
+        return sum(weight[0].numel() for weight in self.weights)
+
+    def last(self, n_members: int) -> "Stack":
+        tables, weights, biases = (
+            [tensor[-n_members:].clone() for tensor in tensors]
+            for tensors in (self.tables, self.weights, self.biases)
+        )
+        return Stack(self.features, self.activation, tables, weights, biases)
+
 
 class Ensemble(nn.Module):
     """offset + the weighted sum of the stacks' scores. The weights carry the temperature."""

@@ -12,10 +12,16 @@ _MAX_ROTATED = 640
 
 
 class Soap:
-    """The optimiser of one parameter [members, rows, columns]. Without `rotate` it is AdamW."""
+    """The optimiser of one parameter [members, rows, columns].
 
-    def __init__(self, parameter: Tensor, *, rate: float, decay: float, rotate: bool) -> None:
+    `rotation` is the precision of the change of basis. With None there is none, which is AdamW.
+    """
+
+    def __init__(
+        self, parameter: Tensor, *, rate: float, decay: float, rotation: torch.dtype | None = None
+    ) -> None:
         self.parameter, self.rate, self.decay = parameter, rate, decay
+        self.dtype = rotation or parameter.dtype
         self.n_steps = 0
         self.next_refresh = 1
         self.mean = torch.zeros_like(parameter)
@@ -24,19 +30,19 @@ class Soap:
         self.moments = {
             axis: parameter.new_zeros(n_members, size, size)
             for axis, size in enumerate(parameter.shape)
-            if rotate and axis and size <= _MAX_ROTATED
+            if rotation and axis and size <= _MAX_ROTATED
         }
         self.bases: dict[int, Tensor] = {}
 
     @torch.no_grad()
     def step(self, gradient: Tensor, schedule: float) -> None:
         self.n_steps += 1
-        refresh = self.n_steps == self.next_refresh
-        if self.n_steps < 20 or self.n_steps % 2:
+        gradient = gradient.to(self.dtype)
+        if self.n_steps < 20 or self.n_steps % 3 == 0:
             for axis, moment in self.moments.items():
                 side = gradient if axis == 1 else gradient.mT
-                moment.baddbmm_(side, side.mT, beta=0.97, alpha=0.03)
-        if refresh:
+                moment.lerp_((side @ side.mT).float(), 0.04)
+        if self.n_steps == self.next_refresh:
             self._refresh()
         rotated = self._rotate(gradient)
         self.mean.lerp_(rotated, 1 - _MOMENTUM)
@@ -47,10 +53,11 @@ class Soap:
         self.parameter.mul_(1 - rate * self.decay).sub_(update, alpha=rate * unbias)
 
     def _rotate(self, x: Tensor, *, back: bool = False) -> Tensor:
+        x = x.to(self.dtype)
         for axis, basis in self.bases.items():
             basis = basis.mT if back else basis
             x = basis.mT @ x if axis == 1 else x @ basis
-        return x
+        return x.float()
 
     def _refresh(self) -> None:
         """Move each basis towards the eigenvectors by one power iteration, ever more seldom."""
@@ -59,9 +66,10 @@ class Soap:
         for axis, moment in self.moments.items():
             identity = torch.eye(moment.shape[1], device=moment.device)
             moment = moment / (moment.amax((1, 2), keepdim=True) + 1e-30) + 1e-6 * identity
-            basis = self.bases.get(axis, identity)
+            basis = self.bases.get(axis, identity).float()
             image = moment @ basis
             order = (basis * image).sum(1).argsort(dim=1, descending=True, stable=True)
             self.square = self.square.take_along_dim(order.unsqueeze(3 - axis), axis)
-            self.bases[axis] = torch.linalg.qr(image.take_along_dim(order.unsqueeze(1), 2)).Q
+            basis = torch.linalg.qr(image.take_along_dim(order.unsqueeze(1), 2)).Q
+            self.bases[axis] = basis.to(self.dtype)
         self.mean = self._rotate(mean)

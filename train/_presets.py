@@ -1,5 +1,6 @@
 """Every default of the network and its training. docs/model.md gives the reasons."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -52,12 +53,15 @@ class Recipe:
 class Preset:
     """Each recipe trains a member on each fold, and `n_refits` more on every row.
 
-    Where there are refits, they alone are shipped.
+    Attributes:
+        budget: multiply-adds a row. As many members are shipped as fit in it, the refits first,
+            and at least one of each recipe in the blend.
     """
 
     recipes: tuple[Recipe, ...]
+    budget: float
     n_folds: int = 5
-    n_refits: int = 0
+    n_refits: int = 1
 
 
 DEEP = Recipe(
@@ -66,8 +70,10 @@ DEEP = Recipe(
     whitened_gain=0.3,
     dropout=0.1,
     noise=0.08,
-    rate=0.015,
+    rate=0.013,
     decay=0.3,
+    n_epochs=60,
+    max_steps=2500,
 )
 BINNED = Recipe(
     name="binned",
@@ -91,10 +97,35 @@ SPARSE = Recipe(
     decay=0.9,
     scale_rate=0.05,
     scale_decay=0.9,
+    n_epochs=24,
+    max_steps=1000,
+)
+SMALL = Recipe(
+    name="small",
+    widths=(80, 80),
+    n_bins=12,
+    ramp_gain=0.3,
+    whitened_gain=0.3,
+    dropout=0.1,
+    noise=0.1,
+    rate=0.012,
+    decay=0.4,
+    scale_rate=0.03,
+    scale_decay=0.3,
+    min_steps=100,
 )
 
 PRESETS = {
-    "fast": Preset((replace(DEEP, widths=(96, 96), min_steps=100),), n_refits=1),
-    "standard": Preset((DEEP, BINNED, SPARSE)),
-    "best": Preset((DEEP, BINNED, SPARSE), n_folds=10),
+    "fast": Preset((SMALL,), budget=0),
+    "standard": Preset((DEEP, BINNED, SPARSE), budget=250_000),
+    "best": Preset(
+        (
+            replace(DEEP, widths=(192, 192, 192), rate=0.01, n_epochs=80, max_steps=8000),
+            replace(BINNED, widths=(128, 128), n_epochs=60, max_steps=5000),
+            replace(SPARSE, max_steps=3000),
+        ),
+        budget=math.inf,
+        n_folds=8,
+        n_refits=2,
+    ),
 }

@@ -34,12 +34,13 @@ def train_stack(
 ) -> Learner:
     """Train a member on each fold, and return their averaged weights at the best step for all."""
     device = inputs.labels.device
+    dtype = _product_dtype(device)
     offset = offset.to(device)
     rng = np.random.default_rng(seed)
     generator = torch.Generator().manual_seed(seed)
     learner = Learner(inputs, recipe, len(members), len(offset), generator).to(device)
     average = copy.deepcopy(learner, {id(inputs): inputs}).requires_grad_(False)
-    optimisers = _optimisers(learner, recipe)
+    optimisers = _optimisers(learner, recipe, dtype)
     parameters = [optimiser.parameter for optimiser in optimisers]
 
     n_rows = max(len(member.train) for member in members)
@@ -47,14 +48,16 @@ def train_stack(
     n_steps = min(max(recipe.n_epochs * n_rows // batch, recipe.min_steps), recipe.max_steps)
     streams = [_batches(member.train, batch, rng) for member in members]
     size = len(members) * batch * max(inputs.width, *recipe.widths)
-    noise = Noise(size, recipe.dropout, seed, device)
+    noise = Noise(size, recipe.dropout, seed, device, dtype)
     checked = [rng.permutation(member.valid)[:_MAX_CHECKED_ROWS] for member in members]
     checked_labels = inputs.labels[np.concatenate(checked)]
 
     best, least, n_worse = copy.deepcopy(average.state_dict()), math.inf, 0
     for step in range(1, n_steps + 1):
         index = torch.as_tensor(np.stack([next(stream) for stream in streams]), device=device)
-        loss = goal.loss(offset + learner(index, noise), inputs.labels[index]).mean(1).sum()
+        with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            scores = learner(index, noise)
+        loss = goal.loss(offset + scores, inputs.labels[index]).mean(1).sum()
         gradients = torch.autograd.grad(loss, parameters)
         schedule = min(step / 10, 1, 2 * (1 - step / n_steps) + 0.05)
         for optimiser, gradient in zip(optimisers, gradients, strict=True):
@@ -75,16 +78,20 @@ def train_stack(
     return average
 
 
-def _optimisers(learner: Learner, recipe: Recipe) -> list[Soap]:
-    optimisers = [
-        Soap(learner.scales, rate=recipe.scale_rate, decay=recipe.scale_decay, rotate=False)
-    ]
+def _product_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 on a CPU that has instructions for it. Weights and validation stay in float32."""
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    return torch.bfloat16 if device.type == "cpu" and native() else torch.float32
+
+
+def _optimisers(learner: Learner, recipe: Recipe, dtype: torch.dtype) -> list[Soap]:
+    optimisers = [Soap(learner.scales, rate=recipe.scale_rate, decay=recipe.scale_decay)]
     for table in learner.tables:
-        optimisers.append(Soap(table, rate=recipe.scale_rate, decay=recipe.decay, rotate=False))
+        optimisers.append(Soap(table, rate=recipe.scale_rate, decay=recipe.decay))
     for layer in learner.layers:
         optimisers += [
-            Soap(layer.weight, rate=recipe.rate, decay=recipe.decay, rotate=True),
-            Soap(layer.bias, rate=recipe.rate, decay=0, rotate=False),
+            Soap(layer.weight, rate=recipe.rate, decay=recipe.decay, rotation=dtype),
+            Soap(layer.bias, rate=recipe.rate, decay=0),
         ]
     return optimisers
 

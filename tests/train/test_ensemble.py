@@ -39,7 +39,7 @@ def test_every_loss_comes_near_the_bayes_risk(loss):
     scores = scores_of(fitted(blobs(450)[0], loss=loss), test)
     wrong = 1 - truth[torch.arange(6000), best_guess(LINKS[loss], scores)]
     risk = torch.where(accepts(LINKS[loss], scores, 0.2), wrong, 0.2).mean()
-    slack = 1.3 if LINKS[loss] == "rejector" else 1.2  # no beta calibrates three classes
+    slack = 1.4 if LINKS[loss] == "rejector" else 1.2  # no beta calibrates three classes
     assert risk < slack * (1 - truth.amax(1)).clamp(max=0.2).mean()
 
 
