@@ -1,16 +1,31 @@
 """`demur export`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from demur._errors import InputError, notices, quoted
-from demur.cli._inspect import print_rejector
-from demur.cli._options import Cost, Decimal, Delimiter, Encoding, Names, RejectLabel, csv_format
+from demur.cli._inspect import print_card, print_rejector
+from demur.cli._options import (
+    Cost,
+    Decimal,
+    Delimiter,
+    Encoding,
+    Names,
+    NumericOnly,
+    RejectLabel,
+    csv_format,
+    split_names,
+)
+
+_OWN = "For your own classifier:"
 
 
 def export(
-    source: Annotated[str, Argument(metavar="SOURCE", help="A model file that demur wrote.")],
+    source: Annotated[
+        str,
+        Argument(metavar="SOURCE", help="A model file that demur wrote, or any ONNX classifier."),
+    ],
     output: Annotated[
         str, Option("--output", "-o", metavar="FILE", help="The model file to write.")
     ],
@@ -30,31 +45,75 @@ def export(
         Literal["reject", "accept"] | None,
         Option(help="What to do with rows unlike the training rows."),
     ] = None,
+    numeric_only: NumericOnly = False,
+    calibration: Annotated[
+        str | None,
+        Option(metavar="DATA", help=f"{_OWN} labelled rows that it was not trained on."),
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="COL", help=f"{_OWN} the column that holds their labels.")
+    ] = None,
+    columns: Annotated[
+        str | None, Option(metavar="A,B,C", help=f"{_OWN} the columns that it takes, in order.")
+    ] = None,
+    classes: Annotated[
+        str | None, Option(metavar="A,B,C", help=f"{_OWN} the classes that it scores, in order.")
+    ] = None,
+    scores: Annotated[
+        str | None, Option(metavar="OUTPUT", help=f"{_OWN} the output that holds its scores.")
+    ] = None,
+    score_kind: Annotated[
+        Literal["logits", "probabilities"] | None, Option(help=f"{_OWN} what its scores are.")
+    ] = None,
+    interface: Annotated[
+        Literal["table", "tensor"] | None, Option(help=f"{_OWN} tensor keeps its own inputs.")
+    ] = None,
     delimiter: Delimiter = None,
     decimal: Decimal = None,
     encoding: Encoding = None,
     names: Names = None,
 ) -> None:
-    """Put another rejector on a model, without retraining.
+    """Put a rejector on your own ONNX classifier, or another one on a demur model.
 
-    Options that are not given keep their values.
+    On a demur model, options that are not given keep their values.
+
+    Example: demur export forest.onnx --calibration rows.csv --target label -o model.onnx
 
     Example: demur export model.onnx --cost 0.05 --prior fraud=0.02 -o adjusted.onnx
     """
-    from demur.export import rebuild
+    from demur.export import rebuild, wrap
+    from demur.export._wrap.source import has_card, parse_onnx
 
-    model = rebuild(
-        source,
-        output,
-        cost=cost,
-        reject_label=reject_label,
-        prior=_shares(prior) if prior else None,
-        adapt_to=adapt_to,
-        cost_matrix=cost_matrix,
-        unfamiliar=unfamiliar,
-        csv=csv_format(delimiter, decimal, encoding, names),
-    )
-    print_rejector(model.card)
+    rejector: dict[str, Any] = {
+        "cost": cost,
+        "reject_label": reject_label,
+        "prior": _shares(prior) if prior else None,
+        "adapt_to": adapt_to,
+        "cost_matrix": cost_matrix,
+        "unfamiliar": unfamiliar,
+        "numeric_only": numeric_only,
+        "csv": csv_format(delimiter, decimal, encoding, names),
+    }
+    wrapping: dict[str, Any] = {
+        "calibration": calibration,
+        "target": target,
+        "columns": None if columns is None else split_names(columns),
+        "classes": None if classes is None else split_names(classes),
+        "scores": scores,
+        "score_kind": score_kind,
+        "interface": interface,
+    }
+    if not has_card(parse_onnx(source)):
+        card = wrap(source, output, **wrapping, **rejector).card
+        print_rejector(card)
+        print_card(card)
+    elif given := [name for name, value in wrapping.items() if value is not None]:
+        raise InputError(
+            f"--{given[0].replace('_', '-')} is for a classifier without a rejector, and {source} "
+            "is a demur model. To fit its cost to new rows, use demur tune."
+        )
+    else:
+        print_rejector(rebuild(source, output, **rejector).card)
     notices.info("Wrote %s.", output)
 
 

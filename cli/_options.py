@@ -21,6 +21,9 @@ Target = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 RejectLabel = Annotated[str | None, Option(metavar="WORD", help="The word for a rejection.")]
+NumericOnly = Annotated[
+    bool, Option("--numeric-only", help="One float32 input, for runtimes without strings.")
+]
 Delimiter = Annotated[
     str | None, Option(metavar="CHAR", help="The CSV delimiter, or 'tab'. Detected if not given.")
 ]

@@ -16,6 +16,7 @@ from demur.cli._options import (
     Delimiter,
     Encoding,
     Names,
+    NumericOnly,
     RejectLabel,
     csv_format,
 )
@@ -58,6 +59,7 @@ def train(
         Option(metavar="FRACTION FILE", help="Set rows aside for evaluate and tune."),
     ] = None,
     reject_label: RejectLabel = None,
+    numeric_only: NumericOnly = False,
     device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")] = "auto",
     delimiter: Delimiter = None,
     decimal: Decimal = None,
@@ -96,7 +98,7 @@ def train(
             csv=csv,
             progress=progress,
         )
-        to_onnx(trained, output)
+        to_onnx(trained, output, numeric_only=numeric_only)
     print_card(trained.card)
     notices.info("Wrote %s.", output)
 

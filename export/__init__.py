@@ -5,5 +5,6 @@ from demur._errors import needs_extra
 with needs_extra("export"):
     from demur.export._rebuild import rebuild
     from demur.export._to_onnx import to_onnx
+    from demur.export._wrap.command import wrap
 
-__all__ = ["rebuild", "to_onnx"]
+__all__ = ["rebuild", "to_onnx", "wrap"]

@@ -11,6 +11,7 @@ OPSET = 17
 ML_OPSET = 2
 IR_VERSION = 8
 
+ML_DOMAIN = "ai.onnx.ml"
 SCORES = "scores"
 
 
@@ -56,6 +57,10 @@ class Stage:
         bounds = self.integers([start]), self.integers([stop])
         return self.op("Slice", x, *bounds, self.integers([1]))
 
+    def append_to(self, graph: GraphProto) -> None:
+        graph.node.extend(self.nodes)
+        graph.initializer.extend(self.constants)
+
 
 def remove_stage(graph: GraphProto, name: str) -> None:
     prefix = Stage(name).prefix
@@ -63,6 +68,22 @@ def remove_stage(graph: GraphProto, name: str) -> None:
         for at in reversed(range(len(entries))):
             if entries[at].name.startswith(prefix):
                 del entries[at]
+
+
+def import_ml_if_used(model: ModelProto) -> None:
+    """Some runtimes refuse a file that so much as names the ai.onnx.ml operators."""
+    imports = model.opset_import
+    at = next((at for at, entry in enumerate(imports) if entry.domain == ML_DOMAIN), None)
+    version = 0 if at is None else imports.pop(at).version
+    if _uses_ml(model.graph):
+        imports.append(helper.make_opsetid(ML_DOMAIN, max(version, ML_OPSET)))
+
+
+def _uses_ml(graph: GraphProto) -> bool:
+    return any(
+        node.domain == ML_DOMAIN or any(_uses_ml(entry.g) for entry in node.attribute)
+        for node in graph.node
+    )
 
 
 def opset_of(model: ModelProto) -> int:

@@ -28,6 +28,8 @@ def unfamiliar_input(stage: Stage, card: Card) -> list[str]:
         below = stage.op("Less", numbers, stage.constant(low.clip(-largest, largest), kind))
         above = stage.op("Greater", numbers, stage.constant(high.clip(-largest, largest), kind))
         odd = stage.op("Or", below, above)
+        if card.interface == "numeric":  # in OpenVINO, NaN is greater than any number
+            odd = stage.op("And", odd, stage.op("Not", stage.op("IsNaN", numbers)))
         if missing_is_odd.any():
             missing = stage.op("IsNaN", stage.cast(numbers))
             if not missing_is_odd.all():

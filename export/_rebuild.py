@@ -15,6 +15,7 @@ from demur._model import Model, runner_of
 from demur._runner import Runner
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data
+from demur.export._numeric import make_numeric
 from demur.export._prices import read_prices
 from demur.export._prior import estimate_prior, stated_prior
 from demur.export._rejector import set_rejector
@@ -31,6 +32,7 @@ def rebuild(
     adapt_to: Data | None = None,
     cost_matrix: Data | None = None,
     unfamiliar: Literal["reject", "accept"] | None = None,
+    numeric_only: bool = False,
     csv: CsvFormat | None = None,
 ) -> Model:
     """Write a model with a changed rejector. An option that is not given keeps its value.
@@ -43,6 +45,8 @@ def rebuild(
         cost_matrix: a table with the columns actual, predicted and price. It needs `cost`, which
             is then a fraction of the dearest price.
         unfamiliar: "accept" stops rejecting rows for being unlike the training rows.
+        numeric_only: give the model one float32 input, for runtimes without strings or float64.
+            There is no way back to the table interface.
         csv: settles what the CSV file `adapt_to` leaves ambiguous.
     """
     check_output(output, [adapt_to, cost_matrix])
@@ -69,8 +73,9 @@ def rebuild(
     if prior is not None or adapt_to is not None:
         changes["adjusted_prior"] = _new_prior(graph, card, prior, adapt_to, csv)
 
-    set_rejector(graph, card.model_copy(update=changes))
-    rebuilt = save_checked(graph, output)
+    card = card.model_copy(update=changes)
+    set_rejector(graph, card)
+    rebuilt = save_checked(graph, output, make_numeric(graph, card) if numeric_only else None)
     if card.validation and {"cost_matrix", "adjusted_prior"} & changes.keys():
         notices.info("The confidence has changed: evaluate the model again, and repeat any tuning.")
     return rebuilt

@@ -6,12 +6,12 @@ from onnx import ModelProto, TensorProto, helper
 
 from demur._card import METADATA_KEY, Card
 from demur.export._confidence import add_belief
-from demur.export._graph import SCORES, Stage, opset_of, remove_stage
+from demur.export._graph import SCORES, Stage, import_ml_if_used, opset_of, remove_stage
 from demur.export._guard import infinite_input, unfamiliar_input
 
 REJECTOR = "rejector"
 
-_OUTPUTS = {
+OUTPUTS = {
     "prediction": TensorProto.STRING,
     "rejected": TensorProto.BOOL,
     "class_index": TensorProto.INT64,
@@ -26,14 +26,14 @@ def set_rejector(model: ModelProto, card: Card) -> None:
     graph = model.graph
     remove_stage(graph, REJECTOR)
     stage = _rejector_stage(card, opset_of(model))
-    graph.node.extend(stage.nodes)
-    graph.initializer.extend(stage.constants)
+    stage.append_to(graph)
+    import_ml_if_used(model)
 
     if all(value.name != "cost" for value in graph.input):
         graph.input.append(helper.make_tensor_value_info("cost", TensorProto.FLOAT, ["costs"]))
     written = {node.output[0] for node in stage.nodes}
     del graph.output[:]
-    for name, kind in _OUTPUTS.items():
+    for name, kind in OUTPUTS.items():
         shape: list[str | int] = (
             ["rows", len(card.classes)] if name == "probabilities" else ["rows"]
         )

@@ -1,0 +1,125 @@
+"""Feeds a source's inputs from demur's. `table_feed` does in NumPy what the graph does."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from onnx import TensorProto, ValueInfoProto, helper
+
+from demur._card import Card
+from demur._errors import notices, quoted
+from demur._inputs import Inputs
+from demur.export._encoder import NUMBERS, passing_stage
+from demur.export._graph import SCORES, Stage
+from demur.export._interface import table_inputs
+from demur.export._rejector import OUTPUTS
+from demur.export._wrap.body import PREFIX
+from demur.export._wrap.columns import Slot
+from demur.export._wrap.encoders import FALSE, TRUE, Known, handles_nan
+from demur.export._wrap.scores import FLOATS
+from demur.export._wrap.source import Feed, Source
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """`refusals` are boolean matrices: the source's answer is void in a row that has a true."""
+
+    inputs: list[ValueInfoProto]
+    stages: list[Stage]
+    refusals: list[str] = field(default_factory=list)
+
+
+def tensor_adapter(source: Source, opset: int) -> Adapter:
+    stage, inputs, refusals = Stage("adapter", opset), [], []
+    declared = {value.name: value for value in source.model.graph.input}
+    for port in source.ports:
+        name = port.name
+        if name in ("cost", SCORES, *OUTPUTS) or name.startswith(("demur.", PREFIX)):
+            name = f"input_{name}"
+            notices.warning("The input %s is now called %s.", quoted(port.name), quoted(name))
+        dims = declared[port.name].type.tensor_type.shape.dim[1:]
+        shape = ["rows", *(dim.dim_param or max(dim.dim_value, 0) or None for dim in dims)]
+        inputs.append(helper.make_tensor_value_info(name, port.kind, shape))
+        stage.op("Identity", name, output=PREFIX + port.name)
+        if port.kind in FLOATS:
+            cells = stage.op("Flatten", stage.cast(name), axis=1)
+            refusals.append(stage.op("IsInf", cells))
+            if not handles_nan(source.model.graph.node):
+                refusals.append(stage.op("IsNaN", cells))
+    return Adapter(inputs, [stage], refusals)
+
+
+def table_adapter(
+    source: Source, slots: Sequence[Slot], known: Mapping[str, Known], card: Card, opset: int
+) -> Adapter:
+    stage, refusals = Stage("adapter", opset), []
+    for slot in slots:
+        port = slot.port
+        if port.kind == TensorProto.STRING:
+            columns = [_respelt(stage, card, name, known[name]) for name in slot.columns]
+            x = stage.op("Concat", *columns, axis=1)
+        elif port.kind == TensorProto.BOOL:
+            x = _select(stage, "categories", card.categories, slot.columns)
+            x = _look_up(stage, x, dict.fromkeys(FALSE, 0) | dict.fromkeys(TRUE, 1))
+            refusals.append(stage.op("Less", x, stage.integers(0)))
+        else:
+            x = _select(stage, NUMBERS, card.numbers, slot.columns)
+            if port.kind not in FLOATS:
+                whole = stage.cast(stage.cast(x, port.kind), TensorProto.INT64)
+                fits = stage.op("Equal", stage.op("CastLike", whole, x), x)
+                refusals.append(stage.op("Not", fits))
+                x = stage.op("Where", fits, whole, stage.integers(0))
+        x = x if len(port.shape) == 2 else stage.op("Squeeze", x, stage.integers([1]))
+        stage.op("Cast", x, to=port.kind, output=PREFIX + port.name)
+    if card.numbers and not handles_nan(source.model.graph.node):
+        # Relu and Max can turn a NaN into a number, and so into a confident guess.
+        refusals.append(stage.op("IsNaN", stage.cast(NUMBERS)))
+    return Adapter(table_inputs(card), [passing_stage(card), stage], refusals)
+
+
+def _select(stage: Stage, x: str, names: list[str], wanted: list[str]) -> str:
+    if wanted == names:
+        return x
+    return stage.op("Gather", x, stage.integers([names.index(name) for name in wanted]), axis=1)
+
+
+def _look_up(stage: Stage, text: str, codes: dict[str, int]) -> str:
+    return stage.op(
+        "LabelEncoder",
+        text,
+        domain="ai.onnx.ml",
+        keys_strings=list(codes),
+        values_int64s=list(codes.values()),
+        default_int64=-1,
+    )
+
+
+def _respelt(stage: Stage, card: Card, name: str, known: Known) -> str:
+    text = _select(stage, "categories", card.categories, [name])
+    changes = {ours: theirs for ours, theirs in known.spellings.items() if ours != theirs}
+    if not changes:
+        return text
+    at = _look_up(stage, text, {ours: at for at, ours in enumerate(changes)})
+    respelt = stage.op("Gather", stage.constant(list(changes.values()), object), at)
+    return stage.op("Where", stage.op("Less", at, stage.integers(0)), text, respelt)
+
+
+def table_feed(
+    slots: Sequence[Slot], known: Mapping[str, Known], card: Card, inputs: Inputs
+) -> Feed:
+    cells = dict(zip(card.numbers, inputs.numbers.T, strict=True))
+    for name, column in zip(card.categories, inputs.categories.T, strict=True):
+        spellings = known[name].spellings
+        cells[name] = np.array([spellings.get(text, text) for text in column], object)
+    feed = {}
+    for slot in slots:
+        x = np.column_stack([cells[name] for name in slot.columns])
+        if slot.port.dtype == bool:
+            x = np.isin(x, TRUE)
+        elif slot.port.dtype.kind in "iu":
+            x = np.nan_to_num(x)
+        with np.errstate(over="ignore", invalid="ignore"):
+            feed[slot.port.name] = (x if len(slot.port.shape) == 2 else x[:, 0]).astype(
+                slot.port.dtype
+            )
+    return feed
