@@ -1,0 +1,58 @@
+"""Trained models in onnxruntime 1.17, which needs NumPy 1 and so an environment of its own.
+
+python -m venv build/oldest
+build/oldest/bin/pip install onnxruntime==1.17.0 "numpy<2"
+OLDEST_PYTHON=build/oldest/bin/python pytest tests/examples/test_oldest_runtime.py
+"""
+
+import os
+import subprocess
+
+import pytest
+from runtimes import EXAMPLES, assert_results_agree, awkward_claims, run_example
+from support import claims
+
+from demur._losses import LINKS, TIED_LINKS
+from demur.export import rebuild, to_onnx
+from demur.train import fit
+
+LOSS_OF_LINK = {link: loss for loss, link in reversed(LINKS.items())}
+PRICES = [
+    {"actual": actual, "predicted": predicted, "price": 5 if predicted == "pay" else 2}
+    for actual in ("deny", "inspect", "pay")
+    for predicted in ("deny", "inspect", "pay")
+    if actual != predicted
+]
+
+
+@pytest.fixture(scope="module")
+def oldest():
+    python = os.environ.get("OLDEST_PYTHON")
+    if not python:
+        pytest.skip("Set OLDEST_PYTHON to a Python with onnxruntime 1.17, as this file shows.")
+    code = "import onnxruntime; print(onnxruntime.__version__)"
+    assert subprocess.check_output([python, "-c", code], text=True).startswith("1.17.")
+    return [python, EXAMPLES / "decide.py"]
+
+
+def assert_agrees_there(program, model, rows, folder):
+    assert_results_agree(model, rows, None, run_example(program, model, rows, None, folder))
+
+
+@pytest.mark.parametrize("link", LOSS_OF_LINK)
+def test_each_link_agrees_also_with_a_prior_and_prices(link, oldest, model_with, tmp_path):
+    model, adjusted = model_with(LOSS_OF_LINK[link]), tmp_path / "adjusted.onnx"
+    assert_agrees_there(oldest, model, awkward_claims(), tmp_path)
+    if link not in TIED_LINKS:
+        rebuild(model, adjusted, cost=0.1, prior={"pay": 0.6}, cost_matrix=PRICES)
+        assert_agrees_there(oldest, adjusted, awkward_claims(), tmp_path)
+
+
+@pytest.mark.parametrize("preset", ["fast", "standard", "best", "paper"])
+def test_each_preset_agrees_also_on_a_column_of_many_categories(preset, oldest, tmp_path):
+    def with_branch(rows):
+        return [row | {"branch": f"b{at % 90}"} for at, row in enumerate(rows)]
+
+    model = tmp_path / "model.onnx"
+    to_onnx(fit(with_branch(claims(600)), "outcome", cost=0.2, preset=preset), model)
+    assert_agrees_there(oldest, model, with_branch(awkward_claims()), tmp_path)
