@@ -1,7 +1,6 @@
 """The list of commands, and what becomes of an error."""
 
 import logging
-import os
 import signal
 import sys
 from typing import Annotated
@@ -9,9 +8,11 @@ from typing import Annotated
 import typer
 
 from demur._errors import InputError, MissingExtraError, notices
+from demur.cli._demo import demo
 from demur.cli._evaluate import evaluate
 from demur.cli._export import export
 from demur.cli._inspect import inspect
+from demur.cli._printing import abandon_standard_output
 from demur.cli._score import score
 from demur.cli._serve import bento, serve
 from demur.cli._train import train
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (train, score, evaluate, tune, export, inspect, serve, bento):
+for command in (demo, train, score, evaluate, tune, export, inspect, serve, bento):
     app.command()(command)
 
 
@@ -62,5 +63,5 @@ def main() -> None:
         app(prog_name="demur")
     except (InputError, MissingExtraError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # it may be what is full
+        abandon_standard_output()  # it may be what is full
         sys.exit(2)

@@ -1,5 +1,6 @@
 """Tables, shares and progress, as the commands show them."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +12,11 @@ from demur._card import Outcome
 def printable(text: str) -> str:
     """Users' text without the characters that a terminal would act on."""
     return text if text.isprintable() else repr(text)[1:-1]
+
+
+def abandon_standard_output() -> None:
+    """So that Python's last flush of a closed or full output does not fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def percent(share: float | None) -> str:

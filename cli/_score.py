@@ -2,14 +2,15 @@
 
 import os
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from demur._errors import notices
 from demur.cli._options import Cost, Decimal, Delimiter, Encoding, ModelFile, Names, csv_format
-from demur.cli._printing import percent, showing_progress
+from demur.cli._printing import abandon_standard_output, percent, showing_progress
 
 
 class _WithoutPandas:
@@ -18,6 +19,16 @@ class _WithoutPandas:
     def find_spec(self, name: str, *_: object, **__: object) -> None:
         if name == "pandas":
             raise ModuleNotFoundError(name=name)
+
+
+@contextmanager
+def _until_the_reader_leaves() -> Iterator[None]:
+    """`| head` has what it came for, which is no failure."""
+    try:
+        yield
+    except BrokenPipeError:
+        abandon_standard_output()
+        raise Exit from None
 
 
 def score(
@@ -75,7 +86,8 @@ def score(
         sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin
     rows_go_to_screen = output is None and sys.stdout.isatty()
-    with nullcontext() if rows_go_to_screen else showing_progress("Scored", as_share=False) as show:
+    progress = nullcontext() if rows_go_to_screen else showing_progress("Scored", as_share=False)
+    with _until_the_reader_leaves(), progress as show:
         summary = demur.score(
             model,
             data,

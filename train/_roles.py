@@ -25,6 +25,7 @@ from demur._table.table import Table
 NUMBER, CATEGORY = "number", "category"
 
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid)($|[\W_])|[a-z](ID|Id)$")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?(%|°?[a-z]{1,3}|°[CF])")
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}"
@@ -139,6 +140,8 @@ def _text_role(name: str, column: Column) -> str:
     sample = texts[is_filled][:1000]
     if np.mean([bool(_DATE.fullmatch(text)) for text in sample]) >= 0.9:
         return "a date"
+    if n_distinct > 20 and np.mean([bool(_WITH_UNIT.fullmatch(text)) for text in sample]) >= 0.9:
+        return "numbers with a unit: remove it to use them"
     if n_distinct > 8:
         n_words = np.mean([len(text.split()) for text in sample])
         if n_words >= 4 and n_distinct > 0.15 * n_filled:

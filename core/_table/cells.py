@@ -2,6 +2,7 @@
 
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -22,6 +23,7 @@ Column = pa.Array | pa.ChunkedArray
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}%s\d{3}$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{2})*(%s\d{3})+(%s\d*)?$"
+_CURRENCY = "^(-?)[$€£¥][ \u00a0]?(-?[\\d.].*)$|^(.*\\d)[ \u00a0]?[$€£¥]$"
 _SPACED = "^[-+]?[1-9]\\d{0,2}([ '\u00a0\u202f\u2019]\\d{3})+([.,]\\d*)?$"
 
 
@@ -44,9 +46,13 @@ class Vocabulary:
     def text(self, value: object) -> str:
         """Text stays as typed. A number or a boolean becomes the one known text that equals it."""
         text = cell_text(value)
-        if text in self.known or not isinstance(value, Real | Decimal | np.bool_):
+        if text in self.known:
             return text
-        return self._by_value.get(_value_key(text)) or text
+        if isinstance(value, Real | Decimal | np.bool_):
+            return self._by_value.get(_value_key(text)) or text
+        # An accent can be stored within its letter or after it.
+        spellings = (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
+        return next((spelling for spelling in spellings if spelling in self.known), text)
 
     @cached_property
     def _by_value(self) -> dict[float | str, str | None]:
@@ -97,6 +103,8 @@ def as_numbers(
             return _floats(column)
     text = pc.utf8_trim_whitespace(column)
     text = pc.if_else(pc.is_in(text, pa.array(markers, pa.string())), None, text)
+    if pc.match_substring_regex(text, _CURRENCY).true_count:
+        text = pc.replace_substring_regex(text, _CURRENCY, r"\1\2\3")
     text = _with_decimal_point(pc.replace_substring(text, "\u2212", "-"), dialect)
     return _floats(pc.if_else(pc.match_substring_regex(text, _PLAIN + "|^(?i:nan)$"), text, "inf"))
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from demur._errors import InputError, quoted
-from demur._table.text import check_encoding
 
 MAX_COLUMNS = 20_000
 DELIMITERS = "\t;,|"
@@ -47,8 +46,12 @@ class CsvFormat:
             )
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', got {quoted(self.decimal)}.")
-        if self.encoding is not None:
-            check_encoding(self.encoding)
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"encoding must be a name such as utf-8 or cp1252, got {quoted(self.encoding)}."
+            ) from None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from demur._errors import InputError, quoted
+from demur._errors import InputError
 
 BLOCK_BYTES = 1 << 20
 
@@ -57,12 +57,3 @@ class Text:
                 "If it is a CSV file, name its encoding with --encoding."
             )
         return best.encoding
-
-
-def check_encoding(encoding: str) -> None:
-    try:
-        "a".encode(encoding)
-    except LookupError:
-        raise InputError(
-            f"encoding must be a name such as utf-8 or cp1252, got {quoted(encoding)}."
-        ) from None

@@ -82,6 +82,11 @@ def test_a_category_given_as_a_number_is_that_category(model, as_table):
     assert confidence(1) == confidence(1.0) == confidence("1") != confidence("01")
 
 
+def test_an_accent_matches_however_it_is_stored(model):
+    first, second = model.predict([ROW | {"region": r} for r in ("île", "i\u0302le")]).confidence
+    assert first == second > 0
+
+
 def test_an_unseen_category_is_unknown_and_counted(model, caplog):
     decisions = model.predict([ROW | {"region": "west"}], cost=1)
     assert decisions.reason.tolist() == ["unfamiliar"]

@@ -1,0 +1,42 @@
+"""Which stage may import which."""
+
+import ast
+
+import pytest
+from support import ROOT
+
+STAGES = {"demur.train", "demur.export", "demur.serve", "demur.cli"}
+HEAVY = {"torch", "bentoml", "onnx"}
+MAY_IMPORT = {
+    "core": set(),
+    "train": {"demur.train", "torch"},
+    "export": {"demur.export", "onnx"},
+    "serve": {"demur.serve", "bentoml"},
+}
+ONLY_FOR_TO_ONNX = {"_to_onnx.py", "_trained.py", "_scorer.py", "_paper_scorer.py"}
+
+
+def watched_imports(nodes):
+    names = []
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "imports are absolute"
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    return {part for part in STAGES | HEAVY for name in names if f"{name}.".startswith(f"{part}.")}
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_a_stage_imports_only_what_it_may(folder):
+    paths = list((ROOT / folder).rglob("*.py"))
+    assert paths
+    for path in paths:
+        for_to_onnx = folder == "export" and path.name in ONLY_FOR_TO_ONNX
+        allowed = MAY_IMPORT[folder] | (MAY_IMPORT["train"] if for_to_onnx else set())
+        assert watched_imports(ast.walk(ast.parse(path.read_text()))) <= allowed, path
+
+
+def test_the_commands_import_each_stage_lazily():
+    for path in (ROOT / "cli").glob("*.py"):
+        assert watched_imports(ast.parse(path.read_text()).body) <= {"demur.cli"}, path
