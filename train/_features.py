@@ -1,4 +1,4 @@
-"""What the first layer sees of a row. Nothing here looks at the labels."""
+"""What the first layer sees of a row."""
 
 from itertools import pairwise
 
@@ -16,6 +16,7 @@ _MAX_INDICATORS = 512
 _MAX_INDICATORS_PER_COLUMN = 64
 _MAX_WHITENED = 256
 _MAX_CACHED = 2**25
+_MAX_SCREENED = 2**23
 
 
 class Features(nn.Module):
@@ -108,6 +109,10 @@ class FeatureTable:
             self.whitening = recipe.whitened_gain * _whitening(standard)
         self.width = x.shape[1] + self.whitening.shape[1]
 
+        self.n_columns = n + len(rows.n_codes)
+        whitened = torch.arange(self.whitening.shape[1], device=device)
+        self.sources = torch.cat([self.features.source_columns(), whitened])
+
         self._all = None
         if len(rows.labels) * self.width <= _MAX_CACHED:
             self._all = self[torch.arange(len(rows.labels), device=device)]
@@ -119,6 +124,23 @@ class FeatureTable:
         x = (self.features(self.numbers[flat], self.codes[flat]) - self.mean) * self.gain
         x = torch.cat([x, x[:, : self.features.n_numbers] @ self.whitening], dim=1)
         return x.unflatten(0, index.shape)
+
+    def relevance(self, rows: NDArray[np.int64]) -> Tensor:
+        """For each column, near 1 if a feature's mean differs by class more than chance explains.
+
+        This alone reads the labels, so each member asks about its own training rows.
+        """
+        index = torch.as_tensor(rows, device=self.labels.device)
+        index = index[:: 1 + len(rows) * self.width // _MAX_SCREENED]
+        x = self[index][:, : len(self.mean)]
+        x = x - x.mean(0)
+        classes = nn.functional.one_hot(self.labels[index].unique(return_inverse=True)[1]).float()
+        between = ((classes.T @ x).square() / classes.sum(0)[:, None]).sum(0)
+        chi_squared = between / (x.square().mean(0) + 1e-12)
+        freedom = x.new_tensor(max(classes.shape[1] - 1, 1))
+        chance = torch.special.gammaincc(freedom / 2, chi_squared / 2) * x.shape[1]
+        least = x.new_full([self.n_columns], torch.inf)
+        return 1 / (1 + least.scatter_reduce(0, self.sources[: x.shape[1]], chance, "amin"))
 
 
 def _whitening(x: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from demur.train._features import FeatureTable
+from demur.train._folds import Fold
 from demur.train._network import ACTIVATIONS, Stack
 from demur.train._presets import Recipe
 from demur.train._stack import StackedLinear
@@ -23,18 +24,19 @@ class Learner(nn.Module):
         self,
         inputs: FeatureTable,
         recipe: Recipe,
-        n_members: int,
+        members: list[Fold],
         d_out: int,
         generator: torch.Generator,
     ) -> None:
         super().__init__()
         self.inputs = inputs
         self.recipe = recipe
-        sources = inputs.features.source_columns()
-        whitened = torch.arange(inputs.whitening.shape[1], device=sources.device)
-        n_columns = inputs.numbers.shape[1] + inputs.codes.shape[1]
-        self.sources = torch.cat([sources, whitened + n_columns])
-        self.scales = nn.Parameter(torch.ones(n_members, n_columns + len(whitened), 1))
+        n_members = len(members)
+        self.scales = nn.Parameter(torch.ones(n_members, inputs.n_columns, 1))
+        self.screen: Tensor | float = 1.0
+        if (floor := recipe.n_unscreened / inputs.n_columns) < 1:
+            relevance = torch.stack([inputs.relevance(member.train) for member in members])
+            self.screen = floor + (1 - floor) * relevance.unsqueeze(2)
         self.tables = nn.ParameterList(
             torch.zeros(n_members, len(counts), _D_EMBEDDING) for counts in inputs.counts
         )
@@ -48,7 +50,7 @@ class Learner(nn.Module):
 
     def first_weight(self) -> Tensor:
         """The first layer's weights, with each column's learned scale applied."""
-        scales = self.scales.index_select(1, self.sources)
+        scales = (self.scales * self.screen).index_select(1, self.inputs.sources)
         padding = (0, 0, 0, _D_EMBEDDING * len(self.tables))
         return self.layers[0].weight * nn.functional.pad(scales, padding, value=1.0)
 

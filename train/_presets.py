@@ -14,6 +14,8 @@ class Recipe:
     Attributes:
         n_bins: ramps for each numeric column, whose height is `ramp_gain`.
         whitened_gain: the size of the decorrelated copy of the numbers; 0 for none.
+        n_unscreened: in a table with more columns than this, those that show no link to the
+            class by themselves are turned down.
         noise: the standard deviation of what training adds to every feature.
         scale_rate, scale_decay: for each column's learned scale, whose decay silences the
             columns that do not help.
@@ -25,6 +27,7 @@ class Recipe:
     n_bins: int = 0
     ramp_gain: float = 1.0
     whitened_gain: float = 0.0
+    n_unscreened: float = math.inf
 
     dropout: float
     noise: float = 0.0
@@ -80,6 +83,7 @@ BINNED = Recipe(
     widths=(96, 96),
     n_bins=16,
     ramp_gain=0.8,
+    n_unscreened=32,
     dropout=0.15,
     noise=0.3,
     rate=0.01,
@@ -92,6 +96,7 @@ SPARSE = Recipe(
     activation="relu",
     n_bins=48,
     ramp_gain=0.4,
+    n_unscreened=8,
     dropout=0.2,
     rate=0.007,
     decay=0.9,
@@ -105,6 +110,7 @@ SMALL = Recipe(
     widths=(80, 80),
     n_bins=12,
     ramp_gain=0.3,
+    n_unscreened=32,
     whitened_gain=0.3,
     dropout=0.1,
     noise=0.1,
@@ -117,7 +123,7 @@ SMALL = Recipe(
 
 PRESETS = {
     "fast": Preset((SMALL,), budget=0),
-    "standard": Preset((DEEP, BINNED, SPARSE), budget=250_000),
+    "standard": Preset((DEEP, BINNED, SPARSE), budget=300_000),
     "best": Preset(
         (
             replace(DEEP, widths=(192, 192, 192), rate=0.01, n_epochs=80, max_steps=8000),

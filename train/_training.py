@@ -38,7 +38,7 @@ def train_stack(
     offset = offset.to(device)
     rng = np.random.default_rng(seed)
     generator = torch.Generator().manual_seed(seed)
-    learner = Learner(inputs, recipe, len(members), len(offset), generator).to(device)
+    learner = Learner(inputs, recipe, members, len(offset), generator).to(device)
     average = copy.deepcopy(learner, {id(inputs): inputs}).requires_grad_(False)
     optimisers = _optimisers(learner, recipe, dtype)
     parameters = [optimiser.parameter for optimiser in optimisers]

@@ -113,3 +113,10 @@ def test_categories_beyond_the_indicators_are_learnt():
     labels = np.random.default_rng(0).integers(2, size=152)[codes[:, 0]]
     rows = Rows(np.empty((3000, 0), np.float32), codes, (152,), labels, 2)
     assert np.mean(fitted(rows).validation_scores.argmax(1) == labels) > 0.98
+
+
+def test_a_few_useful_columns_are_found_among_hundreds():
+    rows, truth = blobs(300)
+    junk = np.random.default_rng(1).normal(size=(300, 700))
+    scorer = fitted(rows_of(np.column_stack([junk, rows.numbers]), rows.labels))
+    assert np.mean(scorer.validation_scores.argmax(1) == truth.argmax(1).numpy()) > 0.85
