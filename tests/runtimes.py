@@ -11,6 +11,12 @@ from support import ROOT, claims
 import demur
 
 EXAMPLES = ROOT / "examples"
+PRICES = [
+    {"actual": actual, "predicted": predicted, "price": 5 if predicted == "pay" else 2}
+    for actual in ("deny", "inspect", "pay")
+    for predicted in ("deny", "inspect", "pay")
+    if actual != predicted
+]
 
 
 def give_up(reason):

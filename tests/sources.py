@@ -79,6 +79,13 @@ def linear_svm(path):
     return _from_sklearn(path, LinearSVC(), numeric)
 
 
+def binary_svm(path):
+    """Its export gives the class that it chooses the lower score."""
+    from sklearn.svm import SVC
+
+    return _from_sklearn(path, SVC(), binary)
+
+
 def float64_regression(path):
     from sklearn.linear_model import LogisticRegression
 

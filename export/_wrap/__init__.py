@@ -2,8 +2,9 @@
 
     numbers, categories -> adapter -> body -> temperature -> `scores` -> rejector
 
-`source` opens and runs the user's file, `scores` finds its scores, and `body` is the part of its
-graph that computes them. `columns` says which column feeds which input, `encoders` what the source
-knows about each, and `adapter` does the feeding. `rows` holds what it is all calibrated and checked
-on, and `scorer` makes that check. `classes` names the scores. `command` is `wrap` itself.
+`source` opens and runs the user's file, and `scores` finds its scores. `body` is the part of its
+graph that computes them, and `batch` frees that of a fixed number of rows. `columns` says which
+column feeds which input, `encoders` what the source knows about each, and `adapter` does the
+feeding. `scorer` joins the two and checks them on `rows`. `classes` names the scores, `temperature`
+calibrates them, and `findings` checks and measures the whole. `command` is `wrap` itself.
 """

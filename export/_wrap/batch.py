@@ -4,7 +4,8 @@ import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from demur.export._graph import Stage, opset_of
-from demur.export._wrap.body import RAW, needed, subgraphs
+from demur.export._wrap.body import RAW, needed
+from demur.export._wrap.source import subgraphs
 
 
 def with_free_reshapes(body: ModelProto, batch: int) -> ModelProto:

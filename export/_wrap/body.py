@@ -1,7 +1,5 @@
 """The part of a source that computes its scores, made fit to stand inside a demur file."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from google.protobuf.message import Message
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
@@ -11,7 +9,7 @@ from onnx.version_converter import ConvertError, convert_version
 from demur._errors import InputError
 from demur.export._graph import IR_VERSION, OPSET, Stage, opset_of
 from demur.export._wrap.scores import Scores
-from demur.export._wrap.source import Source
+from demur.export._wrap.source import Source, reads, subgraphs
 
 PREFIX = "source/"  # before each of the source's names, so that none clashes with ours
 RAW = "demur.raw_scores"
@@ -48,22 +46,13 @@ def extract_body(source: Source, scores: Scores) -> ModelProto:
     return body
 
 
-def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
-    return (entry.g for entry in node.attribute if entry.HasField("g"))
-
-
-def _reads(node: NodeProto) -> set[str]:
-    inner = (_reads(inner) for graph in subgraphs(node) for inner in graph.node)
-    return set(node.input).union(*inner)
-
-
 def needed(graph: GraphProto, tensor: str) -> tuple[list[NodeProto], set[str]]:
     """The nodes that one tensor depends on, and every name that they read."""
     nodes, used = [], {tensor}
     for node in reversed(graph.node):
         if used.intersection(node.output) - {""}:
             nodes.append(node)
-            used |= _reads(node)
+            used |= reads(node)
     return nodes[::-1], used
 
 

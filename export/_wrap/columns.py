@@ -60,8 +60,7 @@ def assign_columns(
             raise InputError(
                 f"--columns must name each column once, and not the target, got {listed(twice)}."
             )
-        slots = _by_name(ports, names) if len(names) == len(ports) else None
-        slots = slots or _in_order(ports, names)
+        slots = _by_name(ports, names) or _in_order(ports, names)
         if not slots:
             raise InputError(
                 f"--columns names {len(names)} columns, but {source.origin} takes "

@@ -4,15 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
-from demur._card import Card, Validation, choose_reject_label
-from demur._cost import DEFAULT_COST, USUAL_COSTS, check_cost, rejects
-from demur._decisions import Verdicts
-from demur._errors import InputError, listed, notices, quoted
+from demur._card import Card, choose_reject_label
+from demur._cost import DEFAULT_COST, check_cost
+from demur._errors import InputError, listed, quoted
 from demur._files import FilePath, check_output
 from demur._model import Model
-from demur._risk import outcome
 from demur._runner import Runner
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data, read_table
@@ -22,14 +19,12 @@ from demur.export._rejector import set_rejector
 from demur.export._wrap.body import extract_body
 from demur.export._wrap.classes import class_indices, name_classes
 from demur.export._wrap.columns import Interface, assign_columns, choose_interface, describe
-from demur.export._wrap.rows import Rows, are_arrays, table_rows, tensor_rows
+from demur.export._wrap.findings import check_decisions, decide_answered, report, with_measurements
+from demur.export._wrap.rows import are_arrays, table_rows, tensor_rows
 from demur.export._wrap.scorer import ANSWERED, checked_scorer
 from demur.export._wrap.scores import ScoreKind, find_scores, read_kind
-from demur.export._wrap.source import Runnable, Source, open_source, take_rows
-from demur.export._wrap.temperature import Scale, fit_scale, temperature_stage
-
-_FEW_ROWS = 100
-_ROWS_A_RUN = 64
+from demur.export._wrap.source import Runnable, Source, open_source
+from demur.export._wrap.temperature import Scale, fit_scale, following, temperature_stage
 
 
 def wrap(
@@ -93,9 +88,13 @@ def wrap(
 
     expected = reference.scores(found.output, rows.theirs)
     model, values = checked_scorer(opened, body, rows.adapter, rows.ours, expected)
-    answered = ~np.isnan(values).any(axis=1)
+    answered = np.asarray(~np.isnan(values).any(axis=1))
     values = values[answered]
     scale = Scale.of(read_kind(found, values, score_kind), values)
+    if found.label_output:
+        chosen = np.array(reference.labels(found.label_output, rows.theirs), object)
+        if len(chosen) == len(answered) and set(chosen) <= set(found.labels):
+            scale = following(scale, values, class_indices(found.labels, chosen[answered]))
     guesses = scale.by_class(values).argmax(axis=1)
     texts = None if rows.labels is None else rows.labels[answered]
     names = name_classes(classes, found.labels, texts, guesses, max(values.shape[1], 2))
@@ -107,11 +106,11 @@ def wrap(
         scale = fit_scale(scale, values, labels)
     temperature_stage(scale, ANSWERED, opset).append_to(model.graph)
     set_rejector(model, card)
-    verdicts = _decide(Runner(model.SerializeToString(), opened.origin), rows, answered)
-    _check_decisions(verdicts, guesses, scale.probabilities(values))
-    _report(found.output, scale, guesses, labels, int(np.sum(~answered)))
+    verdicts = decide_answered(Runner(model.SerializeToString(), opened.origin), rows, answered)
+    check_decisions(verdicts, guesses, scale.probabilities(values))
+    report(found.output, scale, guesses, labels, int(np.sum(~answered)))
     if labels is not None:
-        set_rejector(model, _with_measurements(card, verdicts, labels))
+        set_rejector(model, with_measurements(card, verdicts, labels))
     return rebuild(
         Model(Runner(model.SerializeToString(), opened.origin)),
         output,
@@ -160,71 +159,3 @@ def _settle_interface(
     if interface == "table" and arrays:
         raise InputError("the calibration rows of a table model must be a table, got arrays.")
     return interface
-
-
-def _decide(runner: Runner, rows: Rows, answered: NDArray[np.bool_]) -> list[Verdicts]:
-    at = np.flatnonzero(answered)
-    runs = np.array_split(at, len(at) // _ROWS_A_RUN + 1)
-    return [runner.decide_tensors(take_rows(rows.ours, run), runner.card.cost) for run in runs]
-
-
-def _check_decisions(
-    verdicts: list[Verdicts], guesses: NDArray[np.int64], probabilities: NDArray[np.float64]
-) -> None:
-    guessed = np.concatenate([part.class_index for part in verdicts])
-    estimates = np.concatenate([np.asarray(part.probabilities) for part in verdicts])
-    rows = np.arange(len(guesses))
-    # The source's own rounding can vary with the batch size, and so break a near tie either way.
-    agrees = probabilities[rows, guesses] - probabilities[rows, guessed] < 1e-3
-    agrees &= (abs(estimates - probabilities) < 1e-2).all(axis=1)
-    if not agrees.all():
-        raise RuntimeError(
-            f"the wrapped model and its source disagree on {np.sum(~agrees)} of {len(rows)} rows, "
-            "so no file was written. This is a fault in demur."
-        )
-
-
-def _with_measurements(card: Card, verdicts: list[Verdicts], labels: NDArray[np.int64]) -> Card:
-    wrong = np.concatenate([part.class_index for part in verdicts]) != labels
-    confidence = np.concatenate([part.confidence for part in verdicts])
-    costs = [outcome(wrong, rejects(confidence, c), c) for c in sorted({*USUAL_COSTS, card.cost})]
-    validation = Validation(rows=len(labels), split="random", error_rate=wrong.mean(), costs=costs)
-    shares = np.bincount(labels, minlength=len(card.classes)) / len(labels)
-    return card.model_copy(update={"validation": validation, "class_prior": shares.tolist()})
-
-
-def _report(
-    output: str,
-    scale: Scale,
-    guesses: NDArray[np.int64],
-    labels: NDArray[np.int64] | None,
-    n_refused: int,
-) -> None:
-    notices.info("The scores are the output %s, read as %s.", quoted(output), scale.kind)
-    if labels is None:
-        notices.warning(
-            "The confidence is unchecked: it is the source's own, and may be far too high. "
-            "Give labelled rows with --calibration and --target."
-        )
-        return
-    notices.info("Temperature %.3g, fitted on %s rows.", scale.temperature, f"{len(labels):,}")
-    if n_refused:
-        notices.warning(
-            "Calibration rows that the source cannot answer, for a missing value or a new "
-            "category, were left out: %s. Such rows are always rejected.",
-            f"{n_refused:,}",
-        )
-    accuracy, commonest = np.mean(guesses == labels), np.bincount(labels).max() / len(labels)
-    if len(labels) < _FEW_ROWS:
-        notices.warning("A temperature fitted on %d rows is rough.", len(labels))
-    elif accuracy == 1:
-        notices.warning(
-            "The source makes no mistake on the calibration rows. If it was trained on them, the "
-            "confidence will be too high: use other rows."
-        )
-    elif accuracy <= commonest:
-        notices.warning(
-            "The source is right on %.1f%% of the calibration rows, no more than always guessing "
-            "the commonest class. Check the order of --columns and --classes.",
-            100 * accuracy,
-        )

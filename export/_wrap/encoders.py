@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, ValueInfoProto
 
-from demur.export._wrap.body import subgraphs
 from demur.export._wrap.columns import Slot
-from demur.export._wrap.source import Runnable, Source, attributes, texts
+from demur.export._wrap.source import Runnable, Source, attributes, subgraphs, texts
 
 TRUE, FALSE = ("True", "true", "TRUE", "1"), ("False", "false", "FALSE", "0")
 

@@ -29,12 +29,14 @@ class Scores:
         is_double: whether it is float64.
         labels: the classes as the graph names them, if it does.
         kind: what the last operator suggests that the scores are.
+        label_output: the output that holds the source's own choice among `labels`, if any.
     """
 
     output: str
     is_double: bool
     labels: list[str]
     kind: ScoreKind | None
+    label_output: str | None
 
 
 def find_scores(source: Source, reference: Runnable, wanted: str | None) -> Scores:
@@ -58,7 +60,8 @@ def find_scores(source: Source, reference: Runnable, wanted: str | None) -> Scor
     last = _chain(makers, name, _KEEP_VALUES | _PICK_VALUES)[-1:]
     labels = _labels(source, _chain(makers, name, _KEEP_VALUES))
     kind = _kind_of(last[0], makers) if last else None
-    return Scores(name, types[name] == "tensor(double)", labels, kind)
+    chosen = [output for output in types if labels and output in ("label", "output_label")]
+    return Scores(name, types[name] == "tensor(double)", labels, kind, next(iter(chosen), None))
 
 
 def _chain(makers: dict[str, NodeProto], name: str, through: set[str]) -> list[NodeProto]:

@@ -41,7 +41,7 @@ class Port:
 
 @dataclass(frozen=True)
 class Source:
-    """A source, with two things changed in `model` that would stop it from running.
+    """A source, with what would stop it from running changed in `model`.
 
     Attributes:
         strict: the outputs of one-hot encoders that were set to raise on a new category. They
@@ -94,9 +94,19 @@ def open_source(path: FilePath) -> Source:
         model.opset_import.append(helper.make_opsetid("", OPSET))  # XGBoost's converter names none
     constants = {tensor.name for tensor in model.graph.initializer}
     ports = [_port(value, path) for value in model.graph.input if value.name not in constants]
+    if all(port.width == 1 and len(port.shape) <= 2 for port in ports):
+        ports = _without_unread(model.graph, ports)
     if not ports:
         raise InputError(f"{path} is not a classifier: it has no inputs.")
     return Source(str(path), model, ports, _relax_encoders(model.graph), _unzip(model.graph))
+
+
+def _without_unread(graph: GraphProto, ports: list[Port]) -> list[Port]:
+    """skl2onnx makes an input of each column, even of an ID that the pipeline drops."""
+    read = {value.name for value in graph.output}.union(*map(reads, graph.node))
+    for value in [value for value in graph.input if value.name not in read]:
+        graph.input.remove(value)
+    return [port for port in ports if port.name in read]
 
 
 def _relax_encoders(graph: GraphProto) -> list[str]:
@@ -134,6 +144,15 @@ def _port(value: ValueInfoProto, path: FilePath) -> Port:
         )
     shape = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
     return Port(value.name, tensor.elem_type, shape)
+
+
+def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
+    return (entry.g for entry in node.attribute if entry.HasField("g"))
+
+
+def reads(node: NodeProto) -> set[str]:
+    inner = (reads(inner) for graph in subgraphs(node) for inner in graph.node)
+    return set(node.input).union(*inner)
 
 
 def attributes(node: NodeProto) -> dict[str, Any]:
@@ -190,6 +209,10 @@ class Runnable:
                 )
             parts.append(part.reshape(len(rows), -1))
         return np.concatenate(parts)[: count_rows(feed)].astype(np.float64)
+
+    def labels(self, output: str, feed: Feed) -> list[str]:
+        parts = [self.run([output], take_rows(feed, rows))[0] for rows in self._batches(feed)]
+        return texts(np.concatenate(parts, axis=None).tolist())
 
     def _batches(self, feed: Feed) -> Iterator[NDArray[np.integer]]:
         n_rows = count_rows(feed)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_softmax, softmax
 
+from demur._errors import notices
 from demur.export._graph import SCORES, Stage
 from demur.export._wrap.body import blanked
 from demur.export._wrap.scores import ScoreKind, sum_to_one
@@ -21,11 +22,18 @@ _LARGEST = 1e20
 
 @dataclass(frozen=True)
 class Scale:
-    """`link` is logistic for one-versus-all probabilities, whose rows do not sum to 1."""
+    """How a source's scores are read.
+
+    Attributes:
+        link: logistic for one-versus-all probabilities, whose rows do not sum to 1.
+        is_single: there is one score, that of the second of two classes.
+        is_reversed: the lower logit wins, as in skl2onnx's export of a binary SVC.
+    """
 
     kind: ScoreKind
     link: Literal["softmax", "logistic"]
     is_single: bool
+    is_reversed: bool = False
     temperature: float = 1.0
     floor: float = _FLOORS[0]
 
@@ -36,7 +44,8 @@ class Scale:
         return cls(kind, "logistic" if is_ova else "softmax", is_single)
 
     def by_class(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """A column for each class. A single score is that of the second of two."""
+        """A column for each class, of which the highest wins."""
+        values = -values if self.is_reversed else values
         if not self.is_single:
             return values
         return np.hstack(
@@ -54,6 +63,24 @@ class Scale:
     def probabilities(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         scores = self.logits(values) / self.temperature
         return expit(scores) if self.link == "logistic" else softmax(scores, axis=1)
+
+
+def following(scale: Scale, values: NDArray[np.float64], chosen: NDArray[np.int64]) -> Scale:
+    """The reading under which the best guess is the class that the source itself has chosen."""
+
+    def share_differing(reading: Scale) -> float:
+        return float(np.mean(reading.by_class(values).argmax(axis=1) != chosen))
+
+    backwards = replace(scale, is_reversed=True)
+    if scale.kind == "logits" and share_differing(backwards) < 0.01:
+        scale = min(scale, backwards, key=share_differing)
+    if (share := share_differing(scale)) > 0.002:
+        notices.warning(
+            "The source's own label is not its highest score on %.1f%% of the rows that were "
+            "tried. The best guess follows the scores.",
+            100 * share,
+        )
+    return scale
 
 
 def fit_scale(scale: Scale, values: NDArray[np.float64], labels: NDArray[np.int64]) -> Scale:
@@ -83,6 +110,8 @@ def temperature_stage(scale: Scale, raw: str, opset: int) -> Stage:
     stage = Stage("temperature", opset)
     zero, one = stage.constant(0), stage.constant(1)
     is_nan = stage.op("IsNaN", stage.cast(raw))
+    if scale.is_reversed:
+        raw = stage.op("Neg", raw)
     if scale.is_single:
         if scale.kind == "probabilities":
             other = stage.op("Sub", stage.op("CastLike", one, raw), raw)

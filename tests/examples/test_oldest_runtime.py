@@ -9,20 +9,15 @@ import os
 import subprocess
 
 import pytest
-from runtimes import EXAMPLES, assert_results_agree, awkward_claims, run_example
+import sources
+from runtimes import EXAMPLES, PRICES, assert_results_agree, awkward_claims, run_example
 from support import claims
 
 from demur._losses import LINKS, TIED_LINKS
-from demur.export import rebuild, to_onnx
+from demur.export import rebuild, to_onnx, wrap
 from demur.train import fit
 
 LOSS_OF_LINK = {link: loss for loss, link in reversed(LINKS.items())}
-PRICES = [
-    {"actual": actual, "predicted": predicted, "price": 5 if predicted == "pay" else 2}
-    for actual in ("deny", "inspect", "pay")
-    for predicted in ("deny", "inspect", "pay")
-    if actual != predicted
-]
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +51,9 @@ def test_each_preset_agrees_also_on_a_column_of_many_categories(preset, oldest, 
     model = tmp_path / "model.onnx"
     to_onnx(fit(with_branch(claims(600)), "outcome", cost=0.2, preset=preset), model)
     assert_agrees_there(oldest, model, with_branch(awkward_claims()), tmp_path)
+
+
+def test_a_wrapped_source_of_an_old_opset_agrees(oldest, tmp_path):
+    source, model = sources.export(sources.lightgbm, tmp_path), tmp_path / "model.onnx"
+    wrap(source.path, model, calibration=source.rows(600, 2), target="outcome", cost=0.2)
+    assert_agrees_there(oldest, model, awkward_claims(), tmp_path)

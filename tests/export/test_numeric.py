@@ -7,7 +7,7 @@ import onnx
 import pytest
 import sources
 from onnx import TensorProto
-from runtimes import assert_agrees, awkward_claims
+from runtimes import PRICES, assert_agrees, awkward_claims
 from support import claims, read_csv, run_demur
 
 import demur
@@ -15,16 +15,11 @@ from demur import InputError
 from demur.export import rebuild, to_onnx, wrap
 from demur.train import fit
 
-PRICES = [
-    {"actual": actual, "predicted": predicted, "price": 5 if predicted == "pay" else 2}
-    for actual in sources.CLASSES
-    for predicted in sources.CLASSES
-    if actual != predicted
-]
 REJECTORS = {
     "softmax": ("ce", {}),
     "prior and prices": ("ce", {"prior": {"pay": 0.6}, "cost_matrix": PRICES, "cost": 0.1}),
     "logistic": ("ova-logistic", {}),
+    "exponential": ("ova-exponential", {}),
     "squared": ("ova-squared", {}),
     "hinge": ("ova-hinge", {}),
     "rejector": ("apc-logistic", {}),

@@ -115,6 +115,13 @@ def test_a_source_whose_rows_affect_each_other_fails_the_check(source, output):
     assert not output.exists()
 
 
+def test_a_nan_score_rejects_its_row_and_minus_infinity_is_a_probability_of_0(source, output):
+    model = wrap(passthrough(source, 3, "Log"), output, **ABC)
+    decisions = model.predict(table([[1.0, -1, 1], [0, 5, 0]]), cost=1)
+    assert decisions.confidence.tolist() == [0, 1]
+    assert decisions.prediction.tolist() == ["reject", "y"]
+
+
 def test_of_two_outputs_the_option_names_one(source, output):
     nodes = [("Identity", ["x"], "up"), ("Neg", ["x"], "down")]
     handmade(source, nodes, {"x": [None, 3]}, {"up": [None, 3], "down": [None, 3]})

@@ -8,6 +8,7 @@ import onnx
 import pytest
 import sources
 import torch
+from serving import serving
 from support import read_csv, run_demur
 
 import demur
@@ -21,6 +22,7 @@ MAKERS = [
     sources.forest_without_zipmap,
     sources.tree,
     sources.linear_svm,
+    sources.binary_svm,
     sources.float64_regression,
     sources.pipeline,
     sources.odd_pipeline,
@@ -95,6 +97,13 @@ def test_a_pipeline_gets_the_tables_own_column_names(wrapped_from):
     assert (card.interface, card.target, card.classes) == ("table", "outcome", sources.CLASSES)
     assert card.data_hash
     assert sum(card.class_prior) == pytest.approx(1)
+
+
+def test_a_column_that_the_pipeline_drops_is_not_read(tmp_path):
+    source = sources.pipeline(tmp_path / "source.onnx", categories=["region"])
+    rows = source.rows(600, 2).drop(columns="channel")
+    model = wrap(source.path, tmp_path / "model.onnx", calibration=rows, target="outcome")
+    assert model.card.categories == ["region"]
 
 
 def test_a_category_that_only_the_source_knows_is_familiar(source_from, tmp_path):
@@ -208,6 +217,17 @@ def test_the_commands_take_a_wrapped_table_model(source_from, tmp_path):
     assert 0.05 < demur.load(tmp_path / "tuned.onnx").predict(new).rejected.mean() <= 0.1
     again = run_demur("export", model, "--classes", "a,b,c", "-o", tmp_path / "x.onnx", status=2)
     assert "--classes is for a classifier without a rejector" in again.stderr
+
+
+def test_the_server_takes_a_wrapped_table_model(wrapped_from):
+    path, row = wrapped_from(sources.pipeline), {"amount (EUR)": 120, "age": None, "channel": "01"}
+    rows = [row | {"region": "north"}, row | {"region": "moon"}]
+    with serving(path, "--workers", 1) as server:
+        results = server.predict(rows, cost=0.3)["results"]
+    assert [(r["prediction"], r["reason"]) for r in results] == [
+        ("pay", ""),
+        ("reject", "unfamiliar"),
+    ]
 
 
 def test_an_image_model_keeps_its_input_and_takes_any_number_of_rows(tmp_path, claims_csv):

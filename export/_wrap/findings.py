@@ -1,0 +1,85 @@
+"""Runs the finished graph on the rows: checks it, measures it and says what was found."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur._card import Card, Validation
+from demur._cost import USUAL_COSTS, rejects
+from demur._decisions import Verdicts
+from demur._errors import notices, quoted
+from demur._risk import outcome
+from demur._runner import Runner
+from demur.export._wrap.rows import Rows
+from demur.export._wrap.source import take_rows
+from demur.export._wrap.temperature import Scale
+
+_FEW_ROWS = 100
+_ROWS_A_RUN = 64
+
+
+def decide_answered(runner: Runner, rows: Rows, answered: NDArray[np.bool_]) -> list[Verdicts]:
+    at = np.flatnonzero(answered)
+    runs = np.array_split(at, len(at) // _ROWS_A_RUN + 1)
+    return [runner.decide_tensors(take_rows(rows.ours, run), runner.card.cost) for run in runs]
+
+
+def check_decisions(
+    verdicts: list[Verdicts], guesses: NDArray[np.int64], probabilities: NDArray[np.float64]
+) -> None:
+    guessed = np.concatenate([part.class_index for part in verdicts])
+    estimates = np.concatenate([np.asarray(part.probabilities) for part in verdicts])
+    rows = np.arange(len(guesses))
+    # The source's own rounding can vary with the batch size, and so break a near tie either way.
+    agrees = probabilities[rows, guesses] - probabilities[rows, guessed] < 1e-3
+    agrees &= (abs(estimates - probabilities) < 1e-2).all(axis=1)
+    if not agrees.all():
+        raise RuntimeError(
+            f"the wrapped model and its source disagree on {np.sum(~agrees)} of {len(rows)} rows, "
+            "so no file was written. This is a fault in demur."
+        )
+
+
+def with_measurements(card: Card, verdicts: list[Verdicts], labels: NDArray[np.int64]) -> Card:
+    wrong = np.concatenate([part.class_index for part in verdicts]) != labels
+    confidence = np.concatenate([part.confidence for part in verdicts])
+    costs = [outcome(wrong, rejects(confidence, c), c) for c in sorted({*USUAL_COSTS, card.cost})]
+    validation = Validation(rows=len(labels), split="random", error_rate=wrong.mean(), costs=costs)
+    shares = np.bincount(labels, minlength=len(card.classes)) / len(labels)
+    return card.model_copy(update={"validation": validation, "class_prior": shares.tolist()})
+
+
+def report(
+    output: str,
+    scale: Scale,
+    guesses: NDArray[np.int64],
+    labels: NDArray[np.int64] | None,
+    n_refused: int,
+) -> None:
+    notices.info("The scores are the output %s, read as %s.", quoted(output), scale.kind)
+    if labels is None:
+        notices.warning(
+            "The confidence is unchecked: it is the source's own, and may be far too high. "
+            "Give labelled rows with --calibration and --target."
+        )
+        return
+    notices.info("Temperature %.3g, fitted on %s rows.", scale.temperature, f"{len(labels):,}")
+    if n_refused:
+        notices.warning(
+            "Calibration rows that the source cannot answer, for a missing value or a new "
+            "category, were left out: %s. Such rows are always rejected.",
+            f"{n_refused:,}",
+        )
+    accuracy, commonest = np.mean(guesses == labels), np.bincount(labels).max() / len(labels)
+    if len(labels) < _FEW_ROWS:
+        notices.warning("A temperature fitted on %d rows is rough.", len(labels))
+    elif accuracy == 1:
+        notices.warning(
+            "The source makes no mistake on the calibration rows. If it was trained on them, the "
+            "confidence will be too high: use other rows."
+        )
+    elif accuracy <= commonest:
+        notices.warning(
+            "The source is right on %.1f%% of the calibration rows, no more than always guessing "
+            "the commonest class. Check the order of --columns and --classes.",
+            100 * accuracy,
+        )
