@@ -66,7 +66,7 @@ def explain_unfamiliar(card: Card, inputs: Inputs) -> list[str]:
     low, high, missing_is_odd = number_limits(card)
     numbers = inputs.numbers
     odd = (numbers < low) | (numbers > high) | (np.isnan(numbers) & missing_is_odd)
-    for row in np.flatnonzero(odd.any(axis=1)):
+    for row in np.flatnonzero(odd.any(axis=1)).tolist():
         at = int(odd[row].argmax())
         name, value = card.numbers[at], numbers[row, at]
         details[row] = (

@@ -1,5 +1,6 @@
 """Reading and writing files so that a failure has a clear message and loses nothing."""
 
+import io
 import os
 import secrets
 import shutil
@@ -13,7 +14,7 @@ from demur._errors import InputError
 FilePath = str | os.PathLike[str]
 
 
-def open_input(path: FilePath) -> BinaryIO:
+def open_input(path: FilePath) -> io.BufferedReader:
     try:
         return Path(path).open("rb")
     except FileNotFoundError:

@@ -1,5 +1,7 @@
 """The graph of a network that was trained here, and the check that it is that network."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from onnx import ModelProto, helper
@@ -24,9 +26,9 @@ def build_graph(trained: Trained) -> ModelProto:
     card, network = trained.card, trained._network
     encoder = encoder_stage(card, trained._scaling.centre, trained._scaling.spread)
     scorer = Stage("scorer")
-    numbers = (VALUES, MISSING) if card.numbers else (None, None)
-    add = add_paper_scorer if isinstance(network, PaperNetwork) else add_scorer
-    scores = add(scorer, network, *numbers, CODES if card.categories else None)  # type: ignore[arg-type]
+    values, missing = (VALUES, MISSING) if card.numbers else (None, None)
+    add: Callable[..., str] = add_paper_scorer if isinstance(network, PaperNetwork) else add_scorer
+    scores = add(scorer, network, values, missing, CODES if card.categories else None)
     scorer.op("Identity", scores, output=SCORES)
     graph = helper.make_graph(
         encoder.nodes + scorer.nodes,

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from typing import Literal, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -64,11 +65,13 @@ def _mark(axes: Axes, x: float, y: float) -> None:
     axes.plot(x, y, "o", color=_AMBER, markersize=9, clip_on=False, label="At the chosen cost")
 
 
-def _finished(axes: Axes, legend_at: str, *, in_percent: bool = False) -> str:
+def _finished(
+    axes: Axes, legend_at: Literal["upper left", "lower right"], *, in_percent: bool = False
+) -> str:
     if in_percent:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc=legend_at, frameon=False, fontsize=9)
     svg = io.BytesIO()
-    axes.figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    cast(Figure, axes.figure).savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

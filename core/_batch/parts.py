@@ -59,4 +59,4 @@ def score_part(runner: Runner, part: FilePart, options: Options, n_threads: int)
 
 def _file_hash(path: Path) -> str:
     with open_input(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -8,6 +8,7 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,7 @@ from demur._card import MISSING_MARKERS
 from demur._errors import quoted
 from demur._table.dialect import Dialect
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}%s\d{3}$"

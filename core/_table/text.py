@@ -29,7 +29,7 @@ class Text:
                     self.encoding = self.encoding or self._detect(block)
                     decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                     block = decoder.decode(block).encode()
-                n_lines += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+                n_lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
                 yield block
             if decoder:
                 decoder.decode(b"", final=True)
