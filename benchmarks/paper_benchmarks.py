@@ -134,6 +134,8 @@ def main() -> None:
     torch.set_num_threads(1)
 
     paper = pd.read_csv(options.tables)
+    if "paper_risk" in paper:  # This study's own results, which repeat the paper's figures.
+        paper = paper[CELL].assign(**{name: paper[f"paper_{name}"] for name in MEASURES})
     log = Log(WORK / "paper-benchmarks.csv")
     for name in options.sets:
         run(options.data, name, options.trials, log)
