@@ -13,7 +13,7 @@ FORMAT = 1
 METADATA_KEY = "demur"
 
 MISSING_MARKERS = (
-    *("", "?", "-", "NA", "N/A", "n/a", "na", "#N/A", "<NA>"),
+    *("", "?", "-", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>"),
     *("NaN", "nan", "NULL", "null", "None", "\\N"),
 )
 

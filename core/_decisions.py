@@ -1,6 +1,6 @@
 """What a model answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,11 +49,6 @@ class Verdicts:
     details: dict[int, str]
     cost: NDArray[np.float64]
     probabilities: NDArray[np.float32] | None
-
-    def take(self, keep: NDArray[np.bool_]) -> "Verdicts":
-        """These rows only, without their details."""
-        arrays = {name: a[keep] for name, a in vars(self).items() if isinstance(a, np.ndarray)}
-        return replace(self, details={}, **arrays)
 
     def in_words(self, card: Card) -> Decisions:
         best_guess = np.array(card.classes, object)[self.class_index]

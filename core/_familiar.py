@@ -13,35 +13,40 @@ from demur._errors import quoted
 from demur._inputs import Inputs
 
 # A missing value or a new category is unfamiliar where training puts its chance below this.
-_UNLIKELY = 0.002
+UNLIKELY = 0.002
 _LARGEST = float(np.finfo(np.float64).max)
 
 
 def learn_familiar(card: Card, inputs: Inputs) -> dict[str, Familiar]:
     """The limits for each of the card's columns, from clean training rows."""
-    n_rows = len(inputs)
+    numbers = zip(card.numbers, map(number_range, inputs.numbers.T), strict=True)
+    categories = zip(card.categories, map(category_limits, inputs.categories.T), strict=True)
+    return dict(numbers) | dict(categories)
 
-    def is_likely(n_seen: int) -> bool:
-        return (n_seen + 1) / (n_rows + 1) > _UNLIKELY
 
-    familiar = {}
-    for name, column in zip(card.numbers, inputs.numbers.T, strict=True):
-        present = column[~np.isnan(column)]
-        low, high = float(present.min(initial=np.inf)), float(present.max(initial=-np.inf))
-        has_range = low < high
-        familiar[name] = Familiar(
-            low=max(low - (high - low), -_LARGEST) if has_range else None,
-            high=min(high + (high - low), _LARGEST) if has_range else None,
-            missing=len(present) < n_rows or is_likely(0),
-        )
-    for name, column in zip(card.categories, inputs.categories.T, strict=True):
-        counts = Counter(column)
-        # Good and Turing: the share of rows whose category was seen once estimates a new one's.
-        n_once = sum(1 for count in counts.values() if count == 1)
-        familiar[name] = Familiar(
-            missing="" in counts or is_likely(0), new_category=is_likely(n_once)
-        )
-    return familiar
+def number_range(column: NDArray[np.float64]) -> Familiar:
+    """The training range, and as much again on either side."""
+    present = column[~np.isnan(column)]
+    low, high = float(present.min(initial=np.inf)), float(present.max(initial=-np.inf))
+    return Familiar(
+        low=max(low - (high - low), -_LARGEST) if low < high else None,
+        high=min(high + (high - low), _LARGEST) if low < high else None,
+        missing=len(present) < len(column) or _is_likely(0, len(column)),
+    )
+
+
+def category_limits(column: NDArray[np.object_]) -> Familiar:
+    counts = Counter(column)
+    # Good and Turing: the share of rows whose category was seen once estimates a new one's.
+    n_once = sum(1 for count in counts.values() if count == 1)
+    return Familiar(
+        missing="" in counts or _is_likely(0, len(column)),
+        new_category=_is_likely(n_once, len(column)),
+    )
+
+
+def _is_likely(n_seen: int, n_rows: int) -> bool:
+    return (n_seen + 1) / (n_rows + 1) > UNLIKELY
 
 
 def number_limits(card: Card) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:

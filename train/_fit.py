@@ -10,11 +10,11 @@ from torch import nn
 from demur._card import Card, Training
 from demur._cost import check_share
 from demur._errors import InputError, notices, quoted
-from demur._files import FilePath, check_output
+from demur._files import FilePath
 from demur._inputs import Inputs
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data, read_table
-from demur._table.writing import write_table
+from demur._table.writing import check_table_output, write_table
 from demur.train._encoding import Scaling
 from demur.train._ensemble import fit_ensemble
 from demur.train._influence import giveaways, influence
@@ -82,8 +82,10 @@ def fit(
     if group is not None and time is not None:
         raise InputError("give a group column or a time column, not both.")
     if holdout is not None:
+        if not isinstance(holdout, tuple | list) or len(holdout) != 2:
+            raise InputError(f"holdout must be a fraction and a file, got {quoted(holdout)}.")
         check_share("the holdout fraction", holdout[0])
-        check_output(holdout[1], [data])
+        check_table_output(holdout[1], [data])
 
     prepared = prepare(
         read_table(data, csv),
@@ -114,7 +116,7 @@ def fit(
         progress=progress or (lambda _: None),
     )
     if max_reject is not None:
-        cost = budget_cost(card, scorer, max_reject)
+        cost = budget_cost(prepared, scorer, max_reject)
     shares = influence(scorer.network, rows, link=card.link, seed=seed)
     strongest = (-shares).argsort(kind="stable")[:_N_INFLUENTIAL]
     training = Training(
@@ -125,7 +127,7 @@ def fit(
         left_out=prepared.left_out,
         influence={columns[at]: round(float(shares[at]), 4) for at in strongest},
     )
-    validation = validate(card, scorer, rows, cost)
+    validation = validate(prepared, scorer, cost)
     card = card.model_copy(update={"cost": cost, "training": training, "validation": validation})
 
     if holdout is not None and prepared.held_out is not None:

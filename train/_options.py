@@ -1,6 +1,7 @@
 """Checks the options of training that need no data, so that a mistake shows at once."""
 
 import math
+from numbers import Integral
 
 import torch
 
@@ -21,7 +22,7 @@ def check_choice(name: str, value: str, choices: list[str]) -> None:
 def check_recipe(loss: str, preset: str, beta: float | str | None, seed: int) -> None:
     check_choice("loss", loss, list(LINKS))
     check_choice("preset", preset, [*PRESETS, "paper"])
-    if not 0 <= seed < 2**32:
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise InputError(f"seed must be from 0 to {2**32 - 1}, got {seed}.")
     if beta is None:
         return

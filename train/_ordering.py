@@ -14,7 +14,17 @@ from demur._table.table import Table
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _CALENDARS = (
-    *("%Y/%m/%d", "%Y/%m", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y"),
+    *(
+        "%Y/%m/%d",
+        "%Y/%m",
+        "%m/%Y",
+        "%b %Y",
+        "%B %Y",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d/%m/%y",
+        "%m/%d/%y",
+    ),
     *("%d/%b/%Y", "%d/%b/%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
 )
 
@@ -30,10 +40,11 @@ def read_times(table: Table, name: str) -> NDArray[np.int64]:
     """Each row's rank in time, from numbers or from dates in one format."""
     column = table.cells.column(table.find(name))
     numbers = as_numbers(column, table.dialect)
-    if np.isfinite(numbers).all():
+    texts, indices = distinct_text(column)
+    are_months = all(re.fullmatch(r"\d\d?\.(19|20)\d\d", text) for text in texts)
+    if np.isfinite(numbers).all() and not are_months:
         return np.unique(numbers, return_inverse=True)[1]
 
-    texts, indices = distinct_text(column)
     orders, n_understood = [], 0
     for parse in _parsers():
         moments: list[datetime] = []
@@ -61,7 +72,7 @@ def read_times(table: Table, name: str) -> NDArray[np.int64]:
 
 def _parsers() -> list[Callable[[str], datetime]]:
     def iso(text: str) -> datetime:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.removesuffix(" UTC"))
         return moment.replace(tzinfo=moment.tzinfo or UTC)
 
     def by(pattern: str) -> Callable[[str], datetime]:

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from demur._card import Card, choose_reject_label
 from demur._codes import FIRST_KNOWN, learn_categories
-from demur._familiar import learn_familiar
 from demur._inputs import InputReader, Inputs
 from demur._labels import read_labels
 from demur._losses import LINKS, TIED_LINKS
@@ -18,8 +18,10 @@ from demur.train._ordering import read_groups, read_times
 from demur.train._roles import assign_roles
 from demur.train._rows import Rows
 from demur.train._target import find_classes, warn_if_mostly_reviewed
+from demur.train._unfamiliar import validated_guard
 
 _SAMPLE_ROWS = 512
+_N_FOLDS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,7 @@ class Prepared:
     rows: Rows
     scaling: Scaling
     sample: Inputs
+    unfamiliar_rows: NDArray[np.bool_]
     left_out: dict[str, str]
     held_out: Table | None
 
@@ -88,6 +91,7 @@ def prepare(
         classes = find_classes(table, target, texts[labelled][~held]) if split.time else classes
         labels = np.unique(labels[~held], return_inverse=True)[1]
 
+    guard = validated_guard(card, inputs, _folds.folds(labels, groups, times, _N_FOLDS, split.seed))
     scaling = Scaling.learn(inputs.numbers)
     known = [learn_categories(column) for column in inputs.categories.T]
     collapses = zip(card.numbers, scaling.collapses(inputs.numbers), strict=True)
@@ -97,7 +101,7 @@ def prepare(
             "class_prior": (np.bincount(labels) / len(labels)).tolist(),
             "known_categories": dict(zip(card.categories, known, strict=True)),
             "needs_float64": [name for name, collapsed in collapses if collapsed],
-            "familiar": learn_familiar(card, inputs),
+            "familiar": guard.familiar,
         }
     )
     rows = Rows(
@@ -110,7 +114,7 @@ def prepare(
         times=times,
     )
     sample = inputs.take(np.arange(0, len(inputs), len(inputs) // _SAMPLE_ROWS + 1))
-    return Prepared(card, rows, scaling, sample, roles.left_out, held_out)
+    return Prepared(card, rows, scaling, sample, guard.unfamiliar_rows, roles.left_out, held_out)
 
 
 def _with_split_column(

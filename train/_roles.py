@@ -16,15 +16,16 @@ from demur._table.cells import (
     Column,
     as_numbers,
     distinct_text,
-    is_ambiguous,
     plain,
     why_unreadable,
 )
+from demur._table.decimal_mark import is_ambiguous
 from demur._table.table import Table
 
 NUMBER, CATEGORY = "number", "category"
 
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid)($|[\W_])|[a-z](ID|Id)$")
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas saves one
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s?(%|°?[a-z]{1,3}|°[CF])")
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -83,6 +84,8 @@ def assign_roles(table: Table, target: str, stated: Mapping[str, Sequence[str]])
 
 def _infer(table: Table, at: int) -> str:
     name, column = table.names[at].strip(), plain(table.cells.column(at))
+    if _INDEX_NAME.fullmatch(name):
+        return "a row number"
     if pa.types.is_temporal(column.type):
         return "a date"
     numbers = as_numbers(column, table.dialect)
@@ -96,7 +99,8 @@ def _infer(table: Table, at: int) -> str:
     n_bad = int(is_bad.sum())
     bad_texts, _ = distinct_text(column.filter(is_bad))
     # A few levels such as 1, 2, 3 and "4+" are categories, not numbers with typing errors.
-    are_levels = len(np.unique(good)) <= 20 and n_bad >= 3 * len(bad_texts)
+    n_distinct = len(np.unique(good))
+    are_levels = n_distinct <= 20 and n_bad >= 3 * len(bad_texts)
     if all(map(is_ambiguous, bad_texts)):
         raise InputError(f"{problem}.")
     if len(good) > 2 and n_bad <= max(1, len(good) // 10) and not are_levels:
@@ -104,16 +108,20 @@ def _infer(table: Table, at: int) -> str:
             f"{problem}, though nearly all cells of that column are. Mend it, or give the column "
             "to --categorical or --ignore."
         )
-    if len(good) > n_bad:
+    if len(good) > n_bad or n_distinct > max(20, len(bad_texts)):
         notices.warning("%s, so the whole column is read as text.", problem)
     return _text_role(name, column)
 
 
 def _are_codes(column: pa.Array, numbers: NDArray[np.float64]) -> bool:
-    """Whole numbers, some with a leading zero that reading them as numbers would lose."""
+    """Whole numbers with leading zeros, which are too many or too regular to be slips."""
     if not pa.types.is_string(column.type) or (numbers % 1).any() or (numbers < 0).any():
         return False
-    return bool(pc.match_substring_regex(column, r"^\s*0\d+\s*$").true_count)
+    n_padded = pc.match_substring_regex(column, r"^\s*0\d+\s*$").true_count
+    if not n_padded:
+        return False
+    digits = pc.utf8_trim_whitespace(column.filter(pc.match_substring_regex(column, r"\d")))
+    return n_padded > len(numbers) / 50 or len(pc.utf8_length(digits).unique()) == 1
 
 
 def _number_role(name: str, numbers: NDArray[np.float64]) -> str:
@@ -124,10 +132,14 @@ def _number_role(name: str, numbers: NDArray[np.float64]) -> str:
         return "constant"
     if len(present) < 8 or (present % 1).any():
         return NUMBER
-    if present[0] in (0, 1) and (np.diff(present) >= 1).all() and present[-1] < 1.5 * len(present):
+    # Rows may have been taken out, so a count can start late and have gaps.
+    is_dense = np.ptp(present) < 1.5 * len(present)
+    if is_dense and 0 <= present[0] <= 5 and (np.diff(present) >= 1).all():
         return "a row number"
-    if _ID_NAME.search(name) and len(np.unique(present)) > len(present) / 2:
-        return "an ID"
+    if name.lower().endswith("id") or _ID_NAME.search(name):
+        share = len(np.unique(present)) / len(present)
+        if share > 0.5 if _ID_NAME.search(name) else share == 1 and is_dense:  # not "paid"
+            return "an ID"
     return NUMBER
 
 

@@ -20,7 +20,7 @@ _RARE = 5
 def find_classes(table: Table, target: str, labels: NDArray[np.object_]) -> list[str]:
     """The classes among these labels, in order: of value if all are numbers, else of text."""
     counts = Counter(labels.tolist())
-    if target in counts and any(NUMBER_LIKE.fullmatch(name) for name in table.names):
+    if target in counts and _header_is_a_row(table):
         raise InputError(f"{table.origin} seems to have no header. {NO_HEADER}")
     classes = sorted(counts)
     if len(classes) < 2:
@@ -51,6 +51,13 @@ def find_classes(table: Table, target: str, labels: NDArray[np.object_]) -> list
     )
 
 
+def _header_is_a_row(table: Table) -> bool:
+    """Whether nearly every name is a number, or is also a cell of its own column."""
+    columns = zip(table.names, table.cells[:1000].columns, strict=True)
+    fits = [bool(NUMBER_LIKE.fullmatch(name)) or name in as_text(cells) for name, cells in columns]
+    return sum(fits) > 0.7 * len(fits)
+
+
 def _warn_about(counts: Counter[str]) -> None:
     if rare := [name for name, count in counts.items() if count < _RARE]:
         notices.warning(
@@ -60,9 +67,11 @@ def _warn_about(counts: Counter[str]) -> None:
         )
     spellings = defaultdict(list)
     for name in counts:
-        spellings[name.casefold()].append(name)
+        spellings[name.casefold().removesuffix(".0")].append(name)
     if alike := [name for names in spellings.values() if len(names) > 1 for name in names]:
-        notices.warning("Classes that differ only in case are kept apart: %s.", listed(alike))
+        notices.warning(
+            "Classes that differ only in how they are written are kept apart: %s.", listed(alike)
+        )
 
 
 def warn_if_mostly_reviewed(table: Table, labelled: NDArray[np.bool_]) -> None:

@@ -3,20 +3,24 @@
 import numpy as np
 import torch
 
-from demur._card import Card, Validation
+from demur._card import Validation
 from demur._cost import USUAL_COSTS, cost_for_budget
 from demur._risk import outcome
 from demur.train._objectives import accepts, best_guess, probabilities
-from demur.train._rows import Rows, Scorer
+from demur.train._prepare import Prepared
+from demur.train._rows import Scorer
 
 
-def budget_cost(card: Card, scorer: Scorer, max_reject: float) -> float:
-    estimates = probabilities(card.link, torch.from_numpy(scorer.validation_scores))
+def budget_cost(prepared: Prepared, scorer: Scorer, max_reject: float) -> float:
+    estimates = probabilities(prepared.card.link, torch.from_numpy(scorer.validation_scores))
     assert estimates is not None  # a tied loss takes no budget
-    return cost_for_budget(estimates.amax(-1).numpy(), max_reject)
+    unfamiliar = prepared.unfamiliar_rows[scorer.validation_rows]
+    return cost_for_budget(estimates.amax(-1).numpy() * ~unfamiliar, max_reject)
 
 
-def validate(card: Card, scorer: Scorer, rows: Rows, cost: float) -> Validation:
+def validate(prepared: Prepared, scorer: Scorer, cost: float) -> Validation:
+    card, rows = prepared.card, prepared.rows
+    unfamiliar = prepared.unfamiliar_rows[scorer.validation_rows]
     scores = torch.from_numpy(scorer.validation_scores)
     wrong = best_guess(card.link, scores).numpy() != rows.labels[scorer.validation_rows]
     costs = [cost] if card.cost_is_fixed else sorted({cost, *USUAL_COSTS})
@@ -24,5 +28,7 @@ def validate(card: Card, scorer: Scorer, rows: Rows, cost: float) -> Validation:
         rows=len(wrong),
         split="time" if rows.times is not None else "random" if rows.groups is None else "group",
         error_rate=float(np.mean(wrong)),
-        costs=[outcome(wrong, ~accepts(card.link, scores, at).numpy(), at) for at in costs],
+        costs=[
+            outcome(wrong, unfamiliar | ~accepts(card.link, scores, at).numpy(), at) for at in costs
+        ],
     )

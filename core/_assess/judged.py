@@ -11,7 +11,7 @@ from demur._errors import listed, notices
 from demur._inputs import notice_unknown
 from demur._labels import read_labels
 from demur._runner import Runner
-from demur._table.cells import Vocabulary
+from demur._table.cells import Vocabulary, as_text
 from demur._table.table import Table
 
 
@@ -36,7 +36,14 @@ def decide_table(runner: Runner, table: Table) -> Verdicts:
     """At the default cost. The confidence gives the decisions at any other."""
     inputs = runner.reader.from_table(table)
     notice_unknown(inputs.unknown)
-    if inputs.content_hash() == runner.card.data_hash:
+    # Training left out the rows with no label.
+    labels = [
+        table.cells.column(at)
+        for at, name in enumerate(table.names)
+        if name.strip() == runner.card.target
+    ]
+    labelled = inputs.take(as_text(labels[0]) != "") if labels else inputs
+    if labelled.content_hash() == runner.card.data_hash:
         notices.warning(
             "%s is the training table of this model, so the results are too good and guarantee "
             "nothing. Use rows that it has not seen, such as those from `train --holdout`.",
@@ -49,7 +56,7 @@ def judge(runner: Runner, table: Table, target: str, pricing: Card) -> Judged:
     """`pricing` is the card whose cost matrix applies, so that two models can share one."""
     card = runner.card
     labels, labelled = read_labels(table, target, Vocabulary(card.classes))
-    verdicts = decide_table(runner, table).take(labelled)
+    verdicts = decide_table(runner, table.filter(labelled))
     unseen = sorted(set(labels[labelled]) - set(card.classes))
     names = card.classes + unseen
     index = {name: at for at, name in enumerate(names)}

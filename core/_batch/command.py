@@ -10,12 +10,13 @@ from demur._batch.job import Options, Summary
 from demur._batch.stream import score_stream
 from demur._cost import check_cost, why_tied
 from demur._errors import InputError, listed, quoted
-from demur._files import FilePath, check_output, open_input
+from demur._files import FilePath, open_input
 from demur._inputs import notice_unknown
 from demur._model import Model, runner_of
 from demur._runner import Runner
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data, is_path, notice_empty_rows
+from demur._table.writing import check_table_output
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
 _MAX_THREADS = 8  # past this the one thread that reads and writes cannot keep them busy
@@ -76,10 +77,17 @@ def score(
         else [data]
     )
     files = [file for item in given if is_path(item) for file in _files(Path(item))]
-    output = None if str(output) == "-" else output
+    output = None if str(output) in ("-", "/dev/stdout") else output
     n_threads = min(os.cpu_count() or 1, _MAX_THREADS)
 
     if output is not None and _means_folder(output, given, cluster):
+        # Earlier outputs in a sub-folder of an input folder are no inputs.
+        written_to = {Path(folder).resolve() for folder in (output, rejects) if folder is not None}
+        files = [
+            (p, name)
+            for p, name in files
+            if not written_to & set(p.resolve().parents[: len(name.parts) - 1])
+        ]
         summary = Summary()
         for done in _score_files(runner, files, output, rejects, options, cluster, n_threads):
             summary += done
@@ -92,7 +100,7 @@ def score(
         inputs = [model, *("/dev/stdin" if str(path) == "-" else path for path in paths)]
         for written, others in (output, inputs), (rejects, [*inputs, output]):
             if written is not None:
-                check_output(written, others)
+                check_table_output(written, others)
         summary = score_stream(
             runner, paths or given, output, rejects, options, n_threads=n_threads, progress=progress
         )

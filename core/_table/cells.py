@@ -17,12 +17,12 @@ from numpy.typing import NDArray
 
 from demur._card import MISSING_MARKERS
 from demur._errors import quoted
+from demur._table.decimal_mark import AMBIGUOUS, is_ambiguous
 from demur._table.dialect import Dialect
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}%s\d{3}$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{2})*(%s\d{3})+(%s\d*)?$"
 _CURRENCY = "^(-?)[$€£¥][ \u00a0]?(-?[\\d.].*)$|^(.*\\d)[ \u00a0]?[$€£¥]$"
 _SPACED = "^[-+]?[1-9]\\d{0,2}([ '\u00a0\u202f\u2019]\\d{3})+([.,]\\d*)?$"
@@ -45,15 +45,13 @@ class Vocabulary:
         self.known = frozenset(known)
 
     def text(self, value: object) -> str:
-        """Text stays as typed. A number or a boolean becomes the one known text that equals it."""
+        """The known text that stands for this value, or else the value's own text."""
         text = cell_text(value)
         if text in self.known:
             return text
         if isinstance(value, Real | Decimal | np.bool_):
             return self._by_value.get(_value_key(text)) or text
-        # An accent can be stored within its letter or after it.
-        spellings = (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
-        return next((spelling for spelling in spellings if spelling in self.known), text)
+        return next((spelling for spelling in _respellings(text) if spelling in self.known), text)
 
     @cached_property
     def _by_value(self) -> dict[float | str, str | None]:
@@ -62,6 +60,15 @@ class Vocabulary:
             key = _value_key(text)
             spellings[key] = None if key in spellings else text
         return spellings
+
+
+def _respellings(text: str) -> list[str]:
+    """What other programs make of the same value when they save it."""
+    if text.lower() in ("true", "false"):
+        return [text.lower(), text.title(), text.upper()]
+    if whole := re.fullmatch(r"(-?\d+)(\.0)?", text):
+        return [whole[1], whole[1] + ".0"]
+    return [unicodedata.normalize(form, text) for form in ("NFC", "NFD")]  # of accents
 
 
 def _value_key(text: str) -> float | str:
@@ -99,27 +106,25 @@ def as_numbers(
         return _floats(column)
     if not pa.types.is_string(column.type):
         column = pa.array(as_text(column), pa.string())
-    if dialect.decimal == ".":
+    doubtful = dialect.decimal_is_doubtful and pc.match_substring(column, ".").true_count
+    if dialect.decimal == "." and not doubtful:
         with suppress(pa.ArrowInvalid):
             return _floats(column)
     text = pc.utf8_trim_whitespace(column)
     text = pc.if_else(pc.is_in(text, pa.array(markers, pa.string())), None, text)
     if pc.match_substring_regex(text, _CURRENCY).true_count:
         text = pc.replace_substring_regex(text, _CURRENCY, r"\1\2\3")
+    if doubtful:
+        text = pc.if_else(pc.match_substring_regex(text, AMBIGUOUS % r"\."), "inf", text)
     text = _with_decimal_point(pc.replace_substring(text, "\u2212", "-"), dialect)
     return _floats(pc.if_else(pc.match_substring_regex(text, _PLAIN + "|^(?i:nan)$"), text, "inf"))
-
-
-def is_ambiguous(text: str) -> bool:
-    """Whether a number's one mark could be a decimal mark or group thousands, as in 1,234."""
-    return bool(re.match(_AMBIGUOUS % "[.,]", text))
 
 
 def why_unreadable(cell: object, dialect: Dialect | None = None) -> str:
     """What is wrong with a cell that `as_numbers` made infinite."""
     text = cell_text(cell)
     if is_ambiguous(text):
-        mark = text[-4]
+        mark = "," if "," in text else "."
         return (
             f"{quoted(text)} is ambiguous: {mark!r} may be a decimal mark or group thousands. "
             "Name the decimal mark with --decimal"
@@ -157,9 +162,9 @@ def _with_decimal_point(text: pa.Array, dialect: Dialect) -> pa.Array:
     respelt = pc.if_else(*ungrouped(mark, other), pc.replace_substring(text, ",", "."))
     respelt = pc.if_else(*ungrouped(other, mark), respelt)
     respelt = pc.if_else(
-        pc.match_substring_regex(text, _AMBIGUOUS % re.escape(mark)), usual, respelt
+        pc.match_substring_regex(text, AMBIGUOUS % re.escape(mark)), usual, respelt
     )
-    return pc.if_else(pc.match_substring_regex(text, _AMBIGUOUS % re.escape(other)), "inf", respelt)
+    return pc.if_else(pc.match_substring_regex(text, AMBIGUOUS % re.escape(other)), "inf", respelt)
 
 
 def _floats(column: pa.Array) -> NDArray[np.float64]:
@@ -170,13 +175,15 @@ def _floats(column: pa.Array) -> NDArray[np.float64]:
 def plain(column: Column) -> pa.Array:
     """One array, without the encodings that hide what its values are."""
     if isinstance(column, pa.ChunkedArray):
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        chunks = column.chunks or [pa.nulls(0, column.type)]
+        column = chunks[0] if len(chunks) == 1 else column.combine_chunks()
     if is_numeric(column):
         return column
     if pa.types.is_dictionary(column.type):
         column = plain(column.dictionary).take(column.indices)
     if column.type in (pa.large_string(), pa.string_view(), pa.null()):
         return column.cast(pa.string())
-    if pa.types.is_nested(column.type) or "binary" in str(column.type):
+    is_extension = isinstance(column.type, pa.BaseExtensionType)
+    if is_extension or pa.types.is_nested(column.type) or "binary" in str(column.type):
         return pa.array([cell_text(value) for value in column.to_pylist()], pa.string())
     return column

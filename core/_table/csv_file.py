@@ -62,7 +62,8 @@ def _parse_part(
 ) -> Table:
     text, lines, n_empty = records.text, records.lines, 0
     mark = rf"\x{ord(dialect.delimiter):02x}"
-    blank = pc.match_substring_regex(text, rf'^(?:\s|""|\x1a)*(?:{mark}(?:\s|"")*)*$')
+    nothing = r'(?:\s|""|\x1a)*' if len(names) > 1 else r"\s*"  # a lone "" is a missing value
+    blank = pc.match_substring_regex(text, rf"^{nothing}(?:{mark}{nothing})*$")
     if blank.true_count:
         n_empty = pc.match_substring(text.filter(blank), dialect.delimiter).true_count
         keep = ~blank.to_numpy(zero_copy_only=False)
@@ -103,7 +104,7 @@ def parse_cells(
             ),
         ).rename_columns(names)
 
-    if numbers:
+    if numbers and not (dialect.decimal_is_doubtful and b"." in data):
         with suppress(pa.ArrowInvalid):
             return read(numbers)
     return read(())

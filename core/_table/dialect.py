@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+from demur._card import MISSING_MARKERS
 from demur._errors import InputError, quoted
+from demur._table.decimal_mark import find_decimal_mark
 
 MAX_COLUMNS = 20_000
 DELIMITERS = "\t;,|"
@@ -16,10 +18,6 @@ NUMBER_LIKE = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 1 << 16
-_COMMA_DECIMAL = re.compile(
-    r"[-+]?((\d*,(\d\d?|\d{4,})|(0|\d{4,}),\d+)([eE][-+]?\d+)?|\d+(\.\d{3})+,\d+)"
-)
-_POINT_DECIMAL = re.compile(r"[-+]?(\d*\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+|\d+(,\d{3})+\.\d+)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +44,8 @@ class CsvFormat:
             )
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', got {quoted(self.decimal)}.")
+        if isinstance(self.names, str):
+            raise InputError(f"names must be a list, got the text {quoted(self.names)}.")
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
@@ -61,8 +61,10 @@ class Dialect:
     delimiter: str = ","
     decimal: str = "."
     decimal_is_stated: bool = False
+    decimal_is_doubtful: bool = False
     newline: str = "\n"
     needs_bom: bool = False
+    unit: str = "line"
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,11 @@ def sniff(head: str, origin: str, stated: CsvFormat, *, needs_bom: bool) -> Layo
         raise InputError(f"{origin} is empty: it has no header and no rows.")
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{origin} has {len(names):,} columns. The limit is {MAX_COLUMNS:,}.")
+    decimal = stated.decimal or find_decimal_mark([row.cells for row in rows], delimiter)
     dialect = Dialect(
         delimiter=delimiter,
-        decimal=stated.decimal or _decimal(rows),
+        decimal=decimal or ".",
+        decimal_is_doubtful=decimal is None,
         decimal_is_stated=stated.decimal is not None,
         newline="\r\n" if re.match(r"[^\n]*\r\n", head) else "\n",
         needs_bom=needs_bom,
@@ -135,6 +139,10 @@ def _delimiter(head: str) -> str:
         count, width = _usual_width([row for row in rows if len(row.cells) > 1])
         return count / max(len(rows), 1), width > 2
 
+    first, *others = _sample(head, ",") or [_Row([], 0)]
+    is_one_name = len(first.cells) == 1 and not set(first.cells[0]) & set(DELIMITERS)
+    if is_one_name and all(NUMBER_LIKE.fullmatch(",".join(r.cells)) for r in others):
+        return ";" if any(len(row.cells) > 1 for row in others) else ","  # one column of numbers
     best = max((mark for mark in DELIMITERS if mark in head), key=regularity, default=",")
     return best if regularity(best)[0] > 0.2 or "," in head else ","
 
@@ -149,9 +157,22 @@ def _header_position(rows: Sequence[_Row]) -> int:
                 return position - 1  # the header is there, and its width is off
             following = rows[position + 1 : position + 2]
             sparse = row.n_filled <= width / 2
-            if not (sparse and any(_names_more_than(row, other) for other in following)):
+            is_title = sparse and any(_names_more_than(row, other) for other in following)
+            if not is_title and not _stands_apart(*rows[position : position + 3]):
                 return position
     return 0
+
+
+def _stands_apart(title: _Row, header: _Row | None = None, first: _Row | None = None) -> bool:
+    """Whether a blank line parts this row from one of names, which rows of numbers follow."""
+    return (
+        header is not None
+        and first is not None
+        and title.last_line + 2 <= header.last_line == first.last_line - 1
+        and len(set(header.cells) - {"", *MISSING_MARKERS}) == len(header.cells)
+        and _could_be_names(header)
+        and not _could_be_names(first)
+    )
 
 
 def _could_be_names(row: _Row) -> bool:
@@ -166,7 +187,7 @@ def _names_more_than(title: _Row, row: _Row) -> bool:
 
 def _names(header: _Row, rows: Sequence[_Row], head: str) -> list[str]:
     """The header's names, and an empty one where every row has one cell that it does not name."""
-    if len(rows) > 1 and all(len(row.cells) == len(header.cells) + 1 for row in rows):
+    if rows and all(len(row.cells) == len(header.cells) + 1 for row in rows):
         if not any(row.cells[-1] for row in rows):
             return [*header.cells, ""]
         firsts = [row.cells[0] for row in rows]
@@ -174,15 +195,6 @@ def _names(header: _Row, rows: Sequence[_Row], head: str) -> list[str]:
             a.isdecimal() and b.isdecimal() and (len(a), a) < (len(b), b)
             for a, b in pairwise(firsts)
         )
-        if numbered and f'\n"{firsts[0]}"' in head:  # R's row names
+        if len(rows) > 1 and numbered and f'\n"{firsts[0]}"' in head:  # R's row names
             return ["", *header.cells]
     return header.cells
-
-
-def _decimal(rows: Sequence[_Row]) -> str:
-    """The mark that more cells use in a way that cannot be a thousands separator."""
-    cells = [cell for row in rows for cell in row.cells]
-    n_commas = sum(1 for cell in cells if "," in cell and _COMMA_DECIMAL.fullmatch(cell))
-    return (
-        "," if n_commas and n_commas > sum(map(bool, map(_POINT_DECIMAL.fullmatch, cells))) else "."
-    )

@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, BinaryIO, cast
@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from demur._errors import InputError, notices
 from demur._files import open_input
-from demur._table.cells import cell_text
 from demur._table.csv_file import open_csv
-from demur._table.dialect import MAX_COLUMNS, CsvFormat
+from demur._table.dialect import MAX_COLUMNS, CsvFormat, Dialect
+from demur._table.frames import simplified, to_arrow
 from demur._table.table import Part, Source, Table
 
 Data = Any
@@ -32,14 +32,16 @@ def is_path(data: Data) -> bool:
 @contextmanager
 def open_table(data: Data, csv: CsvFormat | None = None) -> Iterator[Source]:
     if not is_path(data):
-        table = _to_arrow(data)
-        yield _batched("the table", table.schema, iter(table.to_batches(_part_rows(table.schema))))
+        table = to_arrow(data)
+        yield _batched(
+            "the table", table.schema, iter(table.to_batches(_part_rows(table.schema))), csv
+        )
         return
     origin = "standard input" if str(data) == "-" else str(data)
     with nullcontext(sys.stdin.buffer) if str(data) == "-" else open_input(data) as file:
         magic = cast(io.BufferedReader, file).peek(4)[:4]
         if magic == b"PAR1":
-            yield _open_parquet(file, origin)
+            yield _open_parquet(file, origin, csv)
         elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             raise InputError(f"{origin} is a workbook or an archive. Save the table as CSV.")
         else:
@@ -67,19 +69,33 @@ def empty_table(source: Source) -> Table:
 
 def notice_empty_rows(n_empty: int) -> None:
     if n_empty:
-        notices.info("Rows with nothing but delimiters were passed over: %s.", f"{n_empty:,}")
+        notices.warning("Rows with nothing but delimiters were passed over: %s.", f"{n_empty:,}")
 
 
 def _part_rows(schema: pa.Schema) -> int:
     return min(_CELLS_A_PART // max(len(schema), 1) + 1, 16_384)
 
 
-def _batched(origin: str, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Source:
+def _batched(
+    origin: str, schema: pa.Schema, batches: Iterator[pa.RecordBatch], csv: CsvFormat | None
+) -> Source:
     if len(schema) > MAX_COLUMNS:
         raise InputError(f"{origin} has {len(schema):,} columns. The limit is {MAX_COLUMNS:,}.")
 
+    # Text in a typed table can still be a number with a decimal comma.
+    dialect = (
+        Dialect(decimal=csv.decimal, decimal_is_stated=True, unit="row")
+        if csv and csv.decimal
+        else None
+    )
+
     def parsed(batch: pa.RecordBatch, first: int, _numbers: Sequence[int]) -> Table:
-        return Table(origin, pa.Table.from_batches([batch]), np.arange(len(batch)) + first)
+        return Table(
+            origin,
+            simplified(pa.Table.from_batches([batch])),
+            np.arange(len(batch)) + first,
+            dialect,
+        )
 
     def parts() -> Iterator[Part]:
         first = 1
@@ -88,7 +104,7 @@ def _batched(origin: str, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) 
                 yield partial(parsed, batch, first)
                 first += len(batch)
 
-    return Source(origin, schema, parts())
+    return Source(origin, simplified(pa.Table.from_batches([], schema)).schema, parts(), dialect)
 
 
 @contextmanager
@@ -99,7 +115,7 @@ def _parquet_errors(origin: str) -> Iterator[None]:
         raise InputError(f"cannot read {origin} as Parquet: {error}") from None
 
 
-def _open_parquet(file: BinaryIO, origin: str) -> Source:
+def _open_parquet(file: BinaryIO, origin: str, csv: CsvFormat | None) -> Source:
     import pyarrow.parquet as pq
 
     with _parquet_errors(origin):
@@ -107,27 +123,6 @@ def _open_parquet(file: BinaryIO, origin: str) -> Source:
         seekable = file if file.seekable() else pa.BufferReader(file.read())
         parquet = pq.ParquetFile(seekable, buffer_size=1 << 16, pre_buffer=False)
     schema = parquet.schema_arrow
-    return _batched(origin, schema, parquet.iter_batches(_part_rows(schema), use_threads=False))
-
-
-def _to_arrow(data: Data) -> pa.Table:
-    if hasattr(data, "iloc") and hasattr(data, "columns"):  # pandas: its columns can mix types
-        columns = [_to_array(data.iloc[:, position]) for position in range(data.shape[1])]
-        return pa.table(columns, [str(name) for name in data.columns])
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
-        return pa.table(data)
-    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
-        names = list(dict.fromkeys(name for row in data for name in row))
-        columns = [_to_array([row.get(name) for row in data]) for name in names]
-        return pa.table(columns, [str(name) for name in names])
-    raise InputError(
-        "a table must be a path, a pandas, polars or Arrow table, or a list of dicts, "
-        f"got {type(data).__name__}."
+    return _batched(
+        origin, schema, parquet.iter_batches(_part_rows(schema), use_threads=False), csv
     )
-
-
-def _to_array(values: Any) -> pa.Array:
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return pa.array([cell_text(value) for value in values], pa.string())

@@ -36,10 +36,10 @@ class Table:
         return self.cells.column_names
 
     def place(self, row: int) -> str:
-        return f"{self.origin}, {'line' if self.dialect else 'row'} {self.lines[row]}"
+        return f"{self.origin}, {self.dialect.unit if self.dialect else 'row'} {self.lines[row]}"
 
     def find(self, name: str) -> int:
-        return find_columns([name], self.names, self.origin)[0]
+        return find_columns([str(name)], self.names, self.origin)[0]
 
     def filter(self, keep: NDArray[np.bool_]) -> "Table":
         if keep.all():

@@ -10,6 +10,7 @@ import numpy as np
 from demur._errors import InputError
 
 BLOCK_BYTES = 1 << 20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class Text:
@@ -25,7 +26,7 @@ class Text:
         n_lines = 0
         try:
             while block := self._file.read(BLOCK_BYTES):
-                if self.encoding or not block.isascii() or b"\0" in block:
+                if self.encoding or not block.isascii():
                     self.encoding = self.encoding or self._detect(block)
                     decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                     block = decoder.decode(block).encode()
@@ -48,12 +49,12 @@ class Text:
         end = len(block)
         while len(block) == BLOCK_BYTES and end > 2 and block[end - 1] >= 0x80:
             end -= 2  # a sample that is cut inside a character matches nothing
-        best = from_bytes(
-            block[:end], cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-        ).best()
-        if best is None:
+        # Not the library's favourite, which is Windows-1252 for some valid UTF-8, such as "Ü30".
+        matches = from_bytes(block[:end], cp_isolation=_ENCODINGS, threshold=float("inf"))
+        possible = {name for match in matches for name in match.could_be_from_charset}
+        if not possible:
             raise InputError(
                 f"{self._origin} is not text in UTF-8, UTF-16 or Windows-1252. "
                 "If it is a CSV file, name its encoding with --encoding."
             )
-        return best.encoding
+        return min(possible, key=_ENCODINGS.index)

@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from demur._errors import InputError
-from demur._files import FilePath, replacing
+from demur._files import FilePath, check_output, replacing
 from demur._table.cells import is_numeric, plain
 from demur._table.csv_file import joined, parse_cells
 from demur._table.dialect import Dialect
 from demur._table.table import Table
 
 _FORMULA = r"^(\s*[=@]|\s*[-+]\s*\S|[\t\r])"
-_SIGNED_NUMBER = r"^\s*[-+]?[.,]?\d[\d., ]*([eE][-+]?\d+)?%?\s*$"
+_SIGNED_NUMBER = "^\\s*[-+][$€£¥]? ?[.,]?\\d[\\d.,' \u00a0\u202f]*([eE][-+]?\\d+)?[%$€£¥]?\\s*$"
 _ROW_GROUP_BYTES = 16 << 20
 _COPY_ROWS = 16_384
 
@@ -38,6 +38,12 @@ def is_parquet(path: FilePath | None) -> bool:
     return str(path).lower().endswith((".parquet", ".pq"))
 
 
+def check_table_output(path: FilePath, others: Iterable[object]) -> None:
+    if str(path) == "-" or str(path).lower().endswith((".xlsx", ".xls", ".ods", ".json", ".jsonl")):
+        raise InputError(f"cannot write {path}: name a .csv, .tsv, .csv.gz or .parquet file.")
+    check_output(path, others)
+
+
 @contextmanager
 def open_output(
     path: FilePath | None, schema: pa.Schema, dialect: Dialect | None, *, verbatim: bool
@@ -49,7 +55,9 @@ def open_output(
             yield stack.enter_context(_parquet_output(file, schema))
             return
         is_gzip = str(path).lower().endswith(".gz")
-        dialect = dialect or Dialect("\t" if str(path).lower().endswith(".tsv") else ",")
+        dialect = dialect or Dialect()
+        if str(path).lower().endswith((".tsv", ".tsv.gz")):
+            dialect = replace(dialect, delimiter="\t")
         names = _quote(_defuse(pa.array(schema.names), verbatim), dialect).to_pylist()
         header = (dialect.delimiter.join(names) + dialect.newline).encode()
         pending = [codecs.BOM_UTF8 * dialect.needs_bom + header]
@@ -92,6 +100,9 @@ def _parquet_output(file: Any, schema: pa.Schema) -> Iterator[Output]:
 
     def render(table: Table, added: list[pa.Array]) -> pa.Table:
         try:
+            for column, field in zip(table.cells.columns, schema, strict=False):
+                if "string" in str(column.type) and "string" not in str(field.type):
+                    raise ValueError(f"{field.name!r} is text here, and {field.type} there.")
             return pa.table([*table.cells.columns, *added], schema.names).cast(schema)
         except (pa.ArrowException, ValueError) as error:
             raise InputError(

@@ -45,6 +45,7 @@ def read(tmp_path):
         "\n\n" + CLEAN,
         "Claims of May\n" + CLEAN,
         "Claims, May\n\n" + CLEAN,
+        "Claims, all regions, May\n\n" + CLEAN,
         "Claims of May,,\nBy region,,\n,,\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         '"name", "size", "kind"\n"André", "1,5", "a"\n"Zoë", "-2,25", "b"\n"Bo", 30, "a"\n',
@@ -61,6 +62,34 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, content):
     assert as_text(name).tolist() == ["André", "Zoë", "Bo"]
     assert as_numbers(size, table.dialect).tolist() == [1.5, -2.25, 30]
     assert as_text(kind).tolist() == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("cell", ["Ü30", "½", "£", "é"])
+@pytest.mark.parametrize("n_rows", [1, 300])
+def test_rare_characters_do_not_mislead_the_detection(read, encoding, cell, n_rows):
+    assert (
+        read(("x,c\n" + f"1,{cell}\n2,U30\n" * n_rows).encode(encoding)).cells["c"][0].as_py()
+        == cell
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x;k\n950;a\n1.200;b\n", [950, np.inf]),
+        ("x;k\n0.5;a\n1.200;b\n", [0.5, 1.2]),
+        ("x;k\n950;12,50 €\n1,200;b\n", [950, 1.2]),
+        ("x;k\n1.250.000;a\n1.200;b\n", [1_250_000, np.inf]),
+        ('x,k\n950,"1,2"\n"1,200","2,3"\n', [950, np.inf]),
+        ('x,k\n"0,5",a\n"1,200",b\n', [0.5, 1.2]),
+        ("x\n1,5\n2,5\n", [1.5, 2.5]),
+        ('x\n1\n""\n\n', [1, np.nan]),
+    ],
+)
+def test_a_mark_before_three_digits_is_decimal_only_on_evidence(read, content, expected):
+    table = read(content)
+    np.testing.assert_array_equal(as_numbers(table.cells["x"], table.dialect), expected)
 
 
 def test_windows_text_that_first_appears_late_in_a_file_is_read(read):

@@ -3,7 +3,10 @@
 import csv
 import gzip
 import random
+import uuid
 
+import pandas as pd
+import polars as pl
 import pyarrow.parquet as pq
 import pytest
 from support import claims, read_csv, write_csv
@@ -54,7 +57,7 @@ def test_a_spreadsheets_file_comes_back_in_its_own_dialect(scored):
 
 
 def test_formulas_stay_text_and_negative_numbers_stay_numbers(scored):
-    notes = ["=1+1", "@SUM(A1)", "-2+3", "+cmd", "-5", "-1.5e3", "-", "a=b"]
+    notes = ["=1+1", "@SUM(A1)", "-2+3", "+cmd", "-5", "-1.5e3", "-", "a=b", "-$1.50"]
     content = f"{HEADER},=note\n" + "".join(f"0300.0,-1,north,1,{note}\n" for note in notes)
     rows = read_csv(scored(content))
     assert [row["'=note"] for row in rows] == [f"'{note}" for note in notes[:4]] + notes[4:]
@@ -127,6 +130,26 @@ def test_several_files_become_one_in_the_first_ones_layout(model_path, tmp_path)
     write_csv(folder / "c.csv", [rows[0] | {"extra": 1}])
     with pytest.raises(InputError, match="lacks: 'extra'"):
         demur.score(model_path, folder, tmp_path / "joined.csv")
+
+
+def test_columns_of_unusual_types_pass_through(model_path, tmp_path):
+    rows = claims(30)
+    polars = pl.DataFrame(rows).with_columns(pl.col("region").cast(pl.Categorical))
+    demur.score(model_path, polars, tmp_path / "a.parquet", cost=0, rejects=tmp_path / "b.tsv")
+    assert [row["region"] for row in read_csv(tmp_path / "b.tsv", delimiter="\t")] == [
+        r["region"] for r in rows
+    ]
+    frame = pd.DataFrame(rows).assign(month=pd.Period("2020-01"), id=uuid.UUID(int=1), none=None)
+    demur.score(
+        model_path, frame.assign(band=pd.cut(frame["amount"], [0, 1000])), tmp_path / "c.csv"
+    )
+    row = read_csv(tmp_path / "c.csv")[0]
+    assert (row["month"], row["id"], row["band"]) == ("2020-01", str(uuid.UUID(int=1)), "(0, 1000]")
+
+
+def test_an_output_folder_may_lie_inside_the_input_folder(model_path, tmp_path):
+    write_csv(tmp_path / "in.csv", claims(3))
+    assert [demur.score(model_path, tmp_path, tmp_path / "out").rows for _ in range(2)] == [3, 3]
 
 
 def test_an_output_may_not_be_an_input(model_path, tmp_path):

@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 from support import VEHICLE, claims, read_csv, write_csv
 
@@ -129,6 +130,46 @@ def test_a_holdout_follows_the_groups_or_the_time(train, tmp_path):
     card = train(with_column("day", day), time="day", holdout=(0.25, held)).card
     assert [row["day"] for row in read_csv(held)] == [day(i) for i in range(30)]
     assert demur.evaluate(tmp_path / "model.onnx", held).rows == 30
+
+
+def test_a_data_frames_holdout_is_understood(tmp_path, caplog):
+    frame = pl.DataFrame(ROWS).with_columns(
+        big=pl.col("amount") > 500, outcome=pl.col("outcome") == "pay"
+    )
+    model = to_onnx(
+        fit(frame, "outcome", preset="fast", holdout=(0.3, tmp_path / "h.csv")), tmp_path / "m.onnx"
+    )
+    assert demur.evaluate(model, tmp_path / "h.csv").costs[0].never_reject_risk < 0.4
+    assert "not seen" not in caplog.text
+
+
+def test_validation_counts_unfamiliar_rows_and_expects_categories_that_keep_coming(train, caplog):
+    rows = [
+        row | {"t": i, "month": f"m{i // 100}", "meter": 1.01**i}
+        for i, row in enumerate(claims(1000))
+    ]
+    card = train(rows, time="t").card
+    assert (card.familiar["month"].new_category, card.familiar["region"].new_category) == (
+        True,
+        False,
+    )
+    assert card.validation.costs[-1].reject_rate > 0.5
+    assert "unfamiliar in the column 'meter'" in caplog.text
+
+
+def test_the_training_table_is_recognised_though_it_has_unlabelled_rows(train, caplog):
+    rows = [ROWS[0] | {"outcome": ""}, *ROWS[1:]]
+    model = train(rows)
+    demur.tune(model, rows, max_reject=0.5)
+    demur.evaluate(model, rows)
+    assert caplog.text.count("is the training table") == 2
+
+
+def test_a_stray_zero_or_bound_never_silently_makes_a_column_categorical(train, caplog):
+    rows = with_column("n", lambda i: "07" if i == 5 else i * 37 % 91)
+    card = train([row | {"dose": "<0.1" if i % 3 else i / 7} for i, row in enumerate(rows)]).card
+    assert "n" in card.numbers
+    assert "column 'dose': '<0.1'" in caplog.text
 
 
 def test_a_class_that_appears_only_after_the_holdout_begins_is_not_learnt(train, tmp_path):
