@@ -42,6 +42,11 @@ def name_classes(
             f"the calibration rows have the labels {listed(strangers)}, but the classes are "
             f"{listed(classes)}. Spell them as the rows do, in that order, with --classes a,b,c."
         )
+    if seen and (absent := [name for name in classes if name not in seen]):
+        notices.warning(
+            "The calibration rows lack the classes %s. They should be a fair sample.",
+            listed(absent),
+        )
     if labels is not None and (better := _better_order(classes, labels, guesses)):
         notices.warning(
             "The calibration rows fit the classes far better in the order %s. "

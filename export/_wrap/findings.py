@@ -77,7 +77,7 @@ def report(
             "The source makes no mistake on the calibration rows. If it was trained on them, the "
             "confidence will be too high: use other rows."
         )
-    elif accuracy <= commonest:
+    elif accuracy <= commonest < 1:
         notices.warning(
             "The source is right on %.1f%% of the calibration rows, no more than always guessing "
             "the commonest class. Check the order of --columns and --classes.",

@@ -176,6 +176,13 @@ def test_a_wrapped_forest_is_told_what_it_still_needs(source_from, tmp_path, cap
     assert model.predict(rows).best_guess.tolist() == source.guess(rows).tolist()
 
 
+def test_a_wrapped_float64_column_that_would_collapse_is_refused(source_from, tmp_path):
+    source, path = source_from(sources.float64_regression), tmp_path / "model.onnx"
+    rows = source.rows(200, 2).assign(age=lambda frame: frame.age + 1.7e9)
+    with pytest.raises(InputError, match="collapse 'age'"):
+        wrap(source.path, path, calibration=rows, target="outcome", numeric_only=True)
+
+
 def test_a_wrapped_model_of_text_or_tensors_is_refused(wrapped_from, tmp_path):
     path = tmp_path / "model.onnx"
     with pytest.raises(InputError, match="'region', 'channel' as categories"):

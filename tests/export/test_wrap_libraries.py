@@ -191,6 +191,7 @@ def test_classes_that_the_source_names_keep_its_order(source_from, tmp_path):
     [
         (lambda source: source.rows(500, 1), "If it was trained on them"),
         (lambda source: source.rows(600, 2).iloc[:, [1, 0, 2]], "Check the order of --columns"),
+        (lambda source: source.rows(600, 2).query("outcome != 'pay'"), "lack the classes 'pay'"),
         (lambda source: source.rows(30, 2), "30 rows is rough"),
     ],
 )
