@@ -101,7 +101,7 @@ class InputReader:
         numbers = np.empty((len(rows), n_numbers))
         categories = np.empty((len(rows), len(card.categories)), object)
         unknown = Counter[str]()
-        text_cells: dict[tuple[int, int], str] = {}
+        text_cells: dict[int, str] = {}  # by position in `numbers.flat`
         for index, row in enumerate(rows):
             values = self._values(row, index)
             for at in [at for at in range(n_numbers) if type(values[at]) is not float]:
@@ -111,11 +111,11 @@ class InputReader:
                 if value is None:
                     values[at] = math.nan
                 elif (
-                    isinstance(value, bool)
+                    isinstance(value, (str, bool))
                     or not isinstance(value, Real | Decimal)
                     or type(value) is int
                 ):
-                    text_cells[index, at], values[at] = cell_text(value), math.nan
+                    text_cells[index * n_numbers + at], values[at] = cell_text(value), math.nan
             numbers[index] = values[:n_numbers]
             for at, vocabulary in enumerate(self._vocabularies):
                 categories[index, at] = text = self._category(values[n_numbers + at], index, at)
@@ -124,10 +124,10 @@ class InputReader:
         if text_cells:
             texts = [text.encode(errors="replace") for text in text_cells.values()]
             parsed = as_numbers(pa.array(texts, pa.string()), None, card.missing_markers)
-            numbers[tuple(zip(*text_cells, strict=True))] = parsed
+            numbers.flat[list(text_cells)] = parsed
         if np.isinf(numbers).any():
             index, at = np.argwhere(np.isinf(numbers))[0].tolist()
-            cell = quoted(text_cells.get((index, at), numbers[index, at]))
+            cell = quoted(text_cells.get(index * n_numbers + at, numbers[index, at]))
             raise InputError(
                 f"row {index}, column {quoted(card.numbers[at])}: {cell} is not a finite number."
             )
