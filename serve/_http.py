@@ -35,6 +35,8 @@ class Front:
         self._routes = routes(self._worker, self._access)
         # One thread: large requests take turns, and the event loop stays free for the rest.
         self._slow_lane = ThreadPoolExecutor(1)
+        # Always the same thread, since malloc keeps the memory of old models for each thread.
+        self._loader = ThreadPoolExecutor(1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -47,7 +49,7 @@ class Front:
                 return await self._app(scope, receive, send)
             body = await _read_body(headers, receive)
             if self._worker.is_behind:
-                await asyncio.to_thread(self._worker.in_force)
+                await asyncio.wrap_future(self._loader.submit(self._worker.in_force))
             if route.is_slow or len(body) > _SMALL_BODY_BYTES:
                 content = await asyncio.wrap_future(self._slow_lane.submit(route.handle, body))
             elif route.handle_small:

@@ -14,7 +14,8 @@ MAX_BODY_BYTES = 16 << 20
 MAX_ROWS = 10_000
 
 _MAX_BRACKETS = 10 * MAX_ROWS
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_UP_TO_A_BRACKET = rb'(?:[^"\[{]++|"(?:[^"\\]++|\\.)*+")*+[\[{]'  # one that is not in a string
+_TOO_MANY_BRACKETS = re.compile(rb"(?:%b){%d}+" % (_UP_TO_A_BRACKET, _MAX_BRACKETS), re.DOTALL)
 _EXAMPLE = '{"rows": [{"age": 41}], "cost": 0.2}'
 
 
@@ -64,7 +65,7 @@ def _read_object(
 ) -> dict[str, Any]:
     """A JSON object that has the first of `keys`, and none but them."""
     # Millions of empty lists fit in a body, and would take far more time and memory to build.
-    if n_brackets > _MAX_BRACKETS and _count_brackets(_STRING.sub(b"", body)) > _MAX_BRACKETS:
+    if n_brackets > _MAX_BRACKETS and _TOO_MANY_BRACKETS.match(body):
         raise InputError(
             f"the body has too many rows or nested values. It may hold {MAX_ROWS:,} flat rows."
         )

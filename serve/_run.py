@@ -1,11 +1,8 @@
 """Starts a server, and stops it cleanly."""
 
-import errno
 import http.client
-import ipaddress
 import os
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,10 +13,9 @@ from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from demur._errors import InputError, needs_extra, notices, quoted
+from demur._errors import InputError, needs_extra, notices
 from demur._files import FilePath
-
-Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+from demur.serve._address import Address, free_port, parse_address
 
 
 def run(
@@ -48,9 +44,9 @@ def run(
     if workers < 1:
         raise InputError(f"workers must be 1 or more, got {workers}.")
     cost = _settings.start_cost() if cost is None else cost
-    keys, address = _settings.keys(), _address(host)
+    keys, address = _settings.keys(), parse_address(host)
     card = open_servable(model, cost).card
-    port = _free_port(address, port)
+    port = free_port(address, port)
     if not address.is_loopback and not keys.api:
         notices.warning("Anyone who can reach %s may use the model. Set DEMUR_API_KEY.", address)
 
@@ -69,30 +65,6 @@ def run(
             )
         if status := process.wait():
             raise ChildProcessError(f"the server stopped with status {status}.")
-
-
-def _address(host: str) -> Address:
-    try:
-        return ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
-    except ValueError:
-        raise InputError(
-            f"the host must be an IP address such as 127.0.0.1 or 0.0.0.0, got {quoted(host)}."
-        ) from None
-
-
-def _free_port(address: Address, port: int) -> int:
-    if not 0 <= port <= 65535:
-        raise InputError(f"the port must be between 0 and 65535, got {port}.")
-    with socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET) as probe:
-        if os.name == "posix":  # as the server does, so that closed connections do not count
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind((str(address), port))
-        except OSError as error:
-            is_taken = error.errno == errno.EADDRINUSE
-            why = "it is already in use. Choose another with --port" if is_taken else error.strerror
-            raise InputError(f"cannot listen on port {port} of {address}: {why}.") from None
-        return int(probe.getsockname()[1])
 
 
 @contextmanager

@@ -11,13 +11,19 @@ from demur.serve import _settings
 
 with needs_extra("serve"):
     import bentoml
+    import click
     from pydantic_core import to_json
 
+    from demur.serve._address import free_port, parse_address
     from demur.serve._http import Front
     from demur.serve._processes import start_supervisor, start_worker
     from demur.serve._request import read_question
 
 __all__ = ["Demur"]
+
+# A container's loopback cannot be reached through a published port.
+_HOST = "0.0.0.0" if "BENTOML_CONTAINERIZED" in os.environ else "127.0.0.1"
+_PORT = 3000
 
 
 @contextmanager
@@ -46,8 +52,7 @@ class _FrontedService(bentoml.Service[Any]):
     name="demur",
     service_class=_FrontedService,
     workers=_N_WORKERS,
-    # A container's loopback cannot be reached through a published port.
-    http={"host": "0.0.0.0" if "BENTOML_CONTAINERIZED" in os.environ else "127.0.0.1"},
+    http={"host": _HOST, "port": _PORT},
     metrics={"enabled": False},  # these are labelled by raw path, so they have no bound
     tracing={"excluded_urls": ".*"},
     logging={"access": {"enabled": False}},
@@ -60,6 +65,10 @@ class Demur:
         # This runs once, before any worker. A worker that failed would be restarted forever.
         with _without_traceback():
             start_supervisor()
+            command = click.get_current_context(silent=True)
+            if command and command.params.keys() >= {"host", "port"}:  # `bentoml serve`
+                host, port = command.params["host"] or _HOST, command.params["port"]
+                free_port(parse_address(host), _PORT if port is None else port)
 
     @bentoml.api
     def predict(

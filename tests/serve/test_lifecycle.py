@@ -45,15 +45,24 @@ def test_a_taken_port_gets_one_message(model_path):
     assert "already in use" in line
 
 
-def test_bentoml_serve_stops_at_a_bad_model_with_one_message(claims_csv, tmp_path):
-    settings = {"DEMUR_MODEL": str(claims_csv), "BENTOML_HOME": str(tmp_path)}
-    command = [sys.executable, "-m", "bentoml", "serve"]
-    result = subprocess.run(
-        command, cwd=ROOT, env=os.environ | settings, capture_output=True, text=True, timeout=120
-    )
+@pytest.mark.parametrize(
+    ("model", "message"), [("claims_csv", "is not a demur model"), ("model_path", "already in use")]
+)
+def test_bentoml_serve_stops_with_one_message(request, tmp_path, model, message):
+    settings = {"DEMUR_MODEL": str(request.getfixturevalue(model)), "BENTOML_HOME": str(tmp_path)}
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        command = [sys.executable, "-m", "bentoml", "serve", f"--port={taken.getsockname()[1]}"]
+        result = subprocess.run(
+            command,
+            cwd=ROOT,
+            env=os.environ | settings,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
     assert result.returncode == 2
     (line,) = result.stderr.splitlines()
-    assert "is not a demur model" in line
+    assert message in line
 
 
 def have_ended(processes):

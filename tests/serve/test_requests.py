@@ -104,9 +104,9 @@ def test_a_declared_size_is_refused_before_the_body_is_sent(server):
         assert connection.recv(12) == b"HTTP/1.1 413"
 
 
-def test_health_checks_are_answered_while_large_requests_wait(server):
+def test_health_checks_are_answered_while_large_requests_wait(model_path):
     content = json.dumps({"rows": [ROW | {"amount": "1e9"}] * MAX_ROWS})
-    with ThreadPoolExecutor(8) as pool:
+    with serving(model_path) as server, ThreadPoolExecutor(8) as pool:
         large = [pool.submit(server.http.post, "/predict", content=content) for _ in range(8)]
         n_checks = 0
         while not all(request.done() for request in large):
