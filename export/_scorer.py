@@ -1,5 +1,7 @@
 """The trained ensemble as ONNX nodes. It mirrors `Features.forward` and `Stack.forward`."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
@@ -99,5 +101,5 @@ def _join(stage: Stage, blocks: list[str]) -> str:
     return blocks[0] if len(blocks) == 1 else stage.op("Concat", *blocks, axis=1)
 
 
-def _array(tensor: Tensor) -> NDArray[np.generic]:
+def _array(tensor: Tensor) -> NDArray[Any]:
     return tensor.detach().numpy()

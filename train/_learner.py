@@ -42,9 +42,8 @@ class Learner(nn.Module):
         )
         d_in = inputs.width + _D_EMBEDDING * len(self.tables)
         widths = [d_in, *recipe.widths, d_out]
-        self.layers = nn.ModuleList(
-            StackedLinear(n_members, a, b, generator) for a, b in pairwise(widths)
-        )
+        self.layers = [StackedLinear(n_members, a, b, generator) for a, b in pairwise(widths)]
+        self._registered = nn.ModuleList(self.layers)
         for parameter in self.layers[-1].parameters():
             nn.init.zeros_(parameter)
 
@@ -62,7 +61,7 @@ class Learner(nn.Module):
         if self.tables:
             x = torch.cat([x, *self._embeddings(index, noise)], dim=2)
         x = torch.baddbmm(self.layers[0].bias, x, self.first_weight())
-        for layer in list(self.layers)[1:]:
+        for layer in self.layers[1:]:
             x = ACTIVATIONS[self.recipe.activation](x)
             if noise and self.recipe.dropout:
                 x = x * noise.mask(x.shape)
@@ -94,16 +93,12 @@ class Learner(nn.Module):
         """The members with the centring, scaling and whitening folded into the first layer."""
         inputs = self.inputs
         first, n = self.first_weight(), len(inputs.mean)
-        plain, whitened, embedded = (
-            first[:, :n],
-            first[:, n : inputs.width],
-            first[:, inputs.width :],
-        )
+        plain, whitened, embedded = first.tensor_split([n, inputs.width], dim=1)
         plain[:, : inputs.features.n_numbers] += inputs.whitening @ whitened
         plain = plain * inputs.gain[:, None]
         weights = [torch.cat([plain, embedded], dim=1)]
         biases = [self.layers[0].bias - inputs.mean[None] @ plain]
-        for layer in list(self.layers)[1:]:
+        for layer in self.layers[1:]:
             weights.append(layer.weight)
             biases.append(layer.bias)
         return Stack(inputs.features, self.recipe.activation, list(self.tables), weights, biases)

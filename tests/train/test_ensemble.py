@@ -120,3 +120,9 @@ def test_a_few_useful_columns_are_found_among_hundreds():
     junk = np.random.default_rng(1).normal(size=(300, 700))
     scorer = fitted(rows_of(np.column_stack([junk, rows.numbers]), rows.labels))
     assert np.mean(scorer.validation_scores.argmax(1) == truth.argmax(1).numpy()) > 0.85
+
+
+def test_a_cpu_without_bfloat16_estimates_the_true_probabilities_too(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False, raising=False)
+    test, truth = blobs(2000, seed=1)
+    assert (scores_of(fitted(blobs(600)[0]), test).softmax(1) - truth).abs().mean() < 0.04
