@@ -68,7 +68,8 @@ def print_card(card: Card) -> None:
             if card.adjusted_prior or card.cost_matrix
             else ""
         )
-        print(f"\nOn {card.validation.rows:,} {_SPLITS[card.validation.split]}{changed}:")
+        rows = _SPLITS[card.validation.split] if card.training else "calibration rows"
+        print(f"\nOn {card.validation.rows:,} {rows}{changed}:")
         print_outcomes(card.validation.costs, card.validation.error_rate, card.cost)
 
 

@@ -78,14 +78,14 @@ class Runner:
 
     def decide_tensors(self, tensors: Mapping[str, Any], cost: Costs) -> Verdicts:
         """As `decide`, for a model that has kept its own inputs."""
-        try:
-            outputs = self._run(tensors, np.atleast_1d(cost))
-        except Exception as error:
-            raise InputError(f"the model cannot run on these arrays: {error}") from None
+        outputs = self._run(tensors, np.atleast_1d(cost))
         return self._verdicts(outputs, np.full(len(outputs[0]), cost), None)
 
     def _run(self, feed: Mapping[str, Any], costs: NDArray[np.float64]) -> list[Any]:
-        return self._session.run(self._outputs, {**feed, "cost": costs.astype(np.float32)})
+        try:
+            return self._session.run(self._outputs, {**feed, "cost": costs.astype(np.float32)})
+        except Exception as error:  # a wrapped classifier can refuse what it is given
+            raise InputError(f"the model cannot run on this input: {error}") from None
 
     def _feed(self, inputs: Inputs) -> dict[str, Any]:
         if self.card.interface == "numeric":
