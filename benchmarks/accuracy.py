@@ -12,7 +12,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import pandas as pd
-from paper_common import COSTS, RESULTS, WORK, Log, print_table
+from common import COSTS, RESULTS, WORK, Log, print_table
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from scipy.stats import gmean
@@ -127,7 +127,6 @@ def main() -> None:
     if not folders:
         parser.error(f"{options.data} holds no paper/SET/train.csv.gz or mixed/SET/train.csv.gz")
 
-    WORK.mkdir(exist_ok=True)
     model = f"{options.preset} {options.loss}"
     runs = {
         model: lambda train, test: run_demur(train, test, options.preset, options.loss),

@@ -8,7 +8,7 @@ that is somewhat too sure of itself. So the true error and coverage of any cost 
 
 import numpy as np
 import pandas as pd
-from paper_common import RESULTS, print_table
+from common import RESULTS, print_table
 from scipy.optimize import brentq
 from scipy.special import beta as beta_function
 from scipy.stats import beta

@@ -1,11 +1,9 @@
-"""What the two studies share: running trials by the paper's protocol, and a log to resume from."""
+"""What the two studies share: running trials by the paper's protocol."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor, nn
 
@@ -14,12 +12,6 @@ from demur.train._objectives import OBJECTIVES, accepts, best_guess
 from demur.train._paper import Features
 from demur.train._paper_stack import VALIDATION_SHARE, Candidate, Recipe, choose, train_stack
 
-HERE = Path(__file__).parent
-RESULTS = HERE / "results"
-WORK = HERE / "work"
-IMAGES = HERE.parent / "docs" / "images"
-
-COSTS = (0.05, 0.1, 0.2, 0.3, 0.4)
 LOSSES = {
     "CE": "ce",
     "OVA+log": "ova-logistic",
@@ -94,29 +86,3 @@ def train(
         for position, trial in enumerate(group):
             members = {each: stack.member(position, i) for i, each in enumerate(candidates)}
             yield Trained(trial, loss, members)
-
-
-class Log:
-    """A CSV of finished trials. A study skips what it holds, and so resumes after a stop."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.rows = pd.read_csv(path) if path.exists() else pd.DataFrame()
-
-    def holds(self, **keys: object) -> bool:
-        return len(self.rows) > 0 and (self.rows[list(keys)] == pd.Series(keys)).all(axis=1).any()
-
-    def add(self, rows: list[dict]) -> None:
-        self.rows = pd.concat([self.rows, pd.DataFrame(rows)], ignore_index=True)
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_suffix(".partial")
-        self.rows.to_csv(partial, index=False)
-        partial.replace(self.path)
-
-
-def print_table(table: pd.DataFrame) -> None:
-    """Print as Markdown."""
-    table = table.reset_index()
-    print()
-    for cells in [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]:
-        print("| " + " | ".join(map(str, cells)) + " |")

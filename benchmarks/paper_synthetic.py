@@ -14,19 +14,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import torch
+from common import COSTS, IMAGES, RESULTS, WORK, Log, print_table
 from matplotlib.figure import Figure
-from paper_common import (
-    COLOURS,
-    COSTS,
-    IMAGES,
-    LOSSES,
-    RESULTS,
-    WORK,
-    Log,
-    Trial,
-    print_table,
-    train,
-)
+from paper_common import COLOURS, LOSSES, Trial, train
 from scipy.special import softmax
 
 from demur.train._objectives import OBJECTIVES

@@ -19,10 +19,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from common import RESULTS, WORK, print_table
 
 import demur
 
-HERE = Path(__file__).parent
 COST = 0.2
 
 
@@ -64,7 +64,7 @@ def write(shape: Shape, path: Path) -> float:
 
 
 def measure(shape: Shape) -> dict:
-    table, model = HERE / "work" / "scale.csv", HERE / "work" / "scale.onnx"
+    table, model = WORK / "scale.csv", WORK / "scale.onnx"
     # A child inherits its parent's peak memory, so the table is made in a process of its own.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         bayes_risk = pool.submit(write, shape, table).result()
@@ -93,13 +93,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=SHAPES)
     part = parser.parse_args().part
-    (HERE / "work").mkdir(exist_ok=True)
     for name in [part] if part else SHAPES:
         table = pd.DataFrame([measure(shape) for shape in SHAPES[name]])
-        table.to_csv(HERE / "results" / f"scale-{name}.csv", index=False)
-        print()
-        for cells in [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]:
-            print("| " + " | ".join(map(str, cells)) + " |")
+        table.to_csv(RESULTS / f"scale-{name}.csv", index=False)
+        print_table(table.set_index("table"))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from paper_common import RESULTS, WORK, print_table
+from common import RESULTS, WORK, covtype, print_table, trained
 
 TRAIN_LIGHTGBM = """
 import pickle, sys, lightgbm, pandas
@@ -63,10 +63,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    train, test = (
-        options.data / "paper" / "covtype" / f"{part}.csv.gz" for part in ("train", "test")
-    )
-    WORK.mkdir(exist_ok=True)
+    train, test = covtype(options.data, "train"), covtype(options.data, "test")
     rows, tenfold, out = WORK / "covtype.csv", WORK / "covtype-x10.csv", WORK / "scored.csv"
     text = gzip.decompress(test.read_bytes())
     rows.write_bytes(text)
@@ -80,12 +77,10 @@ def main() -> None:
         "pandas and LightGBM": ["-c", PANDAS, boosted, rows, out]
     }
     for preset in ("standard", "fast"):
-        model = WORK / f"covtype-{preset}.onnx"
-        if not model.exists():
-            measure([*DEMUR, "train", train, "--target", "label", "--preset", preset, "-o", model])
+        model = trained(options.data, preset)
         commands[f"demur, {preset}"] = [*DEMUR, "score", model, rows, "-o", out]
     commands["Arrow alone: read and write"] = ["-c", ARROW, rows, out]
-    ten_times = [*DEMUR, "score", WORK / "covtype-standard.onnx", tenfold, "-o", out]
+    ten_times = [*DEMUR, "score", trained(options.data, "standard"), tenfold, "-o", out]
 
     runs = []
     for name, command in [

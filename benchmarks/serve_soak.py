@@ -17,7 +17,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from serve_common import Server, arguments, report, sample_rows, serving, trained, wait_until
+from common import trained
+from serve_common import Server, arguments, report, sample_rows, serving, wait_until
 
 import demur
 

@@ -11,18 +11,9 @@ from statistics import median
 from typing import Any
 
 import pandas as pd
+from common import HERE, covtype, trained
 from lightgbm import LGBMClassifier
-from serve_common import (
-    HERE,
-    Server,
-    arguments,
-    covtype,
-    report,
-    sample_rows,
-    serving,
-    started,
-    trained,
-)
+from serve_common import Server, arguments, report, sample_rows, serving, started
 
 USUAL, ONE, TWO = "usual, 1 worker", "demur, 1 worker", "demur, 2 workers"
 SCRIPT = """

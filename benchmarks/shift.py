@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from paper_common import COSTS, RESULTS, WORK, print_table
+from common import COSTS, RESULTS, WORK, covtype, print_table, trained
 from scipy.stats import gmean
 
 import demur
@@ -42,10 +42,8 @@ def unfamiliar_rows(folder: Path) -> dict[str, object]:
     }
 
 
-def adapted_prior(folder: Path) -> pd.DataFrame:
-    model, test = WORK / "covtype-standard.onnx", pd.read_csv(folder / "test.csv.gz")
-    if not model.exists():
-        to_onnx(fit(folder / "train.csv.gz", TARGET), model)
+def adapted_prior(data: Path) -> pd.DataFrame:
+    model, test = trained(data, "standard"), pd.read_csv(covtype(data, "test"))
     adapted = rebuild(model, WORK / "shift.onnx", adapt_to=test.drop(columns=TARGET))
     results = demur.evaluate(adapted, test, cost=COSTS, against=model).costs
     risks = pd.DataFrame(
@@ -60,11 +58,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    WORK.mkdir(exist_ok=True)
     folders = [path.parent for path in sorted(data.glob("*/*/train.csv.gz"))]
     for name, table in {
         "unfamiliar": pd.DataFrame(map(unfamiliar_rows, folders)).set_index("set"),
-        "adapted_prior": adapted_prior(data / "paper" / "covtype"),
+        "adapted_prior": adapted_prior(data),
     }.items():
         table.to_csv(RESULTS / f"{name}.csv")
         print_table(table)

@@ -12,7 +12,7 @@ from functools import partial
 
 import pandas as pd
 import torch
-from paper_common import COSTS, RESULTS, print_table
+from common import COSTS, RESULTS, print_table
 from torch import Tensor, nn
 
 from demur.train._objectives import OBJECTIVES

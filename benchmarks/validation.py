@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from paper_common import RESULTS, WORK, print_table
+from common import RESULTS, WORK, print_table
 
 import demur
 from demur.export import to_onnx
@@ -64,7 +64,6 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     logging.getLogger("demur").setLevel(logging.ERROR)
-    WORK.mkdir(exist_ok=True)
     results = seoul(data)
     for name in ("adult", "drybean"):
         results[f"{name}, {N_SAMPLED_ROWS} rows"] = dict(small_samples(data, name))

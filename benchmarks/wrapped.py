@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pandas as pd
+from common import COSTS, RESULTS, WORK, print_table
 from lightgbm import LGBMClassifier
 from onnxmltools import convert_lightgbm
 from onnxmltools.convert.common.data_types import FloatTensorType
@@ -16,9 +17,7 @@ from sklearn.model_selection import train_test_split
 
 from demur.export import wrap
 
-HERE = Path(__file__).parent
 SETS = {"adult": "mixed/adult", "letter": "paper/letter"}
-COSTS = (0.05, 0.1, 0.2, 0.3, 0.4)
 N_SPLITS = 3
 
 
@@ -44,7 +43,7 @@ def measure(name: str, folder: Path, seed: int) -> list[dict]:
         train.label.to_numpy(object),
         categorical_feature=categories,
     )
-    source, output = HERE / "work" / "lightgbm.onnx", HERE / "work" / "wrapped.onnx"
+    source, output = WORK / "lightgbm.onnx", WORK / "wrapped.onnx"
     inputs = [("input", FloatTensorType([None, len(columns)]))]
     onnx.save(convert_lightgbm(lightgbm, initial_types=inputs), source)
     model = wrap(source, output, calibration=calibration, target="label")
@@ -69,22 +68,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the data folder that docs/data.md describes")
     data = parser.parse_args().data
-    for folder in ("work", "results"):
-        (HERE / folder).mkdir(exist_ok=True)
     results = pd.DataFrame(
         row
         for name, folder in SETS.items()
         for seed in range(N_SPLITS)
         for row in measure(name, data / folder, seed)
     )
-    results.to_csv(HERE / "results" / "wrapped.csv", index=False, float_format="%.6g")
+    results.to_csv(RESULTS / "wrapped.csv", index=False, float_format="%.6g")
 
-    print("| set | LightGBM | " + " | ".join(f"cost {cost}" for cost in COSTS) + " |")
-    print("| --- " * (len(COSTS) + 2) + "|")
-    for name, rows in results.groupby("set"):
-        for way in ("never rejecting", "threshold alone", "wrapped"):
-            risks = " | ".join(f"{risk:.4f}" for risk in rows.groupby("cost")[way].mean())
-            print(f"| {name} | {way} | {risks} |")
+    ways = ["never rejecting", "threshold alone", "wrapped"]
+    risks = results.melt(["set", "cost"], ways, "LightGBM").pivot_table(
+        "value", ["set", "LightGBM"], "cost"
+    )
+    print_table(risks.map("{:.4f}".format))
     print(f"\nMost best guesses changed in one run: {results['changed guesses'].max()}")
 
 
