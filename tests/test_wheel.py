@@ -1,0 +1,50 @@
+"""A built wheel holds everything, and its demo works from outside the checkout."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from serving import started
+from support import ROOT
+
+FOLDERS = {
+    "core": "demur",
+    **{name: f"demur/{name}" for name in ("train", "export", "serve", "cli")},
+}
+
+
+def test_the_demo_runs_from_a_wheel(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for folder in FOLDERS:
+        shutil.copytree(
+            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    expected = {
+        f"{package}/{path.relative_to(source / folder)}"
+        for folder, package in FOLDERS.items()
+        for path in (source / folder).rglob("*.*")
+    }
+    for name in "pyproject.toml", "README.md", "LICENSE":
+        shutil.copy(ROOT / name, source)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", source], check=True, capture_output=True
+    )
+    with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if name.startswith("demur/")} == expected
+        wheel.extractall(site)
+
+    with started(
+        [sys.executable, "-m", "demur.cli", "demo"], cwd=tmp_path, PYTHONPATH=site
+    ) as server:
+        curl = shlex.split(
+            next(line for line in server.log().splitlines() if line.startswith("curl"))
+        )
+        assert curl[1] == f"{server.url}/predict"
+        body = json.loads(curl[-1])
+        results = [
+            server.predict(body["rows"], cost=cost)["results"][0] for cost in (body["cost"], 0.3)
+        ]
+    assert [result["rejected"] for result in results] == [True, False]
