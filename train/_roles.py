@@ -20,7 +20,7 @@ from demur._table.cells import (
     why_unreadable,
 )
 from demur._table.decimal_mark import is_ambiguous
-from demur._table.table import Table
+from demur._table.table import Table, find_columns
 
 NUMBER, CATEGORY = "number", "category"
 
@@ -67,10 +67,10 @@ def assign_roles(table: Table, target: str, stated: Mapping[str, Sequence[str]])
             continue
         role = given.get(at) or ("added by demur score" if name in scored else _infer(table, at))
         if role in (NUMBER, CATEGORY):
-            table.find(name)  # refuses a name that is there twice
             (roles.numbers if role == NUMBER else roles.categories).append(name)
         else:
             roles.left_out[name] = role
+    find_columns(roles.numbers + roles.categories, table.names, table.origin)  # none is there twice
     if not roles.numbers and not roles.categories:
         reasons = "; ".join(f"{quoted(n)}: {why}" for n, why in list(roles.left_out.items())[:8])
         raise InputError(

@@ -217,12 +217,13 @@ def test_a_table_or_option_that_cannot_work_is_refused(train, rows, options, mes
         train(rows, **options)
 
 
-def test_a_file_without_a_header_or_rows_is_refused(train, tmp_path):
+def test_a_file_without_a_proper_header_or_rows_is_refused(train, tmp_path):
     header, rows = write_csv(tmp_path / "t.csv", ROWS).read_text().split("\n", 1)
     for text, target, message in [
         (rows, "outcome", "--names"),
         (rows, ROWS[0]["outcome"], "--names"),
         (header, "outcome", "no rows"),
+        (header.replace("age", "amount") + "\n" + rows, "outcome", "'amount' twice"),
     ]:
         (tmp_path / "t.csv").write_text(text)
         with pytest.raises(InputError, match=message):
