@@ -209,6 +209,13 @@ def handmade(path, nodes, inputs, outputs, constants=None, opset=17):
     return path
 
 
+def embedding(path):
+    """It looks its one column up among 0, 1 and 2, and fails on any other value."""
+    nodes = [("Cast", ["x"], "at", {"to": TensorProto.INT64}), ("Gather", ["logits", "at"], "y")]
+    logits = {"logits": 5 * np.eye(3, dtype=np.float32)}
+    return handmade(path, nodes, {"x": [None]}, {"y": [None, 3]}, logits)
+
+
 def passthrough(path, width, operator="Identity", opset=17):
     """A classifier whose scores are its input, or one operator on it."""
     shape = [None, width]

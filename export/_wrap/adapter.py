@@ -53,6 +53,7 @@ def table_adapter(
     source: Source, slots: Sequence[Slot], known: Mapping[str, Known], card: Card, opset: int
 ) -> Adapter:
     stage, refusals = Stage("adapter", opset), []
+    takes_nan = handles_nan(source.model.graph.node)
     for slot in slots:
         port = slot.port
         if port.kind == TensorProto.STRING:
@@ -69,12 +70,22 @@ def table_adapter(
                 fits = stage.op("Equal", stage.op("CastLike", whole, x), x)
                 refusals.append(stage.op("Not", fits))
                 x = stage.op("Where", fits, whole, stage.integers(0))
+            else:
+                x = _without_refused(stage, x, takes_nan)
         x = x if len(port.shape) == 2 else stage.op("Squeeze", x, stage.integers([1]))
         stage.op("Cast", x, to=port.kind, output=PREFIX + port.name)
-    if card.numbers and not handles_nan(source.model.graph.node):
+    if card.numbers and not takes_nan:
         # Relu and Max can turn a NaN into a number, and so into a confident guess.
         refusals.append(stage.op("IsNaN", stage.cast(NUMBERS)))
     return Adapter(table_inputs(card), [passing_stage(card), stage], refusals)
+
+
+def _without_refused(stage: Stage, x: str, takes_nan: bool) -> str:
+    """0 for each value that rejects its row anyway. As an index, it would fail all the rows."""
+    is_void = stage.op("IsInf", x)
+    if not takes_nan:
+        is_void = stage.op("Or", is_void, stage.op("IsNaN", stage.cast(x)))
+    return stage.op("Where", is_void, stage.op("CastLike", stage.constant(0), x), x)
 
 
 def _select(stage: Stage, x: str, names: list[str], wanted: list[str]) -> str:
@@ -105,8 +116,9 @@ def _respelt(stage: Stage, card: Card, name: str, known: Known) -> str:
 
 
 def table_feed(
-    slots: Sequence[Slot], known: Mapping[str, Known], card: Card, inputs: Inputs
+    source: Source, slots: Sequence[Slot], known: Mapping[str, Known], card: Card, inputs: Inputs
 ) -> Feed:
+    takes_nan = handles_nan(source.model.graph.node)
     cells = dict(zip(card.numbers, inputs.numbers.T, strict=True))
     for name, column in zip(card.categories, inputs.categories.T, strict=True):
         spellings = known[name].spellings
@@ -116,7 +128,7 @@ def table_feed(
         x = np.column_stack([cells[name] for name in slot.columns])
         if slot.port.dtype == bool:
             x = np.isin(x, TRUE)
-        elif slot.port.dtype.kind in "iu":
+        elif slot.port.dtype.kind in "iu" or (slot.port.kind in FLOATS and not takes_nan):
             x = np.nan_to_num(x)
         with np.errstate(over="ignore", invalid="ignore"):
             feed[slot.port.name] = (x if len(slot.port.shape) == 2 else x[:, 0]).astype(

@@ -1,7 +1,7 @@
 """Which class each of a source's scores stands for."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from demur._errors import InputError, listed, notices
-from demur._table.cells import cell_text
+from demur._table.cells import Vocabulary, cell_text
 
 
 def name_classes(
@@ -23,11 +23,14 @@ def name_classes(
     positions = [str(at) for at in range(n_classes)]
     seen = [] if labels is None else _sorted(set(labels))
     named = [name.strip() for name in in_graph] if len(in_graph) == n_classes else []
+    # Rows that have every class keep their own spelling, such as 1.0.
+    spelt = seen if len(seen) == n_classes else _respelt(positions, seen)
+    are_positions = set(spelt) <= set(positions)
     if stated is not None:
         classes = _checked([cell_text(name) for name in stated], named, n_classes)
-    elif named and (named != positions or set(seen) <= set(positions)):
+    elif named and (named != positions or are_positions):
         classes = named
-    elif seen and set(seen) <= set(positions):
+    elif seen and are_positions:
         classes = positions
     elif labels is not None and len(seen) == n_classes:
         return _confirmed(seen, labels, guesses)
@@ -37,17 +40,26 @@ def name_classes(
             f"the source scores {n_classes} classes and does not name them.{found} "
             "List them in the order of its scores with --classes a,b,c."
         )
+    seen = _respelt(classes, seen)
     if strangers := [label for label in seen if label not in classes]:
         raise InputError(
             f"the calibration rows have the labels {listed(strangers)}, but the classes are "
             f"{listed(classes)}. Spell them as the rows do, in that order, with --classes a,b,c."
         )
-    if seen and (absent := [name for name in classes if name not in seen]):
+    absent = [name for name in classes if seen and name not in seen]
+    better = None if labels is None else _better_order(classes, labels, guesses)
+    if absent and better and stated is None and classes == positions:  # labels from 1, say
+        raise InputError(
+            f"the source scores {n_classes} classes and only numbers them from 0, which does not "
+            f"fit the calibration rows. They have {listed(seen)}. List the classes in the order "
+            "of its scores with --classes a,b,c."
+        )
+    if absent:
         notices.warning(
             "The calibration rows lack the classes %s. They should be a fair sample.",
             listed(absent),
         )
-    if labels is not None and (better := _better_order(classes, labels, guesses)):
+    if better:
         notices.warning(
             "The calibration rows fit the classes far better in the order %s. "
             "Check --classes and --columns.",
@@ -68,6 +80,12 @@ def _checked(classes: list[str], named: list[str], n_classes: int) -> list[str]:
         )
         return named
     return classes
+
+
+def _respelt(classes: list[str], labels: Iterable[str]) -> list[str]:
+    """As `evaluate` reads labels: pandas writes 1.0 for 1 in a column that has a gap."""
+    vocabulary = Vocabulary(classes)
+    return [vocabulary.text(label) for label in labels]
 
 
 def _sorted(labels: set[str]) -> list[str]:
@@ -104,4 +122,4 @@ def _better_order(
 
 def class_indices(classes: list[str], labels: NDArray[np.object_]) -> NDArray[np.int64]:
     index = {name: at for at, name in enumerate(classes)}
-    return np.array([index[label] for label in labels], np.int64)
+    return np.array([index[label] for label in _respelt(classes, labels)], np.int64)

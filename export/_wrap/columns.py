@@ -66,12 +66,25 @@ def assign_columns(
                 f"--columns names {len(names)} columns, but {source.origin} takes "
                 f"{describe(ports)}."
             )
+        _check_not_crossed(slots)
         return slots
     if table is None:
         if any(port.width != 1 for port in ports):
             raise InputError(f"name the columns of {describe(ports)} with --columns a,b,c.")
         return [Slot(port, [port.name]) for port in ports]
     return _from_header(source, table, target)
+
+
+def _check_not_crossed(slots: Sequence[Slot]) -> None:
+    """A column that has the name of one input must not fill another because of its position."""
+    ports = [slot.port for slot in slots]
+    for slot in slots:
+        owners = [port for port in ports if _by_name([port], slot.columns[:1])]
+        if slot.port.width == 1 and owners and slot.port not in owners:
+            raise InputError(
+                f"--columns must be in the order of the inputs, {describe(ports)}, but "
+                f"{quoted(slot.columns[0])} stands in the place of {quoted(slot.port.name)}."
+            )
 
 
 def _from_header(source: Source, table: Table, target: str) -> list[Slot]:
@@ -81,7 +94,7 @@ def _from_header(source: Source, table: Table, target: str) -> list[Slot]:
     if slots := _by_name(ports, names):
         return slots
     if len(ports) == 1 and (slots := _in_order(ports, names)):
-        notices.info("The source is given the columns in this order: %s.", listed(names))
+        notices.info("The source is given the columns in this order: %s.", listed(names, 100))
         return slots
     if len(ports) > 1 and all(port.width == 1 for port in ports):
         absent = [port.name for port in ports if not _by_name([port], names)]

@@ -24,6 +24,7 @@ from demur.export._wrap.rows import are_arrays, table_rows, tensor_rows
 from demur.export._wrap.scorer import ANSWERED, checked_scorer
 from demur.export._wrap.scores import ScoreKind, find_scores, read_kind
 from demur.export._wrap.source import Runnable, Source, open_source
+from demur.export._wrap.splits import notice_misplaced
 from demur.export._wrap.temperature import Scale, fit_scale, following, temperature_stage
 
 
@@ -85,6 +86,8 @@ def wrap(
             draft = draft.model_copy(update={"target": name})
         slots = assign_columns(opened, columns, table, draft.target)
         rows = table_rows(opened, slots, table, draft, opset)
+        if table is not None:
+            notice_misplaced(opened, slots, rows.theirs)
 
     expected = reference.scores(found.output, rows.theirs)
     model, values = checked_scorer(opened, body, rows.adapter, rows.ours, expected)

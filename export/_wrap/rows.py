@@ -65,7 +65,7 @@ def table_rows(
     card = card.model_copy(update={"familiar": _familiar(source, slots, known, card, inputs)})
     adapter = table_adapter(source, slots, known, card, opset)
     ours = {value.name: getattr(inputs, value.name) for value in adapter.inputs}
-    return Rows(card, adapter, table_feed(slots, known, card, inputs), ours, labels)
+    return Rows(card, adapter, table_feed(source, slots, known, card, inputs), ours, labels)
 
 
 def _learnt_from(card: Card, slots: Sequence[Slot], inputs: Inputs) -> Card:

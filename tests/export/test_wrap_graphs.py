@@ -5,9 +5,9 @@ import onnx
 import pandas as pd
 import pytest
 from scipy.special import expit, softmax
-from sources import handmade, passthrough
+from sources import embedding, handmade, passthrough
 
-from demur import InputError
+from demur import InputError, score
 from demur.export import wrap
 from demur.export._graph import opset_of
 
@@ -120,6 +120,15 @@ def test_a_nan_score_rejects_its_row_and_minus_infinity_is_a_probability_of_0(so
     decisions = model.predict(table([[1.0, -1, 1], [0, 5, 0]]), cost=1)
     assert decisions.confidence.tolist() == [0, 1]
     assert decisions.prediction.tolist() == ["reject", "y"]
+
+
+def test_a_missing_or_unreadable_index_rejects_its_row_alone(source, output, tmp_path):
+    rows = pd.DataFrame({"x": [0, 1, 2, None], "label": [0, 1, 2, 0]})
+    model = wrap(embedding(source), output, calibration=rows, target="label")
+    assert model.predict(rows, cost=1).rejected.tolist() == [False, False, False, True]
+    (tmp_path / "rows.csv").write_text("x\n1\none\n")
+    score(output, tmp_path / "rows.csv", output=tmp_path / "out.csv", cost=1, bad_rows="reject")
+    assert pd.read_csv(tmp_path / "out.csv").rejected.tolist() == [False, True]
 
 
 def test_of_two_outputs_the_option_names_one(source, output):

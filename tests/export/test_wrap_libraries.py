@@ -180,6 +180,35 @@ def test_classes_in_another_order_than_the_sorted_one_are_not_guessed(source_fro
     assert model.card.validation.error_rate < 0.4
 
 
+def test_labels_from_1_that_lack_the_last_class_are_not_taken_for_positions(source_from, tmp_path):
+    source = source_from(sources.xgboost)
+    rows = source.rows(600, 2).query("outcome != 'pay'")
+    rows = rows.assign(outcome=rows.outcome.map({"deny": 1, "inspect": 2}))
+    with pytest.raises(InputError, match=r"numbers them from 0.*--classes"):
+        wrap(source.path, tmp_path / "model.onnx", calibration=rows, target="outcome")
+
+
+def test_labels_that_pandas_wrote_as_floats_are_the_classes(source_from, tmp_path):
+    source, path = source_from(sources.xgboost), tmp_path / "rows.csv"
+    rows = source.rows(600, 2)
+    rows.assign(outcome=rows.outcome.map({"deny": 0, "pay": 2})).to_csv(path, index=False)
+    model = wrap(source.path, tmp_path / "model.onnx", calibration=path, target="outcome")
+    assert model.card.classes == ["0", "1", "2"]
+
+
+def test_a_column_does_not_fill_an_input_that_has_anothers_name(source_from, tmp_path):
+    source, columns = source_from(sources.pipeline), ["age", "price", "region", "channel"]
+    with pytest.raises(InputError, match="'age' stands in the place of 'amount"):
+        wrap(source.path, tmp_path / "model.onnx", columns=columns)
+
+
+@pytest.mark.parametrize("maker", [sources.forest, sources.lightgbm, sources.xgboost])
+def test_columns_in_the_right_order_get_no_warning(maker, source_from, tmp_path, caplog):
+    source = source_from(maker)
+    wrap(source.path, tmp_path / "model.onnx", calibration=source.rows(150, 2), target="outcome")
+    assert "--columns" not in caplog.text
+
+
 def test_classes_that_the_source_names_keep_its_order(source_from, tmp_path):
     source = source_from(sources.forest)
     names = {"columns": sources.NUMBERS, "classes": sources.CLASSES[::-1]}
@@ -192,6 +221,7 @@ def test_classes_that_the_source_names_keep_its_order(source_from, tmp_path):
         (lambda source: source.rows(500, 1), "If it was trained on them"),
         (lambda source: source.rows(600, 2).iloc[:, [1, 0, 2]], "Check the order of --columns"),
         (lambda source: source.rows(600, 2).query("outcome != 'pay'"), "lack the classes 'pay'"),
+        (lambda source: source.rows(600, 2).iloc[:, [1, 0, 2]], "splits 'age', 'amount' at"),
         (lambda source: source.rows(30, 2), "30 rows is rough"),
     ],
 )
