@@ -82,12 +82,18 @@ class Batcher:
         waiting = [(job, future) for job, future in self._waiting if not future.cancelled()]
         self._waiting = []
         for _, of_one_model in groupby(waiting, lambda pair: pair[0].runner):
-            jobs, futures = zip(*of_one_model, strict=True)
-            try:
-                answers = answer_jobs(jobs, self._metrics)
-            except Exception as error:  # or these requests would never be answered
-                for future in futures:
-                    future.set_exception(error)
-            else:
-                for future, answer in zip(futures, answers, strict=True):
-                    future.set_result(answer)
+            self._answer_together(list(of_one_model))
+
+    def _answer_together(self, waiting: list[tuple[Job, asyncio.Future[Answer]]]) -> None:
+        jobs, futures = zip(*waiting, strict=True)
+        try:
+            answers = answer_jobs(jobs, self._metrics)
+        except Exception as error:  # or these requests would never be answered
+            if len(waiting) == 1:
+                futures[0].set_exception(error)
+            else:  # a wrapped classifier can fail on one row, which is no fault of the others
+                for pair in waiting:
+                    self._answer_together([pair])
+        else:
+            for future, answer in zip(futures, answers, strict=True):
+                future.set_result(answer)

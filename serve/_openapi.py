@@ -79,7 +79,7 @@ def _row(card: Card) -> Schema:
         columns[name] = _PLAIN_VALUE | {"examples": card.known_categories[name][:10]}
     return _object(**columns) | {
         "additionalProperties": _PLAIN_VALUE,
-        "description": "Other keys are ignored.",
+        "description": "Other keys are ignored, but a cost must stand beside the rows.",
     }
 
 

@@ -1,5 +1,6 @@
 """Reads the JSON body of a request, strictly: nothing in it is guessed at or passed over."""
 
+import codecs
 import math
 import re
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from demur._card import Card
 from demur._errors import InputError, listed, quoted, suggestion
 from demur._table.dialect import MAX_COLUMNS
 
@@ -53,6 +55,21 @@ def read_new_cost(body: bytes) -> object:
     return _read_object(body, _count_brackets(body), ("cost",), '{"cost": 0.2}')["cost"]
 
 
+def has_cost_column(card: Card) -> bool:
+    left_out = card.training.left_out if card.training else {}
+    return any(name.casefold() == "cost" for name in (*card.numbers, *card.categories, *left_out))
+
+
+def refuse_costs_in_rows(rows: list[dict[str, Any]], card: Card) -> None:
+    """For a request without a cost. Passing over these would decide the rows at the default."""
+    index = next((index for index, row in enumerate(rows) if "cost" in row), None)
+    if index is not None and not has_cost_column(card):
+        raise InputError(
+            f"row {index}, column 'cost': the model has no such column. For a cost a row, put a "
+            'list beside the rows, as in {"rows": [...], "cost": [0.1, 0.2]}.'
+        )
+
+
 def check_row_count(n_rows: int) -> None:
     if n_rows > MAX_ROWS:
         raise InputError(
@@ -69,6 +86,7 @@ def _read_object(
         raise InputError(
             f"the body has too many rows or nested values. It may hold {MAX_ROWS:,} flat rows."
         )
+    body = body.removeprefix(codecs.BOM_UTF8)  # Windows programs save files with one
     try:
         fields = from_json(body, allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:

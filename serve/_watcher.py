@@ -9,6 +9,7 @@ from demur._errors import InputError, listed, notices, quoted
 from demur._files import FilePath
 from demur._runner import Runner
 from demur.serve._board import Board
+from demur.serve._request import has_cost_column
 
 _POLL_SECONDS = 0.2
 
@@ -38,6 +39,8 @@ def check_successor(new: Card, first: Card) -> None:
         raise InputError(f"it needs new columns: {listed(added)}.")
     if narrowed := [name for name in new.numbers if name in first.categories]:
         raise InputError(f"it needs numbers in columns that held text: {listed(narrowed)}.")
+    if has_cost_column(first) and not has_cost_column(new):
+        raise InputError("it lacks the column 'cost', so rows that hold it would be refused.")
     if changed := sorted(set(new.classes) ^ set(first.classes)):
         raise InputError(f"it has other classes: only one model has {listed(changed)}.")
     if new.reject_label != first.reject_label:

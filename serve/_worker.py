@@ -10,7 +10,7 @@ from demur._runner import Runner
 from demur.serve._answers import Answer, Job, answer_jobs
 from demur.serve._board import Board
 from demur.serve._metrics import Metrics
-from demur.serve._request import Question
+from demur.serve._request import Question, refuse_costs_in_rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +60,11 @@ class Worker:
         return checked
 
     def prepare(self, question: Question) -> Job:
-        """Check a question against the model in force. After this, no user's mistake is left."""
+        """Check a question against the model in force."""
         now = self.in_force()
         card, rows = now.runner.card, question.rows
+        if question.cost is None:
+            refuse_costs_in_rows(rows, card)
         cost = now.cost if question.cost is None else check_costs(question.cost, len(rows), card)
         if question.probabilities and card.cost_is_fixed:
             raise InputError(f"this model has no probabilities: it was trained with {card.loss}.")

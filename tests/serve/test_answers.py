@@ -1,13 +1,19 @@
 """What POST /predict answers, and what the metrics make of it."""
 
+import asyncio
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import bentoml
 import pytest
+from sources import embedding
 from support import claims, read_csv, run_demur, write_csv
 
 import demur
+from demur.export import wrap
+from demur.serve._answers import Batcher, Job
+from demur.serve._metrics import Metrics
+from demur.serve._watcher import open_servable
 
 ROWS = claims(120, seed=5)
 ROWS += [ROWS[0] | {"amount": 1e7}, ROWS[1] | {"amount": "250.5", "age": "NA", "channel": None}]
@@ -117,3 +123,18 @@ def test_strange_requests_add_no_series(server):
         return server.metrics().keys()
 
     assert series_after("one") == series_after("another")
+
+
+def test_a_row_that_fails_the_model_fails_no_other_request(tmp_path):
+    source, path = embedding(tmp_path / "source.onnx"), tmp_path / "model.onnx"
+    wrap(source, path, calibration=[{"x": at, "label": at} for at in range(3)], target="label")
+    runner = open_servable(path, None)
+
+    async def ask_together():
+        batcher = Batcher(Metrics(tmp_path))
+        jobs = [Job(runner, runner.reader.from_records([{"x": x}]), 1.0, False) for x in (2, 9)]
+        return await asyncio.gather(*map(batcher.answer, jobs), return_exceptions=True)
+
+    good, bad = asyncio.run(ask_together())
+    assert good["results"][0]["prediction"] == "2"
+    assert isinstance(bad, demur.InputError)

@@ -129,3 +129,9 @@ def test_killed_workers_come_back_with_the_cost_model_and_counts(live, live_file
     assert live.predict(ROWS) == before
     assert before["cost"] == 0.45
     assert live.metrics()["demur_confidence_count",] == n_rows + len(ROWS)
+
+
+def test_a_model_may_not_lose_a_column_named_cost(model_path):
+    card = demur.load(model_path).card
+    with pytest.raises(demur.InputError, match="lacks the column 'cost'"):
+        check_successor(card, card.model_copy(update={"numbers": [*card.numbers, "cost"]}))

@@ -28,6 +28,7 @@ BAD_BODIES = [
     (body(cost=[0.1]), "one for each of 2 rows, got 1"),
     (body(cost=[0.1, None]), "row 1: cost must be a number"),
     (body(cost=[0.1, float("inf")]), "row 1: cost must be a number"),
+    (body(ROW | {"cost": 0.4}), "row 1, column 'cost'", "beside the rows"),
     (body(probabilities=1), "probabilities must be true or false, got 1"),
     (body({"amount": 1, "age": 2, "channel": ""}), "row 1", "'region'"),
     (body(ROW | {"age": "old"}), "row 1, column 'age': 'old' is not a finite number"),
@@ -75,6 +76,14 @@ def test_a_bad_address_is_refused(server, method, path, status, phrase):
     response = server.http.request(method, path, content=body())
     assert response.status_code == status
     assert phrase in response.json()["error"]
+
+
+def test_a_byte_order_mark_is_passed_over(server):
+    assert server.http.post("/predict", content=body().encode("utf-8-sig")).status_code == 200
+
+
+def test_a_cost_in_a_row_is_another_column_once_the_request_has_its_own(server):
+    assert server.predict([ROW | {"cost": 120}], cost=0.3)["cost"] == 0.3
 
 
 def test_extra_keys_and_brackets_in_text_are_fine(server):
