@@ -18,6 +18,16 @@ def text(cell: object) -> str:
     return "" if cell is None else str(cell).strip()
 
 
+def category(cell: object, known: list[str]) -> str:
+    """A number or a boolean stands for the category that equals it, such as "1" for 1.0."""
+    spellings = [text(cell)]
+    if isinstance(cell, bool):
+        spellings += [text(cell).lower(), text(cell).upper()]
+    elif isinstance(cell, int | float) and cell % 1 == 0:
+        spellings += [f"{cell:.0f}", f"{cell:.1f}"]
+    return next((spelling for spelling in spellings if spelling in known), text(cell))
+
+
 def number(cell: object, card: dict) -> float:
     return np.nan if text(cell) in card["missing_markers"] else float(text(cell))
 
@@ -30,7 +40,8 @@ def decide(
         cells = [number(row[name], card) for row in rows for name in names]
         feed["numbers"] = np.array(cells, np.float64).reshape(len(rows), len(names))
     if names := card["categories"]:
-        texts = [text(row[name]) for row in rows for name in names]
+        known = card["known_categories"]
+        texts = [category(row[name], known[name]) for row in rows for name in names]
         feed["categories"] = np.array(texts, object).reshape(len(rows), len(names))
     outputs = session.run(["prediction", "rejected", "class_index", "confidence"], feed)
     return [

@@ -17,7 +17,7 @@ export async function openModel(ort, bytes) {
       );
     const feed = { cost: new ort.Tensor("float32", [cost].flat()) };
     if (card.numbers.length) feed.numbers = tensor("float64", card.numbers, number);
-    if (card.categories.length) feed.categories = tensor("string", card.categories, text);
+    if (card.categories.length) feed.categories = tensor("string", card.categories, category);
     const outputs = await session.run(feed);
     return rows.map((_, at) => ({
       prediction: outputs.prediction.data[at],
@@ -32,6 +32,16 @@ export async function openModel(ort, bytes) {
 function text(row, name) {
   if (!(name in row)) throw new Error(`A row lacks the column ${name}.`);
   return String(row[name] ?? "").trim();
+}
+
+// A number or a boolean stands for the category that equals it, such as "True" for true.
+function category(row, name, card) {
+  const cell = text(row, name);
+  const spellings = [cell];
+  if (row[name] === true) spellings.push("True", "TRUE");
+  if (row[name] === false) spellings.push("False", "FALSE");
+  if (Number.isInteger(row[name])) spellings.push(`${cell}.0`);
+  return spellings.find((spelling) => card.known_categories[name].includes(spelling)) ?? cell;
 }
 
 // Number() gives NaN for a typing error, which would pass as a missing value.

@@ -50,6 +50,25 @@ def test_a_program_runs_a_wrapped_pipeline(program, tmp_path):
     assert_results_agree(path, rows, 0.2, run_example(program, path, rows, 0.2, tmp_path))
 
 
+def test_a_program_reads_numbers_and_booleans_as_their_categories(program, tmp_path):
+    def table(n_rows, seed):
+        frame = sources.mixed(n_rows, seed)
+        return frame.assign(
+            region=(frame.outcome == "pay").map(str).astype(object),
+            channel=(frame.outcome == "deny").map({True: "1", False: "2.0"}).astype(object),
+        )
+
+    source, path = sources.pipeline(tmp_path / "source.onnx", table), tmp_path / "model.onnx"
+    wrap(source.path, path, calibration=table(600, 2), target="outcome")
+    rows = [
+        {"amount (EUR)": 120, "age": 40, "region": region, "channel": channel}
+        for region, channel in ((True, 2), (False, 1.0), (False, 3))
+    ]
+    results = run_example(program, path, rows, 1, tmp_path)
+    assert [result["rejected"] for result in results] == [False, False, True]
+    assert_results_agree(path, rows, 1, results)
+
+
 @pytest.fixture
 def page_address():
     need_package("onnxruntime-web")
