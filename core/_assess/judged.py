@@ -45,9 +45,11 @@ def decide_table(runner: Runner, table: Table) -> Verdicts:
     labelled = inputs.take(as_text(labels[0]) != "") if labels else inputs
     if labelled.content_hash() == runner.card.data_hash:
         notices.warning(
-            "%s is the training table of this model, so the results are too good and guarantee "
-            "nothing. Use rows that it has not seen, such as those from `train --holdout`.",
+            "%s is the %s table of this model, so the results are too good and guarantee "
+            "nothing. Use rows that it has not seen%s.",
             table.origin,
+            "training" if runner.card.training else "calibration",
+            ", such as those from `train --holdout`" if runner.card.training else "",
         )
     return runner.decide(inputs, runner.card.cost)
 
