@@ -96,7 +96,7 @@ def main() -> None:
     table = pd.DataFrame(runs).groupby("process", sort=False).median()
     table["times faster"] = (table["seconds"].iloc[0] / table["seconds"])[:-1]
     table = table.round({"seconds": 2, "peak MB": 0, "times faster": 1})
-    table.to_csv(RESULTS / "score_speed.csv")
+    table.to_csv(RESULTS / "score-speed.csv")
     print_table(table.fillna(""))
 
 

@@ -61,7 +61,7 @@ def main() -> None:
     folders = [path.parent for path in sorted(data.glob("*/*/train.csv.gz"))]
     for name, table in {
         "unfamiliar": pd.DataFrame(map(unfamiliar_rows, folders)).set_index("set"),
-        "adapted_prior": adapted_prior(data),
+        "adapted-prior": adapted_prior(data),
     }.items():
         table.to_csv(RESULTS / f"{name}.csv")
         print_table(table)

@@ -2,8 +2,8 @@
 
     python benchmarks/stack_speed.py
 
-Times are CPU time on one thread, the least of several turns. The rows are random, since only
-their shape matters to the time.
+Times are the least of several turns, with torch's default threads and with one. The rows are
+random, since only their shape matters to the time.
 """
 
 import time
@@ -64,10 +64,10 @@ def stack(x: Tensor, y: Tensor, n_classes: int, candidates: list[Candidate]) -> 
 
 
 def microseconds_a_step(train: Callable[[], None], n_networks: int) -> float:
-    started = time.process_time()
+    started = time.perf_counter()
     train()
     n_steps = RECIPE.n_epochs * N_ROWS // RECIPE.batch_size
-    return (time.process_time() - started) * 1e6 / n_steps / n_networks
+    return (time.perf_counter() - started) * 1e6 / n_steps / n_networks
 
 
 def measure(d_in: int, n_classes: int) -> dict[str, float]:
@@ -94,10 +94,12 @@ def measure(d_in: int, n_classes: int) -> dict[str, float]:
 
 
 def main() -> None:
-    torch.set_num_threads(1)
     torch.manual_seed(0)
-    rows = {name: measure(*shape) for name, shape in SHAPES.items()}
-    table = pd.DataFrame(rows).T.rename_axis("shape").round(1)
+    rows = {}
+    for n_threads in torch.get_num_threads(), 1:
+        torch.set_num_threads(n_threads)
+        rows |= {(n_threads, name): measure(*shape) for name, shape in SHAPES.items()}
+    table = pd.DataFrame(rows).T.rename_axis(["threads", "shape"]).round(1)
     table.to_csv(RESULTS / "stack-speed.csv")
     print_table(table)
 

@@ -36,7 +36,7 @@ def scores_of(scorer, rows):
 @pytest.mark.parametrize("loss", LINKS)
 def test_every_loss_comes_near_the_bayes_risk(loss):
     test, truth = blobs(6000, seed=1)
-    scores = scores_of(fitted(blobs(450)[0], loss=loss), test)
+    scores = scores_of(fitted(blobs(1500)[0], loss=loss), test)
     wrong = 1 - truth[torch.arange(6000), best_guess(LINKS[loss], scores)]
     risk = torch.where(accepts(LINKS[loss], scores, 0.2), wrong, 0.2).mean()
     slack = 1.4 if LINKS[loss] == "rejector" else 1.2  # no beta calibrates three classes
