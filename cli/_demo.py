@@ -17,7 +17,7 @@ from demur.cli._train import train
 def demo(
     port: Annotated[int, Option(metavar="N", min=1, help="Where to serve.")] = 3000,
 ) -> None:
-    """Train on a bundled table, score held-out rows at two costs, and serve the model.
+    """Train on a bundled table, score at two costs, and serve.
 
     The table is Statlog's vehicle silhouettes (Siebert, Mowforth and Shepherd, Turing Institute).
 

@@ -73,7 +73,7 @@ def export(
     encoding: Encoding = None,
     names: Names = None,
 ) -> None:
-    """Put a rejector on your own ONNX classifier, or another one on a demur model.
+    """Change a model's rejector, or add one to your own classifier.
 
     On a demur model, options that are not given keep their values.
 

@@ -15,7 +15,7 @@ _SPLITS = {
 
 
 def inspect(model: ModelFile, as_json: Json = False) -> None:
-    """Show what a model reads, what it answers, and how it did in validation.
+    """Show what a model reads and answers, and how well it did.
 
     Example: demur inspect model.onnx
     """

@@ -76,7 +76,7 @@ def score(
     encoding: Encoding = None,
     names: Names = None,
 ) -> None:
-    """Write each row of a table with its decision: a class, or a rejection.
+    """Write each row with its decision: a class, or a rejection.
 
     Example: demur score model.onnx new.csv --cost 0.2 -o scored.csv --rejects review.csv
     """

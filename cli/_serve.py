@@ -35,7 +35,7 @@ def bento(
         str, Option("--name", metavar="NAME", help="Its name in BentoML's store.")
     ] = "demur",
 ) -> None:
-    """Build a bento that holds the model and no torch, and print its tag.
+    """Build a bento with the model and no torch, and print its tag.
 
     Example: bentoml containerize $(demur bento model.onnx --name claims)
     """

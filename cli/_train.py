@@ -66,7 +66,7 @@ def train(
     encoding: Encoding = None,
     names: Names = None,
 ) -> None:
-    """Train on a table, and write one ONNX file with the rejector built in.
+    """Train on a table, and write one ONNX file that can reject.
 
     The default cost is 0.1.
 
