@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from demur._card import Card
 from demur._errors import InputError, notices, quoted
-from demur._table.cells import Vocabulary, as_numbers, cell_text, distinct_text, why_unreadable
+from demur._table.cells import Vocabulary, cell_text, distinct_text
+from demur._table.number_cells import as_numbers, why_unreadable
 from demur._table.table import Table, find_columns
 
 

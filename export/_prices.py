@@ -3,7 +3,8 @@
 import numpy as np
 
 from demur._errors import InputError, quoted
-from demur._table.cells import Vocabulary, as_numbers, as_text, cell_text
+from demur._table.cells import Vocabulary, as_text, cell_text
+from demur._table.number_cells import as_numbers
 from demur._table.sources import Data, read_table
 from demur._table.table import find_columns
 from demur.export._prior import class_position

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._errors import InputError, quoted
-from demur._table.cells import as_numbers, distinct_text
+from demur._table.cells import distinct_text
+from demur._table.number_cells import as_numbers
 from demur._table.table import Table
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")

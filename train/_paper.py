@@ -1,13 +1,11 @@
 """The `paper` preset: the network and protocol of Ni et al. (2019), appendix C.2."""
 
-import math
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from demur._errors import InputError, quoted
 from demur.train._folds import holdout
 from demur.train._objectives import OBJECTIVES
 from demur.train._paper_stack import (
@@ -121,10 +119,5 @@ def _candidates(
 ) -> list[Candidate]:
     if beta is None:
         return candidates_for(OBJECTIVES[loss], n_classes, [cost])
-    named = OBJECTIVES[loss].betas(n_classes, cost)
-    if not named:
-        raise InputError(f"beta applies only to the APC and MPC losses, got {quoted(loss)}.")
-    value = named.get(beta, math.nan) if isinstance(beta, str) else beta
-    if not 0 < value < math.inf:
-        raise InputError(f"beta must be acc, rej, mean or a number above 0, got {beta!r}.")
+    value = OBJECTIVES[loss].betas(n_classes, cost)[beta] if isinstance(beta, str) else beta
     return [Candidate(decay, cost, value) for decay in WEIGHT_DECAYS]

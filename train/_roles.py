@@ -12,14 +12,9 @@ from numpy.typing import NDArray
 from demur._card import MISSING_MARKERS
 from demur._errors import InputError, listed, notices, quoted
 from demur._scored import find_scored
-from demur._table.cells import (
-    Column,
-    as_numbers,
-    distinct_text,
-    plain,
-    why_unreadable,
-)
+from demur._table.cells import Column, distinct_text, plain
 from demur._table.decimal_mark import is_ambiguous
+from demur._table.number_cells import as_numbers, why_unreadable
 from demur._table.table import Table, find_columns
 
 NUMBER, CATEGORY = "number", "category"

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from demur._errors import InputError, listed, notices, quoted
 from demur._scored import find_scored
-from demur._table.cells import as_numbers, as_text
+from demur._table.cells import as_text
 from demur._table.dialect import NUMBER_LIKE
+from demur._table.number_cells import as_numbers
 from demur._table.table import NO_HEADER, Table
 
 MAX_CLASSES = 1000

@@ -24,7 +24,8 @@ from demur._files import FilePath
 from demur._inputs import Inputs
 from demur._runner import Runner
 from demur._scored import ScoredColumns
-from demur._table.cells import as_numbers, cell_text
+from demur._table.cells import cell_text
+from demur._table.number_cells import as_numbers
 from demur._table.sources import Data, open_table
 from demur._table.table import Part, Source, Table, find_columns
 from demur._table.writing import Output, as_typed, is_parquet, open_output

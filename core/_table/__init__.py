@@ -2,5 +2,5 @@
 
 A CSV file goes through `text` (bytes to UTF-8), `dialect` (delimiter and header), `records`
 (whole rows, with their line numbers) and `csv_file` (cells). `sources` opens that or any other
-kind of table, and `cells` reads a column as numbers or as text.
+kind of table. `cells` reads a column as text, and `number_cells` as numbers.
 """

@@ -11,8 +11,9 @@ import pytest
 
 from demur import CsvFormat, InputError
 from demur._table import records, text
-from demur._table.cells import as_numbers, as_text
+from demur._table.cells import as_text
 from demur._table.dialect import Dialect
+from demur._table.number_cells import as_numbers
 from demur._table.sources import read_table
 from demur._table.table import find_columns
 

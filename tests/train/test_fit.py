@@ -209,7 +209,12 @@ def test_a_class_that_appears_only_after_the_holdout_begins_is_not_learnt(train,
         (ROWS, {"cost": 0.1, "max_reject": 0.1}, "not both"),
         (ROWS, {"loss": "ova-logistc"}, "Did you mean 'ova-logistic'"),
         (ROWS, {"loss": "apc-logistic", "max_reject": 0.1}, "one cost"),
-        (ROWS, {"beta": 2.0}, "APC and MPC"),
+        (ROWS, {"beta": "acc"}, "APC and MPC"),
+        (ROWS, {"loss": "mpc-logistic", "beta": "best"}, "one of acc, rej, mean"),
+        *[
+            (ROWS, {"loss": "mpc-logistic", "beta": b}, "above 0")
+            for b in (0, -1.0, np.nan, np.inf)
+        ],
     ],
 )
 def test_a_table_or_option_that_cannot_work_is_refused(train, rows, options, message):

@@ -6,7 +6,6 @@ import pytest
 import torch
 from onnx import TensorProto, helper
 
-from demur._errors import InputError
 from demur.export._graph import IR_VERSION, OPSET, Stage
 from demur.export._paper_scorer import add_paper_scorer
 from demur.train._objectives import HINGE_THRESHOLDS, OBJECTIVES, accepts, best_guess
@@ -121,17 +120,6 @@ def test_every_loss_learns_to_beat_rejecting_everything(loss):
 @pytest.mark.parametrize(("beta", "expected"), [("rej", 3.2), (7.5, 7.5)])
 def test_beta_can_be_fixed_by_name_or_number(beta, expected):
     assert fit(blobs(30), "apc-logistic", beta).choices["beta"] == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("beta", ["best", 0, -1.0, float("nan"), float("inf")])
-def test_a_meaningless_beta_is_refused(beta):
-    with pytest.raises(InputError, match="beta must be acc, rej, mean or a number above 0"):
-        fit(blobs(30), "mpc-logistic", beta)
-
-
-def test_a_beta_is_refused_for_a_loss_that_has_none():
-    with pytest.raises(InputError, match="only to the APC and MPC losses, got 'ce'"):
-        fit(blobs(30), "ce", "acc")
 
 
 def test_the_seed_alone_decides_the_result_and_torchs_random_state_is_left_alone():
