@@ -1,6 +1,5 @@
 """The `paper` preset: the network and protocol of Ni et al. (2019), appendix C.2."""
 
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
