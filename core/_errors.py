@@ -1,7 +1,7 @@
 """How demur tells a user that something is wrong, or worth knowing."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -46,3 +46,11 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(name.casefold(), folded, n=1)
     return f" Did you mean {quoted(folded[nearest[0]])}?" if nearest else ""
+
+
+def check_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(
+            f"{name} must be one of {', '.join(choices)}, got {quoted(value)}."
+            + suggestion(str(value), choices)
+        )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from demur._card import Card, choose_reject_label
 from demur._cost import check_cost, why_tied
-from demur._errors import InputError, notices, quoted
+from demur._errors import InputError, check_choice, notices
 from demur._files import FilePath, check_output
 from demur._model import Model, runner_of
 from demur._runner import Runner
@@ -61,8 +61,7 @@ def rebuild(
     if reject_label is not None:
         changes["reject_label"] = choose_reject_label(card.classes, reject_label)
     if unfamiliar is not None:
-        if unfamiliar not in ("reject", "accept"):
-            raise InputError(f"unfamiliar must be 'reject' or 'accept', got {quoted(unfamiliar)}.")
+        check_choice("unfamiliar", unfamiliar, ("reject", "accept"))
         changes["unfamiliar"] = unfamiliar
     if cost_matrix is not None:
         if cost is None:

@@ -6,17 +6,9 @@ from numbers import Integral
 import torch
 
 from demur._cost import DEFAULT_COST, check_cost, check_share
-from demur._errors import InputError, quoted, suggestion
+from demur._errors import InputError, check_choice
 from demur._losses import LINKS, SWITCHABLE_LOSSES
 from demur.train._presets import PRESETS
-
-
-def check_choice(name: str, value: str, choices: list[str]) -> None:
-    if value not in choices:
-        raise InputError(
-            f"{name} must be one of {', '.join(choices)}, got {quoted(value)}."
-            + suggestion(str(value), choices)
-        )
 
 
 def check_recipe(loss: str, preset: str, beta: float | str | None, seed: int) -> None:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from demur._errors import InputError
+from demur._errors import InputError, check_choice
 
 __all__ = ["apc", "apc_betas", "cross_entropy", "mpc", "mpc_betas", "ova", "probabilities"]
 
@@ -63,7 +63,7 @@ def ova(
     phi(z) is log(1 + e^-z), e^-z, (1 - z)^2, max(0, 1 - z)^2 or max(0, 1 - z). Below z = -10 the
     exponential continues along its tangent. The hinge estimates no probabilities.
     """
-    _check_choice("phi", phi, tuple(_PHI))
+    check_choice("phi", phi, tuple(_PHI))
     _check_rows(scores, labels=labels)
     signs = 2 * _other_classes(scores, labels) - 1
     return _PHI[phi](signs * scores).sum(-1)
@@ -82,7 +82,7 @@ def apc(
 
     `rejector` is r, [...]: accept where r > 0. It is learned for this cost and serves no other.
     """
-    _check_choice("phi", phi, _PAIRWISE_PHI)
+    check_choice("phi", phi, _PAIRWISE_PHI)
     _check_rows(scores, rejector=rejector, labels=labels)
     mistakes = _pairwise(_PHI[phi], scores, labels, rejector)
     return mistakes + cost * _PHI[phi](-beta * rejector)
@@ -108,7 +108,7 @@ def apc_betas(
     At the minimum of the risk, "acc" gives no false rejections and "rej" no false acceptances.
     They are equal only for two classes.
     """
-    _check_choice("phi", phi, _PAIRWISE_PHI)
+    check_choice("phi", phi, _PAIRWISE_PHI)
 
     def beta(n_rivals: int) -> float:
         share = cost / n_rivals
@@ -138,7 +138,7 @@ def probabilities(
     for the squared hinge too, and a row need not sum to 1. Take the best guess from the scores,
     since clipped or saturated estimates tie.
     """
-    _check_choice("link", link, tuple(_LINKS))
+    check_choice("link", link, tuple(_LINKS))
     return _LINKS[link](scores)
 
 
@@ -176,8 +176,3 @@ def _check_rows(scores: Tensor, **per_row: Tensor) -> None:
         pairs = zip(reversed(shape), reversed(rows), strict=False)
         if len(shape) > len(rows) or any(size not in (1, full) for size, full in pairs):
             raise InputError(f"{name} must have one value a row, shape {rows}, got {shape}.")
-
-
-def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, got {value!r}.")

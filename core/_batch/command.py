@@ -9,7 +9,7 @@ from typing import Literal
 from demur._batch.job import Options, Summary
 from demur._batch.stream import score_stream
 from demur._cost import check_cost, why_tied
-from demur._errors import InputError, listed, quoted
+from demur._errors import InputError, check_choice, listed
 from demur._files import FilePath, open_input
 from demur._inputs import notice_unknown
 from demur._model import Model, runner_of
@@ -58,8 +58,7 @@ def score(
     runner = runner_of(model, threads=1)
     if cost is not None and cost_column is not None:
         raise InputError("give a cost or a cost column, not both.")
-    if bad_rows not in ("stop", "reject"):
-        raise InputError(f"bad-rows must be 'stop' or 'reject', got {quoted(bad_rows)}.")
+    check_choice("bad-rows", bad_rows, ("stop", "reject"))
     if probabilities and runner.card.cost_is_fixed:
         raise InputError(f"there are no probabilities to write: {why_tied(runner.card)}")
     options = Options(
@@ -156,9 +155,9 @@ def _score_files(
         for path, name in files
     ]
     uses = Counter(path for part in parts for path in (part.source, *part.written))
-    for path in (path for part in parts for path in part.written if uses[path] > 1):
+    if clashes := [path for part in parts for path in part.written if uses[path] > 1]:
         raise InputError(
-            f"the output {path} is the same file as an input or another output. "
+            f"the output {clashes[0]} is the same file as an input or another output. "
             "Choose another folder, and give the inputs different names."
         )
     if cluster is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from demur._card import Card, choose_reject_label
 from demur._cost import DEFAULT_COST, check_cost
-from demur._errors import InputError, listed, quoted
+from demur._errors import InputError, check_choice, quoted
 from demur._files import FilePath, check_output
 from demur._model import Model
 from demur._runner import Runner
@@ -140,12 +140,10 @@ def _check_options(
     for name, names in (("columns", columns), ("classes", classes)):
         if isinstance(names, str):
             raise InputError(f"{name} must be a list of names, got {quoted(names)}.")
-    for name, word, kind in (
-        ("score_kind", score_kind, ScoreKind),
-        ("interface", interface, Interface),
-    ):
-        if word not in (None, *get_args(kind)):
-            raise InputError(f"{name} must be one of {listed(get_args(kind))}, got {quoted(word)}.")
+    if score_kind is not None:
+        check_choice("score_kind", score_kind, get_args(ScoreKind))
+    if interface is not None:
+        check_choice("interface", interface, get_args(Interface))
 
 
 def _settle_interface(
