@@ -1,5 +1,6 @@
 """A small builder for one stage of an ONNX graph."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,17 @@ class Stage:
     def columns(self, x: str, start: int, stop: int) -> str:
         bounds = self.integers([start]), self.integers([stop])
         return self.op("Slice", x, *bounds, self.integers([1]))
+
+    def look_up(self, text: str, codes: Mapping[str, int], default: int = -1) -> str:
+        """The code of each text, as int64."""
+        return self.op(
+            "LabelEncoder",
+            text,
+            domain=ML_DOMAIN,
+            keys_strings=list(codes),
+            values_int64s=list(codes.values()),
+            default_int64=default,
+        )
 
     def append_to(self, graph: GraphProto) -> None:
         graph.node.extend(self.nodes)

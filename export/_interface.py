@@ -42,16 +42,7 @@ def codes(stage: Stage, card: Card, names: Sequence[str]) -> str:
     columns = []
     for name in names:
         at, lookup = card.categories.index(name), category_codes(card.known_categories[name])
-        columns.append(
-            stage.op(
-                "LabelEncoder",
-                stage.columns("categories", at, at + 1),
-                domain="ai.onnx.ml",
-                keys_strings=list(lookup),
-                values_int64s=list(lookup.values()),
-                default_int64=UNKNOWN,
-            )
-        )
+        columns.append(stage.look_up(stage.columns("categories", at, at + 1), lookup, UNKNOWN))
     return stage.op("Concat", *columns, axis=1)
 
 

@@ -9,7 +9,7 @@ from onnx import ModelProto, helper
 from demur._inputs import Inputs
 from demur._runner import Runner
 from demur.export._encoder import CODES, MISSING, VALUES, encoder_stage
-from demur.export._graph import IR_VERSION, ML_OPSET, OPSET, SCORES, Stage
+from demur.export._graph import IR_VERSION, OPSET, SCORES, Stage
 from demur.export._interface import table_inputs
 from demur.export._paper_scorer import add_paper_scorer
 from demur.export._rejector import set_rejector
@@ -37,7 +37,7 @@ def build_graph(trained: Trained) -> ModelProto:
         [],
         encoder.constants + scorer.constants,
     )
-    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", ML_OPSET)]
+    opsets = [helper.make_opsetid("", OPSET)]
     model = helper.make_model(
         graph, ir_version=IR_VERSION, opset_imports=opsets, producer_name="demur"
     )

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from demur._losses import TIED_LINKS
-from demur.train._objectives import HINGE_THRESHOLDS, Objective, accepts, best_guess
+from demur.train._objectives import HINGE_THRESHOLDS, Objective, risk
 
 # In nats over all validation rows. It keeps the temperature finite when they hold no mistake.
 _PULL = 2.0
@@ -35,9 +35,7 @@ class Goal:
         return self.loss(scores, labels).mean()
 
     def risk(self, scores: Tensor, labels: Tensor) -> float:
-        wrong = best_guess(self.objective.link, scores) != labels
-        accepted = accepts(self.objective.link, scores, self.cost)
-        return float(torch.where(accepted, wrong.float(), self.cost).mean())
+        return risk(self.objective.link, scores, labels, self.cost)
 
 
 def constant_scores(goal: Goal, labels: Tensor, n_classes: int) -> Tensor:

@@ -85,3 +85,9 @@ def accepts(link: Link, scores: Tensor, cost: float | Tensor) -> Tensor:
 def best_guess(link: Link, scores: Tensor) -> Tensor:
     """The index of the class with the largest score."""
     return (scores[..., :-1] if link == "rejector" else scores).argmax(-1)
+
+
+def risk(link: Link, scores: Tensor, labels: Tensor, cost: float) -> float:
+    """The mean 0-1-c loss."""
+    wrong = (best_guess(link, scores) != labels).float()
+    return wrong.where(accepts(link, scores, cost), cost).mean().item()

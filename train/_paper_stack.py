@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from demur._losses import Link
-from demur.train._objectives import HINGE_THRESHOLDS, Objective, accepts, best_guess
+from demur.train._objectives import HINGE_THRESHOLDS, Objective, risk
 from demur.train._rows import Progress
 
 WEIGHT_DECAYS = (1e-7, 1e-4, 1e-1)
@@ -162,8 +162,7 @@ def choose(
     for index, network in enumerate(networks):
         scores = network(inputs)
         for tau in thresholds:
-            wrong = (best_guess(link, scores) != labels).float()
-            risks[index, tau] = wrong.where(accepts(link, scores - tau, cost), cost).mean().item()
+            risks[index, tau] = risk(link, scores - tau, labels, cost)
     return min(risks, key=lambda choice: risks[choice])
 
 

@@ -61,7 +61,7 @@ def table_adapter(
             x = stage.op("Concat", *columns, axis=1)
         elif port.kind == TensorProto.BOOL:
             x = _select(stage, "categories", card.categories, slot.columns)
-            x = _look_up(stage, x, dict.fromkeys(FALSE, 0) | dict.fromkeys(TRUE, 1))
+            x = stage.look_up(x, dict.fromkeys(FALSE, 0) | dict.fromkeys(TRUE, 1))
             refusals.append(stage.op("Less", x, stage.integers(0)))
         else:
             x = _select(stage, NUMBERS, card.numbers, slot.columns)
@@ -94,23 +94,12 @@ def _select(stage: Stage, x: str, names: list[str], wanted: list[str]) -> str:
     return stage.op("Gather", x, stage.integers([names.index(name) for name in wanted]), axis=1)
 
 
-def _look_up(stage: Stage, text: str, codes: dict[str, int]) -> str:
-    return stage.op(
-        "LabelEncoder",
-        text,
-        domain="ai.onnx.ml",
-        keys_strings=list(codes),
-        values_int64s=list(codes.values()),
-        default_int64=-1,
-    )
-
-
 def _respelt(stage: Stage, card: Card, name: str, known: Known) -> str:
     text = _select(stage, "categories", card.categories, [name])
     changes = {ours: theirs for ours, theirs in known.spellings.items() if ours != theirs}
     if not changes:
         return text
-    at = _look_up(stage, text, {ours: at for at, ours in enumerate(changes)})
+    at = stage.look_up(text, {ours: at for at, ours in enumerate(changes)})
     respelt = stage.op("Gather", stage.constant(list(changes.values()), object), at)
     return stage.op("Where", stage.op("Less", at, stage.integers(0)), text, respelt)
 

@@ -1,6 +1,5 @@
 """Joins the adapter to the body, and checks that the two give the source's scores."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -64,12 +63,8 @@ def _checked_values(
         cause = " ".join(str(error).split())[:400]
         raise InputError(f"{origin} does not pass ONNX's checks: {cause}") from None
     runnable = Runnable(model, origin)
-
-    def runs() -> Iterator[NDArray[np.float64]]:
-        for n_rows in (1, 3, None):  # a frozen number of rows shows only at another
-            yield runnable.scores(ANSWERED, take_rows(feed, slice(n_rows)))
-
-    for values in runs():
+    for n_rows in (1, 3, None):  # a frozen number of rows shows only at another
+        values = runnable.scores(ANSWERED, take_rows(feed, slice(n_rows)))
         answered = ~np.isnan(values).any(axis=1)
         got, wanted = values[answered], expected[: len(values)][answered]
         size = abs(np.nan_to_num(wanted, posinf=0, neginf=0)).max(axis=1, keepdims=True, initial=1)
