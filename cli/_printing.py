@@ -23,17 +23,13 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], n_left: int = 1) -> None:
-    """The first `n_left` columns are aligned left, and the rest right."""
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """The first column is aligned left, and the rest right."""
     lines = [[printable(cell) for cell in line] for line in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = zip(line, widths, strict=True)
-        print(
-            "  ".join(
-                c.ljust(w) if i < n_left else c.rjust(w) for i, (c, w) in enumerate(cells)
-            ).rstrip()
-        )
+    for first, *rest in lines:
+        cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
+        print("  ".join(cells).rstrip())
 
 
 def print_outcomes(outcomes: Sequence[Outcome], never_reject: float, default: float) -> None:
