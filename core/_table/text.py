@@ -10,7 +10,7 @@ import numpy as np
 from demur._errors import InputError
 
 BLOCK_BYTES = 1 << 20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 
 
 class Text:
@@ -27,6 +27,7 @@ class Text:
         try:
             while block := self._file.read(BLOCK_BYTES):
                 if self.encoding or not block.isascii():
+                    block += self._file.read(3)  # the rest of a character that the block cuts
                     self.encoding = self.encoding or self._detect(block)
                     decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                     block = decoder.decode(block).encode()
@@ -44,17 +45,12 @@ class Text:
             raise InputError(f"cannot read {self._origin}: {error}.") from None
 
     def _detect(self, block: bytes) -> str:
-        from charset_normalizer import from_bytes
+        import chardet
 
-        end = len(block)
-        while len(block) == BLOCK_BYTES and end > 2 and block[end - 1] >= 0x80:
-            end -= 2  # a sample that is cut inside a character matches nothing
-        # Not the library's favourite, which is Windows-1252 for some valid UTF-8, such as "Ü30".
-        matches = from_bytes(block[:end], cp_isolation=_ENCODINGS, threshold=float("inf"))
-        possible = {name for match in matches for name in match.could_be_from_charset}
-        if not possible:
+        found = chardet.detect(block, max_bytes=len(block), include_encodings=_ENCODINGS)
+        if not found["encoding"]:
             raise InputError(
                 f"{self._origin} is not text in UTF-8, UTF-16 or Windows-1252. "
                 "If it is a CSV file, name its encoding with --encoding."
             )
-        return min(possible, key=_ENCODINGS.index)
+        return found["encoding"]

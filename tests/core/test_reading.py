@@ -16,6 +16,7 @@ from demur._table.dialect import Dialect
 from demur._table.number_cells import as_numbers
 from demur._table.sources import read_table
 from demur._table.table import find_columns
+from demur._table.text import BLOCK_BYTES
 
 CLEAN = "name,size,kind\nAndré,1.5,a\nZoë,-2.25,b\nBo,30,a\n"
 
@@ -91,6 +92,16 @@ def test_rare_characters_do_not_mislead_the_detection(read, encoding, cell, n_ro
 def test_a_mark_before_three_digits_is_decimal_only_on_evidence(read, content, expected):
     table = read(content)
     np.testing.assert_array_equal(as_numbers(table.cells["x"], table.dialect), expected)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("cell", ["é", "€", "é€é€"])
+@pytest.mark.parametrize("n_bytes_left", [1, 2, 3])
+def test_the_first_accent_may_lie_across_two_blocks(read, encoding, cell, n_bytes_left):
+    rows = "a,b\n" + "1,plain\n" * (BLOCK_BYTES // 8 - 2)
+    start = rows.ljust(BLOCK_BYTES - n_bytes_left - 1, "2")
+    table = read(f"{start},{cell}\n3,plain\n".encode(encoding))
+    assert table.cells["b"][-2].as_py() == cell
 
 
 def test_windows_text_that_first_appears_late_in_a_file_is_read(read):
