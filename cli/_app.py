@@ -1,5 +1,6 @@
 """The list of commands, and what becomes of an error."""
 
+import io
 import logging
 import signal
 import sys
@@ -54,6 +55,9 @@ class _NoticeHandler(logging.Handler):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The locale's encoding may lack a label's characters, as in a redirect on Windows.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     notices.addHandler(_NoticeHandler())
     notices.setLevel(logging.INFO)
     notices.propagate = False

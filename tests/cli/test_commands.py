@@ -1,6 +1,7 @@
 """The commands, each in a process of its own."""
 
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -177,3 +178,12 @@ def test_ctrl_c_in_training_leaves_an_earlier_model(rows_csv, tmp_path):
         assert "Traceback" not in process.stderr.read()
         assert process.wait() == 130
     assert output.read_text() == "earlier"
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_labels_are_printed_as_utf8_whatever_the_locale(model_path, tmp_path, options):
+    rows = write_csv(tmp_path / "rows.csv", ROWS)
+    rows.write_bytes(rows.read_bytes().replace(b"pay", "支払".encode(), 1))
+    windows = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    result = run_demur("evaluate", model_path, rows, *options, env=windows, encoding="utf-8")
+    assert "支払" in result.stdout
