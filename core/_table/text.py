@@ -26,9 +26,10 @@ class Text:
         n_lines = 0
         try:
             while block := self._file.read(BLOCK_BYTES):
-                if self.encoding or not block.isascii():
+                if not self.encoding and not block.isascii():
                     block += self._file.read(3)  # the rest of a character that the block cuts
-                    self.encoding = self.encoding or self._detect(block)
+                    self.encoding = self._detect(block)
+                if self.encoding:
                     decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                     block = decoder.decode(block).encode()
                 n_lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
