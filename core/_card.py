@@ -63,6 +63,21 @@ class Familiar(_Record):
     new_category: bool = True
 
 
+class Kind(_Record):
+    """What a column is, where that is more than a number or a category.
+
+    Attributes:
+        name: "text", "date" or "quantity" for a column that travels as raw text in `categories`,
+            and "code" for one that is read both as a number and as a category.
+        spelling: a date's pattern as in strftime, or the unit of a quantity.
+        decimal: the decimal mark of a quantity.
+    """
+
+    name: str
+    spelling: str = ""
+    decimal: str = "."
+
+
 class Card(_Record):
     """What a model reads, what it answers and how it was made. docs/onnx.md lists the keys."""
 
@@ -75,6 +90,7 @@ class Card(_Record):
     numbers: list[str] = []
     categories: list[str] = []
     known_categories: dict[str, list[str]] = {}
+    kinds: dict[str, Kind] = {}
     missing_markers: list[str] = list(MISSING_MARKERS)
     needs_float64: list[str] = []
 
@@ -97,6 +113,13 @@ class Card(_Record):
         if not self.known_categories.keys() >= set(self.categories):
             raise ValueError("known_categories must have an entry for each of categories")
         return self
+
+
+def kind_of(card: Card, column: str) -> str:
+    """One of "number", "category", "code", "text", "date" and "quantity"."""
+    if column in card.kinds:
+        return card.kinds[column].name
+    return "category" if column in card.known_categories else "number"
 
 
 def parse_card(text: str | None, origin: str) -> Card:
