@@ -9,19 +9,21 @@ from urllib.parse import urlsplit
 
 from demur.serve._settings import Keys
 
+Header = tuple[bytes, bytes]
 Headers = Mapping[bytes, bytes]
 
 
 class Level(Enum):
     ANYONE = auto()
     CLIENT = auto()
+    REVIEWER = auto()
     ADMIN = auto()
 
 
 class HttpError(Exception):
     """A refusal that has a status of its own."""
 
-    def __init__(self, status: int, message: str, *headers: tuple[bytes, bytes]) -> None:
+    def __init__(self, status: int, message: str, *headers: Header) -> None:
         super().__init__(message)
         self.status, self.headers = status, headers
 
@@ -37,6 +39,7 @@ class Access:
     def __init__(self, keys: Keys, *, bound_to_loopback: bool) -> None:
         self._api = keys.api and _digest(keys.api)
         self._admin = keys.admin and _digest(keys.admin)
+        self._review = keys.review and _digest(keys.review)
         self._bound_to_loopback = bound_to_loopback
 
     @property
@@ -44,26 +47,29 @@ class Access:
         return bool(self._api)
 
     def check(self, level: Level, headers: Headers) -> None:
-        if level is Level.ADMIN:
-            self._check_admin(headers)
-        elif level is Level.CLIENT and self._api and not _bears(headers, self._api, self._admin):
-            raise _unauthorised("DEMUR_API_KEY")
+        if level is Level.CLIENT:
+            if self._api and not _bears(headers, self._api, self._admin):
+                raise _unauthorised("DEMUR_API_KEY")
+        elif level is Level.ADMIN:
+            self._check_own_key(headers, self._admin, "DEMUR_ADMIN_KEY", "changing the cost")
+        elif level is Level.REVIEWER:
+            self._check_own_key(headers, self._review, "DEMUR_REVIEW_KEY", "reviewing")
 
-    def _check_admin(self, headers: Headers) -> None:
+    def _check_own_key(self, headers: Headers, digest: bytes | None, name: str, act: str) -> None:
+        """For an act that has a key of its own, and without that key is for local callers."""
         if _is_from_another_site(headers):
-            raise HttpError(403, "the cost cannot be changed from another site's page.")
-        if self._admin:
-            if _bears(headers, self._admin):
+            raise HttpError(403, f"{act} is not allowed from another site's page.")
+        if digest:
+            if _bears(headers, digest):
                 return
             if _bears(headers, self._api):
-                raise HttpError(403, "changing the cost needs DEMUR_ADMIN_KEY, not the API key.")
-            raise _unauthorised("DEMUR_ADMIN_KEY")
-        self.check(Level.CLIENT, headers)
+                raise HttpError(403, f"{act} needs {name}, not the API key.")
+            raise _unauthorised(name)
         if self._api or not self._bound_to_loopback or not _is_direct_to_loopback(headers):
             raise HttpError(
                 403,
-                "to change the cost, start the server with DEMUR_ADMIN_KEY. Without it, the server "
-                "must be bound to loopback, have no API key, and be called there directly.",
+                f"for {act}, start the server with {name}. Without it, the server must be bound "
+                "to loopback, have no API key, and be called there directly.",
             )
 
 
@@ -85,8 +91,8 @@ def _unauthorised(name: str) -> HttpError:
 
 
 def _is_from_another_site(headers: Headers) -> bool:
-    if headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin"):
-        return True
+    if site := headers.get(b"sec-fetch-site"):  # which holds behind a proxy that rewrites Host
+        return site not in (b"none", b"same-origin")
     origin = headers.get(b"origin")
     return origin is not None and origin.partition(b"://")[2] != headers.get(b"host")
 

@@ -6,7 +6,7 @@ on size. It is left the health checks and the schema for its clients.
 
 import asyncio
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
@@ -16,25 +16,19 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from demur._errors import InputError, notices, quoted
 from demur.serve._access import Access, Headers, HttpError, Level
 from demur.serve._request import MAX_BODY_BYTES
-from demur.serve._routes import Route, routes
+from demur.serve._route import Request, Response, Route
+from demur.serve._routes import routes
 from demur.serve._worker import Worker
 
 _UPLOAD_SECONDS = 30
-_SMALL_BODY_BYTES = 16 << 10  # answered in a few milliseconds, so not worth a thread
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
-_PAGE_HEADERS = (
-    (b"content-security-policy", b"default-src 'self'; form-action 'none'; frame-ancestors 'none'"),
-    (b"cache-control", b"no-cache"),
-)
 
 
-class Front:
+class Router:
     def __init__(self, app: ASGIApp, start: Callable[[], tuple[Worker, Access]]) -> None:
         self._app = app
         self._worker, self._access = start()
         self._routes = routes(self._worker, self._access)
-        # One thread: large requests take turns, and the event loop stays free for the rest.
-        self._slow_lane = ThreadPoolExecutor(1)
         # Always the same thread, since malloc keeps the memory of old models for each thread.
         self._loader = ThreadPoolExecutor(1)
 
@@ -42,7 +36,6 @@ class Front:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, headers = perf_counter(), dict(scope["headers"])
-        extra: Iterable[tuple[bytes, bytes]] = ()
         try:
             route = self._admit(scope, headers)
             if route.handle is None:
@@ -50,25 +43,22 @@ class Front:
             body = await _read_body(headers, receive)
             if self._worker.is_behind:
                 await asyncio.wrap_future(self._loader.submit(self._worker.in_force))
-            if route.is_slow or len(body) > _SMALL_BODY_BYTES:
-                content = await asyncio.wrap_future(self._slow_lane.submit(route.handle, body))
-            elif route.handle_small:
-                content = await route.handle_small(body)
-            else:
-                content = route.handle(body)
-            status, media_type = 200, route.media_type
-            extra = _PAGE_HEADERS if route.level is Level.ANYONE else ()
+            response = await route.handle(Request(body, headers, scope["query_string"]))
         except Exception as error:
             refusal = _as_refusal(error)
-            status, media_type, extra = refusal.status, b"application/json", refusal.headers
             content = to_json({"error": str(refusal)})
+            response = Response(content, headers=refusal.headers, status=refusal.status)
 
         path = scope["path"] if scope["path"] in self._routes else "other"
-        self._worker.metrics.count_request(path, status, perf_counter() - started)
-        length = b"%d" % len(content)
-        sent = [(b"content-type", media_type), (b"content-length", length), _NO_SNIFFING, *extra]
-        await send({"type": "http.response.start", "status": status, "headers": sent})
-        return await send({"type": "http.response.body", "body": content})
+        self._worker.metrics.count_request(path, response.status, perf_counter() - started)
+        sent = [
+            (b"content-type", response.media_type),
+            (b"content-length", b"%d" % len(response.content)),
+            _NO_SNIFFING,
+            *response.headers,
+        ]
+        await send({"type": "http.response.start", "status": response.status, "headers": sent})
+        return await send({"type": "http.response.body", "body": response.content})
 
     def _admit(self, scope: Scope, headers: Headers) -> Route:
         methods = self._routes.get(scope["path"], {})
@@ -80,12 +70,7 @@ class Front:
             allowed = ", ".join(methods)
             message = f"{scope['path']} takes {allowed}, got {quoted(scope['method'])}."
             raise HttpError(405, message, (b"allow", allowed.encode()))
-        # Prometheus, probes and links to the page may add parameters that change no answer.
-        if (
-            scope["query_string"]
-            and route.level is not Level.ANYONE
-            and scope["path"] != "/metrics"
-        ):
+        if scope["query_string"] and not route.takes_query:
             name = scope["query_string"].partition(b"=")[0].decode(errors="replace")
             raise InputError(
                 f"{scope['path']} takes no query parameters, got {quoted(name)}. "

@@ -28,9 +28,9 @@ def openapi(card: Card, *, needs_key: bool) -> Schema:
         **of_card.pop("$defs"),
         "Card": of_card,
         "Row": _row(card),
-        "Question": _question(card, cost),
+        "PredictRequest": _predict_request(card, cost),
         "Result": _result(card),
-        "Answer": _object(
+        "PredictResponse": _object(
             results={"type": "array", "items": _ref("Result")},
             cost=_SHARE | {"type": ["number", "null"], "description": "Null for a list of costs."},
             model={"type": "string", "description": "The content hash of the model that decided."},
@@ -42,7 +42,9 @@ def openapi(card: Card, *, needs_key: bool) -> Schema:
     key: list[Schema] = [{"key": []}] if needs_key else []
     change = "Change the default cost for every worker of this server"
     paths = {
-        "/predict": {"post": _operation("predict", "Decide rows", "Answer", body="Question")},
+        "/predict": {
+            "post": _operation("predict", "Decide rows", "PredictResponse", body="PredictRequest")
+        },
         "/model": {"get": _operation("get_model", "The card of the model in force", "Card")},
         "/cost": {
             "get": _operation("get_cost", "The default cost in force", "Cost"),
@@ -83,7 +85,7 @@ def _row(card: Card) -> Schema:
     }
 
 
-def _question(card: Card, cost: Schema) -> Schema:
+def _predict_request(card: Card, cost: Schema) -> Schema:
     each = {"type": "array", "items": cost, "maxItems": MAX_ROWS, "description": "One a row."}
     return _object(
         rows={"type": "array", "items": _ref("Row"), "maxItems": MAX_ROWS},

@@ -16,40 +16,40 @@ from pathlib import Path
 from demur._errors import notices
 from demur.serve import _settings
 from demur.serve._access import Access, is_loopback
-from demur.serve._board import Board
+from demur.serve._shared_state import SharedState
 from demur.serve._watcher import Watcher
 from demur.serve._worker import Worker
 
-_BOARD_VARIABLE = "_DEMUR_BOARD"
+_STATE_VARIABLE = "_DEMUR_STATE"
 _SERVICE_FOLDER = Path.cwd()  # BentoML imports a service from inside its folder
 
 
 def start_supervisor() -> None:
-    """Check the settings, post the model and keep watching it. Workers inherit the board."""
-    os.environ[_BOARD_VARIABLE] = str(_new_board().folder)
+    """Check the settings, post the model and keep watching it. Workers inherit the state."""
+    os.environ[_STATE_VARIABLE] = str(_new_state().folder)
 
 
 @cache
 def start_worker() -> tuple[Worker, Access]:
-    if folder := os.environ.get(_BOARD_VARIABLE):
+    if folder := os.environ.get(_STATE_VARIABLE):
         _log_to_standard_error()
-        board = Board(Path(folder))
+        state = SharedState(Path(folder))
         threading.Thread(target=_stop_when_orphaned, args=[os.getppid()], daemon=True).start()
     else:  # the class is used without BentoML's server
-        board = _new_board()
+        state = _new_state()
     access = Access(_settings.keys(), bound_to_loopback=is_loopback(_bound_host()))
-    return Worker(board, _settings.start_cost()), access
+    return Worker(state, _settings.start_cost()), access
 
 
-def _new_board() -> Board:
+def _new_state() -> SharedState:
     _log_to_standard_error()
     _settings.keys()
     folder = tempfile.mkdtemp(prefix="demur-serve-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    board = Board.create(Path(folder))
-    watcher = Watcher(_settings.model_path(_SERVICE_FOLDER), _settings.start_cost(), board)
+    state = SharedState.create(Path(folder))
+    watcher = Watcher(_settings.model_path(_SERVICE_FOLDER), _settings.start_cost(), state)
     threading.Thread(target=watcher.watch, daemon=True).start()
-    return board
+    return state
 
 
 def _log_to_standard_error() -> None:

@@ -22,7 +22,7 @@ _EXAMPLE = '{"rows": [{"age": 41}], "cost": 0.2}'
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class PredictRequest:
     """A request for decisions. Its cells and its cost are checked once the model is known."""
 
     rows: list[dict[str, Any]]
@@ -30,7 +30,7 @@ class Question:
     probabilities: bool
 
 
-def read_question(body: bytes) -> Question:
+def read_predict_request(body: bytes) -> PredictRequest:
     n_brackets = _count_brackets(body)
     fields = _read_object(body, n_brackets, ("rows", "cost", "probabilities"), _EXAMPLE)
     rows, cost = fields["rows"], fields.get("cost")
@@ -48,7 +48,7 @@ def read_question(body: bytes) -> Question:
     # Cells need a look only if there are more brackets than the body, its lists and its rows have.
     if n_brackets > 2 + len(rows) + (type(cost) is list):
         _refuse_nested_cells(rows)
-    return Question(rows, cost, probabilities)
+    return PredictRequest(rows, cost, probabilities)
 
 
 def read_new_cost(body: bytes) -> object:

@@ -15,10 +15,11 @@ MODEL_NAME = "model.onnx"
 class Keys:
     api: bytes | None = field(repr=False)
     admin: bytes | None = field(repr=False)
+    review: bytes | None = field(default=None, repr=False)
 
 
 def keys() -> Keys:
-    return Keys(_key("DEMUR_API_KEY"), _key("DEMUR_ADMIN_KEY"))
+    return Keys(_key("DEMUR_API_KEY"), _key("DEMUR_ADMIN_KEY"), _key("DEMUR_REVIEW_KEY"))
 
 
 def _key(name: str) -> bytes | None:

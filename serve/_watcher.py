@@ -1,4 +1,4 @@
-"""Decides which model files may be served, and posts a replaced file on the board."""
+"""Decides which model files may be served, and posts a replaced file on the state."""
 
 import time
 from pathlib import Path
@@ -8,8 +8,8 @@ from demur._cost import check_cost
 from demur._errors import InputError, listed, notices, quoted
 from demur._files import FilePath
 from demur._runner import Runner
-from demur.serve._board import Board
 from demur.serve._request import has_cost_column
+from demur.serve._shared_state import SharedState
 
 _POLL_SECONDS = 0.2
 
@@ -52,12 +52,12 @@ def check_successor(new: Card, first: Card) -> None:
 class Watcher:
     """Posts the model at `path` at once, and its successors while `watch` runs."""
 
-    def __init__(self, path: Path, cost: float | None, board: Board) -> None:
-        self._path, self._cost, self._board = path, cost, board
+    def __init__(self, path: Path, cost: float | None, state: SharedState) -> None:
+        self._path, self._cost, self._state = path, cost, state
         self._tried = self._signature()
         runner = open_servable(path, cost)
         self._first, self._hash = runner.card, runner.content_hash
-        board.post_model(runner.content)
+        state.post_model(runner.content)
 
     def watch(self) -> None:
         previous = self._tried
@@ -76,10 +76,10 @@ class Watcher:
             if runner.content_hash == self._hash:
                 return
             check_successor(runner.card, self._first)
-            self._board.post_model(runner.content)
+            self._state.post_model(runner.content)
         except Exception as error:  # whatever is wrong with this file, the next may be sound
             notices.warning("Refused the new model file: %s Model %s goes on.", error, self._hash)
-            self._board.count_refusal()
+            self._state.count_refusal()
         else:
             notices.info("Model %s replaces model %s.", runner.content_hash, self._hash)
             self._hash = runner.content_hash

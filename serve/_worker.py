@@ -7,10 +7,10 @@ from typing import Literal
 from demur._cost import check_cost, check_costs
 from demur._errors import InputError
 from demur._runner import Runner
-from demur.serve._answers import Answer, Job, answer_jobs
-from demur.serve._board import Board
+from demur.serve._deciding import CheckedRows, PredictResponse, decide_together
 from demur.serve._metrics import Metrics
-from demur.serve._request import Question, refuse_costs_in_rows
+from demur.serve._request import PredictRequest, refuse_costs_in_rows
+from demur.serve._shared_state import SharedState
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +24,9 @@ class InForce:
 
 
 class Worker:
-    def __init__(self, board: Board, start_cost: float | None) -> None:
-        self.board, self._start_cost = board, start_cost
-        self.metrics = Metrics(board.folder / "metrics")
+    def __init__(self, state: SharedState, start_cost: float | None) -> None:
+        self.state, self._start_cost = state, start_cost
+        self.metrics = Metrics(state.folder / "metrics")
         self._loading = threading.Lock()
         self._loaded = self._load()
         runner = self._loaded[1]
@@ -39,7 +39,7 @@ class Worker:
     @property
     def is_behind(self) -> bool:
         """Whether `in_force` has a new model to load first, which takes a while."""
-        return self._loaded[0] != self.board.generation
+        return self._loaded[0] != self.state.generation
 
     def in_force(self) -> InForce:
         if self.is_behind:
@@ -47,7 +47,7 @@ class Worker:
                 if self.is_behind:
                     self._loaded = self._load()
         generation, runner = self._loaded
-        if (cost := self.board.cost(generation)) is not None:
+        if (cost := self.state.cost(generation)) is not None:
             return InForce(generation, runner, cost, "put")
         if self._start_cost is not None:
             return InForce(generation, runner, self._start_cost, "start")
@@ -56,23 +56,25 @@ class Worker:
     def change_cost(self, cost: object) -> float:
         now = self.in_force()
         checked = check_cost(cost, now.runner.card)
-        self.board.post_cost(now.generation, checked)
+        self.state.post_cost(now.generation, checked)
         return checked
 
-    def prepare(self, question: Question) -> Job:
-        """Check a question against the model in force."""
+    def prepare(self, request: PredictRequest) -> CheckedRows:
+        """Check a request against the model in force."""
         now = self.in_force()
-        card, rows = now.runner.card, question.rows
-        if question.cost is None:
+        card, rows = now.runner.card, request.rows
+        if request.cost is None:
             refuse_costs_in_rows(rows, card)
-        cost = now.cost if question.cost is None else check_costs(question.cost, len(rows), card)
-        if question.probabilities and card.cost_is_fixed:
+        cost = now.cost if request.cost is None else check_costs(request.cost, len(rows), card)
+        if request.probabilities and card.cost_is_fixed:
             raise InputError(f"this model has no probabilities: it was trained with {card.loss}.")
-        return Job(now.runner, now.runner.reader.from_records(rows), cost, question.probabilities)
+        return CheckedRows(
+            now.runner, now.runner.reader.from_records(rows), cost, request.probabilities
+        )
 
-    def answer(self, question: Question) -> Answer:
-        return answer_jobs([self.prepare(question)], self.metrics)[0]
+    def answer(self, request: PredictRequest) -> PredictResponse:
+        return decide_together([self.prepare(request)], self.metrics)[0]
 
     def _load(self) -> tuple[int, Runner]:
-        generation, content = self.board.model()
+        generation, content = self.state.model()
         return generation, Runner(content, "the model in force", threads=1)

@@ -15,9 +15,9 @@ with needs_extra("serve"):
     from pydantic_core import to_json
 
     from demur.serve._address import free_port, parse_address
-    from demur.serve._http import Front
+    from demur.serve._http import Router
     from demur.serve._processes import start_supervisor, start_worker
-    from demur.serve._request import read_question
+    from demur.serve._request import read_predict_request
 
 __all__ = ["Demur"]
 
@@ -39,18 +39,18 @@ with _without_traceback():
     _N_WORKERS = _settings.n_workers()
 
 
-class _FrontedService(bentoml.Service[Any]):
+class _RoutedService(bentoml.Service[Any]):
     def to_asgi(self, is_main: bool = True) -> Any:
         # `add_asgi_middleware` would put it behind BentoML's timeout, which cannot be turned off
         # and keeps a timer in memory for a minute after every request.
         app: Any = super().to_asgi(is_main)
-        app.add_middleware(Front, start=start_worker)
+        app.add_middleware(Router, start=start_worker)
         return app
 
 
 @bentoml.service(
     name="demur",
-    service_class=_FrontedService,
+    service_class=_RoutedService,
     workers=_N_WORKERS,
     http={"host": _HOST, "port": _PORT},
     metrics={"enabled": False},  # these are labelled by raw path, so they have no bound
@@ -78,6 +78,6 @@ class Demur:
         probabilities: bool = False,
     ) -> dict[str, Any]:
         """Decide each row, at one cost or one a row. The default is the cost in force."""
-        # Over HTTP, `Front` answers this route, with the same checks and the same answer.
+        # Over HTTP, `Router` answers this route, with the same checks and the same answer.
         body = to_json({"rows": rows, "cost": cost, "probabilities": probabilities})
-        return start_worker()[0].answer(read_question(body))
+        return start_worker()[0].answer(read_predict_request(body))

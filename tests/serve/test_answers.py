@@ -11,7 +11,7 @@ from support import claims, read_csv, run_demur, write_csv
 
 import demur
 from demur.export import wrap
-from demur.serve._answers import Batcher, Job
+from demur.serve._deciding import Batcher, CheckedRows
 from demur.serve._metrics import Metrics
 from demur.serve._watcher import open_servable
 
@@ -132,7 +132,9 @@ def test_a_row_that_fails_the_model_fails_no_other_request(tmp_path):
 
     async def ask_together():
         batcher = Batcher(Metrics(tmp_path))
-        jobs = [Job(runner, runner.reader.from_records([{"x": x}]), 1.0, False) for x in (2, 9)]
+        jobs = [
+            CheckedRows(runner, runner.reader.from_records([{"x": x}]), 1.0, False) for x in (2, 9)
+        ]
         return await asyncio.gather(*map(batcher.answer, jobs), return_exceptions=True)
 
     good, bad = asyncio.run(ask_together())

@@ -13,13 +13,13 @@ from demur._inputs import Inputs
 from demur._runner import Costs, Runner
 from demur.serve._metrics import Metrics
 
-Answer = dict[str, Any]
+PredictResponse = dict[str, Any]
 
 _FIELDS = ("prediction", "rejected", "best_guess", "confidence", "reason", "detail", "cost")
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class CheckedRows:
     """A request's rows and cost, as read for one model."""
 
     runner: Runner
@@ -28,7 +28,7 @@ class Job:
     probabilities: bool
 
 
-def answer_jobs(jobs: Sequence[Job], metrics: Metrics) -> list[Answer]:
+def decide_together(jobs: Sequence[CheckedRows], metrics: Metrics) -> list[PredictResponse]:
     """One answer for each of these jobs, which share a model, from one run of its graph."""
     runner = jobs[0].runner
     bounds = [0, *accumulate(len(job.inputs) for job in jobs)]
@@ -68,9 +68,9 @@ class Batcher:
 
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
-        self._waiting: list[tuple[Job, asyncio.Future[Answer]]] = []
+        self._waiting: list[tuple[CheckedRows, asyncio.Future[PredictResponse]]] = []
 
-    def answer(self, job: Job) -> asyncio.Future[Answer]:
+    def answer(self, job: CheckedRows) -> asyncio.Future[PredictResponse]:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._answer_waiting)
@@ -84,10 +84,12 @@ class Batcher:
         for _, of_one_model in groupby(waiting, lambda pair: pair[0].runner):
             self._answer_together(list(of_one_model))
 
-    def _answer_together(self, waiting: list[tuple[Job, asyncio.Future[Answer]]]) -> None:
+    def _answer_together(
+        self, waiting: list[tuple[CheckedRows, asyncio.Future[PredictResponse]]]
+    ) -> None:
         jobs, futures = zip(*waiting, strict=True)
         try:
-            answers = answer_jobs(jobs, self._metrics)
+            answers = decide_together(jobs, self._metrics)
         except Exception as error:  # or these requests would never be answered
             if len(waiting) == 1:
                 futures[0].set_exception(error)

@@ -1,6 +1,6 @@
 """The model and the cost in force, shared by the processes of one server.
 
-The board is a few float64 slots in a memory-mapped file, so a worker can look at it on every
+The state is a few float64 slots in a memory-mapped file, so a worker can look at it on every
 request. Each change is one aligned store, which needs no lock and cannot be left half done by a
 process that is killed. Beside it lies a copy of the model, so that a new worker gets the model in
 force even while the user's file is broken.
@@ -16,15 +16,15 @@ _GENERATION, _N_REFUSED, _FIRST_COST = range(3)
 _N_COSTS = 64
 
 
-class Board:
+class SharedState:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        with (folder / "board").open("r+b") as file:
+        with (folder / "state").open("r+b") as file:
             self._slots = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
 
     @classmethod
-    def create(cls, folder: Path) -> "Board":
-        (folder / "board").write_bytes(bytes(8 * (_FIRST_COST + _N_COSTS)))
+    def create(cls, folder: Path) -> "SharedState":
+        (folder / "state").write_bytes(bytes(8 * (_FIRST_COST + _N_COSTS)))
         return cls(folder)
 
     @property
