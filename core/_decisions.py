@@ -38,7 +38,7 @@ class Decisions:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdicts:
+class RawDecisions:
     """Decisions before they are put into words: the graph's outputs, with indices into `REASONS`
     and a detail for the few rows that have one."""
 

@@ -11,7 +11,7 @@ import onnxruntime as ort
 from numpy.typing import NDArray
 
 from demur._card import METADATA_KEY, parse_card
-from demur._decisions import REASONS, Verdicts
+from demur._decisions import REASONS, RawDecisions
 from demur._errors import InputError
 from demur._familiar import explain_unfamiliar
 from demur._files import FilePath, open_input
@@ -68,18 +68,18 @@ class Runner:
     def open(cls, path: FilePath, threads: int | None = None) -> "Runner":
         return cls(read_model_file(path), str(path), threads)
 
-    def decide(self, inputs: Inputs, cost: Costs) -> Verdicts:
+    def decide(self, inputs: Inputs, cost: Costs) -> RawDecisions:
         """Decide rows at one cost, or one a row. The caller has checked the cost."""
         costs = np.full(len(inputs), cost)
         slices = [slice(at, at + _SLICE_ROWS) for at in range(0, len(inputs) or 1, _SLICE_ROWS)]
         runs = [self._run(self._feed(inputs.take(rows)), costs[rows]) for rows in slices]
         outputs = runs[0] if len(runs) == 1 else list(map(np.concatenate, zip(*runs, strict=True)))
-        return self._verdicts(outputs, costs, inputs)
+        return self._with_reasons(outputs, costs, inputs)
 
-    def decide_tensors(self, tensors: Mapping[str, Any], cost: Costs) -> Verdicts:
+    def decide_tensors(self, tensors: Mapping[str, Any], cost: Costs) -> RawDecisions:
         """As `decide`, for a model that has kept its own inputs."""
         outputs = self._run(tensors, np.atleast_1d(cost))
-        return self._verdicts(outputs, np.full(len(outputs[0]), cost), None)
+        return self._with_reasons(outputs, np.full(len(outputs[0]), cost), None)
 
     def _run(self, feed: Mapping[str, Any], costs: NDArray[np.float64]) -> list[Any]:
         try:
@@ -107,9 +107,9 @@ class Runner:
         known = [self.card.known_categories[name] for name in self.card.categories]
         return [{"": np.nan} | {text: i for i, text in enumerate(texts)} for texts in known]
 
-    def _verdicts(
+    def _with_reasons(
         self, outputs: list[Any], costs: NDArray[np.float64], inputs: Inputs | None
-    ) -> Verdicts:
+    ) -> RawDecisions:
         class_index, confidence, rejected, unfamiliar, *probabilities = outputs
         reason_index = rejected.astype(np.int8)
         details: dict[int, str] = {}
@@ -122,4 +122,6 @@ class Runner:
             reason_index[list(inputs.unreadable)] = REASONS.index("unreadable")
             details.update(inputs.unreadable)
         estimates = probabilities[0] if probabilities else None
-        return Verdicts(class_index, confidence, rejected, reason_index, details, costs, estimates)
+        return RawDecisions(
+            class_index, confidence, rejected, reason_index, details, costs, estimates
+        )

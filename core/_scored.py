@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from demur._card import Card
-from demur._decisions import REASONS, Verdicts
+from demur._decisions import REASONS, RawDecisions
 
 _PREFIX = "demur_"
 _PROBABILITY = "probability_"
@@ -42,26 +42,26 @@ class ScoredColumns:
             fields = [field.with_name(_PREFIX + field.name) for field in fields]
         return pa.schema([*schema, *fields])
 
-    def arrays(self, verdicts: Verdicts) -> list[pa.Array]:
+    def arrays(self, decided: RawDecisions) -> list[pa.Array]:
         """Text comes as dictionary arrays, so that each word is quoted once and not once a row."""
         coded = pa.DictionaryArray.from_arrays
-        n_rows = len(verdicts.rejected)
-        word = np.where(verdicts.rejected, len(self._card.classes), verdicts.class_index)
+        n_rows = len(decided.rejected)
+        word = np.where(decided.rejected, len(self._card.classes), decided.class_index)
         detail = np.zeros(n_rows, np.int32)
-        detail[list(verdicts.details)] = np.arange(len(verdicts.details)) + 1
+        detail[list(decided.details)] = np.arange(len(decided.details)) + 1
         arrays = [
             coded(word, self._words),
-            coded(verdicts.class_index, self._words),
-            pa.array(verdicts.confidence),
-            coded(verdicts.rejected.astype(np.int8), [False, True]),
-            coded(verdicts.reason_index, self._reasons),
-            coded(detail, ["", *verdicts.details.values()]),
+            coded(decided.class_index, self._words),
+            pa.array(decided.confidence),
+            coded(decided.rejected.astype(np.int8), [False, True]),
+            coded(decided.reason_index, self._reasons),
+            coded(detail, ["", *decided.details.values()]),
         ]
         if self._audit:
-            arrays.append(pa.array(verdicts.cost, mask=np.isnan(verdicts.cost)))
+            arrays.append(pa.array(decided.cost, mask=np.isnan(decided.cost)))
             arrays.append(coded(np.zeros(n_rows, np.int8), [self._audit]))
-        if self._probabilities and verdicts.probabilities is not None:
-            arrays += [pa.array(column) for column in verdicts.probabilities.T]
+        if self._probabilities and decided.probabilities is not None:
+            arrays += [pa.array(column) for column in decided.probabilities.T]
         return arrays
 
 

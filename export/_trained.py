@@ -56,22 +56,22 @@ def check_against_torch(trained: Trained, runner: Runner) -> None:
             torch.from_numpy(trained._scaling.apply(numbers)),
             torch.from_numpy(encode_categories(card, inputs)),
         )
-    verdicts = runner.decide(inputs, card.cost)
+    decided = runner.decide(inputs, card.cost)
 
     slack = _TOLERANCE * scores.abs().amax(-1, keepdim=True).clamp(min=1)
-    guessed = torch.from_numpy(verdicts.class_index)[:, None]
+    guessed = torch.from_numpy(decided.class_index)[:, None]
     top = scores.gather(1, best_guess(card.link, scores)[:, None])
     agrees = (scores.gather(1, guessed) >= top - slack).flatten().numpy()
-    trusted = ~np.isin(np.arange(len(inputs)), list(verdicts.details))
+    trusted = ~np.isin(np.arange(len(inputs)), list(decided.details))
     estimates = probabilities(card.link, scores)
     if estimates is None:
         surely = accepts(card.link, scores - slack, card.cost).numpy()
         perhaps = accepts(card.link, scores + slack, card.cost).numpy()
     else:
-        agrees &= (abs(estimates.numpy() - verdicts.probabilities) <= slack.numpy()).all(axis=1)
+        agrees &= (abs(estimates.numpy() - decided.probabilities) <= slack.numpy()).all(axis=1)
         surely = accepts(card.link, scores, card.cost - slack.flatten()).numpy()
         perhaps = accepts(card.link, scores, card.cost + slack.flatten()).numpy()
-    agrees &= np.where(verdicts.rejected, ~(surely & trusted), perhaps & trusted)
+    agrees &= np.where(decided.rejected, ~(surely & trusted), perhaps & trusted)
     if not agrees.all():
         raise RuntimeError(
             f"the ONNX graph and torch disagree on {np.sum(~agrees)} of {len(agrees)} rows, so no "

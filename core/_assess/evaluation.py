@@ -47,8 +47,8 @@ def evaluate(
     table, target = read_table(data, csv), target or card.target
     judged = judge(runner, table, target, card)
     rival = judge(other, table, target, card) if other else None
-    curve = Coverage.of(judged.verdicts.confidence, judged.wrong)
-    is_unfamiliar = judged.verdicts.reason_index == REASONS.index("unfamiliar")
+    curve = Coverage.of(judged.decided.confidence, judged.wrong)
+    is_unfamiliar = judged.decided.reason_index == REASONS.index("unfamiliar")
     reliability = _reliability(judged, ~is_unfamiliar)
     evaluation = Evaluation(
         rows=len(judged.wrong),
@@ -79,15 +79,15 @@ def _costs(asked: float | Sequence[float] | None, cards: list[Card]) -> list[flo
 
 def _reliability(judged: Judged, familiar: NDArray[np.bool_]) -> Reliability | None:
     """Of the best guess's probability, since under a cost matrix the confidence is not one."""
-    verdicts = judged.verdicts
-    if verdicts.probabilities is None or not familiar.any():
+    decided = judged.decided
+    if decided.probabilities is None or not familiar.any():
         return None
-    claimed = verdicts.probabilities[np.arange(len(familiar)), verdicts.class_index]
+    claimed = decided.probabilities[np.arange(len(familiar)), decided.class_index]
     return Reliability.of(claimed[familiar], judged.wrong[familiar])
 
 
 def _at_cost(judged: Judged, rival: Judged | None, cost: float) -> CostResult:
-    rejected, wrong = rejects(judged.verdicts.confidence, cost), judged.wrong
+    rejected, wrong = rejects(judged.decided.confidence, cost), judged.wrong
     losses = row_losses(judged.price, rejected, cost)
     counts = np.zeros((len(judged.names), 3), int)
     np.add.at(counts, (judged.actual, np.where(rejected, 2, wrong)), 1)
@@ -109,9 +109,9 @@ def _at_cost(judged: Judged, rival: Judged | None, cost: float) -> CostResult:
 def _compare(judged: Judged, rival: Judged, cost: float) -> Comparison:
     losses, answers = [], []
     for side in (judged, rival):
-        rejected = rejects(side.verdicts.confidence, cost)
+        rejected = rejects(side.decided.confidence, cost)
         losses.append(row_losses(side.price, rejected, cost))
-        guesses = np.array(side.names, object)[side.verdicts.class_index]
+        guesses = np.array(side.names, object)[side.decided.class_index]
         answers.append(np.where(rejected, "", guesses))
     return Comparison(
         risk=float(losses[1].mean()),

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._card import Card
-from demur._decisions import Verdicts
+from demur._decisions import RawDecisions
 from demur._errors import listed, notices
 from demur._inputs import notice_unknown
 from demur._labels import read_labels
@@ -25,14 +25,14 @@ class Judged:
         price: of the best guess, over the price of the dearest mistake.
     """
 
-    verdicts: Verdicts
+    decided: RawDecisions
     names: list[str]
     actual: NDArray[np.int64]
     wrong: NDArray[np.bool_]
     price: NDArray[np.float64]
 
 
-def decide_table(runner: Runner, table: Table) -> Verdicts:
+def decide_table(runner: Runner, table: Table) -> RawDecisions:
     """At the default cost. The confidence gives the decisions at any other."""
     inputs = runner.reader.from_table(table)
     notice_unknown(inputs.unknown)
@@ -58,7 +58,7 @@ def judge(runner: Runner, table: Table, target: str, pricing: Card) -> Judged:
     """`pricing` is the card whose cost matrix applies, so that two models can share one."""
     card = runner.card
     labels, labelled = read_labels(table, target, Vocabulary(card.classes))
-    verdicts = decide_table(runner, table.filter(labelled))
+    decided = decide_table(runner, table.filter(labelled))
     unseen = sorted(set(labels[labelled]) - set(card.classes))
     names = card.classes + unseen
     index = {name: at for at, name in enumerate(names)}
@@ -70,7 +70,7 @@ def judge(runner: Runner, table: Table, target: str, pricing: Card) -> Judged:
             listed(unseen),
             f"{is_unseen.sum():,}",
         )
-    wrong = actual != verdicts.class_index
+    wrong = actual != decided.class_index
     price = wrong.astype(np.float64)
     if pricing.cost_matrix:
         # A class that the matrix lacks is in a last row and column, at the dearest price.
@@ -79,5 +79,5 @@ def judge(runner: Runner, table: Table, target: str, pricing: Card) -> Judged:
         )
         position = {name: at for at, name in enumerate(pricing.classes)}
         at = np.array([position.get(name, -1) for name in names])
-        price *= prices[at[actual], at[verdicts.class_index]]
-    return Judged(verdicts, names, actual, wrong, price)
+        price *= prices[at[actual], at[decided.class_index]]
+    return Judged(decided, names, actual, wrong, price)

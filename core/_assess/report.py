@@ -25,7 +25,7 @@ def write_report(
     curve: Coverage,
     reliability: Reliability | None,
 ) -> None:
-    chosen, confidence = evaluation.costs[0], judged.verdicts.confidence
+    chosen, confidence = evaluation.costs[0], judged.decided.confidence
     sweep = np.linspace(0, max(0.5, chosen.cost), 101).tolist()
     costs = [chosen.cost] if runner.card.cost_is_fixed else sweep
     risks = [float(row_losses(judged.price, rejects(confidence, c), c).mean()) for c in costs]
@@ -56,11 +56,11 @@ def _confusion(judged: Judged, cost: float) -> list[tuple[str, list[int], int, i
     """For the commonest classes: the name, the answers among them, the rejections, the total."""
     totals = np.bincount(judged.actual, minlength=len(judged.names))
     shown = np.sort(np.argsort(-totals, kind="stable")[:_MAX_CONFUSED_CLASSES])
-    rejected = rejects(judged.verdicts.confidence, cost)
+    rejected = rejects(judged.decided.confidence, cost)
     rows = []
     for at in shown:
         mine = judged.actual == at
-        answers = np.bincount(judged.verdicts.class_index[mine & ~rejected], minlength=len(totals))
+        answers = np.bincount(judged.decided.class_index[mine & ~rejected], minlength=len(totals))
         rows.append(
             (judged.names[at], answers[shown].tolist(), int(rejected[mine].sum()), int(totals[at]))
         )

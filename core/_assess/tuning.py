@@ -68,7 +68,7 @@ def tune(
         check_share("max-error", max_error)
         judged = judge(runner, read_table(data, csv), target or card.target, card)
         cost = _guaranteed_cost(judged, max_error, confidence)
-        rejected = rejects(judged.verdicts.confidence, cost)
+        rejected = rejects(judged.decided.confidence, cost)
         error, assumptions = float(judged.wrong[~rejected].mean()), _GUARANTEE_ASSUMES
     elif max_reject is not None and max_error is None:
         check_share("max-reject", max_reject)
@@ -90,7 +90,7 @@ def tune(
 
 
 def _guaranteed_cost(judged: Judged, max_error: float, confidence: float) -> float:
-    counts, level = guarantee.Counts.of(judged.verdicts.confidence, judged.wrong), 1 - confidence
+    counts, level = guarantee.Counts.of(judged.decided.confidence, judged.wrong), 1 - confidence
     cost = guarantee.certified_cost(counts, max_error, level)
     if cost is not None:
         return cost

@@ -118,17 +118,17 @@ class _Scorer:
         table = part(numbers)
         keep_unreadable = self.options.bad_rows == "reject"
         inputs = self.runner.reader.from_table(table, keep_unreadable=keep_unreadable)
-        verdicts = self.runner.decide(inputs, self._costs(table, inputs))
+        decided = self.runner.decide(inputs, self._costs(table, inputs))
         if order:
             table = replace(table, cells=as_typed(table).select(order), records=None)
-        added = self.columns.arrays(verdicts)
+        added = self.columns.arrays(decided)
         rendered = [self.outputs[0].render(table, added)]
         for queue in self.outputs[1:]:
-            rejected = verdicts.rejected
+            rejected = decided.rejected
             rendered.append(
                 queue.render(table.filter(rejected), [a.filter(rejected) for a in added])
             )
-        accepted, *counts = np.bincount(verdicts.reason_index, minlength=len(REASONS)).tolist()
+        accepted, *counts = np.bincount(decided.reason_index, minlength=len(REASONS)).tolist()
         return rendered, Summary(
             rows=len(table),
             accepted=accepted,

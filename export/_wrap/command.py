@@ -109,11 +109,11 @@ def wrap(
         scale = fit_scale(scale, values, labels)
     temperature_stage(scale, ANSWERED, opset).append_to(model.graph)
     set_rejector(model, card)
-    verdicts = decide_answered(Runner(model.SerializeToString(), opened.origin), rows, answered)
-    check_decisions(verdicts, guesses, scale.probabilities(values))
+    decided = decide_answered(Runner(model.SerializeToString(), opened.origin), rows, answered)
+    check_decisions(decided, guesses, scale.probabilities(values))
     report(found.output, scale, guesses, labels, int(np.sum(~answered)))
     if labels is not None:
-        set_rejector(model, with_measurements(card, verdicts, labels))
+        set_rejector(model, with_measurements(card, decided, labels))
     return rebuild(
         Model(Runner(model.SerializeToString(), opened.origin)),
         output,

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from demur._card import Card, Validation
 from demur._cost import USUAL_COSTS, rejects
-from demur._decisions import Verdicts
+from demur._decisions import RawDecisions
 from demur._errors import notices, quoted
 from demur._risk import outcome
 from demur._runner import Runner
@@ -17,17 +17,17 @@ _FEW_ROWS = 100
 _ROWS_A_RUN = 64
 
 
-def decide_answered(runner: Runner, rows: Rows, answered: NDArray[np.bool_]) -> list[Verdicts]:
+def decide_answered(runner: Runner, rows: Rows, answered: NDArray[np.bool_]) -> list[RawDecisions]:
     at = np.flatnonzero(answered)
     runs = np.array_split(at, len(at) // _ROWS_A_RUN + 1)
     return [runner.decide_tensors(take_rows(rows.ours, run), runner.card.cost) for run in runs]
 
 
 def check_decisions(
-    verdicts: list[Verdicts], guesses: NDArray[np.int64], probabilities: NDArray[np.float64]
+    decided: list[RawDecisions], guesses: NDArray[np.int64], probabilities: NDArray[np.float64]
 ) -> None:
-    guessed = np.concatenate([part.class_index for part in verdicts])
-    estimates = np.concatenate([np.asarray(part.probabilities) for part in verdicts])
+    guessed = np.concatenate([part.class_index for part in decided])
+    estimates = np.concatenate([np.asarray(part.probabilities) for part in decided])
     rows = np.arange(len(guesses))
     # The source's own rounding can vary with the batch size, and so break a near tie either way.
     agrees = probabilities[rows, guesses] - probabilities[rows, guessed] < 1e-3
@@ -39,9 +39,9 @@ def check_decisions(
         )
 
 
-def with_measurements(card: Card, verdicts: list[Verdicts], labels: NDArray[np.int64]) -> Card:
-    wrong = np.concatenate([part.class_index for part in verdicts]) != labels
-    confidence = np.concatenate([part.confidence for part in verdicts])
+def with_measurements(card: Card, decided: list[RawDecisions], labels: NDArray[np.int64]) -> Card:
+    wrong = np.concatenate([part.class_index for part in decided]) != labels
+    confidence = np.concatenate([part.confidence for part in decided])
     costs = [outcome(wrong, rejects(confidence, c), c) for c in sorted({*USUAL_COSTS, card.cost})]
     validation = Validation(rows=len(labels), split="random", error_rate=wrong.mean(), costs=costs)
     shares = np.bincount(labels, minlength=len(card.classes)) / len(labels)
