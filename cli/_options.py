@@ -10,11 +10,36 @@ from demur._table.dialect import CsvFormat
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file that demur wrote.")]
 DataFile = Annotated[
     str,
-    Argument(metavar="DATA", help="A CSV, gzipped CSV or Parquet file, or - for standard input."),
+    Argument(
+        metavar="DATA", help="A CSV, Excel, JSON Lines or Parquet table, or - for standard input."
+    ),
 ]
 Cost = Annotated[
     float | None,
     Option(metavar="C", help="The price of a rejection over the price of a mistake, from 0 to 1."),
+]
+ReviewPrice = Annotated[
+    float | None,
+    Option(
+        metavar="P", help="The price of one review, in money. Needs a mistake price or a stake."
+    ),
+]
+MistakePrice = Annotated[
+    float | None, Option(metavar="Q", help="The price of one mistake, in money.")
+]
+StakeColumn = Annotated[
+    str | None, Option(metavar="COL", help="The column with each row's own price of a mistake.")
+]
+Log = Annotated[
+    str | None,
+    Option(metavar="STORE", help="Log each decision to a SQLite file or a postgresql:// URL."),
+]
+IdColumn = Annotated[
+    str | None, Option("--id", metavar="COL", help="The column with your own ID, for the log.")
+]
+SpotCheck = Annotated[
+    float | None,
+    Option(metavar="R", help="The share of accepted rows that the log draws for a spot check."),
 ]
 Target = Annotated[
     str | None, Option(metavar="COL", help="The label column, if it is not the model's own.")
@@ -36,16 +61,24 @@ Encoding = Annotated[
 Names = Annotated[
     str | None, Option(metavar="A,B,C", help="The column names of a file with no header row.")
 ]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="The sheet of a workbook that has several.")
+]
 
 
 def csv_format(
-    delimiter: str | None, decimal: str | None, encoding: str | None, names: str | None
+    delimiter: str | None,
+    decimal: str | None,
+    encoding: str | None,
+    names: str | None,
+    sheet: str | None = None,
 ) -> CsvFormat:
     return CsvFormat(
         delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,
         decimal=decimal,
         encoding=encoding,
         names=None if names is None else split_names(names),
+        sheet=sheet,
     )
 
 

@@ -22,19 +22,21 @@ _SAMPLE_CHARACTERS = 1 << 16
 
 @dataclass(frozen=True, kw_only=True)
 class CsvFormat:
-    """Settles what a CSV file leaves ambiguous. Whatever is None is detected.
+    """Settles what a file leaves ambiguous. Whatever is None is detected.
 
     Attributes:
         delimiter: the character between cells.
         decimal: "." or ",". The other one then groups thousands.
         encoding: a Python codec name, such as "cp1252".
         names: the column names of a file that has no header row.
+        sheet: the name of a workbook's sheet. Needed only if several hold cells.
     """
 
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     names: Sequence[str] | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and not re.fullmatch(r"[\t !#-/:-@\[-`{-~]", self.delimiter):
