@@ -1,7 +1,7 @@
 """A model as Python programs use it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from demur._table.sources import Data, is_path, read_table
 
 
 class Model:
-    """A loaded model file, as `demur.load` returns it. Threads may share one."""
+    """A loaded model file, as `demur.load` returns it. Threads may share one, and it pickles."""
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
@@ -69,11 +69,30 @@ class Model:
         return {name: np.atleast_1d(given[name]) for name in names}
 
 
+@runtime_checkable
+class Unsaved(Protocol):
+    """A model that can give the bytes of its file, as `demur.train.Trained` does."""
+
+    def _content(self) -> bytes: ...
+
+
+AnyModel = Model | Unsaved | FilePath
+
+
 def load(path: FilePath) -> Model:
     """Open a model file that `demur train` or `demur export` wrote."""
     return Model(Runner.open(path))
 
 
-def runner_of(model: Model | FilePath, threads: int | None = None) -> Runner:
-    """The runner of a model that a function was given, loaded or as a path."""
-    return model._runner if isinstance(model, Model) else Runner.open(model, threads)
+def runner_of(model: AnyModel, threads: int | None = None, *, verify: bool = True) -> Runner:
+    """The runner of a model that a function was given: loaded, just trained or as a path."""
+    if isinstance(model, Model):
+        return model._runner
+    if isinstance(model, Unsaved):
+        return Runner(model._content(), "the trained model", threads)
+    if not is_path(model):
+        raise InputError(
+            "a model must be a path, or what demur.load or demur.train.fit returns, "
+            f"got {type(model).__name__}."
+        )
+    return Runner.open(model, threads, verify=verify)

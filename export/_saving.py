@@ -4,9 +4,28 @@ from collections.abc import Callable
 
 import onnx
 
+from demur._checksum import CHECKSUM_KEY, with_checksum
 from demur._files import FilePath, replacing
 from demur._model import Model
 from demur._runner import Runner
+
+
+def graph_of(runner: Runner) -> onnx.ModelProto:
+    """A loaded model as a graph to change, and so without its checksum."""
+    model = onnx.load_from_string(runner.content)
+    _drop_checksum(model)
+    return model
+
+
+def sealed(model: onnx.ModelProto) -> bytes:
+    """The bytes of a model's file, which end in its checksum."""
+    _drop_checksum(model)
+    return with_checksum(model.SerializeToString())
+
+
+def _drop_checksum(model: onnx.ModelProto) -> None:
+    kept = {entry.key: entry.value for entry in model.metadata_props if entry.key != CHECKSUM_KEY}
+    onnx.helper.set_model_props(model, kept)
 
 
 def save_checked(
