@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Real
@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from demur._card import Card
-from demur._errors import InputError, notices, quoted
-from demur._table.cells import Vocabulary, cell_text, distinct_text
+from demur._errors import InputError, listed, notices, quoted
+from demur._kinds import column_of, is_raw_text
+from demur._table.cells import Column, Vocabulary, cell_text, distinct_text, is_numeric, plain
 from demur._table.number_cells import as_numbers, why_unreadable
-from demur._table.table import Table, find_columns
+from demur._table.table import Table, find_columns, fold
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,21 @@ class Inputs:
         unreadable: what is wrong with each row that has a bad cell. That cell is infinite, so the
             graph itself rejects the row.
         unknown: how many cells of each column hold a category that training did not see.
+        absent: the columns of text, dates or quantities that were not there, and count as missing.
     """
 
     numbers: NDArray[np.float64]
     categories: NDArray[np.object_]
     unreadable: dict[int, str] = field(default_factory=dict)
     unknown: Counter[str] = field(default_factory=Counter)
+    absent: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @property
+    def columns(self) -> list[NDArray[Any]]:
+        return [*self.numbers.T, *self.categories.T]
 
     def take(self, rows: slice | NDArray[Any]) -> "Inputs":
         return Inputs(self.numbers[rows], self.categories[rows])
@@ -58,6 +66,7 @@ class InputReader:
         self._card = card
         self._columns = card.numbers + card.categories
         self._vocabularies = [Vocabulary(card.known_categories[name]) for name in card.categories]
+        self._raw = {name: column_of(card, name) for name in card.kinds if is_raw_text(card, name)}
 
     def check_takes_tables(self) -> None:
         if self._card.interface == "tensor":
@@ -66,14 +75,19 @@ class InputReader:
                 "Embed it, or call demur.load(...).predict from Python with arrays."
             )
 
-    def positions(self, names: Sequence[str], origin: str) -> list[int]:
-        """Where the numeric columns are among `names`, and then the categorical ones."""
+    def positions(self, names: Sequence[str], origin: str) -> list[Any]:
+        """Where the card's columns are among `names`, with None for raw text that is absent."""
         self.check_takes_tables()
-        return find_columns(self._columns, names, origin)
+        folded = set(map(fold, names)) if self._raw else set()
+        wanted = [name for name in self._columns if name not in self._raw or fold(name) in folded]
+        found = dict(zip(wanted, find_columns(wanted or self._columns, names, origin), strict=True))
+        return [found.get(name) for name in self._columns]
 
     def from_table(self, table: Table, *, keep_unreadable: bool = False) -> Inputs:
         card = self._card
-        columns = [table.cells.column(i) for i in self.positions(table.names, table.origin)]
+        positions = self.positions(table.names, table.origin)
+        absent = frozenset(n for n, i in zip(self._columns, positions, strict=True) if i is None)
+        columns = [pa.nulls(len(table)) if i is None else table.cells.column(i) for i in positions]
         numbers = np.empty((len(card.numbers), len(table)))
         for values, column in zip(numbers, columns, strict=False):
             values[:] = as_numbers(column, table.dialect, card.missing_markers)
@@ -90,11 +104,26 @@ class InputReader:
         categories = np.empty((len(table), len(card.categories)), object)
         unknown = Counter[str]()
         for at, vocabulary in enumerate(self._vocabularies):
-            texts, indices = distinct_text(columns[len(card.numbers) + at], vocabulary)
+            name, column = card.categories[at], columns[len(card.numbers) + at]
+            if name in self._raw:
+                categories[:, at] = self._raw_texts(name, column, table)
+                continue
+            texts, indices = distinct_text(column, vocabulary)
             categories[:, at] = texts[indices]
             is_new = np.array([text != "" and text not in vocabulary.known for text in texts], bool)
-            unknown[card.categories[at]] = int(is_new[indices].sum())
-        return Inputs(numbers.T, categories, unreadable, +unknown)
+            unknown[name] = int(is_new[indices].sum())
+        return Inputs(numbers.T, categories, unreadable, +unknown, absent)
+
+    def _raw_texts(self, name: str, column: Column, table: Table) -> NDArray[np.object_]:
+        raw, column = self._raw[name], plain(column)
+        if raw.kind.name == "text" and pa.types.is_string(column.type):  # seldom repeats
+            return pc.utf8_trim_whitespace(column).fill_null("").to_numpy(zero_copy_only=False)
+        stated = (
+            table.dialect.decimal if table.dialect and table.dialect.decimal_is_stated else None
+        )
+        decimal = "." if is_numeric(column) else stated
+        texts, indices = distinct_text(column)
+        return np.array([raw.respelt(text, decimal) for text in texts], object)[indices]
 
     def from_records(self, rows: Sequence[Mapping[str, Any]]) -> Inputs:
         """As `from_table`, without its cost per column, which would dwarf a request of one row."""
@@ -102,9 +131,10 @@ class InputReader:
         numbers = np.empty((len(rows), n_numbers))
         categories = np.empty((len(rows), len(card.categories)), object)
         unknown = Counter[str]()
+        absent = set[str]()
         text_cells: dict[int, str] = {}  # by position in `numbers.flat`
         for index, row in enumerate(rows):
-            values = self._values(row, index)
+            values = self._values(row, index, absent)
             for at in [at for at in range(n_numbers) if type(values[at]) is not float]:
                 value = values[at]
                 if type(value) is int and abs(value) < 1e308:
@@ -120,7 +150,10 @@ class InputReader:
             numbers[index] = values[:n_numbers]
             for at, vocabulary in enumerate(self._vocabularies):
                 categories[index, at] = text = self._category(values[n_numbers + at], index, at)
-                if text and text not in vocabulary.known:
+                if raw := self._raw.get(card.categories[at]):
+                    is_number = isinstance(values[n_numbers + at], Real | Decimal)
+                    categories[index, at] = raw.respelt(text, "." if is_number else None)
+                elif text and text not in vocabulary.known:
                     unknown[card.categories[at]] += 1
         if text_cells:
             texts = [text.encode(errors="replace") for text in text_cells.values()]
@@ -132,16 +165,18 @@ class InputReader:
             raise InputError(
                 f"row {index}, column {quoted(card.numbers[at])}: {cell} is not a finite number."
             )
-        return Inputs(numbers, categories, unknown=unknown)
+        return Inputs(numbers, categories, unknown=unknown, absent=frozenset(absent))
 
-    def _values(self, row: Mapping[str, Any], index: int) -> list[Any]:
+    def _values(self, row: Mapping[str, Any], index: int, absent: set[str]) -> list[Any]:
         if not isinstance(row, dict | Mapping):
             raise InputError(f"row {index} must map column names to values, got {quoted(row)}.")
         try:
             return [row[name] for name in self._columns]
         except KeyError:
             values = list(row.values())
-            return [values[i] for i in self.positions([str(key) for key in row], f"row {index}")]
+            positions = self.positions([str(key) for key in row], f"row {index}")
+            absent.update(n for n, i in zip(self._columns, positions, strict=True) if i is None)
+            return [None if i is None else values[i] for i in positions]
 
     def _category(self, value: object, index: int, at: int) -> str:
         if not isinstance(value, list | tuple | dict | set):
@@ -150,6 +185,14 @@ class InputReader:
         raise InputError(
             f"row {index}, column {quoted(self._card.categories[at])}: "
             f"a cell must be one value, got the nested {quoted(value)}."
+        )
+
+
+def notice_absent(absent: Collection[str]) -> None:
+    if absent:
+        notices.warning(
+            "Columns that were not given count as missing, so more rows may be rejected: %s.",
+            listed(sorted(absent)),
         )
 
 

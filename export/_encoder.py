@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._card import Card
-from demur._codes import SCALED_LIMIT
+from demur._kinds.number import SCALED_LIMIT
 from demur.export._graph import Stage
 from demur.export._interface import codes, number_type, raw_numbers
 

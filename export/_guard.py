@@ -3,8 +3,8 @@
 import numpy as np
 
 from demur._card import Card, Familiar
-from demur._codes import MISSING, UNKNOWN
 from demur._familiar import number_limits
+from demur._kinds.category import MISSING, UNKNOWN
 from demur.export._graph import Stage
 from demur.export._interface import codes, number_type, raw_numbers
 

@@ -6,7 +6,8 @@ import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
 from demur._card import Card
-from demur._codes import FIRST_KNOWN, MISSING, UNKNOWN, category_codes
+from demur._kinds import column_of
+from demur._kinds.category import FIRST_KNOWN, MISSING, UNKNOWN
 from demur.export._graph import Stage
 
 
@@ -41,7 +42,7 @@ def codes(stage: Stage, card: Card, names: Sequence[str]) -> str:
         return _codes_from_indices(stage, card, names)
     columns = []
     for name in names:
-        at, lookup = card.categories.index(name), category_codes(card.known_categories[name])
+        at, lookup = card.categories.index(name), column_of(card, name).lookup
         columns.append(stage.look_up(stage.columns("categories", at, at + 1), lookup, UNKNOWN))
     return stage.op("Concat", *columns, axis=1)
 

@@ -4,6 +4,7 @@ import csv
 import io
 import subprocess
 import sys
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,54 @@ def claims(n_rows, seed=0):
                 "region": str(region),
                 "channel": str(channel),
                 "outcome": ["pay", "deny", "inspect"][outcome],
+            }
+        )
+    return rows
+
+
+def complaints(n_rows, seed=0):
+    """Synthetic rows in which words, the gap between two dates, a rate and a code decide `team`."""
+    rng = np.random.default_rng(seed)
+    topics = {
+        "billing": ["invoice", "refund", "charged twice", "overcharged"],
+        "delivery": ["parcel", "courier", "never arrived", "café doorstep"],
+        "repair": ["broken", "cracked", "won't start", "leaking"],
+    }
+    filler = ["the", "my", "please", "again", "today", "help", "order", "about", "very", "still"]
+        "the",
+        "my",
+        "please",
+        "again",
+        "today",
+        "help",
+        "order",
+        "about",
+        "very",
+        "still",
+        "we",
+        "you",
+        "and",
+        "it",
+    ]
+    rows = []
+    for _ in range(n_rows):
+        team = str(rng.choice(list(topics)))
+        topic = team if rng.random() < 0.85 else rng.choice(list(topics))
+        words = [*rng.choice(filler, rng.integers(3, 9)), rng.choice(topics[topic])]
+        message = " ".join(rng.permutation(words)).capitalize() + rng.choice([".", "!", "", "?"])
+        ordered = date(2022, 1, 1) + timedelta(int(rng.integers(700)))
+        gap = int(rng.integers(1, 30) + 20 * (team == "repair"))
+        shop = int(rng.integers(20)) * 3 + list(topics).index(team if rng.random() < 0.5 else topic)
+        rows.append(
+            {
+                "message": "" if rng.random() < 0.03 else message,
+                "ordered": f"{ordered:%d/%m/%Y}",
+                "received": f"{ordered + timedelta(gap)} {rng.integers(24):02}:30:00",
+                "discount": f"{rng.uniform(0, 30) + 8 * (team == 'billing'):.1f}%",
+                "shop": 1000 + shop * 7,
+                "items": int(rng.integers(1, 6)),
+                "channel": str(rng.choice(["web", "phone"])),
+                "team": team,
             }
         )
     return rows

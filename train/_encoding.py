@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._card import Card
-from demur._codes import SCALED_LIMIT, UNKNOWN, category_codes
 from demur._inputs import Inputs
+from demur._kinds import column_of
+from demur._kinds.category import UNKNOWN
+from demur._kinds.number import SCALED_LIMIT
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,6 @@ class Scaling:
 def encode_categories(card: Card, inputs: Inputs) -> NDArray[np.int64]:
     codes = np.empty(inputs.categories.shape, np.int64)
     for at, name in enumerate(card.categories):
-        lookup = category_codes(card.known_categories[name])
+        lookup = column_of(card, name).lookup
         codes[:, at] = [lookup.get(text, UNKNOWN) for text in inputs.categories[:, at]]
     return codes

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._card import Card, choose_reject_label
-from demur._codes import FIRST_KNOWN, learn_categories
 from demur._inputs import InputReader, Inputs
+from demur._kinds.category import FIRST_KNOWN, learn_categories
 from demur._labels import read_labels
 from demur._losses import LINKS, TIED_LINKS
 from demur._table.table import Table
@@ -91,9 +91,12 @@ def prepare(
         classes = find_classes(table, target, texts[labelled][~held]) if split.time else classes
         labels = np.unique(labels[~held], return_inverse=True)[1]
 
-    guard = validated_guard(card, inputs, _folds.folds(labels, groups, times, _N_FOLDS, split.seed))
     scaling = Scaling.learn(inputs.numbers)
     known = [learn_categories(column) for column in inputs.categories.T]
+    card = card.model_copy(
+        update={"known_categories": dict(zip(card.categories, known, strict=True))}
+    )
+    guard = validated_guard(card, inputs, _folds.folds(labels, groups, times, _N_FOLDS, split.seed))
     collapses = zip(card.numbers, scaling.collapses(inputs.numbers), strict=True)
     card = card.model_copy(
         update={
