@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from demur._errors import InputError, notices, quoted
 from demur._losses import Link
@@ -19,7 +19,8 @@ MISSING_MARKERS = (
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False, defer_build=True)
+    # Keys that a later demur or a user has added are kept, so that a rewritten file has them too.
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, defer_build=True)
 
 
 class Outcome(_Record):
@@ -44,11 +45,17 @@ class Validation(_Record):
 
 
 class Training(_Record):
-    """How the model was trained. `left_out` gives the reason for each unused column."""
+    """How the model was trained.
+
+    Attributes:
+        options: the keyword arguments of `fit` with which the training can be repeated.
+        left_out: the reason for each unused column.
+    """
 
     rows: int
     preset: str
     seed: int
+    options: dict[str, JsonValue] = {}
     choices: dict[str, float | str] = {}
     left_out: dict[str, str] = {}
     influence: dict[str, float] = {}
@@ -78,8 +85,72 @@ class Kind(_Record):
     decimal: str = "."
 
 
+class NumberStyle(_Record):
+    """How training wrote one numeric column, which settles a cell such as 5.668.
+
+    `smallest` and `largest` are magnitudes, without 0. A mark is empty if none was seen.
+    """
+
+    smallest: float = 0
+    largest: float = 0
+    whole: bool = False
+    decimal: str = ""
+    thousands: str = ""
+
+
+class Period(_Record):
+    """The earliest and latest value of a date column in the training rows, as ISO 8601."""
+
+    column: str
+    first: str
+    last: str
+
+
+class Guarantee(_Record):
+    """With probability `confidence`, at most `max_error` of the rows accepted at `cost` are wrong.
+
+    Attributes:
+        rows, rows_hash: the labelled rows that certified it.
+        groups: how many independent groups those rows were, if fewer than the rows.
+        group: the column that grouped them. The error then weighs each group equally.
+        by, segments: a column, and those of its values in each of which the guarantee holds.
+        small_segments: its values with too few rows, for which nothing is promised on their own.
+    """
+
+    max_error: float
+    confidence: float
+    cost: float
+    rows: int
+    rows_hash: str
+    group: str | None = None
+    groups: int | None = None
+    by: str | None = None
+    segments: list[str] = []
+    small_segments: list[str] = []
+
+
+class Shortlist(_Record):
+    """The classes with at least `min_probability` hold the true one for `coverage` of the rows
+    that are rejected at `cost`. `rows` rejected rows calibrated it."""
+
+    coverage: float
+    min_probability: float
+    cost: float
+    rows: int
+
+
 class Card(_Record):
-    """What a model reads, what it answers and how it was made. docs/onnx.md lists the keys."""
+    """What a model reads, what it answers and how it was made. docs/onnx.md lists the keys.
+
+    Attributes:
+        never_empty: columns that know a category such as NULL, and had no empty cell in training.
+        cost: the threshold in force, unless a stake column gives each row its own.
+        review_cost: the price of a review over that of a mistake, where `cost` was set apart from
+            it, as by tuning. Every row is then decided at `cost`, whatever its stake.
+        max_reject: the review budget for which `cost` was picked.
+        typical: common values of each column, with which the reasons compare a row.
+        parent: the hash of the model that this one was rebuilt from or trained like.
+    """
 
     format: int = FORMAT
     interface: Literal["table", "numeric", "tensor"] = "table"
@@ -93,9 +164,15 @@ class Card(_Record):
     kinds: dict[str, Kind] = {}
     missing_markers: list[str] = list(MISSING_MARKERS)
     needs_float64: list[str] = []
+    number_styles: dict[str, NumberStyle] = {}
+    never_empty: list[str] = []
 
     cost: float = Field(ge=0, le=1)
     cost_is_fixed: bool = False
+    review_cost: float | None = Field(default=None, ge=0, le=1)
+    review_price: float | None = Field(default=None, ge=0)
+    mistake_price: float | None = Field(default=None, gt=0)
+    stake_column: str | None = None
     loss: str | None = None
     link: Link
     class_prior: list[float] | None = None
@@ -103,7 +180,16 @@ class Card(_Record):
     cost_matrix: list[list[float]] | None = None
     unfamiliar: Literal["reject", "accept"] = "reject"
     familiar: dict[str, Familiar] = {}
+    typical: dict[str, list[float | str | None]] = {}
 
+    guarantee: Guarantee | None = None
+    max_reject: float | None = None
+    shortlist: Shortlist | None = None
+
+    demur_version: str | None = None
+    parent: str | None = None
+    group: str | None = None
+    period: Period | None = None
     data_hash: str | None = None
     validation: Validation | None = None
     training: Training | None = None
@@ -120,6 +206,12 @@ def kind_of(card: Card, column: str) -> str:
     if column in card.kinds:
         return card.kinds[column].name
     return "category" if column in card.known_categories else "number"
+
+
+def demur_version() -> str:
+    from importlib.metadata import version  # slow to import, and scoring never needs it
+
+    return version("demur")
 
 
 def parse_card(text: str | None, origin: str) -> Card:

@@ -19,7 +19,7 @@ from demur.export._numeric import make_numeric
 from demur.export._prices import read_prices
 from demur.export._prior import estimate_prior, stated_prior
 from demur.export._rejector import set_rejector
-from demur.export._saving import save_checked
+from demur.export._saving import graph_of, save_checked
 
 
 def rebuild(
@@ -51,7 +51,7 @@ def rebuild(
     """
     check_output(output, [adapt_to, cost_matrix])
     runner = runner_of(model)
-    card, graph = runner.card, onnx.load_from_string(runner.content)
+    card, graph = runner.card, graph_of(runner)
     if card.cost_is_fixed and not (prior is None and adapt_to is None and cost_matrix is None):
         raise InputError(f"a prior or a cost matrix needs probabilities, but {why_tied(card)}")
 

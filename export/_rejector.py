@@ -5,20 +5,13 @@ from functools import reduce
 from onnx import ModelProto, TensorProto, helper
 
 from demur._card import METADATA_KEY, Card
+from demur._outputs import OUTPUT_TYPES, outputs_of
 from demur.export._confidence import add_belief
 from demur.export._graph import SCORES, Stage, import_ml_if_used, opset_of, remove_stage
 from demur.export._guard import infinite_input, unfamiliar_input
 
 REJECTOR = "rejector"
-
-OUTPUTS = {
-    "prediction": TensorProto.STRING,
-    "rejected": TensorProto.BOOL,
-    "class_index": TensorProto.INT64,
-    "confidence": TensorProto.FLOAT,
-    "unfamiliar": TensorProto.BOOL,
-    "probabilities": TensorProto.FLOAT,
-}
+OUTPUTS = OUTPUT_TYPES
 
 
 def set_rejector(model: ModelProto, card: Card) -> None:
@@ -31,14 +24,13 @@ def set_rejector(model: ModelProto, card: Card) -> None:
 
     if all(value.name != "cost" for value in graph.input):
         graph.input.append(helper.make_tensor_value_info("cost", TensorProto.FLOAT, ["costs"]))
-    written = {node.output[0] for node in stage.nodes}
     del graph.output[:]
-    for name, kind in OUTPUTS.items():
+    for name in outputs_of(card):
+        kind = TensorProto.DataType.Value(OUTPUT_TYPES[name])
         shape: list[str | int] = (
             ["rows", len(card.classes)] if name == "probabilities" else ["rows"]
         )
-        if name in written:
-            graph.output.append(helper.make_tensor_value_info(name, kind, shape))
+        graph.output.append(helper.make_tensor_value_info(name, kind, shape))
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     helper.set_model_props(model, metadata | {METADATA_KEY: card.model_dump_json()})
 

@@ -1,0 +1,97 @@
+"""A model's prices and promises in words, as `inspect`, `tune` and the report give them."""
+
+from demur._card import Card, Guarantee, Shortlist
+from demur._errors import listed, notices, quoted
+from demur._money import common_stake, review_cost, stake_in_force
+
+
+def amount(money: float) -> str:
+    """To the cent, or to three digits if it is less than 1. The currency is the user's."""
+    return f"{money:.3g}" if 0 < abs(money) < 1 else f"{money:,.2f}"
+
+
+def policy_lines(card: Card) -> dict[str, str]:
+    """A sentence or two under each heading that applies to this card."""
+    lines = {
+        "cost": _threshold(card),
+        "prices": _prices(card),
+        "guarantee": card.guarantee and guarantee_words(card.guarantee),
+        "budget": card.max_reject and f"On average at most {_share(card.max_reject)} is rejected.",
+        "shortlist": card.shortlist and shortlist_words(card.shortlist),
+        "best guess": card.cost_matrix
+        and "It is the cheapest guess, and may not be the likeliest.",
+    }
+    return {heading: line for heading, line in lines.items() if isinstance(line, str)}
+
+
+def _threshold(card: Card) -> str:
+    if stake_in_force(card) is not None:
+        return "The price of a review over each row's stake, at most 1."
+    if card.review_cost is None:
+        return f"{card.cost:g}, " + ("fixed" if card.cost_is_fixed else "can be switched")
+    if card.stake_column is not None:
+        return f"{card.cost:g} is the threshold in force for every row, whatever its stake."
+    return f"{card.cost:g} is the threshold in force. A review is billed at {review_cost(card):g}."
+
+
+def _prices(card: Card) -> str | None:
+    mistake, stake = "the dearest mistake" if card.cost_matrix else "a mistake", common_stake(card)
+    if stake is not None:
+        review = card.review_price or review_cost(card) * stake
+        return f"a review {review:.10g}, {mistake} {stake:.10g}"
+    if card.review_price is not None:
+        return (
+            f"a review {card.review_price:.10g}, {mistake} each row's {quoted(card.stake_column)}"
+        )
+    return None
+
+
+def guarantee_words(promise: Guarantee) -> str:
+    words = (
+        f"With {_share(promise.confidence)} confidence, at most {_share(promise.max_error)} of "
+        "accepted rows are wrong"
+    )
+    if promise.group is not None:
+        words += f", when each {quoted(promise.group)} has the same weight"
+    if promise.segments:
+        words += f", in each {quoted(promise.by)} of {listed(promise.segments, 30)}"
+    words += f". Certified at cost {promise.cost:g} on {promise.rows:,} rows"
+    if promise.groups is not None:
+        words += f" in {promise.groups:,} groups"
+    words += f" (hash {promise.rows_hash})."
+    if promise.small_segments:
+        words += f" Too few rows for a promise of their own: {listed(promise.small_segments, 30)}."
+    return words
+
+
+def shortlist_words(shortlist: Shortlist) -> str:
+    return (
+        f"It holds the true class for {_share(shortlist.coverage)} of the rejected rows, on "
+        f"average. Calibrated on {shortlist.rows:,} of them."
+    )
+
+
+def promises_of(card: Card) -> list[str]:
+    """The names of what tuning has promised."""
+    made = {"guarantee": card.guarantee, "review budget": card.max_reject}
+    return [name for name, promise in (made | {"shortlist": card.shortlist}).items() if promise]
+
+
+def same_threshold(card: Card, other: Card) -> bool:
+    by_stake = stake_in_force(card)
+    if by_stake != stake_in_force(other):
+        return False
+    return card.cost == other.cost if by_stake is None else card.review_price == other.review_price
+
+
+def notice_other_threshold(card: Card, in_force: Card) -> None:
+    """Warn if options have rows decided otherwise than the model's promises assume."""
+    if promises_of(card) and not same_threshold(card, in_force):
+        notices.warning(
+            "These options replace the cost that was tuned, so the model's %s will not hold.",
+            " and ".join(promises_of(card)),
+        )
+
+
+def _share(share: float) -> str:
+    return f"{100 * share:.6g}%"
