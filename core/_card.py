@@ -98,6 +98,15 @@ class NumberStyle(_Record):
     thousands: str = ""
 
 
+class Profile(_Record):
+    """How a column's training values fell into bins."""
+
+    rows: int
+    edges: list[float] = []
+    levels: list[str] = []
+    shares: list[float]
+
+
 class Period(_Record):
     """The earliest and latest value of a date column in the training rows, as ISO 8601."""
 
@@ -181,6 +190,7 @@ class Card(_Record):
     unfamiliar: Literal["reject", "accept"] = "reject"
     familiar: dict[str, Familiar] = {}
     typical: dict[str, list[float | str | None]] = {}
+    profile: dict[str, Profile] = {}
 
     guarantee: Guarantee | None = None
     max_reject: float | None = None
