@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from demur._assess.tuning import tune
     from demur._batch.command import score
     from demur._card import Card
-    from demur._decisions import Decisions
+    from demur._decisions import Contribution, Decisions
     from demur._errors import InputError
     from demur._model import Model, load
     from demur._table.dialect import CsvFormat
 
 __all__ = [
     "Card",
+    "Contribution",
     "CsvFormat",
     "Decisions",
     "InputError",
@@ -33,6 +34,7 @@ __all__ = [
 # Names load on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
     "Card": "_card",
+    "Contribution": "_decisions",
     "CsvFormat": "_table.dialect",
     "Decisions": "_decisions",
     "InputError": "_errors",

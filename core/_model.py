@@ -1,17 +1,24 @@
 """A model as Python programs use it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from demur._card import Card
 from demur._cost import check_cost, check_costs
 from demur._decisions import Decisions
-from demur._errors import InputError, listed
+from demur._errors import InputError, listed, quoted
+from demur._explain.reasons import check_explain
+from demur._explain.reasons import explain as explain_rows
 from demur._files import FilePath
-from demur._inputs import notice_unknown
+from demur._inputs import notice_absent, notice_unknown
+from demur._money import priced, row_costs, stake_in_force
+from demur._notebook import as_html
+from demur._promises import policy_lines
 from demur._runner import Runner
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data, is_path, read_table
@@ -32,34 +39,78 @@ class Model:
         """The first 16 hex digits of the file's SHA-256, as in `--audit` and the service."""
         return self._runner.content_hash
 
+    def __repr__(self) -> str:
+        return f"Model({self.content_hash}, deciding {quoted(self.card.target)})"
+
+    def _repr_html_(self) -> str:
+        return card_html(repr(self), self.card)
+
     def predict(
         self,
         rows: Data,
         cost: float | Sequence[float] | NDArray[np.floating] | None = None,
         *,
+        explain: int | None = None,
+        review_price: float | None = None,
+        mistake_price: float | None = None,
+        stake_column: str | None = None,
         csv: CsvFormat | None = None,
     ) -> Decisions:
         """Decide each row.
 
         Args:
-            rows: a path, a pandas, polars or Arrow table, or a list of dicts. A model whose
+            rows: a path, a pandas, polars or Arrow table, a list of dicts, or an array whose
+                columns are the card's `numbers` and then its `categories`. A model whose
                 interface is "tensor" takes an array, or a dict of arrays by input name.
-            cost: one cost, or one a row. The default is the card's.
+            cost: one cost, or one a row. The default is the card's, or follows from its prices.
+            explain: how many columns to give for each row in `because`.
+            review_price, mistake_price, stake_column: prices in place of the card's.
             csv: settles what a CSV file leaves ambiguous.
         """
-        runner, card = self._runner, self.card
+        runner, n_reasons = self._runner, check_explain(explain, self.card)
+        card = priced(
+            self.card,
+            review_price=review_price,
+            mistake_price=mistake_price,
+            stake_column=stake_column,
+        )
         if card.interface == "tensor" and not is_path(rows):
             tensors = self._tensors(rows)
+            if cost is None and stake_in_force(card):
+                raise InputError("tensors have no stake column. Give one cost for each row.")
             n_rows = len(next(iter(tensors.values())))
             return runner.decide_tensors(tensors, check_costs(cost, n_rows, card)).in_words(card)
         if np.isscalar(cost):
             check_cost(cost, card)  # before a long read
-        if isinstance(rows, list | tuple):
-            inputs = runner.reader.from_records(rows)
+        named = self._named(rows) if isinstance(rows, np.ndarray) else rows
+        if isinstance(named, list | tuple):
+            inputs = runner.reader.from_records(named)
         else:
-            inputs = runner.reader.from_table(read_table(rows, csv))
+            named = read_table(named, csv)
+            inputs = runner.reader.from_table(named)
         notice_unknown(inputs.unknown)
-        return runner.decide(inputs, check_costs(cost, len(inputs), card)).in_words(card)
+        notice_absent(inputs.absent)
+        costs = row_costs(card, named) if cost is None else check_costs(cost, len(inputs), card)
+        decided = runner.decide(inputs, costs)
+        return replace(
+            decided.in_words(card),
+            because=explain_rows(runner, inputs, decided, n_reasons) if n_reasons else None,
+            _n_reasons=n_reasons,
+            _index=rows.index if hasattr(rows, "iloc") else None,
+        )
+
+    def _named(self, array: NDArray[Any]) -> Data:
+        names = self.card.numbers + self.card.categories
+        if array.dtype.names and array.ndim == 1:
+            return [dict(zip(array.dtype.names, row, strict=True)) for row in array.tolist()]
+        if array.shape[1:] != (len(names),):
+            raise InputError(
+                f"an array must have the shape [rows, {len(names)}], with the columns "
+                f"{listed(names, 30)}, got the shape {list(array.shape)}."
+            )
+        if array.dtype.kind not in "biuf" or np.ma.is_masked(array):
+            return [dict(zip(names, row, strict=True)) for row in array.tolist()]
+        return pa.table(list(np.asarray(array).T), names)
 
     def _tensors(self, rows: Any) -> dict[str, NDArray[Any]]:
         names = self._runner.input_names
@@ -77,6 +128,13 @@ class Unsaved(Protocol):
 
 
 AnyModel = Model | Unsaved | FilePath
+
+
+def card_html(title: str, card: Card) -> str:
+    """What a model reads, answers and promises, and what was measured, for a notebook."""
+    measured = card.validation and card.validation.model_dump()["costs"]
+    about = {"classes": card.classes, "columns": card.numbers + card.categories}
+    return as_html(title, about | policy_lines(card) | {"validation": measured})
 
 
 def load(path: FilePath) -> Model:

@@ -20,6 +20,7 @@ from demur._errors import InputError
 from demur._familiar import explain_unfamiliar
 from demur._files import FilePath, open_input
 from demur._inputs import InputReader, Inputs
+from demur._outputs import outputs_of
 
 Costs = float | NDArray[np.float64]
 
@@ -72,9 +73,9 @@ class Runner:
         self.content = content
         self.content_hash = hashlib.sha256(content).hexdigest()[:16]
         self.reader = InputReader(self.card)
-        self.input_names = [i.name for i in self._session.get_inputs() if i.name != "cost"]
-        self._outputs = ["class_index", "confidence", "rejected", "unfamiliar"]
-        self._outputs += [] if self.card.cost_is_fixed else ["probabilities"]
+        self.graph_inputs = [i for i in self._session.get_inputs() if i.name != "cost"]
+        self.input_names = [i.name for i in self.graph_inputs]
+        self._outputs = [name for name in outputs_of(self.card) if name != "prediction"]
         if not {output.name for output in self._session.get_outputs()} >= set(self._outputs):
             raise InputError(f"{origin} is not a demur model: it has a card but no rejector.")
 
@@ -148,7 +149,7 @@ class Runner:
     def _with_reasons(
         self, outputs: list[Any], costs: NDArray[np.float64], inputs: Inputs | None
     ) -> RawDecisions:
-        class_index, confidence, rejected, unfamiliar, *probabilities = outputs
+        rejected, class_index, confidence, unfamiliar, *probabilities = outputs
         reason_index = rejected.astype(np.int8)
         details: dict[int, str] = {}
         if inputs is not None and unfamiliar.any():

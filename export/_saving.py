@@ -33,7 +33,7 @@ def save_checked(
 ) -> Model:
     """`check` runs the very bytes that will be written, and raises if they decide wrongly."""
     onnx.checker.check_model(model, full_check=True)
-    runner = Runner(model.SerializeToString(), str(path))
+    runner = Runner(sealed(model), str(path))
     if check:
         check(runner)
     with replacing(path) as file:

@@ -9,10 +9,10 @@ from onnx import TensorProto, ValueInfoProto, helper
 from demur._card import Card
 from demur._errors import notices, quoted
 from demur._inputs import Inputs
+from demur._outputs import OUTPUT_TYPES
 from demur.export._encoder import NUMBERS, passing_stage
 from demur.export._graph import SCORES, Stage
 from demur.export._interface import table_inputs
-from demur.export._rejector import OUTPUTS
 from demur.export._wrap.body import PREFIX
 from demur.export._wrap.columns import Slot
 from demur.export._wrap.encoders import FALSE, TRUE, Known, handles_nan
@@ -34,7 +34,7 @@ def tensor_adapter(source: Source, opset: int) -> Adapter:
     declared = {value.name: value for value in source.model.graph.input}
     for port in source.ports:
         name = port.name
-        if name in ("cost", SCORES, *OUTPUTS) or name.startswith(("demur.", PREFIX)):
+        if name in ("cost", SCORES, *OUTPUT_TYPES) or name.startswith(("demur.", PREFIX)):
             name = f"input_{name}"
             notices.warning("The input %s is now called %s.", quoted(port.name), quoted(name))
         dims = declared[port.name].type.tensor_type.shape.dim[1:]

@@ -14,11 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._card import Card, Familiar
-from demur._codes import learn_categories
 from demur._errors import InputError, listed, quoted
+from demur._explain.typical import learn_typical
 from demur._familiar import learn_familiar
 from demur._files import open_input
 from demur._inputs import InputReader, Inputs
+from demur._kinds.category import learn_categories
 from demur._labels import read_labels
 from demur._table.cells import cell_text
 from demur._table.sources import Data, is_path
@@ -62,6 +63,7 @@ def table_rows(
         labels, labelled = read_labels(table, card.target)
         inputs, labels = InputReader(card).from_table(table.filter(labelled)), labels[labelled]
         card = _learnt_from(card, slots, inputs)
+        card = card.model_copy(update={"typical": learn_typical(card, inputs)})
     card = card.model_copy(update={"familiar": _familiar(source, slots, known, card, inputs)})
     adapter = table_adapter(source, slots, known, card, opset)
     ours = {value.name: getattr(inputs, value.name) for value in adapter.inputs}

@@ -1,6 +1,7 @@
 """`demur.load` and `Model.predict`."""
 
 import json
+import pickle
 
 import numpy as np
 import onnx
@@ -12,6 +13,8 @@ from support import claims, write_csv
 
 import demur
 from demur import InputError
+from demur._model import runner_of
+from demur.export._saving import graph_of, sealed
 
 ROW = {"amount": 300, "age": 40, "region": "north", "channel": "1"}
 
@@ -120,17 +123,74 @@ def test_a_missing_column_is_refused(model):
         model.predict([{name: value for name, value in ROW.items() if name != "age"}])
 
 
+def test_an_array_has_the_cards_columns_in_order(model):
+    rows = claims(20, seed=4)
+    frame = pd.DataFrame(rows)[model.card.numbers + model.card.categories]
+    expected = model.predict(rows).confidence
+    for array in frame.to_numpy(), frame.to_records(index=False):
+        np.testing.assert_array_equal(model.predict(array).confidence, expected)
+    assert model.predict(np.array([[300.0, 40, 7, 1]])).detail[0].startswith("column 'region': '7'")
+    with pytest.raises(InputError, match=r"\[rows, 4\], with the columns 'amount', 'age'"):
+        model.predict(np.zeros(4))
+
+
+def test_decisions_become_a_frame_with_the_index_of_the_one_decided(model):
+    frame = pd.DataFrame(claims(5, seed=5), index=[9, 3, 3, 7, 1])
+    decisions = model.predict(frame, explain=2)
+    result = decisions.to_pandas()
+    assert result.index.equals(frame.index)
+    assert result["prediction"].tolist() == decisions.prediction.tolist()
+    assert result["because_2"].iloc[4] == str(decisions.because[4][1])
+    at = model.card.classes.index("pay")
+    assert result["probability_pay"].tolist() == decisions.probabilities[:, at].tolist()
+    assert model.predict([], explain=2).to_arrow().schema == decisions.to_arrow().schema
+
+
+def test_a_notebook_shows_users_text_as_text(model):
+    shown = model.predict([ROW | {"region": "<script>"}])._repr_html_()
+    assert "&lt;script&gt;" in shown
+    assert "<script>" not in shown
+    assert "amount, age, region, channel" in model._repr_html_()
+
+
+def test_a_model_pickles(model):
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.content_hash == model.content_hash
+    assert copy.predict([ROW]).confidence == model.predict([ROW]).confidence
+
+
+@pytest.mark.parametrize("as_table", [list, pd.DataFrame])
+def test_a_stake_column_gives_each_row_its_cost_unless_a_cost_is_given(model, as_table):
+    rows = as_table([ROW | {"worth": worth} for worth in (5, 100, 1e9)])
+    prices = {"review_price": 10, "stake_column": "worth"}
+    decisions = model.predict(rows, **prices)
+    assert decisions.cost.tolist() == [1, 0.1, 1e-8]
+    assert decisions.rejected[[0, 2]].tolist() == [False, True]
+    assert model.predict(rows, 0.3, **prices).cost.tolist() == [0.3] * 3
+
+
+def test_a_failure_of_onnxruntime_is_not_blamed_on_the_caller(model_path, tmp_path):
+    graph = graph_of(runner_of(model_path))
+    last = next(node for node in graph.graph.node if node.output[0] == "confidence")
+    last.output[0] = "unshaped"
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(np.array([7]), "seven"))
+    graph.graph.node.append(onnx.helper.make_node("Reshape", ["unshaped", "seven"], ["confidence"]))
+    (tmp_path / "m.onnx").write_bytes(sealed(graph))
+    with pytest.raises(RuntimeError, match="onnxruntime failed"):
+        demur.load(tmp_path / "m.onnx").predict([ROW])
+
+
 def saved_with_card(model_path, path, change):
     graph = onnx.load(model_path)
     card = change(json.loads(graph.metadata_props[0].value))
     onnx.helper.set_model_props(graph, {"demur": json.dumps(card)} if card else {})
-    onnx.save(graph, path)
+    path.write_bytes(sealed(graph))
     return path
 
 
 def test_a_card_may_have_keys_from_the_future(model, model_path, tmp_path):
     path = saved_with_card(model_path, tmp_path / "m.onnx", lambda card: card | {"later": 1})
-    assert demur.load(path).card == model.card
+    assert demur.load(path).predict([ROW]).confidence == model.predict([ROW]).confidence
 
 
 @pytest.mark.parametrize(
@@ -148,7 +208,8 @@ def test_a_file_with_the_wrong_card_is_refused(model_path, tmp_path, change, mes
 
 def test_a_file_that_keeps_tensors_outside_itself_is_refused(model_path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    onnx.save(onnx.load(model_path), "m.onnx", save_as_external_data=True, location="weights")
+    graph = graph_of(runner_of(model_path))
+    onnx.save(graph, "m.onnx", save_as_external_data=True, location="weights")
     assert (tmp_path / "weights").stat().st_size
     with pytest.raises(InputError, match="self-contained"):
         demur.load("m.onnx")
