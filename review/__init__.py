@@ -3,4 +3,17 @@
 from demur._errors import needs_extra
 
 with needs_extra("review"):
-    import sqlalchemy  # noqa: F401
+    from demur.review._answers import Answered
+    from demur.review._forget import forget
+    from demur.review._monitor import monitor
+    from demur.review._results import Monitoring
+    from demur.review._trace import Trace, trace
+
+__all__ = [
+    "Answered",
+    "Monitoring",
+    "Trace",
+    "forget",
+    "monitor",
+    "trace",
+]

@@ -102,5 +102,7 @@ def _look_up(
 
 def _hold(connection: Connection, serial: int, reviewer: str, *, skipped: bool) -> None:
     until = time.time() + (SKIP_SECONDS if skipped else CLAIM_SECONDS)
-    connection.execute(delete(holds).where(holds.c.decision == serial, holds.c.reviewer == reviewer))
+    connection.execute(
+        delete(holds).where(holds.c.decision == serial, holds.c.reviewer == reviewer)
+    )
     connection.execute(insert(holds).values((serial, reviewer, skipped, until)))

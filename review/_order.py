@@ -7,20 +7,49 @@ case's place does not say which it is.
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection, Select, false, func, select, true
 
+from demur._card import Card
+from demur._decisions import Decisions
+from demur._money import expected_savings, review_cost
 from demur.review._schema import open_cases
 from demur.review._store import Store
 
 _LEAST_COST = 1e-9
 
 
+def savings(
+    card: Card, decisions: Decisions, stakes: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    """What a review of each row is expected to save; 0 where its stake or cost is unreadable."""
+    if stakes is None and (decisions.cost != card.cost).any():  # a row's cost implies its stake
+        price = card.review_price or review_cost(card)
+        saved = price * ((1 - decisions.confidence) / decisions.cost.clip(_LEAST_COST) - 1)
+    else:
+        saved = expected_savings(card, decisions.confidence, stakes)
+    return np.where(np.isfinite(saved), saved, 0.0)
+
+
 def rank(decision: Any) -> float:
-    """A review averts (1 - confidence) mistakes and costs `cost` of one. The best buy is lowest."""
-    if decision.spot_check:
-        return 0.0
-    cost = 1.0 if decision.cost is None else max(decision.cost, _LEAST_COST)
-    return (decision.confidence - 1) / cost
+    return 0.0 if decision.spot_check else -decision.saving
+
+
+def first_in_order(connection: Connection, limit: int | None) -> list[int]:
+    """The serial numbers of the next cases. The same open cases give the same list."""
+    n_open, n_drawn = open_counts(connection)
+    n_cases = n_open if limit is None else min(limit, n_open)
+    n_spot_checks = -(-n_cases * n_drawn // max(n_open, 1))
+    spot_checks = connection.scalars(in_order(spot_checks=True).limit(n_spot_checks)).all()
+    rejections = connection.scalars(
+        in_order(spot_checks=False).limit(n_cases - n_spot_checks)
+    ).all()
+    rng = np.random.default_rng([n_open, *spot_checks[:8], *rejections[:8]])
+    is_spot_check = rng.permutation(n_cases) < n_spot_checks
+    serials = np.empty(n_cases, np.int64)
+    serials[is_spot_check], serials[~is_spot_check] = spot_checks, rejections
+    return serials.tolist()
 
 
 def in_order(*, spot_checks: bool) -> Select[Any]:

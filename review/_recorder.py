@@ -2,19 +2,23 @@
 
 import hashlib
 import math
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import repeat
+from os import urandom
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from demur._card import Card
 from demur._decisions import Decisions
 from demur._errors import InputError, quoted
 from demur._inputs import Inputs
+from demur._money import read_stakes
 from demur._table.cells import cell_text
+from demur.review._order import savings
 from demur.review._store import check_storable, is_storable
 
 # A decision's lot is random bytes, or a hash where it must come out the same again. Its first
@@ -35,6 +39,7 @@ class Record(NamedTuple):
     reason: str
     chance: float
     spot_check: bool
+    saving: float
     inputs: str | None
     kept: str | None
     notes: str | None
@@ -64,7 +69,11 @@ class Entry:
 
 
 class Recorder:
-    """Makes one model's entries, in any thread, without touching the store."""
+    """Makes one model's entries, in any thread, without touching the store.
+
+    `card` has the prices in force. `kept_columns` are those that a reviewer or a retraining needs
+    beside the inputs.
+    """
 
     def __init__(
         self,
@@ -73,17 +82,21 @@ class Recorder:
         *,
         id_column: str | None = None,
         spot_check: float | None = None,
-        stake_column: str | None = None,
     ) -> None:
         self._chance = float(spot_check or 0)
         if not 0 <= self._chance <= 1:
             raise InputError(f"spot-check must be between 0 and 1, got {spot_check:g}. 2% is 0.02.")
         self._model = model
-        self._card = card.model_dump_json()
+        self._card, self._card_json = card, card.model_dump_json()
         self._id_column = id_column
         self._input_columns = {*card.numbers, *card.categories}
-        wanted = [id_column, stake_column]
-        self.kept_columns = [name for name in dict.fromkeys(wanted) if name is not None]
+        wanted = [
+            id_column,
+            card.group,
+            card.period.column if card.period else None,
+            card.stake_column,
+        ]
+        self.kept_columns = [name for name in dict.fromkeys(wanted) if name]
 
     def entry(
         self,
@@ -95,13 +108,17 @@ class Recorder:
     ) -> Entry:
         """A request's decisions. `kept` has the cells of those `kept_columns` that it held."""
         rows = None if inputs is None else input_rows(inputs)
-        return self.entry_of_rows(rows, decisions, kept or {}, None, "row {}".format)
+        kept, stakes = kept or {}, None
+        if (name := self._card.stake_column) and name in kept:
+            stakes = read_stakes(self._card, [{name: cell} for cell in kept[name]], {})
+        return self.entry_of_rows(rows, decisions, kept, stakes, None, "row {}".format)
 
     def entry_of_rows(
         self,
         rows: list[list[Any]] | None,
         decisions: Decisions,
         kept: Mapping[str, Sequence[Any]],
+        stakes: NDArray[np.float64] | None,
         positions: Sequence[str] | None,
         place: Callable[[int], str],
     ) -> Entry:
@@ -115,7 +132,7 @@ class Recorder:
         inputs = [None] * n_rows if rows is None else list(map(_json, rows))
         costs = [None if math.isnan(cost) else cost for cost in decisions.cost.tolist()]
         if positions is None:
-            lots = [os.urandom(_LOT_BYTES) for _ in range(n_rows)]
+            lots = [urandom(_LOT_BYTES) for _ in range(n_rows)]
         else:
             lots = [
                 hashlib.sha256(f"{self._model}\0{cost}\0{case or at}\0{row}".encode()).digest()
@@ -138,13 +155,14 @@ class Recorder:
                 not is_rejected and int.from_bytes(lot[_ID_BYTES:_LOT_BYTES]) < below
                 for is_rejected, lot in zip(rejected, lots, strict=True)
             ],
+            savings(self._card, decisions, stakes).tolist(),
             inputs,
             _objects(others) if others else repeat(None),
             _notes(decisions),
             strict=False,
         )
         records = list(map(Record._make, columns))
-        return Entry(self._model, self._card, records, may_be_logged=positions is not None)
+        return Entry(self._model, self._card_json, records, may_be_logged=positions is not None)
 
     def _case_ids(
         self, texts: Mapping[str, list[str]], n_rows: int, place: Callable[[int], str]

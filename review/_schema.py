@@ -17,6 +17,8 @@ from sqlalchemy import (
     text,
 )
 
+SECONDS_A_DAY = 86_400
+
 metadata = MetaData()
 
 _Serial = BigInteger().with_variant(Integer(), "sqlite")  # so that SQLite uses it as the row ID
@@ -52,6 +54,7 @@ decisions = Table(
     Column("reason", Text, nullable=False),
     Column("chance", Double, nullable=False),  # of being sent to review: 1 if rejected
     Column("spot_check", Boolean, nullable=False),
+    Column("saving", Double, nullable=False),  # expected from a review, in money or in mistakes
     Column("inputs", Text),  # a JSON array: the card's numbers, then its categories
     Column("kept", Text),  # a JSON object: the ID, group, time and stake columns
     Column("notes", Text),  # a JSON object: the detail, shortlist and reasons that were given

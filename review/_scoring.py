@@ -13,6 +13,7 @@ from demur._decisions import Decisions
 from demur._errors import InputError
 from demur._files import FilePath, open_input
 from demur._inputs import Inputs
+from demur._money import read_stakes
 from demur._table.cells import cell_text
 from demur._table.sources import Data, is_path
 from demur._table.table import Table
@@ -40,11 +41,8 @@ class ScoringLog:
         *,
         id_column: str | None = None,
         spot_check: float | None = None,
-        stake_column: str | None = None,
     ) -> None:
-        self._recorder = Recorder(
-            model, card, id_column=id_column, spot_check=spot_check, stake_column=stake_column
-        )
+        self._recorder = Recorder(model, card, id_column=id_column, spot_check=spot_check)
         self._card = card
         self._id_column = id_column
         self._store = Store(location, create=True)
@@ -68,9 +66,9 @@ class ScoringLog:
             rows[row][at] = cell_text(column[row].as_py())
         source = source or hashlib.sha256(repr(rows).encode()).hexdigest()[:32]
         positions = [f"\0{source} {line}" for line in table.lines.tolist()]
-        return self._recorder.entry_of_rows(
-            rows, decisions, self._kept(table), positions, table.place
-        )
+        kept = self._kept(table)
+        stakes = read_stakes(self._card, table, {}) if self._card.stake_column in kept else None
+        return self._recorder.entry_of_rows(rows, decisions, kept, stakes, positions, table.place)
 
     def add(self, entry: Entry) -> None:
         pickle.dump(entry, self._waiting)

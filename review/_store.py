@@ -45,7 +45,9 @@ class Store:
         with self.reading() as connection:
             found = stored_version(connection)
         if found is None and not create:
-            raise InputError(f"{self.name} holds no demur log. `--log` on score or serve starts one.")
+            raise InputError(
+                f"{self.name} holds no demur log. `--log` on score or serve starts one."
+            )
         if found is not None and found > latest_version():
             raise InputError(
                 f"the log {self.name} has version {found}, and this demur reads up to version "

@@ -10,10 +10,8 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 from demur._errors import InputError, quoted
 from demur.review._order import rank
 from demur.review._recorder import Entry, Record, Repeatable
-from demur.review._schema import decisions, models, open_cases, requests, tallies
+from demur.review._schema import SECONDS_A_DAY, decisions, models, open_cases, requests, tallies
 from demur.review._store import Store, in_lots, next_serial
-
-SECONDS_A_DAY = 86_400
 
 Outcome = bytes | InputError | None
 
@@ -114,7 +112,9 @@ def _repeated(request: Repeatable, fingerprint: str, response: bytes | None) -> 
     used = f"the Idempotency-Key {quoted(request.key)} was used before"
     if fingerprint != request.fingerprint:
         return InputError(f"{used}, with another request. Give each request a key of its own.")
-    return InputError(f"{used}, and its rows have been forgotten.") if response is None else response
+    return (
+        InputError(f"{used}, and its rows have been forgotten.") if response is None else response
+    )
 
 
 def _hashed(key: str) -> str:

@@ -15,7 +15,9 @@ PASSWORD = "s3cret-word"
 
 def programs():
     """The folder with the server's programs, which Debian keeps off the PATH."""
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+    )
     return found and Path(found).resolve().parent
 
 

@@ -1,0 +1,198 @@
+"""The alarm, the figures by period, and drift."""
+
+import itertools
+from datetime import date
+
+import numpy as np
+import pytest
+from logs import card_with, inputs_of, log
+
+from demur import review
+from demur._card import Guarantee, Kind
+from demur._profile import learn_profile
+from demur.review._alarm import THRESHOLD, error_rate, evidence
+from demur.review._answers import record_answers
+
+PROMISED = card_with(
+    guarantee=Guarantee(max_error=0.05, confidence=0.95, cost=0.2, rows=1000, rows_hash="")
+)
+
+
+def check(store, wrong, *, answered=None, **options):
+    """Log a spot check for each entry, and answer those that `answered` marks."""
+    records = log(store, [0.9] * len(wrong), spot_check=1, **{"card": PROMISED, **options})
+    given = [(r.decision_id, "deny" if x else "pay") for r, x in zip(records, wrong, strict=True)]
+    record_answers(
+        store, given if answered is None else list(itertools.compress(given, answered)), by=""
+    )
+    return records
+
+
+def checks_to_alarm(wrong):
+    sounded = evidence(wrong, 0.05) >= THRESHOLD
+    return sounded.argmax() + 1 if sounded.any() else np.inf
+
+
+@pytest.mark.parametrize("promise", [0.01, 0.05, 0.4])
+def test_the_evidence_is_a_fair_bet_while_the_error_is_as_promised(promise):
+    outcomes = np.array(list(itertools.product([False, True], repeat=8)))
+    chances = np.where(outcomes, promise, 1 - promise).prod(axis=1)
+    paths = np.array([evidence(wrong, promise) for wrong in outcomes])
+    assert chances @ paths == pytest.approx(1, abs=1e-9)
+
+
+def test_false_alarms_stay_rare_however_long_it_runs():
+    runs = np.random.default_rng(0).random((400, 4000)) < 0.05
+    assert np.isfinite([checks_to_alarm(wrong) for wrong in runs]).mean() <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("error", "n_good", "most"),
+    [(0.1, 0, 250), (0.2, 0, 50), (0.1, 10_000, 700), (0.2, 10_000, 130)],
+)
+def test_the_alarm_is_quick_also_after_a_long_good_spell(error, n_good, most):
+    runs = np.random.default_rng(1).random((61, n_good + most)) < [0.05] * n_good + [0] * most
+    runs[:, n_good:] = np.random.default_rng(2).random((61, most)) < error
+    assert np.median([checks_to_alarm(wrong) - n_good for wrong in runs]) <= most
+
+
+def test_the_interval_covers_the_error_when_chances_differ():
+    rng, chance = np.random.default_rng(0), np.repeat([0.5, 0.05], [400, 100])
+    errors = np.where(chance == 0.5, 0.02, 0.2)  # 800 rows at 2%, and 2,000 rows at 20%
+    found = [error_rate(rng.random(500) < errors, chance) for _ in range(400)]
+    truth = (800 * 0.02 + 2000 * 0.2) / 2800
+    assert np.mean([rate for rate, _ in found]) == pytest.approx(truth, abs=0.005)
+    assert 0.92 <= np.mean([low <= truth <= high for _, (low, high) in found]) <= 0.98
+
+
+def test_the_promise_is_the_cards_unless_one_is_given(store):
+    check(store, np.arange(200) % 5 == 0)
+    alarmed = review.monitor(store)
+    assert alarmed.alarm
+    assert (alarmed.models[0].promise, alarmed.models[0].accepted_error) == (0.05, 0.2)
+    assert alarmed.models[0].accepted_error_interval == pytest.approx((0.1505, 0.2609), abs=1e-4)
+    assert not review.monitor(store, max_error=0.25).alarm
+
+
+def test_an_alarm_lasts_until_its_answers_are_corrected(sqlite):
+    mistakes = check(sqlite, [True] * 6)
+    check(sqlite, [False] * 2000)
+    assert review.monitor(sqlite).alarm
+    record_answers(sqlite, [(record.decision_id, "pay") for record in mistakes], by="")
+    assert not review.monitor(sqlite).alarm
+
+
+def test_answering_only_the_mistakes_raises_no_false_alarm(sqlite):
+    wrong = np.arange(1000) % 25 == 24
+    check(sqlite, wrong, answered=wrong)
+    (model,) = review.monitor(sqlite).models
+    assert (model.alarm, model.mistakes, model.unanswered_spot_checks) == (False, 40, 960)
+
+
+def test_only_spot_checks_count_towards_the_error(sqlite):
+    others = log(sqlite, [0.5] * 50 + [0.9] * 50, card=PROMISED)
+    record_answers(sqlite, [(record.decision_id, "deny") for record in others], by="")
+    (model,) = review.monitor(sqlite).models
+    assert (model.alarm, model.spot_checks, model.accepted_error) == (False, 0, None)
+
+
+def test_a_replaced_model_raises_no_alarm_but_one_that_runs_beside_another_does(sqlite, clock):
+    def alarms():
+        found = review.monitor(sqlite)
+        return found.alarm, [model.alarm for model in found.models]
+
+    check(sqlite, [True] * 10, model="bad")
+    check(sqlite, [False], model="other", card=card_with(target="fraud"))
+    assert alarms() == (True, [True, False])
+    check(sqlite, [False], model="good")
+    assert alarms() == (False, [True, False, False])
+    for model in ("bad", "good"):
+        check(sqlite, [False], model=model)
+    assert alarms() == (True, [True, False, False])
+    clock.pass_days(8)
+    check(sqlite, [False], model="good")
+    assert alarms() == (False, [True, False, False])
+
+
+def test_figures_are_given_by_period(store, clock):
+    log(store, [0.5, 0.9, 0.9, 0.9], card=PROMISED)
+    clock.pass_days(6)
+    check(store, [True, False, False, False])
+    clock.pass_days(1)
+    log(store, [0.5, 0.5], card=PROMISED)
+    clock.pass_days(0.5)
+    (model,) = review.monitor(store).models
+    figures = [
+        (p.start, p.decisions, p.reject_rate, p.backlog, p.backlog_age_seconds, p.accepted_error)
+        for p in model.periods
+    ]
+    assert figures == [
+        (date(2026, 1, 5), 8, 0.125, 1, 7.5 * 86_400, 0.25),
+        (date(2026, 1, 12), 2, 1, 2, 0.5 * 86_400, None),
+    ]
+    assert (model.decisions, model.backlog) == (10, 3)
+    assert len(review.monitor(store, period="day").models[0].periods) == 3
+    assert review.monitor(store, period="month").models[0].periods[0].start == date(2026, 1, 1)
+
+
+def rows_like(seed, n_rows, mean=0.0, north=0.5):
+    rng = np.random.default_rng(seed)
+    regions = np.where(rng.random(n_rows) < north, "north", "south")
+    return inputs_of(rng.normal(mean, size=n_rows), regions.tolist())
+
+
+def drifts(store, card, weeks, clock):
+    for inputs in weeks:
+        log(store, [0.9] * len(inputs), card=card, inputs=inputs)
+        clock.pass_days(7)
+    (model,) = review.monitor(store).models
+    assert model.drifted == model.periods[-1].drifted
+    return [[drift.column for drift in period.drifted] for period in model.periods]
+
+
+def profiled(inputs, **fields):
+    return card_with(profile=learn_profile(card_with(**fields), inputs), **fields)
+
+
+def test_drift_names_the_columns_that_moved_since_training(store, clock):
+    weeks = [rows_like(1, 3000, mean=0.6), rows_like(2, 500), rows_like(3, 500, north=0.9)]
+    found = drifts(store, profiled(rows_like(0, 2000)), weeks, clock)
+    assert found == [["amount"], [], ["region"]]
+
+
+def test_chance_in_small_periods_is_no_drift(sqlite, clock):
+    weeks = [rows_like(seed, 40) for seed in range(1, 41)]
+    assert not any(drifts(sqlite, profiled(rows_like(0, 200)), weeks, clock))
+
+
+def test_an_older_model_drifts_from_its_first_period(sqlite, clock):
+    weeks = [
+        rows_like(0, 500),
+        rows_like(1, 500),
+        inputs_of([np.nan] * 100, ["north", "south"] * 50),
+    ]
+    assert drifts(sqlite, card_with(), weeks, clock) == [[], [], ["amount"]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "trained", "usual", "odd"),
+    [
+        (Kind(name="date", spelling="%Y-%m-%d"), "2020-01-01", "2026-05-05", ""),
+        (Kind(name="text"), "a short note", "another note", "a note that goes on much longer"),
+        (Kind(name="quantity", spelling="$"), "$1,200", "1200", "$12"),
+    ],
+)
+def test_each_kind_of_column_drifts_in_its_own_way(sqlite, clock, kind, trained, usual, odd):
+    before, *weeks = (inputs_of([1] * 100, text) for text in (trained, usual, odd))
+    card = profiled(before, kinds={"region": kind}, known_categories={"region": []})
+    assert drifts(sqlite, card, weeks, clock) == [[], ["region"]]
+
+
+def test_the_report_shows_the_alarm_and_keeps_users_text_as_text(sqlite, tmp_path):
+    card = PROMISED.model_copy(update={"target": "<script>"})
+    check(sqlite, np.arange(200) % 5 == 0, card=card)
+    review.monitor(sqlite, report=tmp_path / "monitor.html")
+    page = (tmp_path / "monitor.html").read_text()
+    assert "ALARM" in page
+    assert "15.0% to 26.1%" in page
+    assert "<script>" not in page
