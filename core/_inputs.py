@@ -17,8 +17,12 @@ from numpy.typing import NDArray
 from demur._card import Card
 from demur._errors import InputError, listed, notices, quoted
 from demur._kinds import column_of, is_raw_text
-from demur._table.cells import Column, Vocabulary, cell_text, distinct_text, is_numeric, plain
+from demur._spellings import number_style, vocabulary_of
+from demur._table.arrays import Column, scalar
+from demur._table.cells import Vocabulary, cell_text, distinct_text, is_numeric, plain
+from demur._table.dialect import Dialect, Marks
 from demur._table.number_cells import as_numbers, why_unreadable
+from demur._table.number_columns import read_numbers
 from demur._table.table import Table, find_columns, fold
 
 
@@ -65,7 +69,8 @@ class InputReader:
     def __init__(self, card: Card) -> None:
         self._card = card
         self._columns = card.numbers + card.categories
-        self._vocabularies = [Vocabulary(card.known_categories[name]) for name in card.categories]
+        self._vocabularies = [vocabulary_of(card, name) for name in card.categories]
+        self._styles = {name: number_style(card, name) for name in card.numbers}
         self._raw = {name: column_of(card, name) for name in card.kinds if is_raw_text(card, name)}
 
     def check_takes_tables(self) -> None:
@@ -89,8 +94,8 @@ class InputReader:
         absent = frozenset(n for n, i in zip(self._columns, positions, strict=True) if i is None)
         columns = [pa.nulls(len(table)) if i is None else table.cells.column(i) for i in positions]
         numbers = np.empty((len(card.numbers), len(table)))
-        for values, column in zip(numbers, columns, strict=False):
-            values[:] = as_numbers(column, table.dialect, card.missing_markers)
+        for values, name, position in zip(numbers, card.numbers, positions, strict=False):
+            values[:] = read_numbers(table, position, card.missing_markers, self._styles[name])
 
         unreadable = {}
         bad = np.isinf(numbers)
@@ -102,26 +107,36 @@ class InputReader:
                 raise InputError(f"{table.place(row)}, {unreadable[row]}.")
 
         categories = np.empty((len(table), len(card.categories)), object)
-        unknown = Counter[str]()
+        unknown, null = Counter[str](), math.nan if table.from_pandas else None
         for at, vocabulary in enumerate(self._vocabularies):
             name, column = card.categories[at], columns[len(card.numbers) + at]
             if name in self._raw:
                 categories[:, at] = self._raw_texts(name, column, table)
                 continue
-            texts, indices = distinct_text(column, vocabulary)
+            texts, indices = distinct_text(column, vocabulary, null=null)
+            if table.from_pandas and column.null_count and vocabulary.null_words:
+                table.warn_once(_lost_to_pandas(name, vocabulary))
             categories[:, at] = texts[indices]
             is_new = np.array([text != "" and text not in vocabulary.known for text in texts], bool)
             unknown[name] = int(is_new[indices].sum())
         return Inputs(numbers.T, categories, unreadable, +unknown, absent)
 
+    def numbers_of(
+        self, name: str, texts: pa.Array, dialect: Dialect | None
+    ) -> NDArray[np.float64]:
+        """Cells of one numeric column that came as text. One that cannot be read is infinite."""
+        cells = Table("the rows", pa.table([texts], [name]), np.arange(len(texts)), dialect)
+        return read_numbers(cells, 0, self._card.missing_markers, self._styles[name])
+
     def _raw_texts(self, name: str, column: Column, table: Table) -> NDArray[np.object_]:
         raw, column = self._raw[name], plain(column)
         if raw.kind.name == "text" and pa.types.is_string(column.type):  # seldom repeats
-            return pc.utf8_trim_whitespace(column).fill_null("").to_numpy(zero_copy_only=False)
-        stated = (
-            table.dialect.decimal if table.dialect and table.dialect.decimal_is_stated else None
-        )
-        decimal = "." if is_numeric(column) else stated
+            trimmed = pc.utf8_trim_whitespace(column).fill_null(scalar(""))
+            return np.array(trimmed.to_pylist(), object)
+        dialect = table.dialect or Dialect()
+        shown = dialect.marks.get(name, Marks()).decimal or None
+        decimal = dialect.decimal if dialect.decimal_is_stated else shown
+        decimal = "." if is_numeric(column) else decimal
         texts, indices = distinct_text(column)
         return np.array([raw.respelt(text, decimal) for text in texts], object)[indices]
 
@@ -186,6 +201,15 @@ class InputReader:
             f"row {index}, column {quoted(self._card.categories[at])}: "
             f"a cell must be one value, got the nested {quoted(value)}."
         )
+
+
+def _lost_to_pandas(name: str, vocabulary: Vocabulary) -> str:
+    taken_for = quoted(vocabulary.lost_word) if vocabulary.lost_word else "missing"
+    return (
+        f"pandas reads the category {listed(vocabulary.null_words)} as NaN, and NaN in "
+        f"{quoted(name)} was taken for {taken_for}. To keep the two apart, give the file's path, "
+        "or read it with keep_default_na=False."
+    )
 
 
 def notice_absent(absent: Collection[str]) -> None:

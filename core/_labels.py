@@ -4,15 +4,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._errors import InputError, notices, quoted
-from demur._table.cells import Vocabulary, as_text
+from demur._table.cells import Vocabulary, distinct_categories, distinct_text
 from demur._table.table import Table
 
 
 def read_labels(
     table: Table, target: str, vocabulary: Vocabulary | None = None
 ) -> tuple[NDArray[np.object_], NDArray[np.bool_]]:
-    """Each row's label as text, and which rows have one. Only an empty cell is no label."""
-    labels = as_text(table.cells.column(table.find(target)), vocabulary)
+    """Each row's label as text, and which rows have one. Only an empty cell is no label.
+
+    With no vocabulary, spellings of one value, such as `1` and `1.0`, become the commonest.
+    """
+    column = table.cells.column(table.find(target))
+    texts, indices = (
+        distinct_text(column, vocabulary) if vocabulary else distinct_categories(column)
+    )
+    labels = texts[indices]
     labelled = labels != ""
     if not len(table):
         raise InputError(f"{table.origin} has a header but no rows.")

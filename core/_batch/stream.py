@@ -25,10 +25,11 @@ from demur._inputs import Inputs
 from demur._runner import Runner
 from demur._scored import ScoredColumns
 from demur._table.cells import cell_text
+from demur._table.csv_file import as_typed
 from demur._table.number_cells import as_numbers
 from demur._table.sources import Data, open_table
-from demur._table.table import Part, Source, Table, find_columns
-from demur._table.writing import Output, as_typed, is_parquet, open_output
+from demur._table.table import Output, Part, Source, Table, find_columns
+from demur._table.writing import format_of, open_output
 
 
 def score_stream(
@@ -54,7 +55,9 @@ def score_stream(
             stack.enter_context(open_output(path, schema, first.dialect, verbatim=options.verbatim))
             for path in paths
         ]
-        scorer = _Scorer(runner, options, columns, outputs, any(map(is_parquet, paths)))
+        scorer = _Scorer(
+            runner, options, columns, outputs, any(format_of(p) != "csv" for p in paths)
+        )
         tasks = (task for source in chain([first], sources) for task in scorer.tasks(source, first))
         for rendered, counted in stack.enter_context(closing(_in_order(tasks, n_threads))):
             for destination, rows in zip(outputs, rendered, strict=True):

@@ -1,6 +1,7 @@
 """The one reader and writer of users' tables.
 
-A CSV file goes through `text` (bytes to UTF-8), `dialect` (delimiter and header), `records`
-(whole rows, with their line numbers) and `csv_file` (cells). `sources` opens that or any other
-kind of table. `cells` reads a column as text, and `number_cells` as numbers.
+`sources` opens any table as parts, and `writing` opens any output. Each format has its module:
+`csv_file` and `csv_output`, `workbook` and `workbook_output`, `json_lines`, `parquet`, `frames`.
+Text goes through `text` (bytes to UTF-8), `layout` (delimiter and header) and `records` (whole
+rows, with their line numbers). `cells` reads a column as text, and `number_columns` as numbers.
 """

@@ -6,59 +6,66 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from typing import BinaryIO
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from demur._card import MISSING_MARKERS
 from demur._errors import InputError
-from demur._table.dialect import CsvFormat, Dialect, sniff
-from demur._table.records import MAX_RECORD_BYTES, Records, split_records, too_long_error
-from demur._table.table import Source, Table
-from demur._table.text import BLOCK_BYTES, Text
+from demur._table.arrays import from_texts, joined, to_numpy, whole
+from demur._table.cells import is_numeric
+from demur._table.dialect import CsvFormat, Dialect, Marks
+from demur._table.formulas import restored
+from demur._table.layout import sniff
+from demur._table.records import Records, split_records
+from demur._table.table import Source, Table, no_rows
+from demur._table.text import BLOCK_BYTES
 
 
-def open_csv(file: BinaryIO, origin: str, stated: CsvFormat) -> Source:
-    text = Text(file, origin, stated.encoding)
-    blocks = iter(text)
-    start = _first_lines(blocks, origin)
-    is_utf8 = codecs.lookup(text.encoding or "utf-8").name == "utf-8"
-    needs_bom = start.startswith(codecs.BOM_UTF8) or not is_utf8
-    start = start.removeprefix(codecs.BOM_UTF8)
-    if b"\0" in start[:4096]:
-        raise InputError(
-            f"{origin} is not a CSV file: it holds binary data. "
-            "If it is text, name its encoding with --encoding."
-        )
+def open_csv(file: Any, origin: str, stated: CsvFormat) -> Source:
+    from demur._table.sources import open_file
+
+    return open_file(file, origin, stated)
+
+
+def csv_source(
+    start: bytes,
+    rest: Iterator[bytes],
+    origin: str,
+    stated: CsvFormat,
+    *,
+    needs_bom: bool,
+    max_rows: int,
+) -> Source:
+    """`start` holds a header and some rows, and `rest` the blocks of text that follow it."""
     end = len(start) if len(start) < BLOCK_BYTES // 4 else 1 + max(map(start.rfind, b"\r\n"))
     layout = sniff(start[: end or None].decode(), origin, stated, needs_bom=needs_bom)
-    dialect, names = layout.dialect, layout.names
-    all_records = split_records(
-        chain([start], blocks), dialect.delimiter, origin, layout.n_lines_above_rows
+    dialect, names = layout.dialect, restored(from_texts(layout.names)).to_pylist()
+    blocks = split_records(
+        chain([start], rest), dialect.delimiter, origin, layout.n_lines_above_rows
     )
-    parts = (partial(_parse_part, records, origin, names, dialect) for records in all_records)
-    return Source(origin, pa.schema((name, pa.string()) for name in names), parts, dialect)
+    noticed = set[str]()
+    parts = (
+        partial(_parse_part, records, origin, names, dialect, noticed)
+        for block in blocks
+        for records in block.split(max_rows)
+    )
+    return Source(origin, _all_text(names), parts, dialect)
 
 
-def _first_lines(blocks: Iterator[bytes], origin: str) -> bytes:
-    """Enough blocks to hold a header and some rows."""
-    start = b""
-    for block in blocks:
-        start += block
-        if start.count(b"\n") + start.count(b"\r") > 10:
-            break
-        if len(start) > MAX_RECORD_BYTES:
-            if b"\n" not in start and b"\r" not in start:
-                raise too_long_error(origin, 1)
-            break
-    return start
+def _all_text(names: list[str]) -> pa.Schema:
+    return pa.schema((name, pa.string()) for name in names)
 
 
 def _parse_part(
-    records: Records, origin: str, names: list[str], dialect: Dialect, numbers: Sequence[int]
+    records: Records,
+    origin: str,
+    names: list[str],
+    dialect: Dialect,
+    noticed: set[str],
+    numbers: Sequence[int],
 ) -> Table:
     text, lines, n_empty = records.text, records.lines, 0
     mark = rf"\x{ord(dialect.delimiter):02x}"
@@ -66,13 +73,21 @@ def _parse_part(
     blank = pc.match_substring_regex(text, rf"^{nothing}(?:{mark}{nothing})*$")
     if blank.true_count:
         n_empty = pc.match_substring(text.filter(blank), dialect.delimiter).true_count
-        keep = ~blank.to_numpy(zero_copy_only=False)
-        text, lines = text.filter(keep), lines[keep]
+        text, lines = text.filter(pc.invert(blank)), lines[~to_numpy(blank)]
     try:
         cells = parse_cells(text, names, dialect, numbers)
     except pa.ArrowInvalid:
         raise _ragged_error(Records(text, lines), origin, names, dialect) from None
-    return Table(origin, cells, lines, dialect, text, n_empty)
+    return Table(origin, cells, lines, dialect, text, n_empty, noticed=noticed)
+
+
+def as_typed(table: Table) -> pa.Table:
+    """The cells, with any that the CSV parser has read as numbers back in their own spelling."""
+    if table.records is None or table.dialect is None:
+        return table.cells
+    if not any(is_numeric(column) for column in table.cells.columns):
+        return table.cells
+    return parse_cells(table.records, table.names, table.dialect)
 
 
 def parse_cells(
@@ -80,7 +95,7 @@ def parse_cells(
 ) -> pa.Table:
     """The cells of whole records: as text, or as float64 where `numbers` holds nothing odd."""
     if not len(text):
-        return pa.table([pa.array([], pa.string())] * len(names), names)
+        return no_rows(_all_text(names))
     data = joined(text)
     if dialect.delimiter != " " and b'"' in data and b' "' in data:
         # Arrow sees a quote only right after the delimiter.
@@ -92,7 +107,7 @@ def parse_cells(
 
     def read(numbers: Sequence[int]) -> pa.Table:
         types = dict.fromkeys(keys, pa.string()) | {keys[i]: pa.float64() for i in numbers}
-        return pyarrow.csv.read_csv(
+        cells = pyarrow.csv.read_csv(
             pa.py_buffer(data),
             pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(data) + 1),
             pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=True),
@@ -102,19 +117,18 @@ def parse_cells(
                 decimal_point=dialect.decimal,
                 check_utf8=False,
             ),
-        ).rename_columns(names)
+        ).columns
+        if b"'" in data:
+            cells = [column if is_numeric(column) else restored(whole(column)) for column in cells]
+        return pa.table(cells, names)
 
-    if numbers and not (dialect.decimal_is_doubtful and b"." in data):
+    if not dialect.decimal_is_stated and dialect.decimal.encode() in data:
+        # 5.668 must stay text, unless the column has shown that its mark is a decimal one.
+        numbers = [i for i in numbers if dialect.marks.get(names[i], Marks())[0] == dialect.decimal]
+    if numbers:
         with suppress(pa.ArrowInvalid):
             return read(numbers)
     return read(())
-
-
-def joined(text: pa.Array) -> bytes:
-    """The values of a string or binary array, end to end."""
-    _, offsets, data = text.buffers()
-    start, end = np.frombuffer(offsets, np.int32)[[text.offset, text.offset + len(text)]]
-    return data[start:end].to_pybytes()
 
 
 def _ragged_error(records: Records, origin: str, names: list[str], dialect: Dialect) -> InputError:

@@ -1,4 +1,4 @@
-"""Reads a column as numbers, however people write them."""
+"""Reads cells as numbers, however people write them, each cell on its own."""
 
 import re
 from collections.abc import Sequence
@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 
 from demur._card import MISSING_MARKERS
 from demur._errors import quoted
-from demur._table.cells import PLAIN_NUMBER, Column, as_text, cell_text, is_numeric, plain
+from demur._table.arrays import Column, from_texts, scalar, to_numpy
+from demur._table.cells import PLAIN_NUMBER, as_text, cell_text, is_numeric, plain
 from demur._table.decimal_mark import AMBIGUOUS, is_ambiguous
 from demur._table.dialect import Dialect
 
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{2})*(%s\d{3})+(%s\d*)?$"
 _CURRENCY = "^(-?)[$€£¥][ \u00a0]?(-?[\\d.].*)$|^(.*\\d)[ \u00a0]?[$€£¥]$"
+_BRACKETS = r"^([$€£¥]?) ?\( ?([^-+()]+?) ?\) ?([$€£¥]?)$"  # a negative amount, in accounts
 _SPACED = "^[-+]?[1-9]\\d{0,2}([ '\u00a0\u202f\u2019]\\d{3})+([.,]\\d*)?$"
+_BAD = scalar("inf")
 
 
 def as_numbers(
@@ -28,21 +31,22 @@ def as_numbers(
     if is_numeric(column):
         return _floats(column)
     if not pa.types.is_string(column.type):
-        column = pa.array(as_text(column), pa.string())
+        column = from_texts(as_text(column))
     doubtful = dialect.decimal_is_doubtful and pc.match_substring(column, ".").true_count
+    text = pc.utf8_trim_whitespace(column)
+    text = pc.if_else(pc.is_in(text, from_texts(markers)), scalar(None), text)
     if dialect.decimal == "." and not doubtful:
         with suppress(pa.ArrowInvalid):
-            return _floats(column)
-    text = pc.utf8_trim_whitespace(column)
-    text = pc.if_else(pc.is_in(text, pa.array(markers, pa.string())), None, text)
+            return _floats(text)
+    if pc.match_substring(text, "(").true_count:
+        text = pc.replace_substring_regex(text, _BRACKETS, r"-\1\2\3")
     if pc.match_substring_regex(text, _CURRENCY).true_count:
         text = pc.replace_substring_regex(text, _CURRENCY, r"\1\2\3")
     if doubtful:
-        text = pc.if_else(pc.match_substring_regex(text, AMBIGUOUS % r"\."), "inf", text)
+        text = pc.if_else(pc.match_substring_regex(text, AMBIGUOUS % r"\."), _BAD, text)
     text = _with_decimal_point(pc.replace_substring(text, "\u2212", "-"), dialect)
-    return _floats(
-        pc.if_else(pc.match_substring_regex(text, PLAIN_NUMBER + "|^(?i:nan)$"), text, "inf")
-    )
+    is_number = pc.match_substring_regex(text, PLAIN_NUMBER + "|^(?i:nan)$")
+    return _floats(pc.if_else(is_number, text, _BAD))
 
 
 def why_unreadable(cell: object, dialect: Dialect | None = None) -> str:
@@ -71,10 +75,7 @@ def _with_decimal_point(text: pa.Array, dialect: Dialect) -> pa.Array:
         text = pc.if_else(spaced, pc.replace_substring_regex(text, r"[^-+.,\d]", ""), text)
     has_other = pc.match_substring(text, other)
     usual = pc.replace_substring(text, mark, ".")
-    if not (
-        has_other.true_count
-        or pc.count_substring(text, mark).drop_null().to_numpy().max(initial=0) > 1
-    ):
+    if not has_other.true_count and to_numpy(pc.count_substring(text, mark)).max(initial=0) < 2:
         return usual
 
     def ungrouped(group: str, decimal: str) -> tuple[pa.Array, pa.Array]:
@@ -83,15 +84,15 @@ def _with_decimal_point(text: pa.Array, dialect: Dialect) -> pa.Array:
         return pc.match_substring_regex(text, pattern), digits
 
     if dialect.decimal_is_stated:
-        return pc.if_else(has_other, pc.if_else(*ungrouped(other, mark), "inf"), usual)
+        return pc.if_else(has_other, pc.if_else(*ungrouped(other, mark), _BAD), usual)
     respelt = pc.if_else(*ungrouped(mark, other), pc.replace_substring(text, ",", "."))
     respelt = pc.if_else(*ungrouped(other, mark), respelt)
     respelt = pc.if_else(
         pc.match_substring_regex(text, AMBIGUOUS % re.escape(mark)), usual, respelt
     )
-    return pc.if_else(pc.match_substring_regex(text, AMBIGUOUS % re.escape(other)), "inf", respelt)
+    return pc.if_else(pc.match_substring_regex(text, AMBIGUOUS % re.escape(other)), _BAD, respelt)
 
 
 def _floats(column: pa.Array) -> NDArray[np.float64]:
     floats = column if pa.types.is_float64(column.type) else column.cast(pa.float64(), safe=False)
-    return floats.to_numpy(zero_copy_only=False)
+    return to_numpy(floats)

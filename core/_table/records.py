@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from demur._errors import InputError
+from demur._table.arrays import from_slices, to_numpy
 
 MAX_RECORD_BYTES = 16 << 20
 
@@ -25,10 +26,20 @@ class Records:
     text: pa.Array
     lines: NDArray[np.int64]
 
+    def split(self, max_rows: int) -> Iterator["Records"]:
+        if len(self.lines) <= max_rows:
+            yield self
+            return
+        for start in range(0, len(self.lines), max_rows):
+            rows = slice(start, start + max_rows)
+            # A copy, since a slice that is sent to a cluster takes the whole buffer along.
+            yield Records(pa.concat_arrays([self.text[rows]]), self.lines[rows])
+
 
 def split_records(
-    blocks: Iterable[bytes], delimiter: str, origin: str, n_lines_to_skip: int = 0
+    blocks: Iterable[bytes], delimiter: str | None, origin: str, n_lines_to_skip: int = 0
 ) -> Iterator[Records]:
+    """With no delimiter, quotes mean nothing and each line is a record."""
     pending, line = b"", 1
     for block, is_last in _with_last(blocks):
         data = pending + block
@@ -36,7 +47,7 @@ def split_records(
         skipped = min(max(n_lines_to_skip - line + 1, 0), len(offsets) - 1)
         offsets, line = offsets[skipped:], line + skipped
         starts = np.arange(len(offsets))
-        if b'"' in data:
+        if delimiter and b'"' in data:
             starts = _record_starts(data, offsets, delimiter, origin, line, is_last)
         bounds = offsets[starts]
         pending = data[bounds[-1] :]
@@ -44,7 +55,7 @@ def split_records(
         if too_long.any():
             raise too_long_error(origin, line + starts[too_long.argmax()])
         if len(bounds) > 1:
-            yield Records(_slices(data, bounds), line + starts[:-1])
+            yield Records(from_slices(data, bounds), line + starts[:-1])
         line += int(starts[-1])
 
 
@@ -71,11 +82,6 @@ def _line_offsets(data: bytes) -> NDArray[np.int32]:
     return np.concatenate([[0], np.flatnonzero(ends) + 1]).astype(np.int32)
 
 
-def _slices(data: bytes, bounds: NDArray[np.int32]) -> pa.Array:
-    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, buffers)
-
-
 def _record_starts(
     data: bytes, offsets: NDArray[np.int32], delimiter: str, origin: str, line: int, is_last: bool
 ) -> NDArray[np.int64]:
@@ -88,13 +94,13 @@ def _record_starts(
     bare = rf'[^{mark}" \r\n][^{mark}\r\n]*'
     one_line = rf'{padding}(?:"(?:[^"\r\n]|"")*"(?:{rest})?|{bare})?'
     whole_line = rf"^{one_line}(?:{mark}{one_line})*[\r\n]*$"
-    is_whole = pc.match_substring_regex(_slices(data, offsets), whole_line)
+    is_whole = pc.match_substring_regex(from_slices(data, offsets), whole_line)
 
     cell = rf'{padding}(?>"(?:[^"\r\n]++|"")*+"(?:{rest})?|"(?:[^"]++|"")*+"{padding}|{bare}|)'
     record = re.compile(rf"(?>{cell})(?:{mark}(?>{cell}))*+".encode())
     closed = re.compile(rb'"(?:[^"]++|"")*+"')
     is_start = np.ones(len(offsets), bool)
-    for first in np.flatnonzero(~is_whole.to_numpy(zero_copy_only=False)):
+    for first in np.flatnonzero(~to_numpy(is_whole)):
         if not is_start[first]:
             continue
         match = record.match(data, offsets[first], offsets[-1])

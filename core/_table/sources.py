@@ -1,12 +1,15 @@
-"""Opens whatever a user gives as a table: a file, standard input, a data frame or dicts."""
+"""Opens whatever a user gives as a table: a file, a folder, standard input, a frame or dicts."""
 
+import codecs
 import gzip
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import numpy as np
@@ -14,15 +17,27 @@ import pyarrow as pa
 
 from demur._errors import InputError, notices
 from demur._files import open_input
-from demur._table.csv_file import open_csv
-from demur._table.dialect import MAX_COLUMNS, CsvFormat, Dialect
-from demur._table.frames import simplified, to_arrow
-from demur._table.table import Part, Source, Table
+from demur._table.csv_file import csv_source
+from demur._table.dialect import CsvFormat
+from demur._table.folders import DataSet, data_set_in
+from demur._table.frames import open_frame
+from demur._table.json_lines import is_json, open_json_lines
+from demur._table.records import MAX_RECORD_BYTES, too_long_error
+from demur._table.table import Source, Table, no_rows
+from demur._table.text import Text
 
 Data = Any
 """A path ("-" is standard input), a pandas, polars or Arrow table, or a list of dicts."""
 
-_CELLS_A_PART = 500_000
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file's content, as a table. `origin` is its name in messages."""
+
+    content: bytes
+    origin: str
 
 
 def is_path(data: Data) -> bool:
@@ -30,99 +45,113 @@ def is_path(data: Data) -> bool:
 
 
 @contextmanager
-def open_table(data: Data, csv: CsvFormat | None = None) -> Iterator[Source]:
-    if not is_path(data):
-        table = to_arrow(data)
-        yield _batched(
-            "the table", table.schema, iter(table.to_batches(_part_rows(table.schema))), csv
+def open_table(
+    data: Data, csv: CsvFormat | None = None, *, max_rows: int = sys.maxsize
+) -> Iterator[Source]:
+    """Parts hold a few megabytes each, and at most `max_rows`."""
+    stated = csv or CsvFormat()
+    if is_path(data) and str(data) != "-" and Path(data).is_dir():
+        folder, data = data, data_set_in(Path(data))
+        if data is None:
+            raise InputError(
+                f"cannot read {folder}: a folder is one table only if it is a Parquet data set. "
+                "Name a file in it."
+            )
+    if isinstance(data, DataSet):
+        from demur._table.parquet import open_data_set
+
+        yield open_data_set(data, stated, max_rows)
+    elif isinstance(data, Upload):
+        yield open_file(io.BytesIO(data.content), data.origin, stated, max_rows=max_rows)
+    elif is_path(data):
+        origin = "standard input" if str(data) == "-" else str(data)
+        with nullcontext(sys.stdin.buffer) if str(data) == "-" else open_input(data) as file:
+            yield open_file(file, origin, stated, max_rows=max_rows)
+    else:
+        yield open_frame(data, stated, max_rows)
+
+
+def open_file(
+    file: BinaryIO, origin: str, csv: CsvFormat | None = None, *, max_rows: int = sys.maxsize
+) -> Source:
+    """A file in any format, which is known by its content."""
+    stated = csv or CsvFormat()
+    file = file if hasattr(file, "peek") else io.BufferedReader(cast(io.RawIOBase, file))
+    magic = cast(io.BufferedReader, file).peek(4)[:4]
+    if magic != b"PAR1" and magic not in _WORKBOOKS:
+        return _open_text(file, origin, stated, max_rows, is_gzip=magic[:2] == b"\x1f\x8b")
+    # These have their index at the end, so a pipe has to be read whole.
+    file = file if file.seekable() else io.BytesIO(file.read())
+    if magic in _WORKBOOKS:
+        from demur._table.workbook import open_workbook
+
+        return open_workbook(file, origin, stated, max_rows)
+    from demur._table.parquet import open_parquet
+
+    return open_parquet(file, origin, stated, max_rows)
+
+
+def _open_text(
+    file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int, *, is_gzip: bool
+) -> Source:
+    unpacked = cast(BinaryIO, gzip.GzipFile(fileobj=file)) if is_gzip else file
+    text = Text(unpacked, origin, stated.encoding)
+    blocks = iter(text)
+    start = _first_lines(blocks, origin)
+    needs_bom = start.startswith(codecs.BOM_UTF8) or not text.is_utf8
+    start = start.removeprefix(codecs.BOM_UTF8)
+    if b"\0" in start[:4096]:
+        raise InputError(
+            f"{origin} is not a CSV file: it holds binary data. "
+            "If it is text, name its encoding with --encoding."
         )
-        return
-    origin = "standard input" if str(data) == "-" else str(data)
-    with nullcontext(sys.stdin.buffer) if str(data) == "-" else open_input(data) as file:
-        magic = cast(io.BufferedReader, file).peek(4)[:4]
-        if magic == b"PAR1":
-            yield _open_parquet(file, origin, csv)
-        elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            raise InputError(f"{origin} is a workbook or an archive. Save the table as CSV.")
-        else:
-            text = gzip.GzipFile(fileobj=file) if magic[:2] == b"\x1f\x8b" else file
-            yield open_csv(cast(BinaryIO, text), origin, csv or CsvFormat())
+    if not is_json(start):
+        return csv_source(start, blocks, origin, stated, needs_bom=needs_bom, max_rows=max_rows)
+    kept = None if file.seekable() else [start, *blocks]
+
+    def read() -> Iterator[bytes]:
+        if kept is not None:
+            return iter(kept)
+        unpacked.seek(0)
+        again = iter(text)
+        return chain([next(again).removeprefix(codecs.BOM_UTF8)], again)
+
+    return open_json_lines(read, origin, stated, max_rows)
+
+
+def _first_lines(blocks: Iterator[bytes], origin: str) -> bytes:
+    """Enough blocks to hold a header and some rows."""
+    start = b""
+    for block in blocks:
+        start += block
+        if start.count(b"\n") + start.count(b"\r") > 10:
+            break
+        if len(start) > MAX_RECORD_BYTES:
+            if b"\n" not in start and b"\r" not in start:
+                raise too_long_error(origin, 1)
+            break
+    return start
 
 
 def read_table(data: Data, csv: CsvFormat | None = None) -> Table:
     """A whole table in memory. The cells of a CSV file are text, as typed."""
     with open_table(data, csv) as source:
-        cells, lines, n_empty = [empty_table(source).cells], [np.empty(0, np.int64)], 0
+        last = empty_table(source)
+        cells, lines, n_empty = [last.cells], [last.lines], 0
         for part in source.parts:
-            table = part(())
-            cells.append(table.cells)
-            lines.append(table.lines)
-            n_empty += table.n_empty
+            last = part(())
+            cells.append(last.cells)
+            lines.append(last.lines)
+            n_empty += last.n_empty
     notice_empty_rows(n_empty)
-    return Table(source.origin, pa.concat_tables(cells), np.concatenate(lines), source.dialect)
+    whole = replace(last, records=None, objects=None, n_empty=0)
+    return replace(whole, cells=pa.concat_tables(cells), lines=np.concatenate(lines))
 
 
 def empty_table(source: Source) -> Table:
-    cells = pa.Table.from_batches([], source.schema)
-    return Table(source.origin, cells, np.empty(0, np.int64), source.dialect)
+    return Table(source.origin, no_rows(source.schema), np.empty(0, np.int64), source.dialect)
 
 
 def notice_empty_rows(n_empty: int) -> None:
     if n_empty:
         notices.warning("Rows with nothing but delimiters were passed over: %s.", f"{n_empty:,}")
-
-
-def _part_rows(schema: pa.Schema) -> int:
-    return min(_CELLS_A_PART // max(len(schema), 1) + 1, 16_384)
-
-
-def _batched(
-    origin: str, schema: pa.Schema, batches: Iterator[pa.RecordBatch], csv: CsvFormat | None
-) -> Source:
-    if len(schema) > MAX_COLUMNS:
-        raise InputError(f"{origin} has {len(schema):,} columns. The limit is {MAX_COLUMNS:,}.")
-
-    # Text in a typed table can still be a number with a decimal comma.
-    dialect = (
-        Dialect(decimal=csv.decimal, decimal_is_stated=True, unit="row")
-        if csv and csv.decimal
-        else None
-    )
-
-    def parsed(batch: pa.RecordBatch, first: int, _numbers: Sequence[int]) -> Table:
-        return Table(
-            origin,
-            simplified(pa.Table.from_batches([batch])),
-            np.arange(len(batch)) + first,
-            dialect,
-        )
-
-    def parts() -> Iterator[Part]:
-        first = 1
-        with _parquet_errors(origin):
-            for batch in batches:
-                yield partial(parsed, batch, first)
-                first += len(batch)
-
-    return Source(origin, simplified(pa.Table.from_batches([], schema)).schema, parts(), dialect)
-
-
-@contextmanager
-def _parquet_errors(origin: str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"cannot read {origin} as Parquet: {error}") from None
-
-
-def _open_parquet(file: BinaryIO, origin: str, csv: CsvFormat | None) -> Source:
-    import pyarrow.parquet as pq
-
-    with _parquet_errors(origin):
-        # Parquet's index is at its end, so a pipe has to be read whole.
-        seekable = file if file.seekable() else pa.BufferReader(file.read())
-        parquet = pq.ParquetFile(seekable, buffer_size=1 << 16, pre_buffer=False)
-    schema = parquet.schema_arrow
-    return _batched(
-        origin, schema, parquet.iter_batches(_part_rows(schema), use_threads=False), csv
-    )

@@ -3,23 +3,32 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demur._errors import InputError, listed, quoted, suggestion
+from demur._errors import InputError, listed, notices, quoted, suggestion
+from demur._table.arrays import from_numpy
 from demur._table.dialect import NUMBER_LIKE, Dialect
+
+CELLS_A_PART = 500_000
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells, with each row's line in a CSV file, or else its number from 1.
+    """Cells, with each row's line in a file, or else its number from 1.
 
-    `records` holds each row as it was typed, and `n_empty` counts rows of only delimiters that
-    were passed over.
+    Attributes:
+        records: each row of a CSV file as it was typed.
+        n_empty: rows of only delimiters, which were passed over.
+        objects: each row of a JSON Lines file as it was typed.
+        categorical: the columns that a data frame has declared to be categories.
+        from_pandas: a null may have been a word such as NULL before pandas read it.
+        noticed: what has been said about this table, shared by all its parts.
     """
 
     origin: str
@@ -28,6 +37,10 @@ class Table:
     dialect: Dialect | None = None
     records: pa.Array | None = None
     n_empty: int = 0
+    objects: pa.Array | None = None
+    categorical: frozenset[str] = frozenset()
+    from_pandas: bool = False
+    noticed: set[str] = field(default_factory=set)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -45,12 +58,22 @@ class Table:
     def filter(self, keep: NDArray[np.bool_]) -> "Table":
         if keep.all():
             return self
-        records = None if self.records is None else self.records.filter(keep)
-        return replace(self, cells=self.cells.filter(keep), lines=self.lines[keep], records=records)
+        mask = from_numpy(keep)
+        records, objects = (
+            None if typed is None else typed.filter(mask) for typed in (self.records, self.objects)
+        )
+        cells, lines = self.cells.filter(mask), self.lines[keep]
+        return replace(self, cells=cells, lines=lines, records=records, objects=objects)
+
+    def warn_once(self, message: str) -> None:
+        if message not in self.noticed:
+            self.noticed.add(message)
+            notices.warning("%s", message)
 
 
 Part = Callable[[Sequence[int]], Table]
-"""Rows still to be parsed, by any thread. It takes the columns that will be read as numbers."""
+"""Rows still to be parsed, by any thread or process. It takes the columns that will be read as
+numbers."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +84,38 @@ class Source:
     schema: pa.Schema
     parts: Iterator[Part]
     dialect: Dialect | None = None
+
+
+def ready(table: Table) -> Part:
+    """A part that needs no parsing."""
+    return partial(_as_it_is, table)
+
+
+def _as_it_is(table: Table, _numbers: Sequence[int]) -> Table:
+    return table
+
+
+def rows_a_part(n_columns: int, max_rows: int) -> int:
+    return min(CELLS_A_PART // max(n_columns, 1) + 1, 16_384, max_rows)
+
+
+def no_rows(schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_batches([], schema)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A table that is being written.
+
+    Attributes:
+        render: takes rows and their added columns, in any thread or process.
+        write: takes what `render` gave.
+        finish: must follow the last `write`.
+    """
+
+    render: Callable[[Table, list[pa.Array]], Any]
+    write: Callable[[Any], object]
+    finish: Callable[[], None]
 
 
 def fold(name: str) -> str:

@@ -69,7 +69,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, content):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("cell", ["Ü30", "½", "£", "é"])
 @pytest.mark.parametrize("n_rows", [1, 300])
-def test_rare_characters_do_not_mislead_the_detection(read, encoding, cell, n_rows):
+def test_rare_characters_are_read_in_each_usual_encoding(read, encoding, cell, n_rows):
     assert (
         read(("x,c\n" + f"1,{cell}\n2,U30\n" * n_rows).encode(encoding)).cells["c"][0].as_py()
         == cell
@@ -104,6 +104,19 @@ def test_the_first_accent_may_lie_across_two_blocks(read, encoding, cell, n_byte
     assert table.cells["b"][-2].as_py() == cell
 
 
+def test_one_bad_byte_changes_its_own_cell_and_no_other(read, caplog):
+    table = read("a,b\nZoë,1\n".encode() + b"caf\xe9," + "île\n".encode())
+    assert table.cells.to_pydict() == {"a": ["Zoë", "café"], "b": ["1", "île"]}
+    assert "from line 3 on" in caplog.text and "--encoding" in caplog.text
+    with pytest.raises(InputError, match=r"line 3: .* not valid utf-8.*--encoding"):
+        read("a,b\nZoë,1\n".encode() + b"caf\x81,2\n")
+
+
+def test_windows_quotes_are_not_taken_for_utf8(read):
+    cells = ["„Spaß“", "«\u00a0café\u00a0»"]
+    assert read("\n".join(["a", *cells]).encode("cp1252")).cells["a"].to_pylist() == cells
+
+
 def test_windows_text_that_first_appears_late_in_a_file_is_read(read):
     table = read(("a,b\n" + "plain,1\n" * 150_000 + "café,2\n").encode("cp1252"))
     assert table.cells["a"][-1].as_py() == "café"
@@ -119,9 +132,9 @@ def test_windows_text_that_first_appears_late_in_a_file_is_read(read):
         ('a,b\n1,2\n3,"x\n4,5\n', "line 3: a quote is opened"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "line 2: a quote is opened"),
         (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
-        (b"PK\x03\x04 and so on", "Save the table as CSV"),
+        (b"PK\x03\x04 and so on", "as a workbook"),
         (b"PAR1 and no more", "as Parquet"),
-        (bytes(range(256)) * 8, "not (text|a CSV)"),
+        (bytes(range(256)) * 8, "not (valid|a CSV)"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_cause(read, content, message):
@@ -159,10 +172,15 @@ def test_options_settle_what_detection_cannot(read):
         ("-1.234.567", -1234567, -1234567, np.inf, -1234567),
         ("1\u00a0234,5", 1234.5, 1234.5, np.inf, 1234.5),
         ("-$1,234.50", -1234.5, -1234.5, -1234.5, np.inf),
+        ("(8.13)", -8.13, -8.13, -8.13, np.inf),
+        ("($1,234.50)", -1234.5, -1234.5, -1234.5, np.inf),
         ("7 €", 7, 7, 7, 7),
         ("\u22123", -3, -3, -3, -3),
         *[(marker, *[np.nan] * 4) for marker in ("", "?", "NA", " null ")],
-        *[(bad, *[np.inf] * 4) for bad in ("abc", "12..5", "inf", "1e999", "1,2,3", "0x10")],
+        *[
+            (bad, *[np.inf] * 4)
+            for bad in ("abc", "12..5", "inf", "1e999", "1,2,3", "0x10", "(-1)", "(1")
+        ],
     ],
 )
 def test_a_number_is_read_one_way_or_not_at_all(cell, point, comma, stated_point, stated_comma):

@@ -1,0 +1,41 @@
+"""How the training table spelt its cells, which settles what a later table leaves open."""
+
+from typing import Any
+
+from demur._card import Card, Familiar, NumberStyle
+from demur._table.cells import Vocabulary, distinct_text
+from demur._table.number_columns import learn_number_style
+from demur._table.table import Table, find_columns
+
+
+def learn_spellings(card: Card, table: Table) -> dict[str, Any]:
+    """The card's `number_styles` and `had_empty`, from the training rows."""
+    categories = [name for name in card.categories if card.known_categories[name]]
+    names = card.numbers + categories
+    at = dict(zip(names, find_columns(names, table.names, table.origin), strict=True))
+    return {
+        "number_styles": {name: learn_number_style(table, at[name]) for name in card.numbers},
+        "had_empty": {
+            name: "" in distinct_text(table.cells.column(at[name]))[0] for name in categories
+        },
+    }
+
+
+def number_style(card: Card, name: str) -> NumberStyle | None:
+    """A card without styles still has a familiar range, whose middle third training saw."""
+    if name in card.number_styles:
+        return card.number_styles[name]
+    familiar = card.familiar.get(name, Familiar())
+    if familiar.low is None or familiar.high is None:
+        return None
+    third = familiar.high / 3 - familiar.low / 3
+    low, high = familiar.low + third, familiar.high - third
+    return NumberStyle(
+        smallest=max(low, -high, 0), largest=max(high, -low), whole=(low, high) == (0, 1)
+    )
+
+
+def vocabulary_of(card: Card, name: str) -> Vocabulary:
+    was_never_missing = not card.familiar.get(name, Familiar()).missing
+    had_empty = getattr(card, "had_empty", {}).get(name, False if was_never_missing else None)
+    return Vocabulary(card.known_categories[name], had_empty=had_empty)

@@ -1,0 +1,53 @@
+"""The tables in a folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from demur._errors import InputError, listed
+
+PARQUET = (".parquet", ".pq")
+JSON_LINES = (".jsonl", ".ndjson")
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", *JSON_LINES, *PARQUET)
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """Parquet files that are one table, with a column for each `name=value` in their paths."""
+
+    folder: Path
+    files: tuple[Path, ...]
+
+    @property
+    def partition_names(self) -> list[str]:
+        levels = (p for file in self.files for p in file.relative_to(self.folder).parent.parts)
+        return list(dict.fromkeys(unquote(p.partition("=")[0]) for p in levels if "=" in p))
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """Without what programs leave behind: hidden files, Excel's locks, unfinished Spark tasks."""
+    names = sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    found = [
+        folder / name
+        for name in names
+        if name.suffix.lower() in SUFFIXES
+        and not any(p.startswith((".", "~$")) or p == "_temporary" for p in name.parts)
+    ]
+    if not found:
+        raise InputError(f"the folder {folder} holds no file that ends in {listed(SUFFIXES, 12)}.")
+    return found
+
+
+def data_set_in(folder: Path) -> DataSet | None:
+    """The folder as one table, if all the tables in it are Parquet."""
+    if (folder / "_delta_log").is_dir():
+        raise InputError(
+            f"{folder} is a Delta table, whose files also hold deleted rows. Export it as Parquet."
+        )
+    files = tuple(
+        file
+        for file in tables_in(folder)
+        if not any(p.startswith("_") and "=" not in p for p in file.relative_to(folder).parts)
+    )
+    is_parquet = files and all(file.suffix.lower() in PARQUET for file in files)
+    return DataSet(folder, files) if is_parquet else None
