@@ -43,21 +43,6 @@ def complaints(n_rows, seed=0):
         "repair": ["broken", "cracked", "won't start", "leaking"],
     }
     filler = ["the", "my", "please", "again", "today", "help", "order", "about", "very", "still"]
-        "the",
-        "my",
-        "please",
-        "again",
-        "today",
-        "help",
-        "order",
-        "about",
-        "very",
-        "still",
-        "we",
-        "you",
-        "and",
-        "it",
-    ]
     rows = []
     for _ in range(n_rows):
         team = str(rng.choice(list(topics)))
