@@ -11,9 +11,13 @@ from demur.cli._options import (
     Decimal,
     Delimiter,
     Encoding,
+    MistakePrice,
     Names,
     NumericOnly,
     RejectLabel,
+    ReviewPrice,
+    Sheet,
+    StakeColumn,
     csv_format,
     split_names,
 )
@@ -30,6 +34,9 @@ def export(
         str, Option("--output", "-o", metavar="FILE", help="The model file to write.")
     ],
     cost: Cost = None,
+    review_price: ReviewPrice = None,
+    mistake_price: MistakePrice = None,
+    stake_column: StakeColumn = None,
     reject_label: RejectLabel = None,
     prior: Annotated[
         list[str] | None,
@@ -39,13 +46,20 @@ def export(
         str | None, Option(metavar="DATA", help="Estimate those shares from unlabelled rows.")
     ] = None,
     cost_matrix: Annotated[
-        str | None, Option(metavar="FILE", help="A CSV of actual,predicted,price. Needs --cost.")
+        str | None,
+        Option(
+            metavar="FILE",
+            help="A table of actual,predicted,price. Needs --review-price or --cost.",
+        ),
     ] = None,
     unfamiliar: Annotated[
         Literal["reject", "accept"] | None,
         Option(help="What to do with rows unlike the training rows."),
     ] = None,
     numeric_only: NumericOnly = False,
+    reseal: Annotated[
+        bool, Option("--reseal", help="Give a model that was edited on purpose a new checksum.")
+    ] = False,
     calibration: Annotated[
         str | None,
         Option(metavar="DATA", help=f"{_OWN} labelled rows that it was not trained on."),
@@ -72,10 +86,12 @@ def export(
     decimal: Decimal = None,
     encoding: Encoding = None,
     names: Names = None,
+    sheet: Sheet = None,
 ) -> None:
     """Change a model's rejector, or add one to your own classifier.
 
-    On a demur model, options that are not given keep their values.
+    On a demur model, options that are not given keep their values. A change that voids a
+    guarantee removes it.
 
     Example: demur export forest.onnx --calibration rows.csv --target label -o model.onnx
 
@@ -86,13 +102,16 @@ def export(
 
     rejector: dict[str, Any] = {
         "cost": cost,
+        "review_price": review_price,
+        "mistake_price": mistake_price,
+        "stake_column": stake_column,
         "reject_label": reject_label,
         "prior": _shares(prior) if prior else None,
         "adapt_to": adapt_to,
         "cost_matrix": cost_matrix,
         "unfamiliar": unfamiliar,
         "numeric_only": numeric_only,
-        "csv": csv_format(delimiter, decimal, encoding, names),
+        "csv": csv_format(delimiter, decimal, encoding, names, sheet),
     }
     wrapping: dict[str, Any] = {
         "calibration": calibration,
@@ -104,7 +123,9 @@ def export(
         "interface": interface,
     }
     if not has_card(parse_onnx(source)):
-        card = wrap(source, output, **wrapping, **rejector).card
+        card = wrap(
+            source, output, **wrapping, **{k: v for k, v in rejector.items() if v is not None}
+        ).card
         print_rejector(card)
         print_card(card)
     elif given := [name for name, value in wrapping.items() if value is not None]:
@@ -113,7 +134,7 @@ def export(
             "is a demur model. To fit its cost to new rows, use demur tune."
         )
     else:
-        print_rejector(rebuild(source, output, **rejector).card)
+        print_rejector(rebuild(source, output, reseal=reseal, **rejector).card)
     notices.info("Wrote %s.", output)
 
 

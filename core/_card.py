@@ -152,7 +152,7 @@ class Card(_Record):
     """What a model reads, what it answers and how it was made. docs/onnx.md lists the keys.
 
     Attributes:
-        never_empty: columns that know a category such as NULL, and had no empty cell in training.
+        had_empty: whether each categorical column had an empty cell in training, where known.
         cost: the threshold in force, unless a stake column gives each row its own.
         review_cost: the price of a review over that of a mistake, where `cost` was set apart from
             it, as by tuning. Every row is then decided at `cost`, whatever its stake.
@@ -174,7 +174,7 @@ class Card(_Record):
     missing_markers: list[str] = list(MISSING_MARKERS)
     needs_float64: list[str] = []
     number_styles: dict[str, NumberStyle] = {}
-    never_empty: list[str] = []
+    had_empty: dict[str, bool] = {}
 
     cost: float = Field(ge=0, le=1)
     cost_is_fixed: bool = False

@@ -1,8 +1,15 @@
-"""A model's prices and promises in words, as `inspect`, `tune` and the report give them."""
+"""A model's prices and promises in words, and the changes that void a promise."""
 
 from demur._card import Card, Guarantee, Shortlist
 from demur._errors import listed, notices, quoted
 from demur._money import common_stake, review_cost, stake_in_force
+
+_DECIDING_KEYS = {
+    "adjusted_prior": "the prior",
+    "cost_matrix": "the cost matrix",
+    "unfamiliar": "the rule for unfamiliar rows",
+}
+_NEW_COST = "the cost in force has changed"
 
 
 def amount(money: float) -> str:
@@ -91,6 +98,28 @@ def notice_other_threshold(card: Card, in_force: Card) -> None:
             "These options replace the cost that was tuned, so the model's %s will not hold.",
             " and ".join(promises_of(card)),
         )
+
+
+def why_void(card: Card, changed: Card) -> str | None:
+    """What has `changed` decide otherwise than `card`, if anything does."""
+    for key, name in _DECIDING_KEYS.items():
+        if getattr(card, key) != getattr(changed, key):
+            return f"{name} has changed"
+    return None if same_threshold(card, changed) else _NEW_COST
+
+
+def without_promises(card: Card) -> Card:
+    return card.model_copy(update={"guarantee": None, "max_reject": None, "shortlist": None})
+
+
+def notice_void(card: Card, cause: str) -> None:
+    if promises_of(card):
+        removed = " and ".join(promises_of(card))
+        notices.warning(
+            "Removed the %s, now void because %s. Run demur tune again.", removed, cause
+        )
+    elif card.demur_version is None and cause != _NEW_COST:  # such a card does not record tuning
+        notices.warning("Any earlier tuning is void, because %s. Run demur tune again.", cause)
 
 
 def _share(share: float) -> str:

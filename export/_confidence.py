@@ -11,15 +11,15 @@ _TINY = 1e-30
 
 
 @dataclass(frozen=True)
-class Belief:
-    """Names of tensors. The confidence is from 0 to 1."""
+class GuessTensors:
+    """The names of the tensors that hold the best guess. The confidence is from 0 to 1."""
 
     class_index: str
     confidence: str
     probabilities: str | None
 
 
-def add_belief(stage: Stage, card: Card, scores: str) -> Belief:
+def add_best_guess(stage: Stage, card: Card, scores: str) -> GuessTensors:
     """`scores` holds no NaN and no infinity."""
     if card.cost_is_fixed:
         return _tied(stage, card, scores)
@@ -35,7 +35,7 @@ def add_belief(stage: Stage, card: Card, scores: str) -> Belief:
         is_best = stage.op("GreaterOrEqual", merit, best)
         scores = stage.op("Where", is_best, scores, stage.constant(np.finfo(np.float32).min))
     confidence = _unit(stage, stage.op("Squeeze", best, stage.integers([1])))
-    return Belief(stage.op("ArgMax", scores, axis=1, keepdims=0), confidence, probabilities)
+    return GuessTensors(stage.op("ArgMax", scores, axis=1, keepdims=0), confidence, probabilities)
 
 
 def _unit(stage: Stage, x: str) -> str:
@@ -78,7 +78,7 @@ def _one_minus_expected_cost(stage: Stage, probabilities: str, prices: np.ndarra
     return stage.op("Add", probabilities, stage.op("Mul", doubt, mean_saving))
 
 
-def _tied(stage: Stage, card: Card, scores: str) -> Belief:
+def _tied(stage: Stage, card: Card, scores: str) -> GuessTensors:
     """The confidence rises with the margin, and passes 1 - cost exactly where that passes 0."""
     n_classes = len(card.classes)
     class_scores = stage.columns(scores, 0, n_classes)
@@ -95,4 +95,4 @@ def _tied(stage: Stage, card: Card, scores: str) -> Belief:
         stage.op("Min", fall, at_threshold),
     )
     class_index = stage.op("ArgMax", class_scores, axis=1, keepdims=0)
-    return Belief(class_index, _unit(stage, confidence), None)
+    return GuessTensors(class_index, _unit(stage, confidence), None)

@@ -8,10 +8,12 @@ import onnx
 from numpy.typing import NDArray
 
 from demur._card import Card, choose_reject_label
-from demur._cost import check_cost, why_tied
+from demur._cost import why_tied
 from demur._errors import InputError, check_choice, notices
 from demur._files import FilePath, check_output
-from demur._model import Model, runner_of
+from demur._model import AnyModel, Model, Unsaved, runner_of
+from demur._money import priced
+from demur._promises import notice_void, why_void, without_promises
 from demur._runner import Runner
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data
@@ -19,65 +21,104 @@ from demur.export._numeric import make_numeric
 from demur.export._prices import read_prices
 from demur.export._prior import estimate_prior, stated_prior
 from demur.export._rejector import set_rejector
-from demur.export._saving import graph_of, save_checked
+from demur.export._saving import graph_of, save_checked, sealed
 
 
 def rebuild(
-    model: Model | FilePath,
+    model: AnyModel,
     output: FilePath,
     *,
     cost: float | None = None,
+    review_price: float | None = None,
+    mistake_price: float | None = None,
+    stake_column: str | None = None,
     reject_label: str | None = None,
     prior: Mapping[str, float] | None = None,
     adapt_to: Data | None = None,
     cost_matrix: Data | None = None,
     unfamiliar: Literal["reject", "accept"] | None = None,
     numeric_only: bool = False,
+    reseal: bool = False,
     csv: CsvFormat | None = None,
 ) -> Model:
     """Write a model with a changed rejector. An option that is not given keeps its value.
 
+    A change that voids what tuning has promised removes that promise, with a warning.
+
     Args:
-        cost: the default cost.
+        cost: the default cost. Beside prices in money it is only the threshold.
+        review_price: the price of a review in money, from which the cost then follows.
+        mistake_price: the price of a mistake in money, or of the dearest in a cost matrix.
+        stake_column: the column that holds each row's own price of a mistake.
         reject_label: the word for a rejection.
         prior: the share of each class among future rows.
         adapt_to: a table of future rows, from which those shares are estimated. No labels needed.
-        cost_matrix: a table with the columns actual, predicted and price. It needs `cost`, which
-            is then a fraction of the dearest price.
+        cost_matrix: a table with the columns actual, predicted and price. It needs `review_price`,
+            or `cost` as a fraction of the dearest price.
         unfamiliar: "accept" stops rejecting rows for being unlike the training rows.
         numeric_only: give the model one float32 input, for runtimes without strings or float64.
             There is no way back to the table interface.
+        reseal: accept a file that was edited on purpose, and give it a new checksum.
         csv: settles what the CSV file `adapt_to` leaves ambiguous.
     """
     check_output(output, [adapt_to, cost_matrix])
-    runner = runner_of(model)
+    runner = runner_of(model, verify=not reseal)
     card, graph = runner.card, graph_of(runner)
     if card.cost_is_fixed and not (prior is None and adapt_to is None and cost_matrix is None):
         raise InputError(f"a prior or a cost matrix needs probabilities, but {why_tied(card)}")
 
     changes: dict[str, Any] = {}
-    if cost is not None:
-        changes["cost"] = check_cost(cost, card)
     if reject_label is not None:
         changes["reject_label"] = choose_reject_label(card.classes, reject_label)
     if unfamiliar is not None:
         check_choice("unfamiliar", unfamiliar, ("reject", "accept"))
         changes["unfamiliar"] = unfamiliar
     if cost_matrix is not None:
-        if cost is None:
+        if cost is None and (review_price := review_price or card.review_price) is None:
             raise InputError(
-                "a cost matrix needs --cost: the price of a review over the dearest price in it."
+                "a cost matrix needs --cost, the price of a review over the dearest price in it, "
+                "or --review-price."
             )
         changes["cost_matrix"] = read_prices(cost_matrix, card.classes)
     if prior is not None or adapt_to is not None:
         changes["adjusted_prior"] = _new_prior(graph, card, prior, adapt_to, csv)
 
-    card = card.model_copy(update=changes)
-    set_rejector(graph, card)
-    rebuilt = save_checked(graph, output, make_numeric(graph, card) if numeric_only else None)
-    if card.validation and {"cost_matrix", "adjusted_prior"} & changes.keys():
-        notices.info("The confidence has changed: evaluate the model again, and repeat any tuning.")
+    changed = priced(
+        card.model_copy(update=changes),
+        cost=cost,
+        review_price=review_price,
+        mistake_price=mistake_price,
+        stake_column=stake_column,
+    )
+    _check_prices_fit(changed)
+    cause = "the file was edited" if reseal and _is_edited(runner) else why_void(card, changed)
+    if cause:
+        changed = without_promises(changed)
+    if (cause or numeric_only or changed != card) and not isinstance(model, Unsaved):
+        changed = changed.model_copy(update={"parent": runner.content_hash})
+
+    set_rejector(graph, changed)
+    rebuilt = save_checked(graph, output, make_numeric(graph, changed) if numeric_only else None)
+    if cause and not isinstance(model, Unsaved):
+        notice_void(card, cause)
     return rebuilt
+
+
+def _is_edited(runner: Runner) -> bool:
+    return sealed(graph_of(runner)) != runner.content
+
+
+def _check_prices_fit(card: Card) -> None:
+    if card.stake_column is not None and card.interface == "tensor":
+        raise InputError("a stake column needs a table model, and this one takes tensors.")
+    dearest = max(map(max, card.cost_matrix or [[0]]))
+    if dearest and card.mistake_price not in (None, dearest):
+        notices.warning(
+            "The cost matrix is scaled so that its dearest mistake has the price of a mistake, "
+            "%.10g, and not its own %.10g. --mistake-price changes that.",
+            card.mistake_price,
+            dearest,
+        )
 
 
 def _new_prior(

@@ -2,28 +2,39 @@
 
 from functools import reduce
 
-from onnx import ModelProto, TensorProto, helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-from demur._card import METADATA_KEY, Card
+from demur._card import METADATA_KEY, Card, demur_version
+from demur._errors import InputError, listed
 from demur._outputs import OUTPUT_TYPES, outputs_of
-from demur.export._confidence import add_belief
+from demur.export._confidence import add_best_guess
 from demur.export._graph import SCORES, Stage, import_ml_if_used, opset_of, remove_stage
 from demur.export._guard import infinite_input, unfamiliar_input
 
 REJECTOR = "rejector"
+_PREFIX = Stage(REJECTOR).prefix
 OUTPUTS = OUTPUT_TYPES
 
 
 def set_rejector(model: ModelProto, card: Card) -> None:
-    """Give a graph that computes `scores` this card, and its rejector in place of any other."""
+    """Give a graph that computes `scores` this card, and its rejector in place of any other.
+
+    Outputs that a user or a later demur has added to a demur model are kept.
+    """
     graph = model.graph
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    has_card = METADATA_KEY in metadata
+    added_outputs = [out for out in graph.output if has_card and out.name not in OUTPUT_TYPES]
+    added_nodes = _take_nodes_after_rejector(graph)
     remove_stage(graph, REJECTOR)
-    stage = _rejector_stage(card, opset_of(model))
-    stage.append_to(graph)
+    _rejector_stage(card, opset_of(model)).append_to(graph)
+    graph.node.extend(added_nodes)
     import_ml_if_used(model)
 
     if all(value.name != "cost" for value in graph.input):
         graph.input.append(helper.make_tensor_value_info("cost", TensorProto.FLOAT, ["costs"]))
+    if added_outputs:
+        _check_kept(graph, added_outputs, added_nodes)
     del graph.output[:]
     for name in outputs_of(card):
         kind = TensorProto.DataType.Value(OUTPUT_TYPES[name])
@@ -31,8 +42,31 @@ def set_rejector(model: ModelProto, card: Card) -> None:
             ["rows", len(card.classes)] if name == "probabilities" else ["rows"]
         )
         graph.output.append(helper.make_tensor_value_info(name, kind, shape))
-    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    graph.output.extend(added_outputs)
+    card = card.model_copy(update={"demur_version": demur_version()})
     helper.set_model_props(model, metadata | {METADATA_KEY: card.model_dump_json()})
+
+
+def _take_nodes_after_rejector(graph: GraphProto) -> list[NodeProto]:
+    """They may read its outputs, so they have to follow the next rejector too."""
+    is_ours = [node.name.startswith(_PREFIX) for node in graph.node]
+    first = is_ours.index(True) if any(is_ours) else len(is_ours)
+    later = [node for node in graph.node[first:] if not node.name.startswith(_PREFIX)]
+    del graph.node[first:]
+    return later
+
+
+def _check_kept(graph: GraphProto, outputs: list[ValueInfoProto], nodes: list[NodeProto]) -> None:
+    """The names inside a rejector mean something else in the next one."""
+    present = {name for node in graph.node for name in node.output}
+    present |= {"", *(value.name for value in (*graph.input, *graph.initializer))}
+    needed = [out.name for out in outputs] + [name for node in nodes for name in node.input]
+    if lost := [name for name in needed if name not in present or name.startswith(_PREFIX)]:
+        raise InputError(
+            f"this model has outputs that demur does not know, {listed(o.name for o in outputs)}, "
+            f"and changing it would lose {listed(lost)}, which they need. Upgrade demur, or change "
+            "the model as it was before they were added."
+        )
 
 
 def _rejector_stage(card: Card, opset: int) -> Stage:
@@ -47,12 +81,12 @@ def _rejector_stage(card: Card, opset: int) -> Stage:
     broken = stage.any(is_nan)
     scores = stage.op("Where", is_nan, zero, SCORES)
     scores = stage.op("Clip", scores, stage.constant(-1e30), stage.constant(1e30))
-    belief = add_belief(stage, card, scores)
+    guess = add_best_guess(stage, card, scores)
 
     never = stage.op("Xor", broken, broken)
     stage.op("Identity", either([never, *unfamiliar_input(stage, card)]), output="unfamiliar")
     distrusted = either([broken, "unfamiliar", *infinite_input(stage, card)])
-    stage.op("Where", distrusted, zero, belief.confidence, output="confidence")
+    stage.op("Where", distrusted, zero, guess.confidence, output="confidence")
 
     # Acceptance is computed and then negated, so that a NaN cost rejects.
     confident = stage.op("Greater", "confidence", stage.op("Sub", one, "cost"))
@@ -64,9 +98,9 @@ def _rejector_stage(card: Card, opset: int) -> Stage:
     cost_is_valid = stage.op("And", cost_is_valid, stage.op("GreaterOrEqual", "cost", zero))
     stage.op("Not", stage.op("And", confident, cost_is_valid), output="rejected")
 
-    stage.op("Identity", belief.class_index, output="class_index")
-    if belief.probabilities:
-        stage.op("Identity", belief.probabilities, output="probabilities")
+    stage.op("Identity", guess.class_index, output="class_index")
+    if guess.probabilities:
+        stage.op("Identity", guess.probabilities, output="probabilities")
     if card.interface != "numeric":
         word = stage.op("Where", "rejected", stage.integers(len(card.classes)), "class_index")
         words = stage.constant([*card.classes, card.reject_label], object)

@@ -6,6 +6,7 @@ from support import claims
 
 import demur
 from demur import InputError
+from demur._card import demur_version
 from demur.export import rebuild
 
 CLASSES = ["deny", "inspect", "pay"]
@@ -30,7 +31,9 @@ def test_options_keep_their_values_and_are_not_applied_twice(model_path, out):
     options = {"adapt_to": claims(300, seed=1), "cost_matrix": PRICES, "cost": 0.02}
     first = rebuild(model_path, out, reject_label="review", unfamiliar="accept", **options)
     assert rebuild(out, out, **options).content_hash == first.content_hash
-    assert rebuild(out, out, cost=0.01).card == first.card.model_copy(update={"cost": 0.01})
+    assert rebuild(out, out, cost=0.01).card == first.card.model_copy(
+        update={"cost": 0.01, "parent": first.content_hash}
+    )
     assert demur.load(out).predict(claims(1), cost=0).prediction.tolist() == ["review"]
 
 
@@ -41,7 +44,12 @@ def test_the_training_prior_undoes_an_adjustment(model_path, out):
     ratios = np.array(adjusted.adjusted_prior) / adjusted.class_prior
     assert ratios[0] == pytest.approx(ratios[2])
     trained = dict(zip(CLASSES, model.card.class_prior, strict=True))
-    assert rebuild(out, out, prior=trained).content_hash == model.content_hash
+    restored = rebuild(out, out, prior=trained)
+    assert restored.card.model_copy(update={"parent": None}) == model.card.model_copy(
+        update={"demur_version": demur_version()}
+    )
+    rows = claims(50, seed=1)
+    assert (restored.predict(rows).confidence == model.predict(rows).confidence).all()
 
 
 def test_adapting_finds_the_new_shares_and_lowers_the_risk(model_path, out):
