@@ -58,8 +58,9 @@ def record_answers(
 
 def add_answers(store: Store, connection: Connection, labels: dict[int, Any], by: str) -> None:
     """Append an answer to each of these decisions, and close its case."""
-    now, numbered = time.time(), enumerate(labels.items(), next_serial(connection, answers))
-    store.insert(connection, answers, [(n, at, now, label, by) for n, (at, label) in numbered])
+    first, n = next_serial(connection, answers), len(labels)
+    columns = range(first, first + n), list(labels), [time.time()] * n, list(labels.values())
+    store.insert(connection, answers, [*columns, [by] * n])
     for some in in_lots(list(labels)):
         for table in (open_cases, holds):
             connection.execute(delete(table).where(table.c.decision.in_(some)))

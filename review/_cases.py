@@ -38,7 +38,8 @@ def as_case(store: Store, connection: Connection, decision: Row[Any]) -> Case:
     card = store.card(connection, decision.model)
     fields = json.loads(decision.kept) if decision.kept else {}
     if decision.inputs:
-        fields.update(zip(card.numbers + card.categories, json.loads(decision.inputs), strict=True))
+        cells = json.loads(decision.inputs, parse_int=float)
+        fields.update(zip(card.numbers + card.categories, cells, strict=True))
     fields = {name: None if value == "" else value for name, value in fields.items()}
     return Case(decision.decision_id, fields, card)
 

@@ -74,7 +74,8 @@ def undo(store: Store, decision_id: str, reviewer: str) -> Case:
         if latest is not None:
             add_answers(store, connection, {serial: None}, reviewer)
             if decision.rejected or decision.spot_check:
-                case = serial, decision.time, decision.model, decision.spot_check, rank(decision)
+                order = decision.spot_check, rank(decision.spot_check, decision.saving)
+                case = serial, decision.time, decision.model, *order
                 connection.execute(insert(open_cases).values(case))
         elif connection.execute(others).first():
             raise InputError("another reviewer has this case now.")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from sqlalchemy.exc import ArgumentError
 from demur._errors import InputError, needs_extra
 from demur._files import FilePath, check_output
 
-Rows = Sequence[tuple[Any, ...]]
+Columns = Sequence[Sequence[Any]]
 
 _URL = re.compile(r"[A-Za-z][\w+]+:/")
 _ROWS_A_STATEMENT = 1000  # SQLite takes 32,766 values in one
@@ -26,6 +25,8 @@ def database_at(location: FilePath, create: bool, patience: float) -> "SQLite | 
 
 
 class SQLite:
+    EACH_OF_JSON = "SELECT value FROM json_each(:names)"
+
     def __init__(self, path: Path, create: bool, patience: float) -> None:
         if create:
             check_output(path)
@@ -57,14 +58,16 @@ class SQLite:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
         self._inode = self._inode or self._path.stat().st_ino
 
-    def insert(self, connection: Connection, table: str, columns: str, rows: Rows) -> None:
+    def insert(self, connection: Connection, into: str, columns: Columns) -> None:
         # Many rows a statement, because the driver gives up Python's lock at each statement.
-        for start in range(0, len(rows), _ROWS_A_STATEMENT):
-            some = rows[start : start + _ROWS_A_STATEMENT]
-            marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-            connection.exec_driver_sql(
-                f"INSERT INTO {table} ({columns}) VALUES {marks}", tuple(chain.from_iterable(some))
-            )
+        width = len(columns)
+        for start in range(0, len(columns[0]), _ROWS_A_STATEMENT):
+            some = [column[start : start + _ROWS_A_STATEMENT] for column in columns]
+            values: list[Any] = [None] * (width * len(some[0]))
+            for at, column in enumerate(some):
+                values[at::width] = column
+            marks = ",".join([f"({','.join('?' * width)})"] * len(some[0]))
+            connection.exec_driver_sql(f"INSERT INTO {into} VALUES {marks}", tuple(values))
 
     def purge(self) -> bool:
         """Overwrite erased values, and say whether that could be done now."""
@@ -73,6 +76,8 @@ class SQLite:
 
 
 class PostgreSQL:
+    EACH_OF_JSON = "SELECT json_array_elements_text(CAST(:names AS json))"
+
     def __init__(self, location: str, patience: float) -> None:
         url = _parse_url(location)
         with needs_extra("review"):
@@ -108,10 +113,10 @@ class PostgreSQL:
             f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
         )
 
-    def insert(self, connection: Connection, table: str, columns: str, rows: Rows) -> None:
+    def insert(self, connection: Connection, into: str, columns: Columns) -> None:
         cursor: Any = connection.connection.cursor()
-        with cursor, cursor.copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
-            for row in rows:
+        with cursor, cursor.copy(f"COPY {into} FROM STDIN") as copy:
+            for row in zip(*columns, strict=True):
                 copy.write_row(row)
 
     def purge(self) -> bool:

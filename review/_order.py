@@ -32,8 +32,8 @@ def savings(
     return np.where(np.isfinite(saved), saved, 0.0)
 
 
-def rank(decision: Any) -> float:
-    return 0.0 if decision.spot_check else -decision.saving
+def rank(spot_check: bool, saving: float) -> float:
+    return 0.0 if spot_check else -saving
 
 
 def first_in_order(connection: Connection, limit: int | None) -> list[int]:

@@ -3,8 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from itertools import repeat
+from dataclasses import dataclass
 from os import urandom
 from typing import Any, NamedTuple
 
@@ -22,27 +21,27 @@ from demur.review._order import savings
 from demur.review._store import check_storable, is_storable
 
 # A decision's lot is random bytes, or a hash where it must come out the same again. Its first
-# bytes are the ID, and the rest are the draw, so an ID says nothing about a spot check.
-_ID_BYTES, _DRAW_BYTES = 10, 6
-_LOT_BYTES = _ID_BYTES + _DRAW_BYTES
+# bytes are the ID, and its last are the draw, so an ID says nothing about a spot check.
+_LOT = np.dtype([("name", "V28"), ("draw", "<u4")])
+_ID_DIGITS = 20
 
 
-class Record(NamedTuple):
-    """One decision, in the order of the table's columns after `model`."""
+class Records(NamedTuple):
+    """Decisions by column, in the order of the table's columns after `model`."""
 
-    decision_id: str
-    case_id: str | None
-    cost: float | None
-    best_guess: str
-    confidence: float
-    rejected: bool
-    reason: str
-    chance: float
-    spot_check: bool
-    saving: float
-    inputs: str | None
-    kept: str | None
-    notes: str | None
+    decision_id: list[str]
+    case_id: list[str | None]
+    cost: list[float | None]
+    best_guess: list[str]
+    confidence: list[float]
+    rejected: list[bool]
+    reason: list[str]
+    chance: list[float]
+    spot_check: list[bool]
+    saving: list[float]
+    inputs: Sequence[str | None]
+    kept: Sequence[str | None]
+    notes: Sequence[str | None]
 
 
 class Repeatable(NamedTuple):
@@ -59,13 +58,13 @@ class Entry:
 
     model: str
     card: str
-    records: list[Record]
+    records: Records
     may_be_logged: bool = False
     repeatable: Repeatable | None = None
 
     @property
     def ids(self) -> list[str]:
-        return [record[0] for record in self.records]
+        return self.records.decision_id
 
 
 class Recorder:
@@ -104,18 +103,17 @@ class Recorder:
         decisions: Decisions,
         *,
         kept: Mapping[str, Sequence[Any]] | None = None,
-        key: str | None = None,
     ) -> Entry:
         """A request's decisions. `kept` has the cells of those `kept_columns` that it held."""
-        rows = None if inputs is None else input_rows(inputs)
         kept, stakes = kept or {}, None
         if (name := self._card.stake_column) and name in kept:
             stakes = read_stakes(self._card, [{name: cell} for cell in kept[name]], {})
+        rows = [None] * len(decisions) if inputs is None else json_rows(inputs)
         return self.entry_of_rows(rows, decisions, kept, stakes, None, "row {}".format)
 
     def entry_of_rows(
         self,
-        rows: list[list[Any]] | None,
+        rows: Sequence[str | None],
         decisions: Decisions,
         kept: Mapping[str, Sequence[Any]],
         stakes: NDArray[np.float64] | None,
@@ -126,47 +124,40 @@ class Recorder:
 
         A row with an ID of the user's is known by that instead, in whichever file it comes.
         """
-        n_rows = len(decisions)
-        texts = {name: [_text(cell) for cell in cells] for name, cells in kept.items()}
-        case_ids = self._case_ids(texts, n_rows, place)
-        inputs = [None] * n_rows if rows is None else list(map(_json, rows))
+        texts = {name: list(map(_text, cells)) for name, cells in kept.items()}
+        others = {name: cells for name, cells in texts.items() if name not in self._input_columns}
+        case_ids = self._case_ids(texts, len(rows), place)
         costs = [None if math.isnan(cost) else cost for cost in decisions.cost.tolist()]
         if positions is None:
-            lots = [urandom(_LOT_BYTES) for _ in range(n_rows)]
+            lots = urandom(_LOT.itemsize * len(rows))
         else:
-            lots = [
+            lots = b"".join(
                 hashlib.sha256(f"{self._model}\0{cost}\0{case or at}\0{row}".encode()).digest()
-                for cost, case, at, row in zip(costs, case_ids, positions, inputs, strict=True)
-            ]
-        rejected = decisions.rejected.tolist()
-        below = self._chance * 256**_DRAW_BYTES
-        others = {name: cells for name, cells in texts.items() if name not in self._input_columns}
-        columns = zip(
+                for cost, case, at, row in zip(costs, case_ids, positions, rows, strict=True)
+            )
+        digits, step = lots.hex(), 2 * _LOT.itemsize
+        drawn = np.frombuffer(lots, _LOT)["draw"] < self._chance * 2.0**32
+        records = Records(
             # The letter stops a spreadsheet from reading an ID as a number.
-            ["d" + lot[:_ID_BYTES].hex() for lot in lots],
-            case_ids,
-            costs,
-            decisions.best_guess.tolist(),
-            decisions.confidence.tolist(),
-            rejected,
-            decisions.reason.tolist(),
-            [1.0 if is_rejected else self._chance for is_rejected in rejected],
-            [
-                not is_rejected and int.from_bytes(lot[_ID_BYTES:_LOT_BYTES]) < below
-                for is_rejected, lot in zip(rejected, lots, strict=True)
-            ],
-            savings(self._card, decisions, stakes).tolist(),
-            inputs,
-            _objects(others) if others else repeat(None),
-            _notes(decisions),
-            strict=False,
+            decision_id=["d" + digits[at : at + _ID_DIGITS] for at in range(0, len(digits), step)],
+            case_id=case_ids,
+            cost=costs,
+            best_guess=decisions.best_guess.tolist(),
+            confidence=decisions.confidence.tolist(),
+            rejected=decisions.rejected.tolist(),
+            reason=decisions.reason.tolist(),
+            chance=np.where(decisions.rejected, 1.0, self._chance).tolist(),
+            spot_check=(drawn & ~decisions.rejected).tolist(),
+            saving=savings(self._card, decisions, stakes).tolist(),
+            inputs=rows,
+            kept=_objects(others) if others else [None] * len(rows),
+            notes=_notes(decisions),
         )
-        records = list(map(Record._make, columns))
         return Entry(self._model, self._card_json, records, may_be_logged=positions is not None)
 
     def _case_ids(
         self, texts: Mapping[str, list[str]], n_rows: int, place: Callable[[int], str]
-    ) -> Sequence[str | None]:
+    ) -> list[str | None]:
         if self._id_column is None or self._id_column not in texts:
             return [None] * n_rows
         ids = texts[self._id_column]
@@ -176,8 +167,14 @@ class Recorder:
         return [case_id or None for case_id in ids]
 
 
-def input_rows(inputs: Inputs) -> list[list[Any]]:
-    return list(map(list.__add__, inputs.numbers.tolist(), inputs.categories.tolist()))
+def json_rows(inputs: Inputs) -> list[str]:
+    """Each row as a JSON array. All numbers go through one call, and 3.0 is written as 3."""
+    block = as_json(inputs.numbers.tolist()).replace(".0,", ",").replace(".0]", "]")
+    numbers = block[2:-2].split("],[")[: len(inputs)]
+    if not inputs.categories.shape[1]:
+        return [f"[{row}]" for row in numbers]
+    comma, texts = "," * bool(inputs.numbers.shape[1]), map(as_json, inputs.categories.tolist())
+    return [f"[{first}{comma}{rest[1:]}" for first, rest in zip(numbers, texts, strict=True)]
 
 
 def _text(cell: object) -> str:
@@ -185,22 +182,22 @@ def _text(cell: object) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def _json(value: object) -> str:
+def as_json(value: object) -> str:
     return to_json(value, inf_nan_mode="null").decode()
 
 
 def _objects(columns: Mapping[str, Sequence[Any]]) -> list[str]:
     rows = zip(*columns.values(), strict=True)
-    return [_json(dict(zip(columns, row, strict=True))) for row in rows]
+    return [as_json(dict(zip(columns, row, strict=True))) for row in rows]
 
 
 def _notes(decisions: Decisions) -> list[str | None]:
     told: dict[str, Sequence[Any]] = {"detail": decisions.detail.tolist()}
-    if (shortlist := getattr(decisions, "shortlist", None)) is not None:
-        told["shortlist"] = shortlist.tolist()
-    if (because := getattr(decisions, "because", None)) is not None:
-        told["because"] = [list(map(asdict, reasons)) for reasons in because]
+    if decisions.shortlist is not None:
+        told["shortlist"] = decisions.shortlist.tolist()
+    if decisions.because is not None:
+        told["because"] = decisions.because
     return [
-        _json({name: v for name, v in zip(told, row, strict=True) if v}) if any(row) else None
+        as_json({name: v for name, v in zip(told, row, strict=True) if v}) if any(row) else None
         for row in zip(*told.values(), strict=True)
     ]

@@ -5,9 +5,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from demur._notebook import as_html
+
 
 class Result(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def _repr_html_(self) -> str:
+        return as_html(type(self).__name__, self.model_dump())
 
 
 class Drift(Result):

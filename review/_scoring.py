@@ -15,19 +15,72 @@ from demur._files import FilePath, open_input
 from demur._inputs import Inputs
 from demur._money import read_stakes
 from demur._table.cells import cell_text
+from demur._table.folders import DataSet
 from demur._table.sources import Data, is_path
 from demur._table.table import Table
-from demur.review._recorder import Entry, Recorder, input_rows
+from demur.review._cases import find
+from demur.review._recorder import Entry, Recorder, as_json, json_rows
 from demur.review._store import Store
 from demur.review._writing import append
+
+# Each commit rewrites much of the index of IDs, and a service on the same log waits for it.
+_ROWS_A_COMMIT = 40_000
+_BYTES_A_COMMIT = 24 << 20
 
 
 def source_of(data: Data) -> str | None:
     """What tells one file from another, whatever its name. A stream or a frame has nothing."""
+    if isinstance(data, DataSet):
+        parts = [
+            (str(file.parent.relative_to(data.folder)), source_of(file)) for file in data.files
+        ]
+        return _hashed(repr(parts))
     if not is_path(data) or str(data) == "-" or not Path(data).is_file():
         return None
     with open_input(data) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+class TableRecorder:
+    """Makes the entries for blocks of a table, in any thread or process."""
+
+    def __init__(
+        self, model: str, card: Card, id_column: str | None, spot_check: float | None
+    ) -> None:
+        self._recorder = Recorder(model, card, id_column=id_column, spot_check=spot_check)
+        self._card = card
+        self._id_column = id_column
+
+    def entry(
+        self, table: Table, inputs: Inputs, decisions: Decisions, source: str | None
+    ) -> Entry:
+        """Without a `source`, these rows' own content stands for it."""
+        rows = json_rows(inputs)
+        for row in inputs.unreadable:
+            rows[row] = self._with_bad_cells(table, inputs, row)
+        source = source or _hashed("".join(rows))
+        positions = [f"\0{source} {line}" for line in table.lines.tolist()]
+        kept = self._kept(table)
+        stakes = read_stakes(self._card, table, {}) if self._card.stake_column in kept else None
+        return self._recorder.entry_of_rows(rows, decisions, kept, stakes, positions, table.place)
+
+    def _with_bad_cells(self, table: Table, inputs: Inputs, row: int) -> str:
+        """A reviewer must see them as they were typed."""
+        cells = [*inputs.numbers[row].tolist(), *inputs.categories[row]]
+        for at in np.flatnonzero(np.isinf(inputs.numbers[row])):
+            column = table.cells.column(table.find(self._card.numbers[at]))
+            cells[at] = cell_text(column[row].as_py())
+        return as_json(cells)
+
+    def _kept(self, table: Table) -> dict[str, list[Any]]:
+        kept = {}
+        for name in self._recorder.kept_columns:
+            try:
+                kept[name] = table.cells.column(table.find(name)).to_pylist()
+            except InputError:
+                if name == self._id_column:
+                    raise
+        return kept
 
 
 class ScoringLog:
@@ -42,9 +95,7 @@ class ScoringLog:
         id_column: str | None = None,
         spot_check: float | None = None,
     ) -> None:
-        self._recorder = Recorder(model, card, id_column=id_column, spot_check=spot_check)
-        self._card = card
-        self._id_column = id_column
+        self.entries = TableRecorder(model, card, id_column, spot_check)
         self._store = Store(location, create=True)
         self._waiting = tempfile.TemporaryFile()  # noqa: SIM115
         self._n_waiting = 0
@@ -56,38 +107,26 @@ class ScoringLog:
         self._waiting.close()
         self._store.close()
 
-    def entry(
-        self, table: Table, inputs: Inputs, decisions: Decisions, source: str | None
-    ) -> Entry:
-        """Any thread may call this. Without a `source`, these rows' own content stands for it."""
-        rows = input_rows(inputs)
-        for row, at in np.argwhere(np.isinf(inputs.numbers)).tolist():  # a bad cell, as typed
-            column = table.cells.column(table.find(self._card.numbers[at]))
-            rows[row][at] = cell_text(column[row].as_py())
-        source = source or hashlib.sha256(repr(rows).encode()).hexdigest()[:32]
-        positions = [f"\0{source} {line}" for line in table.lines.tolist()]
-        kept = self._kept(table)
-        stakes = read_stakes(self._card, table, {}) if self._card.stake_column in kept else None
-        return self._recorder.entry_of_rows(rows, decisions, kept, stakes, positions, table.place)
+    def holds(self, decision_id: str) -> bool:
+        with self._store.reading() as connection:
+            return bool(find(connection, [decision_id]))
 
     def add(self, entry: Entry) -> None:
         pickle.dump(entry, self._waiting)
         self._n_waiting += 1
 
     def commit(self) -> None:
-        """One transaction an entry, so that a service on the same log never waits long."""
         self._waiting.seek(0)
-        for _ in range(self._n_waiting):
-            append(self._store, [pickle.load(self._waiting)])
+        entries, start = [], 0
+        for n_left in reversed(range(self._n_waiting)):
+            entries.append(pickle.load(self._waiting))
+            n_rows, n_bytes = sum(len(e.ids) for e in entries), self._waiting.tell() - start
+            if not n_left or n_rows >= _ROWS_A_COMMIT or n_bytes >= _BYTES_A_COMMIT:
+                append(self._store, entries)
+                entries, start = [], self._waiting.tell()
         self._waiting.seek(0)
         self._n_waiting = 0
 
-    def _kept(self, table: Table) -> dict[str, list[Any]]:
-        kept = {}
-        for name in self._recorder.kept_columns:
-            try:
-                kept[name] = table.cells.column(table.find(name)).to_pylist()
-            except InputError:
-                if name == self._id_column:
-                    raise
-        return kept
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]

@@ -1,16 +1,17 @@
 """An open log: its transactions, and the cards that it holds."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self, TypeAlias, TypeVar
 
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Table, Text, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from demur._card import Card, parse_card
 from demur._errors import InputError, quoted
 from demur._files import FilePath
-from demur.review._databases import Rows, database_at
+from demur.review._databases import Columns, database_at
 from demur.review._migrations import latest_version, migrate, stored_version
 from demur.review._schema import models
 
@@ -82,11 +83,16 @@ class Store:
         with self.writing() as connection:
             connection.execute(models.delete().where(models.c.model == ""))
 
-    def insert(self, connection: Connection, table: Table, rows: Rows) -> None:
-        """The database's fastest way. Each row has the table's first columns, in order."""
-        if rows:
-            columns = ",".join(f'"{name}"' for name in table.columns.keys()[: len(rows[0])])
-            self._database.insert(connection, table.name, columns, rows)
+    def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        """Add rows in the database's fastest way. These are the table's first columns, in order."""
+        if columns and columns[0]:
+            names = ",".join(f'"{name}"' for name in table.columns.keys()[: len(columns)])
+            self._database.insert(connection, f"{table.name} ({names})", columns)
+
+    def one_of(self, column: Column[str], names: Sequence[str]) -> ColumnElement[bool]:
+        """As `in_`, for any number of names: they travel as one JSON array."""
+        listed = text(self._database.EACH_OF_JSON).bindparams(names=json.dumps(names))
+        return column.in_(listed.columns(value=Text))
 
     def purge(self) -> bool:
         with self._failures():
@@ -94,8 +100,8 @@ class Store:
 
     def card(self, connection: Connection, model: str) -> Card:
         if model not in self._cards:
-            text = connection.scalar(select(models.c.card).where(models.c.model == model))
-            self._cards[model] = parse_card(text, f"the model {model} in {self.name}")
+            stored = connection.scalar(select(models.c.card).where(models.c.model == model))
+            self._cards[model] = parse_card(stored, f"the model {model} in {self.name}")
         return self._cards[model]
 
     @contextmanager

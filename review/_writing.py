@@ -2,20 +2,22 @@
 
 import hashlib
 import time
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate, chain, compress
+from operator import or_
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from demur._errors import InputError, quoted
 from demur.review._order import rank
-from demur.review._recorder import Entry, Record, Repeatable
+from demur.review._recorder import Entry, Records, Repeatable
 from demur.review._schema import SECONDS_A_DAY, decisions, models, open_cases, requests, tallies
 from demur.review._store import Store, in_lots, next_serial
 
 Outcome = bytes | InputError | None
 
-_LOGGED = select(decisions.c.decision_id).where(decisions.c.decision_id.in_(bindparam("ids")))
 _REQUESTS = select(requests.c.key, requests.c.fingerprint, requests.c.response).where(
     requests.c.key.in_(bindparam("keys"))
 )
@@ -38,65 +40,69 @@ def append(store: Store, entries: Sequence[Entry]) -> list[Outcome]:
         response that was given then, or the reason why that cannot be given again.
     """
     outcomes: list[Outcome] = []
+    by_model = defaultdict(list)
     with store.writing() as connection:
-        now, serial = time.time(), next_serial(connection, decisions)
         seen = _earlier_requests(connection, entries)
-        rows: dict[str, list[tuple[int, Record]]] = {}
-        new_requests = []
         for entry in entries:
             request = entry.repeatable
             if request and (key := _hashed(request.key)) in seen:
                 outcomes.append(_repeated(request, *seen[key]))
                 continue
-            outcomes.append(None)
-            records = _not_logged(connection, entry) if entry.may_be_logged else entry.records
-            if not records:
-                continue
             if request:
                 seen[key] = request.fingerprint, request.response
-                last = serial + len(records) - 1
-                new_requests.append((key, request.fingerprint, serial, last, request.response))
-            rows.setdefault(entry.model, []).extend(enumerate(records, serial))
-            serial += len(records)
-        cards = {entry.model: entry.card for entry in entries}
-        for model, numbered in rows.items():
-            _insert(store, connection, model, now, numbered)
-            _tally(connection, model, cards[model], now, numbered)
-        store.insert(connection, requests, new_requests)
+            outcomes.append(None)
+            by_model[entry.model].append(entry)
+        for some in by_model.values():
+            _insert(store, connection, some)
     return outcomes
 
 
-def _insert(
-    store: Store, connection: Connection, model: str, now: float, rows: list[tuple[int, Record]]
-) -> None:
-    store.insert(connection, decisions, [(serial, now, model, *record) for serial, record in rows])
-    opened = [
-        (serial, now, model, record.spot_check, rank(record))
-        for serial, record in rows
-        if record.rejected or record.spot_check
-    ]
-    store.insert(connection, open_cases, opened)
-
-
-def _tally(
-    connection: Connection, model: str, card: str, now: float, rows: list[tuple[int, Record]]
-) -> None:
-    day, first, last = int(now // SECONDS_A_DAY), rows[0][0], rows[-1][0]
-    n_rejected = sum(record.rejected for _, record in rows)
-    counts = {"n_decisions": len(rows), "n_rejected": n_rejected, "last": last}
-    if connection.execute(_ADD_TO_TALLY, {"of": model, "on": day, **counts}).rowcount:
+def _insert(store: Store, connection: Connection, entries: list[Entry]) -> None:
+    """Entries of one model. Either all of them are requests, or none is."""
+    columns = zip(*(entry.records for entry in entries), strict=True)
+    records = Records._make(list(chain.from_iterable(column)) for column in columns)
+    if any(entry.may_be_logged for entry in entries):
+        records = _not_logged(store, connection, records)
+    if not (n_rows := len(records.decision_id)):
         return
-    connection.execute(insert(tallies).values((model, day, len(rows), n_rejected, first, last)))
-    if connection.scalar(select(models.c.model).where(models.c.model == model)) is None:
-        connection.execute(insert(models).values(model=model, card=card))
+    model, now, first = entries[0].model, time.time(), next_serial(connection, decisions)
+    shared = [range(first, first + n_rows), [now] * n_rows, [model] * n_rows]
+    store.insert(connection, decisions, [*shared, *records])
+
+    is_open = list(map(or_, records.rejected, records.spot_check))
+    cases = [*shared, records.spot_check, map(rank, records.spot_check, records.saving)]
+    store.insert(connection, open_cases, [list(compress(column, is_open)) for column in cases])
+
+    ends = accumulate(len(entry.ids) for entry in entries)
+    keyed = [
+        (
+            _hashed(it.key),
+            it.fingerprint,
+            first + end - len(entry.ids),
+            first + end - 1,
+            it.response,
+        )
+        for entry, end in zip(entries, ends, strict=True)
+        if (it := entry.repeatable) and entry.ids
+    ]
+    store.insert(connection, requests, list(zip(*keyed, strict=True)))
+
+    day, last, n_rejected = int(now // SECONDS_A_DAY), first + n_rows - 1, sum(records.rejected)
+    counts = {"n_decisions": n_rows, "n_rejected": n_rejected, "last": last}
+    if not connection.execute(_ADD_TO_TALLY, {"of": model, "on": day, **counts}).rowcount:
+        connection.execute(insert(tallies).values((model, day, n_rows, n_rejected, first, last)))
+        if connection.scalar(select(models.c.model).where(models.c.model == model)) is None:
+            connection.execute(insert(models).values(model=model, card=entries[0].card))
 
 
-def _not_logged(connection: Connection, entry: Entry) -> list[Record]:
-    records = {record.decision_id: record for record in entry.records}
-    for ids in in_lots(list(records)):
-        for logged in connection.scalars(_LOGGED, {"ids": ids}).all():
-            del records[logged]
-    return list(records.values())
+def _not_logged(store: Store, connection: Connection, records: Records) -> Records:
+    rows = {name: row for row, name in enumerate(records.decision_id)}
+    column = decisions.c.decision_id
+    for logged in connection.scalars(select(column).where(store.one_of(column, sorted(rows)))):
+        del rows[logged]
+    if len(rows) == len(records.decision_id):
+        return records
+    return Records._make([column[row] for row in rows.values()] for column in records)
 
 
 def _earlier_requests(connection: Connection, entries: Sequence[Entry]) -> dict[str, Any]:

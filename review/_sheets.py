@@ -1,0 +1,75 @@
+"""Logged cases as a table for a file."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+from sqlalchemy import Connection, Row, select
+
+from demur._errors import notices, quoted
+from demur._files import FilePath
+from demur._table.cells import cell_text
+from demur._table.table import fold
+from demur._table.writing import check_table_output
+from demur.review._cases import Fields
+from demur.review._schema import decisions
+from demur.review._store import Store, in_lots
+
+ID_COLUMN = "decision_id"
+_PREFIX = "demur_"
+
+
+def check_sheet(output: FilePath | None, store: Store) -> None:
+    if output is not None:
+        check_table_output(output, [store.name])
+
+
+def decisions_in_lots(connection: Connection, serials: Sequence[int]) -> Iterator[list[Row[Any]]]:
+    """These decisions, in this order, without holding them all."""
+    for some in in_lots(serials):
+        found = connection.execute(select(decisions).where(decisions.c.serial.in_(some)))
+        by_serial = {decision.serial: decision for decision in found}
+        yield [by_serial[serial] for serial in some]
+
+
+def fields_table(rows: Sequence[Fields]) -> pa.Table:
+    names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, rows)) for name in keys)
+    return pa.table({name: _column([row.get(name) for row in rows]) for name in names})
+
+
+def _column(cells: list[Any]) -> pa.Array:
+    try:
+        return pa.array(cells)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # a bad cell, or models that differ on the column
+        return pa.array(list(map(cell_text, cells)))
+
+
+def as_sheet(ids: list[str], parts: list[pa.Table], last_name: str, last: pa.Array) -> pa.Table:
+    """The IDs, the fields, and one more column. Ours get a prefix if a field has their name."""
+    is_text = {f.name for part in parts for f in part.schema if pa.types.is_string(f.type)}
+    columns: dict[str, Any] = {}
+    for name in dict.fromkeys(name for part in parts for name in part.column_names):
+        kind = pa.string() if name in is_text else pa.float64()
+        chunks = [
+            part[name].combine_chunks() if name in part.column_names else pa.nulls(len(part))
+            for part in parts
+        ]
+        columns[name] = pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
+    taken = set(map(fold, columns))
+    first = {_free_name(ID_COLUMN, taken): pa.array(ids, pa.string())}
+    return pa.table({**first, **columns, _free_name(last_name, taken): last})
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    free = name
+    while free in taken or _PREFIX + free in taken:
+        free = _PREFIX + free
+    if free != name:
+        notices.warning("A column is called %s, so demur's own is %s.", quoted(name), quoted(free))
+    return free
+
+
+def our_name(name: str, names: Sequence[str]) -> str:
+    """What `as_sheet` called one of its own columns in a file with these."""
+    folded = set(map(fold, names))
+    return next((n for n in (_PREFIX * k + name for k in (3, 2, 1)) if n in folded), name)
