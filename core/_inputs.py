@@ -5,8 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
-from numbers import Real
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,12 @@ from numpy.typing import NDArray
 from demur._card import Card
 from demur._errors import InputError, listed, notices, quoted
 from demur._kinds import column_of, is_raw_text
+from demur._records import category_texts, cells_by_row, number_matrix, raw_text
 from demur._spellings import number_style, vocabulary_of
 from demur._table.arrays import Column, scalar
-from demur._table.cells import Vocabulary, cell_text, distinct_text, is_numeric, plain
+from demur._table.cells import Vocabulary, distinct_text, is_numeric, plain
 from demur._table.dialect import Dialect, Marks
-from demur._table.number_cells import as_numbers, why_unreadable
+from demur._table.number_cells import why_unreadable
 from demur._table.number_columns import read_numbers
 from demur._table.table import Table, find_columns, fold
 
@@ -140,67 +140,54 @@ class InputReader:
         texts, indices = distinct_text(column)
         return np.array([raw.respelt(text, decimal) for text in texts], object)[indices]
 
-    def from_records(self, rows: Sequence[Mapping[str, Any]]) -> Inputs:
-        """As `from_table`, without its cost per column, which would dwarf a request of one row."""
-        card, n_numbers = self._card, len(self._card.numbers)
-        numbers = np.empty((len(rows), n_numbers))
-        categories = np.empty((len(rows), len(card.categories)), object)
-        unknown = Counter[str]()
-        absent = set[str]()
-        text_cells: dict[int, str] = {}  # by position in `numbers.flat`
-        for index, row in enumerate(rows):
-            values = self._values(row, index, absent)
-            for at in [at for at in range(n_numbers) if type(values[at]) is not float]:
-                value = values[at]
-                if type(value) is int and abs(value) < 1e308:
-                    continue
-                if value is None:
-                    values[at] = math.nan
-                elif (
-                    isinstance(value, (str, bool))
-                    or not isinstance(value, Real | Decimal)
-                    or type(value) is int
-                ):
-                    text_cells[index * n_numbers + at], values[at] = cell_text(value), math.nan
-            numbers[index] = values[:n_numbers]
-            for at, vocabulary in enumerate(self._vocabularies):
-                categories[index, at] = text = self._category(values[n_numbers + at], index, at)
-                if raw := self._raw.get(card.categories[at]):
-                    is_number = isinstance(values[n_numbers + at], Real | Decimal)
-                    categories[index, at] = raw.respelt(text, "." if is_number else None)
-                elif text and text not in vocabulary.known:
-                    unknown[card.categories[at]] += 1
-        if text_cells:
-            texts = [text.encode(errors="replace") for text in text_cells.values()]
-            parsed = as_numbers(pa.array(texts, pa.string()), None, card.missing_markers)
-            numbers.flat[list(text_cells)] = parsed
-        if np.isinf(numbers).any():
-            index, at = np.argwhere(np.isinf(numbers))[0].tolist()
-            cell = quoted(text_cells.get(index * n_numbers + at, numbers[index, at]))
-            raise InputError(
-                f"row {index}, column {quoted(card.numbers[at])}: {cell} is not a finite number."
-            )
-        return Inputs(numbers, categories, unknown=unknown, absent=frozenset(absent))
-
-    def _values(self, row: Mapping[str, Any], index: int, absent: set[str]) -> list[Any]:
-        if not isinstance(row, dict | Mapping):
-            raise InputError(f"row {index} must map column names to values, got {quoted(row)}.")
-        try:
-            return [row[name] for name in self._columns]
-        except KeyError:
-            values = list(row.values())
-            positions = self.positions([str(key) for key in row], f"row {index}")
-            absent.update(n for n, i in zip(self._columns, positions, strict=True) if i is None)
-            return [None if i is None else values[i] for i in positions]
-
-    def _category(self, value: object, index: int, at: int) -> str:
-        if not isinstance(value, list | tuple | dict | set):
-            text = self._vocabularies[at].text(value)
-            return text if text.isascii() else text.encode(errors="replace").decode()
-        raise InputError(
-            f"row {index}, column {quoted(self._card.categories[at])}: "
-            f"a cell must be one value, got the nested {quoted(value)}."
+    def from_records(
+        self,
+        rows: Sequence[Mapping[str, Any]],
+        *,
+        keep_unreadable: bool = False,
+        dialect: Dialect | None = None,
+    ) -> Inputs:
+        """As `from_table`. A key that only some rows lack is a missing value there."""
+        cells, absent = cells_by_row(rows, self._columns)
+        if absent:
+            keys = dict.fromkeys(str(key) for row in rows for key in row)
+            self.positions(list(keys), "every row" if rows[1:] else "row 0")
+        n_numbers = len(self._card.numbers)
+        categories = [[row[at] for row in cells] for at in range(n_numbers, len(self._columns))]
+        numbers = [row[:n_numbers] for row in cells] if categories else cells
+        return self.from_cells(
+            numbers, categories, absent=absent, keep_unreadable=keep_unreadable, dialect=dialect
         )
+
+    def from_cells(
+        self,
+        numbers: Sequence[Sequence[Any]] | NDArray[Any],
+        categories: Sequence[Sequence[Any]],
+        *,
+        absent: Collection[str] = (),
+        keep_unreadable: bool = False,
+        dialect: Dialect | None = None,
+    ) -> Inputs:
+        """Values in the card's order: those of its `numbers` by row, and the rest by column."""
+        card = self._card
+        values = number_matrix(numbers, card.numbers, partial(self.numbers_of, dialect=dialect))
+        unreadable = {}
+        if (bad := np.isinf(values)).any():
+            for row in np.flatnonzero(bad.any(axis=1)).tolist():
+                at = int(bad[row].argmax())
+                why = why_unreadable(numbers[row][at], dialect)
+                unreadable[row] = f"column {quoted(card.numbers[at])}: {why}"
+                if not keep_unreadable:
+                    raise InputError(f"row {row}, {unreadable[row]}.")
+
+        texts, unknown = np.empty((len(values), len(categories)), object), Counter[str]()
+        for at, (name, cells) in enumerate(zip(card.categories, categories, strict=True)):
+            vocabulary, raw = self._vocabularies[at], self._raw.get(name)
+            read = partial(raw_text, raw, dialect) if raw else vocabulary.text
+            texts[:, at] = column = category_texts(cells, name, read)
+            if not raw and (new := set(column) - vocabulary.known - {""}):
+                unknown[name] = sum(text in new for text in column)
+        return Inputs(values, texts, unreadable, unknown, frozenset(absent))
 
 
 def _lost_to_pandas(name: str, vocabulary: Vocabulary) -> str:
