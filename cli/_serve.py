@@ -4,7 +4,16 @@ from typing import Annotated
 
 from typer import Option
 
-from demur.cli._options import Cost, ModelFile
+from demur.cli._options import (
+    Cost,
+    IdColumn,
+    Log,
+    MistakePrice,
+    ModelFile,
+    ReviewPrice,
+    SpotCheck,
+    StakeColumn,
+)
 
 
 def serve(
@@ -17,16 +26,36 @@ def serve(
         int | None, Option(metavar="N", help="Processes, at most one a core. 1 if not given.")
     ] = None,
     cost: Cost = None,
+    review_price: ReviewPrice = None,
+    mistake_price: MistakePrice = None,
+    stake_column: StakeColumn = None,
+    log: Log = None,
+    id_column: IdColumn = None,
+    spot_check: SpotCheck = None,
 ) -> None:
-    """Answer POST /predict over HTTP, with a page to try it at /.
+    """Answer POST /predict and the Open Inference Protocol over HTTP, with a page at /.
 
-    Replacing the model file swaps the model. Keys come from DEMUR_API_KEY and DEMUR_ADMIN_KEY.
+    Replacing the model file swaps the model. With --log, reviewers work at /review. Keys come from
+    DEMUR_API_KEY, DEMUR_ADMIN_KEY and DEMUR_REVIEW_KEY. Each option from --workers on has a
+    variable too, such as DEMUR_SPOT_CHECK.
 
-    Example: demur serve model.onnx --port 3000 --cost 0.2
+    Example: demur serve model.onnx --log decisions.db --id claim --spot-check 0.02
     """
     from demur.serve import run
 
-    run(model, host=host, port=port, workers=workers, cost=cost)
+    run(
+        model,
+        host=host,
+        port=port,
+        workers=workers,
+        cost=cost,
+        review_price=review_price,
+        mistake_price=mistake_price,
+        stake_column=stake_column,
+        log=log,
+        id_column=id_column,
+        spot_check=spot_check,
+    )
 
 
 def bento(

@@ -17,6 +17,7 @@ class Level(Enum):
     ANYONE = auto()
     CLIENT = auto()
     REVIEWER = auto()
+    ANSWERER = auto()  # a reviewer, or a client that has a key
     ADMIN = auto()
 
 
@@ -52,7 +53,10 @@ class Access:
                 raise _unauthorised("DEMUR_API_KEY")
         elif level is Level.ADMIN:
             self._check_own_key(headers, self._admin, "DEMUR_ADMIN_KEY", "changing the cost")
-        elif level is Level.REVIEWER:
+        elif level is Level.ANSWERER and self._api:
+            if not _bears(headers, self._api, self._admin, self._review):
+                raise _unauthorised("DEMUR_API_KEY")
+        elif level is not Level.ANYONE:
             self._check_own_key(headers, self._review, "DEMUR_REVIEW_KEY", "reviewing")
 
     def _check_own_key(self, headers: Headers, digest: bytes | None, name: str, act: str) -> None:

@@ -2,7 +2,6 @@
 
 import errno
 import ipaddress
-import os
 import socket
 
 from demur._errors import InputError, quoted
@@ -24,8 +23,8 @@ def free_port(address: Address, port: int) -> int:
     if not 0 <= port <= 65535:
         raise InputError(f"the port must be between 0 and 65535, got {port}.")
     with socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET) as probe:
-        if os.name == "posix":  # as the server does, so that closed connections do not count
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        # As the server does, so that closed connections do not count.
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             probe.bind((str(address), port))
         except OSError as error:

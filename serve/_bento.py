@@ -10,7 +10,7 @@ from pathlib import Path
 import demur
 from demur._errors import InputError, needs_extra, quoted
 from demur._files import FilePath
-from demur.serve._settings import MODEL_NAME, SERVICE
+from demur.serve._settings import MODEL_NAME, SERVICE, Settings
 from demur.serve._watcher import open_servable
 
 with needs_extra("serve"):
@@ -22,7 +22,7 @@ _NOT_NEEDED = shutil.ignore_patterns("__pycache__", "cli", "export", "serve", "t
 
 def build_bento(model: FilePath, *, name: str) -> str:
     """Put a new version of the named bento in BentoML's store, and return its tag."""
-    runner = open_servable(model, None)
+    runner = open_servable(model, Settings())
     if not re.fullmatch(r"[a-z0-9]([-._a-z0-9]{0,61}[a-z0-9])?", name):
         raise InputError(
             "a bento's name must be up to 63 lower-case letters and digits, with '-', '_' or '.' "

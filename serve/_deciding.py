@@ -1,101 +1,130 @@
-"""Runs the model for checked requests, together if several are waiting, and words the answers."""
+"""Runs the model for checked requests, together if several are waiting."""
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 import numpy as np
 
 from demur._decisions import Decisions
+from demur._explain.reasons import explain
 from demur._inputs import Inputs
-from demur._runner import Costs, Runner
-from demur.serve._metrics import Metrics
+from demur._runner import Costs
+from demur.serve._checking import CheckedRows
 
-PredictResponse = dict[str, Any]
-
-_FIELDS = ("prediction", "rejected", "best_guess", "confidence", "reason", "detail", "cost")
+FIELDS = ("prediction", "rejected", "best_guess", "confidence", "reason", "detail", "cost")
 
 
-@dataclass(frozen=True, slots=True)
-class CheckedRows:
-    """A request's rows and cost, as read for one model."""
+@dataclass(slots=True)
+class DecidedRows:
+    """One request's part of a run of the graph.
 
-    runner: Runner
-    inputs: Inputs
-    cost: Costs
-    probabilities: bool
+    Attributes:
+        fields: a list of each row's values, by the name that a result gives them.
+    """
 
+    rows: CheckedRows
+    fields: dict[str, list[Any]]
+    _run: Decisions
+    _span: slice
 
-def decide_together(jobs: Sequence[CheckedRows], metrics: Metrics) -> list[PredictResponse]:
-    """One answer for each of these jobs, which share a model, from one run of its graph."""
-    runner = jobs[0].runner
-    bounds = [0, *accumulate(len(job.inputs) for job in jobs)]
-    spans = [slice(start, end) for start, end in pairwise(bounds)]
-    costs = np.empty(bounds[-1])
-    for job, span in zip(jobs, spans, strict=True):
-        costs[span] = job.cost
-    inputs = Inputs(
-        np.concatenate([job.inputs.numbers for job in jobs]),
-        np.concatenate([job.inputs.categories for job in jobs]),
-    )
-    decisions = runner.decide(inputs, costs).in_words(runner.card)
-    results = _results(decisions)
-    metrics.count_results(results)
+    def decisions(self) -> Decisions:
+        arrays = {name: each for name, each in vars(self._run).items() if each is not None}
+        return replace(self._run, **{name: each[self._span] for name, each in arrays.items()})
 
-    answers = []
-    for job, span in zip(jobs, spans, strict=True):
-        if job.probabilities and decisions.probabilities is not None:
-            for result, row in zip(results[span], decisions.probabilities[span], strict=True):
-                result["probabilities"] = dict(zip(runner.card.classes, row.tolist(), strict=True))
-        cost = job.cost if isinstance(job.cost, float) else None
-        answers.append({"results": results[span], "cost": cost, "model": runner.content_hash})
-    return answers
+    def probabilities(self) -> Any:
+        return None if self._run.probabilities is None else self._run.probabilities[self._span]
 
 
-def _results(decisions: Decisions) -> list[dict[str, Any]]:
-    columns = [getattr(decisions, name).tolist() for name in _FIELDS]
-    return [dict(zip(_FIELDS, row, strict=True)) for row in zip(*columns, strict=True)]
+def decide(rows: CheckedRows) -> DecidedRows:
+    runner, inputs = rows.now.runner, rows.inputs
+    if isinstance(inputs, Inputs):
+        return _decide_inputs(inputs, rows.cost, [rows])[0]
+    return _split(runner.decide_tensors(inputs, rows.cost).in_words(runner.card), [rows])[0]
+
+
+def _decide_together(requests: Sequence[CheckedRows]) -> list[DecidedRows]:
+    """One run of the graph for light requests that share a model."""
+    parts = [rows.inputs for rows in requests if isinstance(rows.inputs, Inputs)]
+    costs, unreadable = np.empty(sum(map(len, parts))), {}
+    for rows, part, span in zip(requests, parts, _spans(requests), strict=True):
+        costs[span] = rows.cost
+        for row, why in part.unreadable.items():
+            unreadable[span.start + row] = why
+    numbers = np.concatenate([part.numbers for part in parts])
+    inputs = Inputs(numbers, np.concatenate([part.categories for part in parts]), unreadable)
+    return _decide_inputs(inputs, costs, requests)
+
+
+def _decide_inputs(
+    inputs: Inputs, cost: Costs, requests: Sequence[CheckedRows]
+) -> list[DecidedRows]:
+    runner, n_reasons = requests[0].now.runner, requests[0].n_reasons
+    raw = runner.decide(inputs, cost)
+    if inputs.unreadable:  # the graph cannot see every fault, such as a list in a cell
+        raw.rejected[list(inputs.unreadable)] = True
+        raw.confidence[list(inputs.unreadable)] = 0
+    decisions = raw.in_words(runner.card)
+    if n_reasons:
+        decisions = replace(decisions, because=explain(runner, inputs, raw, n_reasons))
+    return _split(decisions, requests)
+
+
+def _split(decisions: Decisions, requests: Sequence[CheckedRows]) -> list[DecidedRows]:
+    fields = {name: getattr(decisions, name).tolist() for name in FIELDS}
+    for name in ("shortlist", "because"):
+        if (values := getattr(decisions, name)) is not None:
+            fields[name] = list(values)
+    return [
+        DecidedRows(rows, {name: values[span] for name, values in fields.items()}, decisions, span)
+        for rows, span in zip(requests, _spans(requests), strict=True)
+    ]
+
+
+def _spans(requests: Sequence[CheckedRows]) -> list[slice]:
+    bounds = [0, *accumulate(rows.n_rows for rows in requests)]
+    return [slice(start, end) for start, end in pairwise(bounds)]
+
+
+_Waiting = list[tuple[CheckedRows, asyncio.Future[DecidedRows]]]
 
 
 class Batcher:
-    """Answers together the jobs that arrive in one turn of the event loop. None waits for another.
+    """Decides together the light requests of one turn of the event loop. None waits for another.
 
     Eight rows take the graph little longer than one does, as most of its time goes on reading
     weights. BentoML's own batching ticks once a millisecond, which is longer than a request.
     """
 
-    def __init__(self, metrics: Metrics) -> None:
-        self._metrics = metrics
-        self._waiting: list[tuple[CheckedRows, asyncio.Future[PredictResponse]]] = []
+    def __init__(self) -> None:
+        self._waiting: _Waiting = []
 
-    def answer(self, job: CheckedRows) -> asyncio.Future[PredictResponse]:
+    def decide(self, rows: CheckedRows) -> asyncio.Future[DecidedRows]:
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._answer_waiting)
+            loop.call_soon(self._decide_waiting)
         future = loop.create_future()
-        self._waiting.append((job, future))
+        self._waiting.append((rows, future))
         return future
 
-    def _answer_waiting(self) -> None:
-        waiting = [(job, future) for job, future in self._waiting if not future.cancelled()]
+    def _decide_waiting(self) -> None:
+        waiting = [(rows, future) for rows, future in self._waiting if not future.cancelled()]
         self._waiting = []
-        for _, of_one_model in groupby(waiting, lambda pair: pair[0].runner):
-            self._answer_together(list(of_one_model))
+        for _, of_one_model in groupby(waiting, lambda pair: pair[0].now.runner):
+            self._settle(list(of_one_model))
 
-    def _answer_together(
-        self, waiting: list[tuple[CheckedRows, asyncio.Future[PredictResponse]]]
-    ) -> None:
-        jobs, futures = zip(*waiting, strict=True)
+    def _settle(self, waiting: _Waiting) -> None:
+        requests, futures = zip(*waiting, strict=True)
         try:
-            answers = decide_together(jobs, self._metrics)
+            results = _decide_together(requests) if requests[1:] else [decide(requests[0])]
         except Exception as error:  # or these requests would never be answered
             if len(waiting) == 1:
                 futures[0].set_exception(error)
             else:  # a wrapped classifier can fail on one row, which is no fault of the others
                 for pair in waiting:
-                    self._answer_together([pair])
+                    self._settle([pair])
         else:
-            for future, answer in zip(futures, answers, strict=True):
-                future.set_result(answer)
+            for future, decided in zip(futures, results, strict=True):
+                future.set_result(decided)

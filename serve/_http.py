@@ -1,7 +1,7 @@
 """The ASGI middleware that answers requests before they reach BentoML's router.
 
 That router takes several times as long as the model does, ignores misspelt keys and has no limit
-on size. It is left the health checks and the schema for its clients.
+on size. It is left only the schema for its own clients.
 """
 
 import asyncio
@@ -15,9 +15,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from demur._errors import InputError, notices, quoted
 from demur.serve._access import Access, Headers, HttpError, Level
-from demur.serve._request import MAX_BODY_BYTES
-from demur.serve._route import Request, Response, Route
-from demur.serve._routes import routes
+from demur.serve._contract import MAX_BODY_BYTES
+from demur.serve._route import Request, Response, Route, in_thread
+from demur.serve._routes import probes, routes
 from demur.serve._worker import Worker
 
 _UPLOAD_SECONDS = 30
@@ -28,7 +28,9 @@ class Router:
     def __init__(self, app: ASGIApp, start: Callable[[], tuple[Worker, Access]]) -> None:
         self._app = app
         self._worker, self._access = start()
-        self._routes = routes(self._worker, self._access)
+        counted, self._probes = routes(self._worker, self._access), probes(self._worker)
+        self._routes = counted | self._probes
+        self._worker.metrics.declare_routes(counted)
         # Always the same thread, since malloc keeps the memory of old models for each thread.
         self._loader = ThreadPoolExecutor(1)
 
@@ -41,16 +43,17 @@ class Router:
             if route.handle is None:
                 return await self._app(scope, receive, send)
             body = await _read_body(headers, receive)
-            if self._worker.is_behind:
-                await asyncio.wrap_future(self._loader.submit(self._worker.in_force))
+            if self._worker.is_behind and scope["path"] not in self._probes:
+                await in_thread(self._loader, self._worker.in_force)
             response = await route.handle(Request(body, headers, scope["query_string"]))
         except Exception as error:
-            refusal = _as_refusal(error)
+            refusal = _as_refusal(error, self._worker)
             content = to_json({"error": str(refusal)})
             response = Response(content, headers=refusal.headers, status=refusal.status)
 
-        path = scope["path"] if scope["path"] in self._routes else "other"
-        self._worker.metrics.count_request(path, response.status, perf_counter() - started)
+        if scope["path"] not in self._probes:
+            seconds = perf_counter() - started
+            self._worker.metrics.count_request(scope["path"], response.status, seconds)
         sent = [
             (b"content-type", response.media_type),
             (b"content-length", b"%d" % len(response.content)),
@@ -65,7 +68,9 @@ class Router:
         route = methods.get(scope["method"])
         self._access.check(route.level if route else Level.CLIENT, headers)
         if not methods:
-            raise HttpError(404, f"{quoted(scope['path'])} is not a route. /docs.json lists them.")
+            is_model = scope["path"].startswith("/v2/models/")
+            index = "/v2/repository/index names the model" if is_model else "/docs.json lists them"
+            raise HttpError(404, f"{quoted(scope['path'])} is not a route. {index}.")
         if not route:
             allowed = ", ".join(methods)
             message = f"{scope['path']} takes {allowed}, got {quoted(scope['method'])}."
@@ -101,7 +106,10 @@ async def _read_body(headers: Headers, receive: Receive) -> bytes:
     )
 
 
-def _as_refusal(error: Exception) -> HttpError:
+def _as_refusal(error: Exception, worker: Worker) -> HttpError:
+    if worker.log and isinstance(error, worker.log.Down):  # its cause names the database
+        message = "the log cannot be used now. Try again soon. The server's own log says why."
+        return HttpError(503, message, (b"retry-after", b"1"))
     if isinstance(error, HttpError):
         return error
     if isinstance(error, InputError):

@@ -1,77 +1,131 @@
-"""Prometheus metrics, summed over workers. No label takes its value from a request."""
+"""Prometheus metrics, summed over workers. No label takes its value from a request.
 
-import os
-from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
+Each worker adds to its own record in shared memory, from its event loop alone. prometheus_client's
+own mode for several processes needs named files that stay in place, and a call for each row.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from http import HTTPStatus
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.multiprocess import MultiProcessCollector
+import numpy as np
+from prometheus_client import generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
-_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
-_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
-_CONFIDENCES = (0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 1)
+from demur._card import Card
+from demur._decisions import REASONS
+from demur.serve._shared_state import SharedState
+
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, np.inf)
+_CONFIDENCES = (0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 1, np.inf)
+_STATUSES = {status.value: at for at, status in enumerate(HTTPStatus)}
+_MAX_ROUTES = 100
+_confidence_bucket = partial(bisect_left, _CONFIDENCES)
 
 
 class Metrics:
-    def __init__(self, folder: Path) -> None:
-        self._registry = CollectorRegistry()
-        own: CollectorRegistry | None = self._registry
-        if _FOLDER_VARIABLE in os.environ:
-            # BentoML's own folder is shared by every server of this user, and wiped by each start.
-            folder.mkdir(exist_ok=True)
-            os.environ[_FOLDER_VARIABLE], own = str(folder), None
-            MultiProcessCollector(self._registry)
+    """The counts of the worker at `position`, which a worker that replaces it carries on."""
 
-        def counter(name: str, meaning: str, *labels: str) -> Any:
-            return cache(Counter(name, meaning, labels, registry=own).labels)
+    def __init__(self, state: SharedState, position: int = 0, n_positions: int = 1) -> None:
+        first = state.first_card()
+        self._classes = _positions(first.classes)
+        self._columns = _positions(first.numbers + first.categories)
+        self._routes = _positions(["other"])
+        shapes = {
+            "accepted": len(self._classes),
+            "rejected": len(REASONS),
+            "unknown": len(self._columns),
+            "confidences": len(_CONFIDENCES) + 1,  # a histogram's last slot is its sum
+            "statuses": (_MAX_ROUTES, len(_STATUSES)),
+            "seconds": (_MAX_ROUTES, len(_SECONDS) + 1),
+        }
+        record = np.dtype([(name, float, shape) for name, shape in shapes.items()])
+        self._all = np.frombuffer(state.counts(n_positions * record.itemsize), record)
+        self._own = {name: self._all[name][position] for name in shapes}
 
-        self._accepted = counter("demur_decisions", "Accepted rows, by class.", "class")
-        self._rejected = counter("demur_rejections", "Rejected rows, by reason.", "reason")
-        self._requests = counter("demur_requests", "Answered requests.", "route", "status")
-        self._confidence = Histogram(
-            "demur_confidence", "Confidence of each row.", buckets=_CONFIDENCES, registry=own
-        )
-        seconds = Histogram(
-            "demur_request_seconds", "Time to answer.", ["route"], buckets=_SECONDS, registry=own
-        )
-        self._seconds = cache(seconds.labels)
+    def declare_routes(self, paths: Iterable[str]) -> None:
+        self._routes = _positions(["other", *paths])
 
-    def declare_classes(self, classes: list[str]) -> None:
-        """Start each series at 0, so that a rate sees its first row."""
-        for name in classes:
-            self._accepted(name)
-        for reason in ("uncertain", "unfamiliar"):
-            self._rejected(reason)
-
-    def count_results(self, results: list[dict[str, Any]]) -> None:
-        for result in results:
-            self._confidence.observe(result["confidence"])
-            if result["rejected"]:
-                self._rejected(result["reason"]).inc()
+    def count_rows(self, fields: Mapping[str, list[Any]], unknown: Mapping[str, int]) -> None:
+        outcomes = Counter(zip(fields["reason"], fields["best_guess"], strict=True))
+        for (reason, best_guess), n_rows in outcomes.items():
+            if reason:
+                self._own["rejected"][REASONS.index(reason)] += n_rows
             else:
-                self._accepted(result["best_guess"]).inc()
+                self._own["accepted"][self._classes[best_guess]] += n_rows
+        confidences = self._own["confidences"]
+        for bucket, n_rows in Counter(map(_confidence_bucket, fields["confidence"])).items():
+            confidences[bucket] += n_rows
+        confidences[-1] += sum(fields["confidence"])
+        for column, n_cells in unknown.items():
+            self._own["unknown"][self._columns[column]] += n_cells
 
-    def count_request(self, route: str, status: int, seconds: float) -> None:
-        self._requests(route, status).inc()
-        self._seconds(route).observe(seconds)
+    def count_request(self, path: str, status: int, seconds: float) -> None:
+        route = self._routes.get(path, 0)
+        self._own["statuses"][route, _STATUSES[status]] += 1
+        self._own["seconds"][route, bisect_left(_SECONDS, seconds)] += 1
+        self._own["seconds"][route, -1] += seconds
 
-    def render(self, *, model: str, cost: float, n_swaps: int, n_refused: int) -> bytes:
-        info = GaugeMetricFamily("demur_model_info", "The model in force.", labels=["model"])
-        info.add_metric([model], 1)
-        files = CounterMetricFamily("demur_model_swaps", "New model files.", labels=["outcome"])
-        files.add_metric(["accepted"], n_swaps)
-        files.add_metric(["refused"], n_refused)
-        default = GaugeMetricFamily("demur_cost", "The default cost in force.", cost)
-        return generate_latest(self._registry) + generate_latest(_Given(default, info, files))
+    def families(self, card: Card) -> Iterator[Metric]:
+        """Each class, reason and column starts at 0, so that a rate sees its first row."""
+        total = {name: self._all[name].sum(axis=0) for name in self._own}
+        accepted = dict(zip(self._classes, total["accepted"], strict=True))
+        yield counter("demur_decisions", "Accepted rows, by class.", "class", accepted)
+        rejected = dict(zip(REASONS[1:], total["rejected"][1:], strict=True))
+        yield counter("demur_rejections", "Rejected rows, by reason.", "reason", rejected)
+        known = [name for name in card.categories if card.known_categories[name]]
+        unknown = {name: total["unknown"][self._columns[name]] for name in known}
+        yield counter("demur_unknown_categories", "Cells unseen in training.", "column", unknown)
+        confidence = HistogramMetricFamily("demur_confidence", "Confidence of each row.")
+        confidence.add_metric([], *_histogram(_CONFIDENCES, total["confidences"]))
+        yield confidence
+
+        requests = CounterMetricFamily("demur_requests", "Requests.", labels=["route", "status"])
+        seconds = HistogramMetricFamily("demur_request_seconds", "Time taken.", labels=["route"])
+        for path, at in self._routes.items():
+            for status, n_requests in zip(_STATUSES, total["statuses"][at], strict=True):
+                if n_requests:
+                    requests.add_metric([path, str(status)], n_requests)
+            if total["statuses"][at].any():
+                seconds.add_metric([path], *_histogram(_SECONDS, total["seconds"][at]))
+        yield from (requests, seconds)
 
 
-class _Given(Collector):
-    def __init__(self, *metrics: Metric) -> None:
-        self._metrics = metrics
+def counter(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    return _filled(CounterMetricFamily(name, meaning, labels=[label]), values)
 
-    def collect(self) -> Iterator[Metric]:
-        yield from self._metrics
+
+def gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    return _filled(GaugeMetricFamily(name, meaning, labels=[label]), values)
+
+
+def as_text(families: Iterable[Metric]) -> bytes:
+    class Given(Collector):
+        def collect(self) -> Iterable[Metric]:
+            return families
+
+    return generate_latest(Given())
+
+
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, values: Mapping[str, float]) -> Metric:
+    for label, value in values.items():
+        family.add_metric([label], value)
+    return family
+
+
+def _histogram(bounds: Iterable[float], slots: Any) -> tuple[list[tuple[str, float]], float]:
+    return list(zip(map(floatToGoString, bounds), slots[:-1].cumsum(), strict=True)), slots[-1]
+
+
+def _positions(keys: Sequence[Any]) -> dict[Any, int]:
+    return {key: at for at, key in enumerate(keys)}

@@ -1,137 +1,142 @@
-"""The OpenAPI document, with the columns and classes of the model in force."""
+"""The OpenAPI document: the contract's schemas, narrowed to the model in force."""
 
 from typing import Any
 
-from demur._card import Card
-from demur.serve._request import MAX_BODY_BYTES, MAX_ROWS
+from msgspec.json import schema_components
+
+from demur._card import Card, kind_of
+from demur._kinds import is_raw_text
+from demur._money import stake_in_force
+from demur.serve import _contract
+from demur.serve._inference import MODEL_NAME
+from demur.serve._tensors import InferRequest, InferResponse
+from demur.serve._worker import InForce
 
 Schema = dict[str, Any]
 
-_SHARE: Schema = {"type": "number", "minimum": 0, "maximum": 1}
+_REF = "#/components/schemas/{}"
+_BODIES = (
+    *(_contract.PredictRequest, _contract.PredictResponse, _contract.NewCost, _contract.Cost),
+    *(_contract.Answers, _contract.Answered, _contract.Error, InferRequest, InferResponse),
+)
 _PLAIN_VALUE: Schema = {"type": ["string", "number", "boolean", "null"]}
+_MEANINGS = {
+    "text": "Free text.",
+    "date": "A date, in ISO 8601 or as the training table spelt it.",
+    "quantity": "A number, with or without its unit.",
+}
 _REFUSALS = {
     "400": "The request is wrong. The message says where.",
     "401": "The key is missing or wrong.",
-    "403": "This caller may not change the cost.",
+    "403": "This caller may not do this.",
     "408": "The body arrived too slowly.",
-    "413": f"The body has more than {MAX_BODY_BYTES >> 20} MiB.",
+    "413": f"The body has more than {_contract.MAX_BODY_BYTES >> 20} MiB.",
     "415": "The body is compressed.",
+    "422": "The Idempotency-Key was used for another request.",
+    "503": "The log is down. Send the request again later.",
+}
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A repeat of the request gets the first response, and adds nothing to the log.",
+    "schema": {"type": "string", "minLength": 1},
 }
 
 
-def openapi(card: Card, *, needs_key: bool) -> Schema:
-    cost = {"type": "number", "const": card.cost} if card.cost_is_fixed else _SHARE
-    of_card = Card.model_json_schema(
-        ref_template="#/components/schemas/{model}", mode="serialization"
-    )
-    schemas = {
-        **of_card.pop("$defs"),
-        "Card": of_card,
-        "Row": _row(card),
-        "PredictRequest": _predict_request(card, cost),
-        "Result": _result(card),
-        "PredictResponse": _object(
-            results={"type": "array", "items": _ref("Result")},
-            cost=_SHARE | {"type": ["number", "null"], "description": "Null for a list of costs."},
-            model={"type": "string", "description": "The content hash of the model that decided."},
-        ),
-        "NewCost": _object(cost=cost),
-        "Cost": _object(cost=_SHARE, source={"enum": ["put", "start", "card"]}),
-        "Error": _object(error={"type": "string"}),
-    }
-    key: list[Schema] = [{"key": []}] if needs_key else []
-    change = "Change the default cost for every worker of this server"
-    paths = {
-        "/predict": {
-            "post": _operation("predict", "Decide rows", "PredictResponse", body="PredictRequest")
-        },
-        "/model": {"get": _operation("get_model", "The card of the model in force", "Card")},
-        "/cost": {
-            "get": _operation("get_cost", "The default cost in force", "Cost"),
-            "put": _operation("put_cost", change, "Cost", body="NewCost")
-            | {"security": [{"admin_key": []}] + ([] if needs_key else [{}])},
-        },
-        "/metrics": {"get": _operation("get_metrics", "Prometheus metrics")},
-        "/livez": {"get": _operation("livez", "Whether it is alive") | {"security": []}},
-        "/readyz": {"get": _operation("readyz", "Whether it can decide") | {"security": []}},
-    }
+def openapi(now: InForce, *, needs_key: bool) -> Schema:
     bearer = {"type": "http", "scheme": "bearer"}
+    keys = {"key": "API", "admin_key": "ADMIN", "review_key": "REVIEW"}
     return {
         "openapi": "3.1.0",
-        "info": {"title": f"demur: {card.target}", "version": "1"},
-        "security": key,
-        "paths": paths,
+        "info": {"title": f"demur: {now.card.target}", "version": "1"},
+        "security": [{"key": []}] if needs_key else [],
+        "paths": _paths(now, needs_key),
         "components": {
-            "schemas": schemas,
+            "schemas": _schemas(now),
             "securitySchemes": {
-                "key": bearer | {"description": "DEMUR_API_KEY"},
-                "admin_key": bearer | {"description": "DEMUR_ADMIN_KEY"},
+                name: bearer | {"description": f"DEMUR_{word}_KEY"} for name, word in keys.items()
             },
         },
     }
 
 
-def _row(card: Card) -> Schema:
+def _paths(now: InForce, needs_key: bool) -> Schema:
+    keyless: list[Schema] = [] if needs_key else [{}]
+    repeatable = {"parameters": [_IDEMPOTENCY_KEY]} if now.recorder else {}
+    predict = _operation("predict", "Decide rows", "PredictResponse", "PredictRequest")
+    infer = _operation("infer", "Decide tensors, as in KServe V2", "InferResponse", "InferRequest")
+    put_cost = _operation("put_cost", "Change this server's default cost", "Cost", "NewCost")
+    answer = _operation("post_answers", "Log the true classes of decisions", "Answered", "Answers")
+    paths = {
+        "/predict": {"post": predict | repeatable},
+        f"/v2/models/{MODEL_NAME}/infer": {"post": infer | repeatable},
+        "/answers": {"post": answer | {"security": [{"key": []}, {"review_key": []}, *keyless]}},
+        "/model": {"get": _operation("get_model", "The card of the model in force", "Card")},
+        "/cost": {
+            "get": _operation("get_cost", "The default cost in force", "Cost"),
+            "put": put_cost | {"security": [{"admin_key": []}, *keyless]},
+        },
+        "/metrics": {"get": _operation("get_metrics", "Prometheus metrics")},
+        "/livez": {"get": _operation("livez", "Whether it is alive") | {"security": []}},
+        "/readyz": {"get": _operation("readyz", "Whether it can decide") | {"security": []}},
+    }
+    lacks = {"/predict": now.card.interface == "tensor", "/answers": not now.recorder}
+    return {path: methods for path, methods in paths.items() if not lacks.get(path)}
+
+
+def _schemas(now: InForce) -> Schema:
+    card = now.card
+    schemas = schema_components(_BODIES, ref_template=_REF.format("{name}"))[1]
+    request, result = (schemas[name]["properties"] for name in ("PredictRequest", "Result"))
+    request["rows"]["items"] = {"$ref": _REF.format("Row")}
+    result["prediction"] = {"enum": [*card.classes, card.reject_label]}
+    result["best_guess"] = {"enum": card.classes}
+    if card.cost_is_fixed:
+        tied = {"type": "number", "const": card.cost}
+        schemas["NewCost"]["properties"]["cost"] = tied
+        request["cost"]["anyOf"] = [tied, {"type": "array", "items": tied}, {"type": "null"}]
+        request["probabilities"] = {"const": False}
+    of_card = Card.model_json_schema(ref_template=_REF.format("{model}"), mode="serialization")
+    return {**of_card.pop("$defs"), "Card": of_card, "Row": _row(now), **schemas}
+
+
+def _row(now: InForce) -> Schema:
+    card = now.card
     number = {
         "type": ["number", "string", "null"],
         "description": "A number, or text that reads as one. Null is missing.",
     }
     columns: Schema = dict.fromkeys(card.numbers, number)
     for name in card.categories:
-        columns[name] = _PLAIN_VALUE | {"examples": card.known_categories[name][:10]}
-    return _object(**columns) | {
-        "additionalProperties": _PLAIN_VALUE,
+        if is_raw_text(card, name):
+            meaning = f"{_MEANINGS[kind_of(card, name)]} It may be left out, and is then missing."
+            columns[name] = _PLAIN_VALUE | {"description": meaning}
+        else:
+            columns[name] = _PLAIN_VALUE | {"examples": card.known_categories[name][:10]}
+    required = {name: None for name in columns if not is_raw_text(card, name)}
+    if stake := stake_in_force(card):
+        meaning = "The price of a mistake on this row. Needed unless the request gives a cost."
+        columns[stake] = number | {"description": meaning}
+    if now.id_column is not None:
+        columns.setdefault(now.id_column, _PLAIN_VALUE | {"description": "The ID for the log."})
+        required[now.id_column] = None
+    return {
+        "type": "object",
         "description": "Other keys are ignored, but a cost must stand beside the rows.",
+        "properties": columns,
+        "required": list(required),
+        "additionalProperties": _PLAIN_VALUE,
     }
 
 
-def _predict_request(card: Card, cost: Schema) -> Schema:
-    each = {"type": "array", "items": cost, "maxItems": MAX_ROWS, "description": "One a row."}
-    return _object(
-        rows={"type": "array", "items": _ref("Row"), "maxItems": MAX_ROWS},
-        cost={
-            "anyOf": [cost, each, {"type": "null"}],
-            "description": "The price of a rejection over the price of a mistake.",
-        },
-        probabilities={"const": False} if card.cost_is_fixed else {"type": "boolean"},
-    ) | {"required": ["rows"]}
-
-
-def _result(card: Card) -> Schema:
-    result = _object(
-        prediction={"enum": [*card.classes, card.reject_label]},
-        rejected={"type": "boolean"},
-        best_guess={"enum": card.classes},
-        confidence=_SHARE,
-        reason={"enum": ["", "uncertain", "unfamiliar"]},
-        detail={"type": "string"},
-        cost=_SHARE,
-    )
-    result["properties"]["probabilities"] = _object(**dict.fromkeys(card.classes, _SHARE))
-    return result
-
-
-def _operation(name: str, summary: str, answer: str | None = None, *, body: str = "") -> Schema:
-    content = _json(answer) if answer else {"text/plain": {"schema": {"type": "string"}}}
+def _operation(name: str, summary: str, response: str = "", body: str = "") -> Schema:
+    content = _json(response) if response else {"text/plain": {"schema": {"type": "string"}}}
     responses = {"200": {"description": summary, "content": content}}
-    for status in _REFUSALS if body else ("400", "401"):
+    for status in _REFUSALS if body else ("400", "401", "503"):
         responses[status] = {"description": _REFUSALS[status], "content": _json("Error")}
     request = {"requestBody": {"required": True, "content": _json(body)}} if body else {}
     return {"operationId": name, "summary": summary, **request, "responses": responses}
 
 
-def _object(**properties: Schema) -> Schema:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
 def _json(name: str) -> Schema:
-    return {"application/json": {"schema": _ref(name)}}
-
-
-def _ref(name: str) -> Schema:
-    return {"$ref": f"#/components/schemas/{name}"}
+    return {"application/json": {"schema": {"$ref": _REF.format(name)}}}

@@ -1,21 +1,19 @@
 """What the supervisor and each worker do at their start."""
 
-import atexit
 import logging
 import os
-import shutil
 import signal
-import socket
-import sys
-import tempfile
 import threading
 import time
 from functools import cache
 from pathlib import Path
 
+from demur._cpus import usable_cpus
 from demur._errors import notices
-from demur.serve import _settings
+from demur.serve import _bentoml, _settings
 from demur.serve._access import Access, is_loopback
+from demur.serve._metrics import Metrics
+from demur.serve._settings import Settings
 from demur.serve._shared_state import SharedState
 from demur.serve._watcher import Watcher
 from demur.serve._worker import Worker
@@ -24,30 +22,38 @@ _STATE_VARIABLE = "_DEMUR_STATE"
 _SERVICE_FOLDER = Path.cwd()  # BentoML imports a service from inside its folder
 
 
-def start_supervisor() -> None:
+def start_supervisor(settings: Settings) -> None:
     """Check the settings, post the model and keep watching it. Workers inherit the state."""
-    os.environ[_STATE_VARIABLE] = str(_new_state().folder)
+    os.environ[_STATE_VARIABLE] = _new_state(settings).handle
+    _bentoml.repeat_stop_signals()
+    if settings.workers > (n_cpus := usable_cpus()):
+        notices.warning(
+            "%d workers will take turns: this process may use only %d of the processors.",
+            *(settings.workers, n_cpus),
+        )
 
 
 @cache
 def start_worker() -> tuple[Worker, Access]:
-    if folder := os.environ.get(_STATE_VARIABLE):
+    settings = Settings.read()
+    if handle := os.environ.get(_STATE_VARIABLE):
         _log_to_standard_error()
-        state = SharedState(Path(folder))
+        state = SharedState(handle)
         threading.Thread(target=_stop_when_orphaned, args=[os.getppid()], daemon=True).start()
     else:  # the class is used without BentoML's server
-        state = _new_state()
-    access = Access(_settings.keys(), bound_to_loopback=is_loopback(_bound_host()))
-    return Worker(state, _settings.start_cost()), access
+        state = _new_state(settings)
+    access = Access(_settings.keys(), bound_to_loopback=is_loopback(_bentoml.bound_host()))
+    metrics = Metrics(state, *_bentoml.worker_position(settings.workers))
+    return Worker(state, metrics, settings), access
 
 
-def _new_state() -> SharedState:
+def _new_state(settings: Settings) -> SharedState:
     _log_to_standard_error()
+    _settings.check_platform()
     _settings.keys()
-    folder = tempfile.mkdtemp(prefix="demur-serve-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    state = SharedState.create(Path(folder))
-    watcher = Watcher(_settings.model_path(_SERVICE_FOLDER), _settings.start_cost(), state)
+    state = SharedState.create()
+    watcher = Watcher(_settings.model_path(_SERVICE_FOLDER), settings, state)
+    settings.check_log(watcher.card)
     threading.Thread(target=watcher.watch, daemon=True).start()
     return state
 
@@ -60,19 +66,6 @@ def _log_to_standard_error() -> None:
         notices.addHandler(handler)
         notices.setLevel(logging.INFO)
         notices.propagate = False
-
-
-def _bound_host() -> str | None:
-    """The address of the listening socket, which BentoML hands to a worker as `--fd`.
-
-    A request's own address would not do: it is loopback for a local caller of any server.
-    """
-    try:
-        descriptor = socket.dup(int(sys.argv[sys.argv.index("--fd") + 1]))
-        with socket.socket(fileno=descriptor) as listener:
-            return str(listener.getsockname()[0])
-    except (ValueError, IndexError, OSError):
-        return None
 
 
 def _stop_when_orphaned(parent: int) -> None:

@@ -4,10 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 from pydantic_core import to_json
 
 from demur.serve._access import Header, Headers, Level
+
+T = TypeVar("T")
 
 # One thread: large requests take turns, and the event loop stays free for the rest.
 COMPUTING = ThreadPoolExecutor(1)
@@ -62,6 +65,10 @@ def json_response(value: object, status: int = 200) -> Response:
     return Response(to_json(value), status=status)
 
 
+def in_thread(threads: ThreadPoolExecutor, work: Callable[[], T]) -> asyncio.Future[T]:
+    return asyncio.get_running_loop().run_in_executor(threads, work)
+
+
 def quick(handle: PlainHandler) -> Handler:
     """For work of a millisecond or so, which is done on the event loop."""
 
@@ -73,12 +80,12 @@ def quick(handle: PlainHandler) -> Handler:
 
 def computing(handle: PlainHandler) -> Handler:
     """For work that keeps the processor busy."""
-    return lambda request: asyncio.wrap_future(COMPUTING.submit(handle, request))
+    return lambda request: in_thread(COMPUTING, lambda: handle(request))
 
 
 def waiting(handle: PlainHandler) -> Handler:
     """For work that waits, as on the log's store. Several threads may be in `handle` at once."""
-    return lambda request: asyncio.wrap_future(WAITING.submit(handle, request))
+    return lambda request: in_thread(WAITING, lambda: handle(request))
 
 
 def static_file(content: bytes, media_type: bytes) -> dict[str, Route]:

@@ -13,9 +13,14 @@ from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from demur._errors import InputError, needs_extra, notices
+from demur._errors import needs_extra, notices, quoted
 from demur._files import FilePath
+from demur._money import stake_in_force
 from demur.serve._address import Address, free_port, parse_address
+
+# BentoML puts this first on the import path and starts every worker in it. So it must hold no
+# Python file, and must outlast a cleaner of the temporary folder.
+_WORKING_FOLDER = Path(__file__).parent / "static"
 
 
 def run(
@@ -25,43 +30,64 @@ def run(
     port: int = 3000,
     workers: int | None = None,
     cost: float | None = None,
+    review_price: float | None = None,
+    mistake_price: float | None = None,
+    stake_column: str | None = None,
+    log: FilePath | None = None,
+    id_column: str | None = None,
+    spot_check: float | None = None,
 ) -> None:
     """Serve a model file until Ctrl-C or SIGTERM. Replacing the file swaps the model.
+
+    An option from `workers` on that is not given is read from its variable, such as `DEMUR_COST`.
 
     Args:
         host: an IP address, or "localhost".
         port: 0 takes a free one.
-        workers: processes, of one thread each. The default is `DEMUR_WORKERS`, or 1.
-        cost: for requests that name none. The default is `DEMUR_COST`, or the card's.
+        workers: processes. The default is 1.
+        cost: for requests that name none. The default is the card's.
+        review_price: with `mistake_price` or `stake_column`, sets that cost in money.
+        log: a SQLite file or a PostgreSQL URL, where each decision is kept before it is sent.
+        id_column: the column with the user's own ID, for the log. Its variable is `DEMUR_ID`.
+        spot_check: the share of accepted rows that the log draws for review.
     """
+    from demur.serve import _settings
+
+    _settings.check_platform()
     with needs_extra("serve"):
         if not find_spec("bentoml"):  # only the server's own processes need to import it
             raise ModuleNotFoundError(name="bentoml")
-    from demur.serve import _settings
-    from demur.serve._watcher import open_servable
+        from demur.serve._watcher import open_servable
 
-    workers = _settings.n_workers() if workers is None else workers
-    if workers < 1:
-        raise InputError(f"workers must be 1 or more, got {workers}.")
-    cost = _settings.start_cost() if cost is None else cost
+    settings = _settings.Settings.read(
+        workers=workers,
+        cost=cost,
+        review_price=review_price,
+        mistake_price=mistake_price,
+        stake_column=stake_column,
+        log=log,
+        id_column=id_column,
+        spot_check=spot_check,
+    )
     keys, address = _settings.keys(), parse_address(host)
-    card = open_servable(model, cost).card
+    card = settings.policy(open_servable(model, settings).card)
     port = free_port(address, port)
+    settings.check_log(card)
     if not address.is_loopback and not keys.api:
         notices.warning("Anyone who can reach %s may use the model. Set DEMUR_API_KEY.", address)
 
-    settings = {"DEMUR_MODEL": str(Path(model).absolute()), "DEMUR_WORKERS": str(workers)}
-    settings |= {} if cost is None else {"DEMUR_COST": repr(float(cost))}
+    variables = settings.as_variables() | {"DEMUR_MODEL": str(Path(model).absolute())}
     with (
         suppress(KeyboardInterrupt),
         _sigterm_as_interrupt(),
-        _supervisor(address, port, settings) as process,
+        _supervisor(address, port, variables) as process,
     ):
         if _becomes_ready(process, address, port):
             shown = f"[{address}]" if address.version == 6 else address
+            stake = stake_in_force(card)
+            default = f"a cost from {quoted(stake)}" if stake else f"default cost {card.cost:g}"
             notices.info(
-                "Serving %s at http://%s:%d with default cost %g. Ctrl-C stops it.",
-                *(model, shown, port, card.cost if cost is None else cost),
+                "Serving %s at http://%s:%d with %s. Ctrl-C stops it.", model, shown, port, default
             )
         if status := process.wait():
             raise ChildProcessError(f"the server stopped with status {status}.")
@@ -69,16 +95,16 @@ def run(
 
 @contextmanager
 def _supervisor(
-    address: Address, port: int, settings: dict[str, str]
+    address: Address, port: int, variables: dict[str, str]
 ) -> Iterator[subprocess.Popen[bytes]]:
     """BentoML takes over its process's logging, signals and directory, so it gets its own."""
     with tempfile.TemporaryDirectory(prefix="demur-home-", ignore_cleanup_errors=True) as home:
-        environment = {"BENTOML_QUIET": "true", **os.environ, **settings, "BENTOML_HOME": home}
+        environment = {"BENTOML_QUIET": "true", **os.environ, **variables, "BENTOML_HOME": home}
         process = subprocess.Popen(
             [sys.executable, "-m", "demur.serve._supervisor", str(address), str(port)],
             stdin=subprocess.PIPE,
             stdout=2,
-            cwd=home,
+            cwd=_WORKING_FOLDER,
             env=environment,
             start_new_session=True,
         )

@@ -1,14 +1,19 @@
-"""The model and the cost in force, shared by the processes of one server.
+"""The model, the cost in force and the counts, shared by the processes of one server.
 
-The state is a few float64 slots in a memory-mapped file, so a worker can look at it on every
-request. Each change is one aligned store, which needs no lock and cannot be left half done by a
-process that is killed. Beside it lies a copy of the model, so that a new worker gets the model in
-force even while the user's file is broken.
+They lie in temporary files that have no name, which workers inherit open. So a cleaner of the
+temporary folder cannot take them away, and a server that is killed leaves nothing behind.
+
+The numbers are float64 slots in a memory map, so a worker can look at them on every request. Each
+change is one aligned store, which needs no lock and cannot be left half done. The model is a copy,
+so that a new worker gets the model in force even while the user's file is broken.
 """
 
 import math
 import mmap
-from pathlib import Path
+import os
+import tempfile
+
+from demur._card import Card
 
 _GENERATION, _N_REFUSED, _FIRST_COST = range(3)
 # A cost belongs to one generation of the model. So one store both swaps the model and lets the cost
@@ -17,15 +22,15 @@ _N_COSTS = 64
 
 
 class SharedState:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        with (folder / "state").open("r+b") as file:
-            self._slots = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
+    def __init__(self, handle: str) -> None:
+        self.handle = handle
+        slots, self._counts, self._first_card, *self._models = map(int, handle.split())
+        self._slots = memoryview(_mapped(slots, 8 * (_FIRST_COST + _N_COSTS))).cast("d")
 
     @classmethod
-    def create(cls, folder: Path) -> "SharedState":
-        (folder / "state").write_bytes(bytes(8 * (_FIRST_COST + _N_COSTS)))
-        return cls(folder)
+    def create(cls) -> "SharedState":
+        """A new state, which any child process can open with its `handle`."""
+        return cls(" ".join(str(_nameless_file()) for _ in range(5)))
 
     @property
     def generation(self) -> int:
@@ -40,19 +45,22 @@ class SharedState:
         """The generation in force, and its model file."""
         while True:
             generation = self.generation
-            try:
-                return generation, self._copy(generation).read_bytes()
-            except FileNotFoundError:
-                if generation == self.generation:
-                    raise
+            content = _read(self._models[generation % 2])
+            if generation == self.generation:  # or the next but one may have been written over it
+                return generation, content
 
-    def post_model(self, content: bytes) -> None:
+    def first_card(self) -> Card:
+        """Every later model has its classes, and none but its columns."""
+        return Card.model_validate_json(_read(self._first_card))
+
+    def post_model(self, content: bytes, card: Card) -> None:
         """For the supervisor alone, as is `count_refusal`."""
-        old, new = self.generation, self.generation + 1
-        self._copy(new).write_bytes(content)
+        new = self.generation + 1
+        if new == 1:
+            _write(self._first_card, card.model_dump_json().encode())
+        _write(self._models[new % 2], content)
         self.post_cost(new, math.nan)
         self._slots[_GENERATION] = new
-        self._copy(old).unlink(missing_ok=True)
 
     def count_refusal(self) -> None:
         self._slots[_N_REFUSED] += 1
@@ -64,5 +72,30 @@ class SharedState:
     def post_cost(self, generation: int, cost: float) -> None:
         self._slots[_FIRST_COST + generation % _N_COSTS] = cost
 
-    def _copy(self, generation: int) -> Path:
-        return self.folder / f"{generation}.onnx"
+    def counts(self, n_bytes: int) -> mmap.mmap:
+        """Memory for the metrics, which starts as zeros. Every worker asks for the same size."""
+        return _mapped(self._counts, n_bytes)
+
+
+def _nameless_file() -> int:
+    with tempfile.TemporaryFile() as file:
+        descriptor = os.dup(file.fileno())
+    os.set_inheritable(descriptor, True)
+    return descriptor
+
+
+def _mapped(descriptor: int, n_bytes: int) -> mmap.mmap:
+    os.ftruncate(descriptor, n_bytes)
+    return mmap.mmap(descriptor, n_bytes)
+
+
+def _read(descriptor: int) -> bytes:
+    """Processes share a file's position, so only the supervisor's `_write` may use it."""
+    return os.pread(descriptor, os.fstat(descriptor).st_size, 0)
+
+
+def _write(descriptor: int, content: bytes) -> None:
+    with open(descriptor, "wb", closefd=False) as file:
+        file.seek(0)
+        file.write(content)
+        file.truncate()

@@ -1,63 +1,51 @@
-"""Decides which model files may be served, and posts a replaced file on the state."""
+"""Decides which model files may be served, and posts a replaced file for the workers."""
 
 import time
 from pathlib import Path
 
-from demur._card import Card
-from demur._cost import check_cost
-from demur._errors import InputError, listed, notices, quoted
+from demur._errors import InputError, notices, quoted
 from demur._files import FilePath
+from demur._money import priced
+from demur._promises import notice_other_threshold
 from demur._runner import Runner
-from demur.serve._request import has_cost_column
+from demur.serve._settings import Settings
 from demur.serve._shared_state import SharedState
+from demur.serve._succession import check_successor, notice_changed_policy
 
 _POLL_SECONDS = 0.2
 
 
-def open_servable(path: FilePath, cost: float | None) -> Runner:
-    """A model that takes rows, works at the server's cost, and has decided one row."""
+def open_servable(path: FilePath, settings: Settings) -> Runner:
+    """A model that works at the server's cost and, if it takes rows, has decided one."""
     runner = Runner.open(path, threads=1)
-    card = runner.card
-    if card.interface == "tensor":
-        raise InputError(
-            f"{path} cannot be served: it takes tensors, and the service takes rows of a table. "
-            "Embed it, or call demur.load(...).predict from Python with arrays."
-        )
-    cost = card.cost if cost is None else check_cost(cost, card)
-    blank = runner.reader.from_records([dict.fromkeys(card.numbers + card.categories)])
-    try:
-        runner.decide(blank, cost).in_words(card)
-    except Exception as error:  # onnxruntime's errors share no narrower base
-        raise InputError(f"{path} loads but fails on a row: {quoted(error, 300)}.") from None
+    card = settings.policy(runner.card)
+    if card.interface != "tensor":
+        blank = runner.reader.from_records([dict.fromkeys(card.numbers + card.categories)])
+        try:
+            runner.decide(blank, card.cost).in_words(card)
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise InputError(f"{path} loads but fails on a row: {quoted(error, 300)}.") from None
     return runner
 
 
-def check_successor(new: Card, first: Card) -> None:
-    """Refuse a model that would break a client written for the model that the server began with."""
-    columns = {*first.numbers, *first.categories}
-    if added := [name for name in new.numbers + new.categories if name not in columns]:
-        raise InputError(f"it needs new columns: {listed(added)}.")
-    if narrowed := [name for name in new.numbers if name in first.categories]:
-        raise InputError(f"it needs numbers in columns that held text: {listed(narrowed)}.")
-    if has_cost_column(first) and not has_cost_column(new):
-        raise InputError("it lacks the column 'cost', so rows that hold it would be refused.")
-    if changed := sorted(set(new.classes) ^ set(first.classes)):
-        raise InputError(f"it has other classes: only one model has {listed(changed)}.")
-    if new.reject_label != first.reject_label:
-        raise InputError(f"it has another word for a rejection: {quoted(new.reject_label)}.")
-    if new.cost_is_fixed and not (first.cost_is_fixed and new.cost == first.cost):
-        raise InputError(f"it is tied to cost {new.cost:g}, so other costs would be refused.")
+def _tensor_inputs(runner: Runner) -> list[object]:
+    nodes = runner.graph_inputs if runner.card.interface == "tensor" else ()
+    return [(n.name, n.type, [s if isinstance(s, int) else None for s in n.shape]) for n in nodes]
 
 
 class Watcher:
-    """Posts the model at `path` at once, and its successors while `watch` runs."""
+    """Posts the model at `path` at once, and its successors while `watch` runs.
 
-    def __init__(self, path: Path, cost: float | None, state: SharedState) -> None:
-        self._path, self._cost, self._state = path, cost, state
+    Attributes:
+        card: that of the model in force, with the server's cost and prices.
+    """
+
+    def __init__(self, path: Path, settings: Settings, state: SharedState) -> None:
+        self._path, self._settings, self._state = path, settings, state
         self._tried = self._signature()
-        runner = open_servable(path, cost)
-        self._first, self._hash = runner.card, runner.content_hash
-        state.post_model(runner.content)
+        runner = open_servable(path, settings)
+        self._post(runner)
+        self._first, self._first_tensors = self.card, _tensor_inputs(runner)
 
     def watch(self) -> None:
         previous = self._tried
@@ -71,18 +59,27 @@ class Watcher:
             previous = signature
 
     def _try_to_swap(self) -> None:
+        old_hash = self._hash
+        old = priced(self.card, cost=self._state.cost(self._state.generation))
         try:
-            runner = open_servable(self._path, self._cost)
-            if runner.content_hash == self._hash:
+            runner = open_servable(self._path, self._settings)
+            if runner.content_hash == old_hash:
                 return
-            check_successor(runner.card, self._first)
-            self._state.post_model(runner.content)
+            if _tensor_inputs(runner) != self._first_tensors:
+                raise InputError("it takes other tensors.")
+            check_successor(self._settings.policy(runner.card), self._first)
+            self._post(runner)
         except Exception as error:  # whatever is wrong with this file, the next may be sound
-            notices.warning("Refused the new model file: %s Model %s goes on.", error, self._hash)
+            notices.warning("Refused the new model file: %s Model %s goes on.", error, old_hash)
             self._state.count_refusal()
         else:
-            notices.info("Model %s replaces model %s.", runner.content_hash, self._hash)
-            self._hash = runner.content_hash
+            notices.info("Model %s replaces model %s.", self._hash, old_hash)
+            notice_changed_policy(self.card, old)
+
+    def _post(self, runner: Runner) -> None:
+        self._state.post_model(runner.content, runner.card)
+        self.card, self._hash = self._settings.policy(runner.card), runner.content_hash
+        notice_other_threshold(runner.card, self.card)
 
     def _signature(self) -> tuple[int, ...] | None:
         try:

@@ -1,80 +1,93 @@
-"""One worker's view of what is in force, and its answers."""
+"""One worker's view of what is in force."""
 
 import threading
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
 
-from demur._cost import check_cost, check_costs
+from demur._card import Card
+from demur._cost import check_cost
 from demur._errors import InputError
+from demur._money import priced
 from demur._runner import Runner
-from demur.serve._deciding import CheckedRows, PredictResponse, decide_together
 from demur.serve._metrics import Metrics
-from demur.serve._request import PredictRequest, refuse_costs_in_rows
+from demur.serve._rows import RowReader
+from demur.serve._settings import Settings
 from demur.serve._shared_state import SharedState
+
+if TYPE_CHECKING:
+    from demur.review._recorder import Recorder
+    from demur.serve._log import Log
 
 
 @dataclass(frozen=True, slots=True)
 class InForce:
-    """A model and its default cost. A request takes one of these, so it never mixes two models."""
+    """A model and its default cost. A request takes one of these, so it never mixes two models.
+
+    Attributes:
+        card: the model's, with the cost and the prices in force.
+        source: what set them.
+        recorder: makes the log's entries, if there is a log.
+    """
 
     generation: int
     runner: Runner
-    cost: float
+    card: Card
     source: Literal["put", "start", "card"]
+    rows: RowReader
+    recorder: "Recorder | None"
+    id_column: str | None
+
+    @property
+    def cost(self) -> float:
+        return self.card.cost
 
 
 class Worker:
-    def __init__(self, state: SharedState, start_cost: float | None) -> None:
-        self.state, self._start_cost = state, start_cost
-        self.metrics = Metrics(state.folder / "metrics")
+    def __init__(self, state: SharedState, metrics: Metrics, settings: Settings) -> None:
+        self.state, self.metrics, self.settings = state, metrics, settings
+        self.log: Log | None = None
+        if settings.log is not None:
+            from demur.serve import _log
+
+            self.log = _log.Log(settings)
         self._loading = threading.Lock()
-        self._loaded = self._load()
-        runner = self._loaded[1]
-        self.metrics.declare_classes(runner.card.classes)
-        # Arrow imports pandas, if it is there, at the first number given as text. Not on a request.
-        runner.reader.from_records(
-            [dict.fromkeys(runner.card.numbers + runner.card.categories, "")]
-        )
+        self._loaded = self._put = self._load()
+        runner = self._loaded.runner
+        if runner.card.interface != "tensor":
+            # Arrow imports pandas, if it is there, at the first number in text. Not on a request.
+            blank = dict.fromkeys(runner.card.numbers + runner.card.categories, "")
+            runner.reader.from_records([blank], keep_unreadable=True)
 
     @property
     def is_behind(self) -> bool:
         """Whether `in_force` has a new model to load first, which takes a while."""
-        return self._loaded[0] != self.state.generation
+        return self._loaded.generation != self.state.generation
 
     def in_force(self) -> InForce:
         if self.is_behind:
             with self._loading:
                 if self.is_behind:
-                    self._loaded = self._load()
-        generation, runner = self._loaded
-        if (cost := self.state.cost(generation)) is not None:
-            return InForce(generation, runner, cost, "put")
-        if self._start_cost is not None:
-            return InForce(generation, runner, self._start_cost, "start")
-        return InForce(generation, runner, runner.card.cost, "card")
+                    self._loaded = self._put = self._load()
+        loaded, put = self._loaded, self._put
+        if (cost := self.state.cost(loaded.generation)) is None:
+            return loaded
+        if (put.generation, put.source, put.cost) != (loaded.generation, "put", cost):
+            self._put = put = replace(loaded, card=priced(loaded.card, cost=cost), source="put")
+        return put
 
-    def change_cost(self, cost: object) -> float:
+    def change_cost(self, cost: float) -> None:
         now = self.in_force()
-        checked = check_cost(cost, now.runner.card)
-        self.state.post_cost(now.generation, checked)
-        return checked
+        self.state.post_cost(now.generation, check_cost(cost, now.card))
 
-    def prepare(self, request: PredictRequest) -> CheckedRows:
-        """Check a request against the model in force."""
-        now = self.in_force()
-        card, rows = now.runner.card, request.rows
-        if request.cost is None:
-            refuse_costs_in_rows(rows, card)
-        cost = now.cost if request.cost is None else check_costs(request.cost, len(rows), card)
-        if request.probabilities and card.cost_is_fixed:
-            raise InputError(f"this model has no probabilities: it was trained with {card.loss}.")
-        return CheckedRows(
-            now.runner, now.runner.reader.from_records(rows), cost, request.probabilities
-        )
-
-    def answer(self, request: PredictRequest) -> PredictResponse:
-        return decide_together([self.prepare(request)], self.metrics)[0]
-
-    def _load(self) -> tuple[int, Runner]:
+    def _load(self) -> InForce:
         generation, content = self.state.model()
-        return generation, Runner(content, "the model in force", threads=1)
+        try:
+            runner = Runner(content, "the model in force", threads=1)
+        except InputError as error:  # the supervisor has loaded it, and no caller is to blame
+            raise RuntimeError(str(error)) from error
+        card = self.settings.policy(runner.card)
+        recorder = self.log.recorder(runner.content_hash, card) if self.log else None
+        kept = recorder.kept_columns if recorder else list(filter(None, [card.stake_column]))
+        source: Literal["start", "card"] = "start" if self.settings.sets_cost else "card"
+        rows = RowReader(runner, kept)
+        return InForce(generation, runner, card, source, rows, recorder, self.settings.id_column)

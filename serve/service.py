@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from demur._errors import InputError, needs_extra
@@ -11,13 +12,15 @@ from demur.serve import _settings
 
 with needs_extra("serve"):
     import bentoml
-    import click
-    from pydantic_core import to_json
+    from pydantic_core import from_json, to_json
 
+    from demur.serve import _bentoml
     from demur.serve._address import free_port, parse_address
     from demur.serve._http import Router
+    from demur.serve._pipeline import Pipeline
+    from demur.serve._predict import JsonRows
     from demur.serve._processes import start_supervisor, start_worker
-    from demur.serve._request import read_predict_request
+    from demur.serve._route import Request
 
 __all__ = ["Demur"]
 
@@ -36,22 +39,13 @@ def _without_traceback() -> Iterator[None]:
 
 
 with _without_traceback():
-    _N_WORKERS = _settings.n_workers()
-
-
-class _RoutedService(bentoml.Service[Any]):
-    def to_asgi(self, is_main: bool = True) -> Any:
-        # `add_asgi_middleware` would put it behind BentoML's timeout, which cannot be turned off
-        # and keeps a timer in memory for a minute after every request.
-        app: Any = super().to_asgi(is_main)
-        app.add_middleware(Router, start=start_worker)
-        return app
+    _SETTINGS = _settings.Settings.read()
 
 
 @bentoml.service(
     name="demur",
-    service_class=_RoutedService,
-    workers=_N_WORKERS,
+    service_class=_bentoml.service_class(partial(Router, start=start_worker)),
+    workers=_SETTINGS.workers,
     http={"host": _HOST, "port": _PORT},
     metrics={"enabled": False},  # these are labelled by raw path, so they have no bound
     tracing={"excluded_urls": ".*"},
@@ -64,11 +58,10 @@ class Demur:
     def _start() -> None:
         # This runs once, before any worker. A worker that failed would be restarted forever.
         with _without_traceback():
-            start_supervisor()
-            command = click.get_current_context(silent=True)
-            if command and command.params.keys() >= {"host", "port"}:  # `bentoml serve`
-                host, port = command.params["host"] or _HOST, command.params["port"]
-                free_port(parse_address(host), _PORT if port is None else port)
+            start_supervisor(_SETTINGS)
+            if asked := _bentoml.asked_address():
+                host, port = asked
+                free_port(parse_address(host or _HOST), _PORT if port is None else port)
 
     @bentoml.api
     def predict(
@@ -76,8 +69,11 @@ class Demur:
         rows: list[dict[str, Any]],
         cost: float | list[float] | None = None,
         probabilities: bool = False,
+        explain: int | None = None,
+        bad_rows: str = "stop",
     ) -> dict[str, Any]:
         """Decide each row, at one cost or one a row. The default is the cost in force."""
-        # Over HTTP, `Router` answers this route, with the same checks and the same answer.
-        body = to_json({"rows": rows, "cost": cost, "probabilities": probabilities})
-        return start_worker()[0].answer(read_predict_request(body))
+        # Over HTTP, `Router` answers this route, with the same checks and the same response.
+        options = {"probabilities": probabilities, "explain": explain, "bad_rows": bad_rows}
+        request = Request(to_json({"rows": rows, "cost": cost, **options}), {})
+        return from_json(Pipeline(start_worker()[0]).respond_now(JsonRows(), request).content)

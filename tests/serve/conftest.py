@@ -3,6 +3,7 @@ import pytest
 from serving import serving
 
 from demur import Card
+from demur.export._saving import sealed
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +23,7 @@ def with_card(model_path, tmp_path_factory):
         card = Card.model_validate_json(entry.value)
         entry.value = card.model_copy(update=changes).model_dump_json()
         path = tmp_path_factory.mktemp("changed") / "model.onnx"
-        onnx.save(model, path)
+        path.write_bytes(sealed(model))
         return path
 
     return change

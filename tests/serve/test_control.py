@@ -9,7 +9,7 @@ from serving import serving, wait_until
 from support import claims
 
 import demur
-from demur.serve._watcher import check_successor
+from demur.serve._succession import check_successor
 
 ROWS = claims(20, seed=6)
 

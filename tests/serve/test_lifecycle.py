@@ -23,6 +23,10 @@ from demur.serve import run
         ({"port": 70000}, {}, "between 0 and 65535"),
         ({"workers": 0}, {}, "workers must be 1 or more"),
         ({}, {"DEMUR_COST": "10%"}, "DEMUR_COST must be a number"),
+        ({"review_price": 5}, {}, "needs the price of a mistake"),
+        ({}, {"DEMUR_SPOT_CHECK": "0.1"}, "Give --log"),
+        ({}, {"DEMUR_LOG": ""}, "DEMUR_LOG is set but empty"),
+        ({"log": "/no/such/folder/log.db"}, {}, "/no/such/folder"),
         ({}, {"DEMUR_API_KEY": ""}, "DEMUR_API_KEY is set but empty"),
     ],
 )
@@ -33,9 +37,10 @@ def test_a_bad_setting_stops_the_start(model_path, monkeypatch, options, environ
         run(model_path, **options)
 
 
-def test_a_model_that_takes_tensors_is_refused(with_card):
-    with pytest.raises(demur.InputError, match="cannot be served: it takes tensors"):
-        run(with_card(interface="tensor"))
+def test_windows_is_told_at_once(model_path, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(demur.InputError, match="does not run on Windows"):
+        run(model_path)
 
 
 def test_a_taken_port_gets_one_message(model_path):

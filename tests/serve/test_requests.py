@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from serving import serving
 
-from demur.serve._request import MAX_BODY_BYTES, MAX_ROWS
+from demur.serve._contract import MAX_BODY_BYTES, MAX_ROWS
 
 ROW = {"amount": 300, "age": 40, "region": "north", "channel": "1"}
 
@@ -30,7 +30,10 @@ BAD_BODIES = [
     (body(cost=[0.1, float("inf")]), "row 1: cost must be a number"),
     (body(ROW | {"cost": 0.4}), "row 1, column 'cost'", "beside the rows"),
     (body(probabilities=1), "probabilities must be true or false, got 1"),
-    (body({"amount": 1, "age": 2, "channel": ""}), "row 1", "'region'"),
+    ('{"rows": [{"amount": 1, "age": 2, "channel": ""}]}', "row 0", "'region'"),
+    (body(bad_rows="skip"), 'bad_rows must be "stop" or "reject", got "skip"'),
+    (body(explain=-1), "explain must be a whole number, got -1"),
+    (body(explain=True), "explain must be a whole number, got true"),
     (body(ROW | {"age": "old"}), "row 1, column 'age': 'old' is not a finite number"),
     (body(ROW | {"age": True}), "row 1, column 'age'"),
     (body(ROW | {"age": 10**400}), "row 1, column 'age'"),
@@ -139,4 +142,4 @@ def test_schemathesis_finds_no_fault(model_path, tmp_path):
         options += ["--seed=0", "--header=Authorization: Bearer b", "--phases=coverage,fuzzing"]
         result = subprocess.run(run + options, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 7" in result.stdout
+    assert "Tested: 8" in result.stdout

@@ -1,6 +1,7 @@
 """What POST /predict answers, and what the metrics make of it."""
 
 import asyncio
+import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,9 +12,14 @@ from support import claims, read_csv, run_demur, write_csv
 
 import demur
 from demur.export import wrap
-from demur.serve._deciding import Batcher, CheckedRows
 from demur.serve._metrics import Metrics
-from demur.serve._watcher import open_servable
+from demur.serve._pipeline import Pipeline
+from demur.serve._predict import JsonRows
+from demur.serve._route import Request
+from demur.serve._settings import Settings
+from demur.serve._shared_state import SharedState
+from demur.serve._watcher import Watcher
+from demur.serve._worker import Worker
 
 ROWS = claims(120, seed=5)
 ROWS += [ROWS[0] | {"amount": 1e7}, ROWS[1] | {"amount": "250.5", "age": "NA", "channel": None}]
@@ -128,15 +134,15 @@ def test_strange_requests_add_no_series(server):
 def test_a_row_that_fails_the_model_fails_no_other_request(tmp_path):
     source, path = embedding(tmp_path / "source.onnx"), tmp_path / "model.onnx"
     wrap(source, path, calibration=[{"x": at, "label": at} for at in range(3)], target="label")
-    runner = open_servable(path, None)
+    state, settings = SharedState.create(), Settings(cost=1)
+    Watcher(path, settings, state)
+    pipeline = Pipeline(Worker(state, Metrics(state), settings))
 
     async def ask_together():
-        batcher = Batcher(Metrics(tmp_path))
-        jobs = [
-            CheckedRows(runner, runner.reader.from_records([{"x": x}]), 1.0, False) for x in (2, 9)
-        ]
-        return await asyncio.gather(*map(batcher.answer, jobs), return_exceptions=True)
+        bodies = [json.dumps({"rows": [{"x": x}]}).encode() for x in (2, 9)]
+        asked = [pipeline.respond(JsonRows(), Request(body, {})) for body in bodies]
+        return await asyncio.gather(*asked, return_exceptions=True)
 
     good, bad = asyncio.run(ask_together())
-    assert good["results"][0]["prediction"] == "2"
+    assert json.loads(good.content)["results"][0]["prediction"] == "2"
     assert isinstance(bad, demur.InputError)

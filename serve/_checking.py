@@ -1,0 +1,99 @@
+"""Checks a request against what is in force, in whichever protocol it came."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from demur._card import Card
+from demur._cost import check_costs
+from demur._errors import InputError, quoted
+from demur._explain.reasons import check_explain
+from demur._inputs import Inputs
+from demur._money import row_costs, stake_in_force
+from demur._runner import Costs
+from demur.serve._contract import MAX_VALUES
+from demur.serve._worker import InForce
+
+TensorInputs = dict[str, NDArray[Any]]
+
+# So much is decided and worded in about a millisecond, which is not worth a thread.
+_FEW_ROWS, _FEW_VALUES = 32, 2000
+
+
+@dataclass(slots=True)
+class CheckedRows:
+    """A request, ready to be decided.
+
+    Attributes:
+        kept: the cells of those columns that the cost or the log needs.
+        is_light: whether it may be decided on the event loop.
+    """
+
+    now: InForce
+    inputs: Inputs | TensorInputs
+    n_rows: int
+    kept: dict[str, list[Any]]
+    cost: Costs
+    probabilities: bool
+    n_reasons: int
+    is_light: bool
+
+
+def check_rows(
+    now: InForce,
+    inputs: Inputs | TensorInputs,
+    kept: dict[str, list[Any]],
+    *,
+    cost: Any,
+    probabilities: bool,
+    explain: int | None,
+    bad_rows: str,
+) -> CheckedRows:
+    card = now.card
+    n_rows = len(inputs if isinstance(inputs, Inputs) else next(iter(inputs.values())))
+    if probabilities and card.cost_is_fixed:
+        raise InputError(f"this model has no probabilities: it was trained with {card.loss}.")
+    if now.id_column is not None and n_rows and now.id_column not in kept:
+        raise InputError(f"the rows lack the column {quoted(now.id_column)}, the ID for the log.")
+    n_reasons = check_explain(explain, card) if explain else 0
+    n_values = check_size(card, n_rows, probabilities=probabilities, n_reasons=n_reasons)
+
+    unreadable = inputs.unreadable if isinstance(inputs, Inputs) and bad_rows == "reject" else None
+    if cost is None and (name := stake_in_force(card)):
+        stakes = [{name: cell} for cell in kept[name]] if name in kept else [{}] * n_rows
+        costs = row_costs(card, stakes, unreadable)
+    else:
+        costs = check_costs(cost, n_rows, card)
+
+    is_plain = isinstance(inputs, Inputs) and not n_reasons
+    is_light = is_plain and n_rows <= _FEW_ROWS and n_values <= _FEW_VALUES
+    return CheckedRows(now, inputs, n_rows, kept, costs, probabilities, n_reasons, is_light)
+
+
+def check_size(card: Card, n_rows: int, *, probabilities: bool = False, n_reasons: int = 0) -> int:
+    """How many values a request makes the service work out, if they are within the limit."""
+    n_a_row, what = 1, ""
+    if probabilities or card.shortlist:
+        n_a_row, what = len(card.classes), "probabilities" if probabilities else "shortlists"
+    if n_reasons and (n_columns := len(card.numbers) + len(card.categories)) > n_a_row:
+        n_a_row, what = n_columns, "reasons"
+    if n_rows * n_a_row > MAX_VALUES:
+        raise InputError(
+            f"with {what}, a request to this model may hold at most {MAX_VALUES // n_a_row:,} "
+            f"rows, got {n_rows:,}. Split it, or use `demur score`."
+        )
+    return n_rows * n_a_row
+
+
+def unknown_categories(rows: CheckedRows) -> dict[int, list[str]]:
+    """The columns whose category training did not see, for each row that has any."""
+    found: dict[int, list[str]] = {}
+    if isinstance(rows.inputs, Inputs):
+        card = rows.now.card
+        for name in rows.inputs.unknown:
+            known = {"", *card.known_categories[name]}
+            for row, text in enumerate(rows.inputs.categories[:, card.categories.index(name)]):
+                if text not in known:
+                    found.setdefault(row, []).append(name)
+    return found

@@ -1,0 +1,103 @@
+"""Commits a worker's decisions to the log, in groups. Imported only where there is a log."""
+
+import asyncio
+import hashlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from demur._card import Card
+from demur._errors import InputError, notices
+from demur.review._recorder import Entry, Recorder, Repeatable
+from demur.review._store import Store, StoreError
+from demur.review._writing import Outcome, append
+from demur.serve._route import Request, Response, in_thread
+from demur.serve._settings import Settings
+
+_LOCK_SECONDS = 5  # to wait for another writer
+_COMMIT_SECONDS = 10  # to wait for a store that has frozen
+
+
+class Log:
+    """Requests that come during one commit share the next, so none waits for a group to fill."""
+
+    Down = StoreError
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._store: Store | None = None
+        self._opening = threading.Lock()
+        self._writer = ThreadPoolExecutor(1)
+        self._waiting: list[tuple[Entry | None, asyncio.Future[Outcome]]] = []
+        self._committing: asyncio.Task[None] | None = None
+        self._is_down = False
+
+    @property
+    def store(self) -> Store:
+        """Opened on first use, so that a worker can start while the store is down."""
+        with self._opening:
+            location = str(self._settings.log)
+            self._store = self._store or Store(location, create=True, patience=_LOCK_SECONDS)
+            return self._store
+
+    def check(self, card: Card) -> None:
+        self.recorder("", card)
+        with self.store as store:
+            store.ping()
+
+    def recorder(self, model: str, card: Card) -> Recorder:
+        settings = self._settings
+        return Recorder(model, card, id_column=settings.id_column, spot_check=settings.spot_check)
+
+    def make_repeatable(self, entry: Entry, request: Request, response: Response) -> None:
+        if (key := request.headers.get(b"idempotency-key")) is not None:
+            if not key.strip():  # or every request of a careless client would have the same
+                raise InputError("the Idempotency-Key is empty. Give each request its own.")
+            fingerprint = hashlib.sha256(request.body).hexdigest()[:32]
+            entry.repeatable = Repeatable(key.decode("latin-1"), fingerprint, response.content)
+
+    def commit(self, entry: Entry | None) -> asyncio.Future[Outcome]:
+        """Done once the entry is on disk. With no entry, once it is known that one could be."""
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.append((entry, future))
+        self._committing = self._committing or asyncio.create_task(self._commit_waiting())
+        return future
+
+    def commit_now(self, entry: Entry) -> None:
+        append(self.store, [entry])
+
+    async def _commit_waiting(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting, []
+            try:
+                outcomes = iter(await self._append([entry for entry, _ in group if entry]))
+            except Exception as error:  # or these requests would never be answered
+                for _, future in group:
+                    if not future.cancelled():
+                        future.set_exception(error)
+                continue
+            for entry, future in group:
+                outcome = next(outcomes) if entry else None
+                if not future.cancelled():
+                    future.set_result(outcome)
+        self._committing = None
+
+    async def _append(self, entries: list[Entry]) -> list[Outcome]:
+        try:
+            async with asyncio.timeout(_COMMIT_SECONDS):
+                outcomes = await in_thread(
+                    self._writer, lambda: append(self.store, entries) if entries else self._ping()
+                )
+        except (InputError, TimeoutError) as error:
+            cause = str(error) or f"the log has not answered for {_COMMIT_SECONDS} seconds."
+            if not self._is_down:
+                notices.error("No row is decided until the log is back: %s", cause)
+            self._is_down = True
+            raise StoreError(cause) from None
+        if self._is_down:
+            notices.info("The log is back.")
+        self._is_down = False
+        return outcomes
+
+    def _ping(self) -> list[Outcome]:
+        self.store.ping()
+        return []
