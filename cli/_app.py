@@ -2,8 +2,10 @@
 
 import io
 import logging
+import os
 import signal
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,7 +15,9 @@ from demur.cli._demo import demo
 from demur.cli._evaluate import evaluate
 from demur.cli._export import export
 from demur.cli._inspect import inspect
-from demur.cli._printing import abandon_standard_output
+from demur.cli._monitor import monitor
+from demur.cli._printing import say, unless_gone
+from demur.cli._review import review
 from demur.cli._score import score
 from demur.cli._serve import bento, serve
 from demur.cli._train import train
@@ -28,8 +32,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, train, score, evaluate, tune, export, inspect, serve, bento):
+for command in (demo, train, score, evaluate, tune, export, inspect, serve, bento, monitor):
     app.command()(command)
+app.add_typer(review, name="review")
 
 
 def _print_version(wanted: bool) -> None:
@@ -51,21 +56,31 @@ def _options(
 class _NoticeHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        say(prefix + record.getMessage())
+
+
+def _leave(number: int, _frame: object) -> None:
+    """By an exception, so that a half-written file is removed."""
+    sys.exit(128 + number)
 
 
 def main() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed: a file would take its number, and get its text
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The locale's encoding may lack a label's characters, as in a redirect on Windows.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     notices.addHandler(_NoticeHandler())
     notices.setLevel(logging.INFO)
     notices.propagate = False
-    # Leave by an exception, so that a half-written file is removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:  # nohup
+            signal.signal(stop, _leave)
     try:
         app(prog_name="demur")
     except (InputError, MissingExtraError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        abandon_standard_output()  # it may be what is full
+        say(f"error: {error}")
+        with unless_gone(sys.stdout):  # it may be what is full
+            sys.stdout.flush()
         sys.exit(2)

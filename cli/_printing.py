@@ -5,8 +5,10 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
 
-from demur._card import Outcome
+if TYPE_CHECKING:
+    from demur._card import Outcome
 
 
 def printable(text: str) -> str:
@@ -14,9 +16,19 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
-def abandon_standard_output() -> None:
-    """So that Python's last flush of a closed or full output does not fail again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+@contextmanager
+def unless_gone(stream: TextIO) -> Iterator[None]:
+    """If the stream is closed or full, drop all that follows, down to Python's last flush."""
+    try:
+        yield
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def say(message: str) -> None:
+    """A line on standard error. The work goes on if nobody is left to read it."""
+    with unless_gone(sys.stderr):
+        print(message, file=sys.stderr)
 
 
 def percent(share: float | None) -> str:
@@ -32,7 +44,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print("  ".join(cells).rstrip())
 
 
-def print_outcomes(outcomes: Sequence[Outcome], never_reject: float, default: float) -> None:
+def print_outcomes(outcomes: Sequence["Outcome"], never_reject: float, default: float) -> None:
     print_table(
         ["cost", "risk", "rejected", "accepted accuracy", "risk, never reject", "risk, reject all"],
         [
@@ -74,6 +86,6 @@ def showing_progress(label: str, *, as_share: bool) -> Iterator[Callable[[float]
         nonlocal last_shown
         if time.monotonic() - last_shown > 5:
             last_shown = time.monotonic()
-            print(words(done), file=sys.stderr)
+            say(words(done))
 
     yield show

@@ -2,33 +2,29 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext, suppress
 from typing import Annotated, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
-from demur._errors import notices
-from demur.cli._options import Cost, Decimal, Delimiter, Encoding, ModelFile, Names, csv_format
-from demur.cli._printing import abandon_standard_output, percent, showing_progress
-
-
-class _WithoutPandas:
-    """Arrow imports pandas wherever it finds it, which takes as long as scoring 100,000 rows."""
-
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
-
-
-@contextmanager
-def _until_the_reader_leaves() -> Iterator[None]:
-    """`| head` has what it came for, which is no failure."""
-    try:
-        yield
-    except BrokenPipeError:
-        abandon_standard_output()
-        raise Exit from None
+from demur._errors import InputError, notices
+from demur.cli._options import (
+    Cost,
+    Decimal,
+    Delimiter,
+    Encoding,
+    IdColumn,
+    Log,
+    MistakePrice,
+    ModelFile,
+    Names,
+    ReviewPrice,
+    Sheet,
+    SpotCheck,
+    StakeColumn,
+    csv_format,
+)
+from demur.cli._printing import percent, showing_progress, unless_gone
 
 
 def score(
@@ -37,7 +33,7 @@ def score(
         list[str],
         Argument(
             metavar="DATA...",
-            help="CSV, gzipped CSV or Parquet files, folders, or - for standard input.",
+            help="CSV, Excel, JSON Lines or Parquet files, folders, or - for standard input.",
         ),
     ],
     output: Annotated[
@@ -46,12 +42,19 @@ def score(
             "--output",
             "-o",
             metavar="OUT",
-            help="A .csv, .csv.gz or .parquet file, or a folder. Standard output if not given.",
+            help="A .csv, .tsv, .gz, .xlsx, .jsonl or .parquet file, or a folder for one output "
+            "for each input. Standard output if not given.",
         ),
     ] = None,
     cost: Cost = None,
     cost_column: Annotated[
         str | None, Option(metavar="COL", help="The column with each row's own cost.")
+    ] = None,
+    review_price: ReviewPrice = None,
+    mistake_price: MistakePrice = None,
+    stake_column: StakeColumn = None,
+    explain: Annotated[
+        int | None, Option(metavar="N", help="Add the N columns that most moved each decision.")
     ] = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class.")
@@ -68,6 +71,16 @@ def score(
     verbatim: Annotated[
         bool, Option("--verbatim", help="Put no apostrophe before cells such as =1+1.")
     ] = False,
+    force: Annotated[
+        bool,
+        Option(
+            "--force",
+            help="In an output folder, also replace edited files and another model's decisions.",
+        ),
+    ] = False,
+    log: Log = None,
+    id_column: IdColumn = None,
+    spot_check: SpotCheck = None,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or 'local' to start one.")
     ] = None,
@@ -75,6 +88,7 @@ def score(
     decimal: Decimal = None,
     encoding: Encoding = None,
     names: Names = None,
+    sheet: Sheet = None,
 ) -> None:
     """Write each row with its decision: a class, or a rejection.
 
@@ -82,27 +96,42 @@ def score(
     """
     import demur
 
-    if cluster is None:
-        sys.meta_path.insert(0, _WithoutPandas())
+    to_standard_output = output in (None, "-", "/dev/stdout")
+    if to_standard_output and sys.__stdout__ is None:
+        raise InputError("cannot write to standard output: it is closed. Name a file with -o.")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin
-    rows_go_to_screen = output is None and sys.stdout.isatty()
+    rows_go_to_screen = to_standard_output and sys.stdout.isatty()
     progress = nullcontext() if rows_go_to_screen else showing_progress("Scored", as_share=False)
-    with _until_the_reader_leaves(), progress as show:
+    summary = None
+    # `| head` has what it came for, which is no failure.
+    with suppress(BrokenPipeError) if to_standard_output else nullcontext(), progress as show:
         summary = demur.score(
             model,
             data,
             output,
             cost=cost,
             cost_column=cost_column,
+            review_price=review_price,
+            mistake_price=mistake_price,
+            stake_column=stake_column,
             probabilities=probabilities,
+            explain=explain,
             audit=audit,
             rejects=rejects,
             bad_rows=bad_rows,
             verbatim=verbatim,
-            csv=csv_format(delimiter, decimal, encoding, names),
+            force=force,
+            log=log,
+            id_column=id_column,
+            spot_check=spot_check,
+            csv=csv_format(delimiter, decimal, encoding, names, sheet),
             cluster=cluster,
             progress=show,
         )
+    with unless_gone(sys.stdout):
+        sys.stdout.flush()
+    if summary is None:
+        return
     reasons = ", ".join(f"{n:,} {reason}" for reason, n in summary.rejected.most_common())
     if summary.skipped_files:
         notices.info("Skipped files that were already scored: %d.", summary.skipped_files)

@@ -21,11 +21,16 @@ def read_labels(
     )
     labels = texts[indices]
     labelled = labels != ""
-    if not len(table):
-        raise InputError(f"{table.origin} has a header but no rows.")
+    check_labelled(labelled, target, table.origin)
+    return labels, labelled
+
+
+def check_labelled(labelled: NDArray[np.bool_], target: str, origin: str) -> None:
+    """Refuse a table without labels, and count the rows that have none."""
+    if not len(labelled):
+        raise InputError(f"{origin} has a header but no rows.")
     if not labelled.any():
-        raise InputError(f"{table.origin} has no labelled rows: {quoted(target)} is empty.")
+        raise InputError(f"{origin} has no labelled rows: {quoted(target)} is empty.")
     if not labelled.all():
         n_left_out = f"{np.sum(~labelled):,}"
         notices.warning("Rows with an empty %s were left out: %s.", quoted(target), n_left_out)
-    return labels, labelled

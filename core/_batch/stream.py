@@ -1,160 +1,157 @@
 """Scores tables into one output, in order and in bounded memory.
 
-The calling thread reads and writes. Worker threads parse, run the graph and render: Arrow and
-onnxruntime do that work without Python's lock.
+The calling thread reads and writes, and workers do everything between. The parts are the same
+whoever the workers are, and so is the output.
 """
 
-from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from demur._batch.job import Options, Summary
-from demur._cost import check_cost, usable_costs
-from demur._decisions import REASONS
-from demur._errors import InputError, listed, quoted
-from demur._files import FilePath
-from demur._inputs import Inputs
+from demur._batch.part import PartScorer, ScoredPart
+from demur._batch.settings import ScoringSettings
+from demur._batch.summary import Summary
+from demur._batch.workers import Workers
+from demur._errors import InputError, listed
+from demur._money import row_costs
 from demur._runner import Runner
 from demur._scored import ScoredColumns
-from demur._table.cells import cell_text
-from demur._table.csv_file import as_typed
-from demur._table.number_cells import as_numbers
-from demur._table.sources import Data, open_table
-from demur._table.table import Output, Part, Source, Table, find_columns
-from demur._table.writing import format_of, open_output
+from demur._table.sources import Data, empty_table, open_table
+from demur._table.table import CELLS_A_PART, Output, Source, find_columns
+from demur._table.writing import Destination, format_of, open_output
+
+if TYPE_CHECKING:
+    from demur.review._scoring import ScoringLog
 
 
 def score_stream(
     runner: Runner,
     tables: Sequence[Data],
-    output: FilePath | None,
-    rejects: FilePath | None,
-    options: Options,
+    destinations: Sequence[Destination],
+    settings: ScoringSettings,
+    workers: Workers,
     *,
-    n_threads: int,
-    progress: Callable[[int], None] | None = None,
+    log: "ScoringLog | None" = None,
+    omitted: Sequence[str] = (),
+    on_part: Callable[[ScoredPart], None] | None = None,
 ) -> Summary:
-    """The first table decides the output's columns and dialect."""
-    audit = runner.content_hash if options.audit else None
-    columns = ScoredColumns(runner.card, probabilities=options.probabilities, audit=audit)
-    paths = [output] if rejects is None else [output, rejects]
+    """The first table decides the output's columns and dialect.
+
+    Args:
+        destinations: for the scored table and then, if wanted, for the rejected rows.
+        omitted: input columns that are not written.
+    """
+    columns = ScoredColumns(
+        probabilities=settings.probabilities,
+        n_reasons=settings.explain,
+        audit=runner.content_hash if settings.audit else None,
+        logged=log is not None,
+    )
+    formats = list(map(format_of, destinations))
     summary = Summary()
     with ExitStack() as stack:
-        sources = stack.enter_context(closing(_opened(tables, options)))
-        first = next(sources)
-        schema = columns.appended_to(first.schema)
-        outputs = [
-            stack.enter_context(open_output(path, schema, first.dialect, verbatim=options.verbatim))
-            for path in paths
-        ]
-        scorer = _Scorer(
-            runner, options, columns, outputs, any(format_of(p) != "csv" for p in paths)
+        opened = stack.enter_context(
+            closing(_opened(tables, settings, _max_rows(runner, settings)))
         )
-        tasks = (task for source in chain([first], sources) for task in scorer.tasks(source, first))
-        for rendered, counted in stack.enter_context(closing(_in_order(tasks, n_threads))):
-            for destination, rows in zip(outputs, rendered, strict=True):
-                destination.write(rows)
-            summary += counted
-            if progress:
-                progress(summary.rows)
-        for destination in outputs:  # so that a full disk shows before either file is replaced
-            destination.finish()
+        first_data, first = next(opened)
+        written = pa.schema(field for field in first.schema if field.name not in omitted)
+        schema = columns.appended_to(written, runner.card)
+        outputs = [
+            stack.enter_context(open_output(to, schema, first.dialect, verbatim=settings.verbatim))
+            for to in destinations
+        ]
+        if destinations[0] is None and (log or len(outputs) > 1):
+            outputs[0] = _outlasting_its_reader(outputs[0])
+
+        def tasks() -> Iterator[Callable[[Runner], ScoredPart]]:
+            for data, source in chain([(first_data, first)], opened):
+                numbers = _check_columns(runner, settings, source)
+                scorer = PartScorer(
+                    settings=settings,
+                    columns=columns,
+                    outputs=[(f, o.render) for f, o in zip(formats, outputs, strict=True)],
+                    numbers=numbers if set(formats) == {"csv"} else [],
+                    order=_order(source, first, omitted),
+                    make_entry=_entry_maker(log, data) if log else None,
+                )
+                yield from (partial(scorer.score, part) for part in source.parts)
+
+        for scored in stack.enter_context(closing(workers.in_order(tasks()))):
+            if log and scored.entry:
+                log.add(scored.entry)
+                if destinations[0] is None:  # a decision is in the log before anyone sees it
+                    log.commit()
+            for output, rows in zip(outputs, scored.rendered, strict=True):
+                output.write(rows)
+            summary += scored.summary
+            if on_part:
+                on_part(scored)
+        for output in outputs:  # so that a full disk shows before either file is replaced
+            output.finish()
+        if log:
+            log.commit()
     return summary
 
 
-def _opened(tables: Sequence[Data], options: Options) -> Generator[Source]:
+def _max_rows(runner: Runner, settings: ScoringSettings) -> int:
+    """A part is sized by what comes out too: every row has a probability for each class."""
+    n_classes = len(runner.card.classes)
+    n_cells = n_classes if settings.probabilities else n_classes // 4
+    return CELLS_A_PART // (n_cells + 10 + 20 * settings.explain) + 1
+
+
+def _opened(
+    tables: Sequence[Data], settings: ScoringSettings, max_rows: int
+) -> Generator[tuple[Data, Source]]:
     for data in tables:
-        with open_table(data, options.csv) as source:
-            yield source
+        with open_table(data, settings.csv, max_rows=max_rows) as source:
+            yield data, source
 
 
-def _in_order(tasks: Iterator[Callable[[], Any]], n_threads: int) -> Generator[Any]:
-    """The tasks' results, with only a few of them running or waiting at any time."""
-    waiting = deque[Future[Any]]()
-    with ThreadPoolExecutor(n_threads) as pool:
-        for task in tasks:
-            waiting.append(pool.submit(task))
-            if len(waiting) > n_threads + 1:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+def _check_columns(runner: Runner, settings: ScoringSettings, source: Source) -> list[int]:
+    """Refuse a table that lacks a column. Gives those that are needed only as numbers."""
+    header, card = empty_table(source), runner.card
+    positions = runner.reader.positions(header.names, source.origin)
+    if settings.cost_column is None:
+        row_costs(settings.policy(card), header)
+    named = [header.find(n) for n in (settings.cost_column, settings.id_column) if n is not None]
+    as_text = {*named, *positions[len(card.numbers) :]}
+    return [position for position in positions[: len(card.numbers)] if position not in as_text]
 
 
-@dataclass(frozen=True)
-class _Scorer:
-    """`outputs` is the scored table and then, if wanted, the review queue."""
-
-    runner: Runner
-    options: Options
-    columns: ScoredColumns
-    outputs: list[Output]
-    needs_text: bool
-
-    def tasks(self, source: Source, first: Source) -> Iterator[Callable[[], Any]]:
-        names = source.schema.names
-        positions = self.runner.reader.positions(names, source.origin)
-        numbers = [] if self.needs_text else positions[: len(self.runner.card.numbers)]
-        if self.options.cost_column is not None:
-            find_columns([self.options.cost_column], names, source.origin)
-        order = None
-        if names != first.schema.names:
-            order = find_columns(first.schema.names, names, source.origin)
-            if extra := [name for i, name in enumerate(names) if i not in order]:
-                raise InputError(
-                    f"{source.origin} has columns that {first.origin} lacks: {listed(extra)}. "
-                    "To score each file into its own, give a folder as the output."
-                )
-        for part in source.parts:
-            yield partial(self._score, part, numbers, order)
-
-    def _score(
-        self, part: Part, numbers: list[int], order: list[int] | None
-    ) -> tuple[list[Any], Summary]:
-        table = part(numbers)
-        keep_unreadable = self.options.bad_rows == "reject"
-        inputs = self.runner.reader.from_table(table, keep_unreadable=keep_unreadable)
-        decided = self.runner.decide(inputs, self._costs(table, inputs))
-        if order:
-            table = replace(table, cells=as_typed(table).select(order), records=None)
-        added = self.columns.arrays(decided)
-        rendered = [self.outputs[0].render(table, added)]
-        for queue in self.outputs[1:]:
-            rejected = decided.rejected
-            rendered.append(
-                queue.render(table.filter(rejected), [a.filter(rejected) for a in added])
-            )
-        accepted, *counts = np.bincount(decided.reason_index, minlength=len(REASONS)).tolist()
-        return rendered, Summary(
-            rows=len(table),
-            accepted=accepted,
-            rejected=Counter(dict(zip(REASONS[1:], counts, strict=True))),
-            unknown_categories=inputs.unknown,
-            empty_rows=table.n_empty,
+def _order(source: Source, first: Source, omitted: Sequence[str]) -> list[int] | None:
+    names = source.schema.names
+    if names == first.schema.names:
+        return [i for i, name in enumerate(names) if name not in omitted] if omitted else None
+    order = find_columns(first.schema.names, names, source.origin)
+    if extra := [name for i, name in enumerate(names) if i not in order]:
+        raise InputError(
+            f"{source.origin} has columns that {first.origin} lacks: {listed(extra)}. "
+            "To score each file into its own, give a folder as the output."
         )
+    return order
 
-    def _costs(self, table: Table, inputs: Inputs) -> float | NDArray[np.float64]:
-        """A bad cost is a bad cell. It becomes NaN, at which the graph rejects the row."""
-        name = self.options.cost_column
-        if name is None:
-            return self.options.cost
-        column = table.cells.column(table.find(name))
-        costs = as_numbers(column, table.dialect)
-        usable = usable_costs(costs, self.runner.card)
-        for row in np.flatnonzero(~usable).tolist():
-            cost = costs[row] if np.isfinite(costs[row]) else cell_text(column[row].as_py())
-            try:
-                check_cost(cost, self.runner.card)
-            except InputError as error:
-                problem = f"column {quoted(name)}: {error}"
-                if self.options.bad_rows == "stop":
-                    raise InputError(f"{table.place(row)}, {problem}") from None
-                inputs.unreadable.setdefault(row, problem)
-        return np.where(usable, costs, np.nan)
+
+def _entry_maker(log: "ScoringLog", data: Data) -> Callable[..., Any]:
+    from demur.review._scoring import source_of
+
+    return partial(log.entries.entry, source=source_of(data))
+
+
+def _outlasting_its_reader(output: Output) -> Output:
+    """When `| head` has what it came for, the rejected rows and the log are still wanted."""
+    is_open = True
+
+    def tolerant(action: Callable[..., object], *arguments: object) -> None:
+        nonlocal is_open
+        try:
+            if is_open:
+                action(*arguments)
+        except BrokenPipeError:
+            is_open = False
+
+    return Output(output.render, partial(tolerant, output.write), partial(tolerant, output.finish))

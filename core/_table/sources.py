@@ -19,7 +19,7 @@ from demur._errors import InputError, notices
 from demur._files import open_input
 from demur._table.csv_file import csv_source
 from demur._table.dialect import CsvFormat
-from demur._table.folders import DataSet, data_set_in
+from demur._table.folders import DataSet, data_set_in, tables_in
 from demur._table.frames import open_frame
 from demur._table.json_lines import is_json, open_json_lines
 from demur._table.records import MAX_RECORD_BYTES, too_long_error
@@ -51,7 +51,8 @@ def open_table(
     """Parts hold a few megabytes each, and at most `max_rows`."""
     stated = csv or CsvFormat()
     if is_path(data) and str(data) != "-" and Path(data).is_dir():
-        folder, data = data, data_set_in(Path(data))
+        folder = Path(data)
+        data = data_set_in(folder, tables_in(folder))
         if data is None:
             raise InputError(
                 f"cannot read {folder}: a folder is one table only if it is a Parquet data set. "
@@ -65,6 +66,8 @@ def open_table(
         yield open_file(io.BytesIO(data.content), data.origin, stated, max_rows=max_rows)
     elif is_path(data):
         origin = "standard input" if str(data) == "-" else str(data)
+        if str(data) == "-" and sys.stdin is None:
+            raise InputError("cannot read standard input: it is closed.")
         with nullcontext(sys.stdin.buffer) if str(data) == "-" else open_input(data) as file:
             yield open_file(file, origin, stated, max_rows=max_rows)
     else:

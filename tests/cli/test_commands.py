@@ -14,6 +14,7 @@ from support import claims, command, read_csv, run_demur, write_csv
 import demur
 
 COMMANDS = ["demo", "train", "score", "evaluate", "tune", "export", "inspect", "serve", "bento"]
+COMMANDS += ["monitor"]
 ROWS = claims(300, seed=1)
 
 
@@ -133,6 +134,36 @@ def test_a_closed_pipe_ends_quietly(model_path, large_csv):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+def test_the_rejected_rows_are_written_although_the_pipe_closes(model_path, large_csv, tmp_path):
+    arguments = command(
+        "score", model_path, large_csv, "--cost", 0, "--rejects", tmp_path / "r.csv"
+    )
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        process.stdout.readline()
+        process.stdout.close()
+    assert (process.returncode, (tmp_path / "r.csv").read_text().count("\n")) == (0, 300_001)
+
+
+def test_closed_standard_streams_do_not_break_scoring(model_path, rows_csv, tmp_path):
+    def closing(*numbers):
+        return {"preexec_fn": lambda: [os.close(number) for number in numbers]}
+
+    expected = run_demur("score", model_path, rows_csv, **closing(2)).stdout
+    run_demur("score", model_path, rows_csv, "-o", tmp_path / "out.csv", **closing(0, 1, 2))
+    assert (tmp_path / "out.csv").read_text() == expected
+    assert "it is closed" in run_demur("score", model_path, rows_csv, status=2, **closing(1)).stderr
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_scoring_a_file_does_not_import_pandas(model_path, rows_csv, tmp_path, suffix):
+    source = tmp_path / f"in.{suffix}"
+    demur.score(model_path, [*ROWS, ROWS[0] | {"region": "=new", "age": "(1,5)"}], source)
+    options = ["-o", tmp_path / f"out.{suffix}", "--rejects", tmp_path / "r.csv", "--audit"]
+    timing = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    imported = run_demur("score", model_path, source, *options, env=timing).stderr
+    assert " pyarrow\n" in imported and " pandas\n" not in imported
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 def test_a_full_disk_leaves_an_earlier_output(model_path, large_csv, tmp_path, name):
     output = tmp_path / name
@@ -148,12 +179,14 @@ def test_a_full_disk_leaves_an_earlier_output(model_path, large_csv, tmp_path, n
     assert (output.read_text(), list(tmp_path.glob(".*"))) == ("earlier", [])
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
 def test_a_kill_leaves_an_earlier_output(model_path, large_csv, tmp_path, stop):
     output = tmp_path / "out.csv"
     output.write_text("earlier")
     with subprocess.Popen(
-        command("score", model_path, "-", "-o", output), stdin=subprocess.PIPE
+        command("score", model_path, "-", "-o", output),
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # even under nohup
     ) as process:
         process.stdin.write(large_csv.read_bytes())
         wait_until(lambda: any(path.stat().st_size for path in tmp_path.glob(".*")))

@@ -13,6 +13,8 @@ from support import claims, read_csv, write_csv
 
 import demur
 from demur import InputError
+from demur._runner import Runner
+from demur.review import monitor
 
 ADDED = ["prediction", "best_guess", "confidence", "rejected", "reason", "detail"]
 HEADER = "amount,age,region,channel"
@@ -90,6 +92,46 @@ def test_a_cost_column_gives_each_row_its_own_cost(scored):
     rows = read_csv(scored(content, cost_column="c", bad_rows="reject", audit=True))
     assert [row["reason"] for row in rows] == ["uncertain", "", "unreadable", "unreadable"]
     assert [row["cost"] for row in rows] == ["0", "1", "", ""]
+
+
+def test_prices_give_each_row_the_cost_of_its_stake(scored):
+    content = f"{HEADER},stake\n" + "".join(f"300,40,north,1,{s}\n" for s in ["400", "5", "-1"])
+    prices = {"review_price": 20, "audit": True}
+    assert {row["cost"] for row in read_csv(scored(content, mistake_price=80, **prices))} == {
+        "0.25"
+    }
+    with pytest.raises(InputError, match="line 4, column 'stake'"):
+        scored(content, stake_column="stake", **prices)
+    rows = read_csv(scored(content, stake_column="stake", bad_rows="reject", **prices))
+    assert ([row["cost"] for row in rows], rows[2]["reason"]) == (["0.05", "1", ""], "unreadable")
+    with pytest.raises(InputError, match="missing the column 'stake'"):
+        scored(HEADER + "\n", stake_column="stake", **prices)
+
+
+def test_a_log_gets_each_decision_once_and_nothing_from_a_failed_run(scored, tmp_path):
+    content = f"id,{HEADER}\n" + "".join(f"00{i},300,40,north,1\n" for i in range(3))
+    options = {"log": tmp_path / "log.db", "id_column": "id", "spot_check": 0.5}
+    with pytest.raises(InputError, match="'abc'"):
+        scored(content + "1,300,40,north,1\n" * 70_000 + "2,abc,40,north,1\n", **options)
+    once, again = (
+        [row["decision_id"] for row in read_csv(scored(content, **options))] for _ in "12"
+    )
+    assert once == again and len(set(once)) == 3
+    assert [model.decisions for model in monitor(tmp_path / "log.db").models] == [3]
+    with pytest.raises(InputError, match="--log"):
+        scored(content, id_column="id")
+    for taken in "in.csv", "out.csv":
+        with pytest.raises(InputError, match="same file"):
+            scored(content, log=tmp_path / taken)
+
+
+def test_parts_are_sized_by_what_comes_out(model_path, tmp_path):
+    source = tmp_path / "in.csv"
+    source.write_text(f"{HEADER}\n" + "300,40,north,1\n" * 3000)
+    runner, done = Runner.open(model_path), []
+    runner.card = runner.card.model_copy(update={"classes": [str(i) for i in range(1000)]})
+    demur.score(demur.Model(runner), source, tmp_path / "out.csv", progress=done.append)
+    assert done[0] < done[-1] == 3000
 
 
 def test_every_output_format_holds_the_decisions_of_predict(model_path, tmp_path):
