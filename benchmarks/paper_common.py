@@ -9,8 +9,14 @@ from torch import Tensor, nn
 
 from demur.train._folds import holdout
 from demur.train._objectives import OBJECTIVES, accepts, best_guess
-from demur.train._paper import Features
-from demur.train._paper_stack import VALIDATION_SHARE, Candidate, Recipe, choose, train_stack
+from demur.train._paper.preset import Standardiser
+from demur.train._paper.protocol import (
+    VALIDATION_SHARE,
+    Candidate,
+    Settings,
+    choose,
+    train_candidates,
+)
 
 LOSSES = {
     "CE": "ce",
@@ -30,7 +36,7 @@ class Trial:
     def __init__(self, numbers: np.ndarray, labels: np.ndarray, seed: int) -> None:
         held = holdout(labels, None, None, VALIDATION_SHARE, seed)
         self.seed = seed
-        self.features = Features(numbers[~held], ())
+        self.features = Standardiser(numbers[~held], ())
         self.train = self.standardise(numbers[~held]), torch.tensor(labels[~held])
         self.valid = self.standardise(numbers[held]), torch.tensor(labels[held])
 
@@ -68,20 +74,20 @@ def train(
     loss: str,
     n_classes: int,
     candidates: list[Candidate],
-    recipe: Recipe,
+    settings: Settings,
 ) -> Iterator[Trained]:
-    """Stack as many trials at a time as keep the hidden layer in the CPU's cache."""
-    n_at_once = max(1, 2500 // (len(candidates) * recipe.d_hidden))
+    """Candidates as many trials at a time as keep the hidden layer in the CPU's cache."""
+    n_at_once = max(1, 2500 // (len(candidates) * settings.d_hidden))
     for start in range(0, len(trials), n_at_once):
         group = trials[start : start + n_at_once]
-        stack = train_stack(
+        stack = train_candidates(
             torch.stack([trial.train[0] for trial in group]),
             torch.stack([trial.train[1] for trial in group]),
             n_classes=n_classes,
             objective=OBJECTIVES[loss],
             candidates=candidates,
             seeds=[trial.seed for trial in group],
-            recipe=recipe,
+            settings=settings,
         )
         for position, trial in enumerate(group):
             members = {each: stack.member(position, i) for i, each in enumerate(candidates)}

@@ -16,10 +16,10 @@ from common import COSTS, RESULTS, print_table
 from torch import Tensor, nn
 
 from demur.train._objectives import OBJECTIVES
-from demur.train._paper_stack import Candidate, Recipe, candidates_for, train_stack
+from demur.train._paper.protocol import Candidate, Settings, candidates_for, train_candidates
 
 OBJECTIVE = OBJECTIVES["apc-logistic"]
-RECIPE = Recipe(n_epochs=5)
+RECIPE = Settings(n_epochs=5)
 N_ROWS = 1280
 N_TURNS = 5
 # The columns and classes of the paper's sets.
@@ -52,14 +52,14 @@ def loop(x: Tensor, y: Tensor, n_classes: int, candidates: list[Candidate], *, f
 
 
 def stack(x: Tensor, y: Tensor, n_classes: int, candidates: list[Candidate]) -> None:
-    train_stack(
+    train_candidates(
         x[None],
         y[None],
         n_classes=n_classes,
         objective=OBJECTIVE,
         candidates=candidates,
         seeds=[0],
-        recipe=RECIPE,
+        settings=RECIPE,
     )
 
 

@@ -36,7 +36,7 @@ def demo(
     ):
         model, held_out = str(Path(folder, "model.onnx")), str(Path(folder, "held-out.csv"))
         _step("train vehicle.csv --target label --holdout 0.2 held-out.csv -o model.onnx")
-        train(str(data), "label", model, holdout=(0.2, held_out))
+        train([str(data)], "label", model, holdout=(0.2, held_out))
         for cost in 0.05, 0.3:
             _step(f"score model.onnx held-out.csv --cost {cost} -o scored.csv")
             score(model, [held_out], str(Path(folder, "scored.csv")), cost)

@@ -3,14 +3,23 @@
 import json
 import textwrap
 
-from demur._card import Card
+from demur._card import Card, kind_of
 from demur.cli._options import Json, ModelFile
 from demur.cli._printing import percent, print_outcomes, printable
 
+_KINDS = {
+    "number": "numeric",
+    "category": "categorical",
+    "code": "codes",
+    "quantity": "quantities",
+    "date": "dates",
+    "text": "text",
+}
+_SHOWN = ("loss", "preset", "seed")
 _SPLITS = {
-    "random": "rows that the network did not train on",
-    "group": "rows of groups that the network did not train on",
-    "time": "rows later than those that the network trained on",
+    "random": "rows that the model did not train on",
+    "group": "rows of groups that the model did not train on",
+    "time": "rows later than those that the model trained on",
 }
 
 
@@ -32,18 +41,24 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
         choices = [f"{name} {value}" for name, value in made.choices.items()]
         recipe = [f"loss {card.loss}", f"preset {made.preset}", f"seed {made.seed}"]
         _field("trained", [f"{made.rows:,} rows", *recipe, *choices])
+        _field("options", [f"{k} {v}" for k, v in made.options.items() if k not in _SHOWN])
+    period = card.period
+    _field("period", [f"{period.column} from {period.first} to {period.last}"] if period else [])
+    lineage = {"demur": card.demur_version, "from the model": card.parent}
+    _field("made by", [f"{name} {value}" for name, value in lineage.items() if value])
     print_rejector(card)
     print_card(card)
 
 
+def print_policy(card: Card) -> None:
+    from demur._promises import policy_lines
+
+    for heading, sentence in policy_lines(card).items():
+        _field(heading, [sentence])
+
+
 def print_rejector(card: Card) -> None:
-    _field("cost", [f"{card.cost:g}", "fixed" if card.cost_is_fixed else "can be switched"])
-    if card.cost_matrix:
-        dearest = max(map(max, card.cost_matrix))
-        _field(
-            "prices",
-            [f"a review {card.cost * dearest:.10g}", f"the dearest mistake {dearest:.10g}"],
-        )
+    print_policy(card)
     if card.adjusted_prior:
         shares = zip(card.classes, card.adjusted_prior, strict=True)
         _field("prior", [f"{name} {percent(share)}" for name, share in shares])
@@ -53,11 +68,9 @@ def print_rejector(card: Card) -> None:
 def print_card(card: Card) -> None:
     """Each column's role, and what validation measured."""
     _field("target", [f"{card.target}: {', '.join(card.classes)}"])
-    _field("numeric", card.numbers)
-    _field(
-        "categorical",
-        [f"{name} ({len(card.known_categories[name]):,})" for name in card.categories],
-    )
+    for kind, heading in _KINDS.items():
+        names = [name for name in card.numbers + card.categories if kind_of(card, name) == kind]
+        _field(heading, [_described(card, name) for name in names])
     if card.training:
         _field("left out", [f"{name} ({why})" for name, why in card.training.left_out.items()])
         strongest = list(card.training.influence.items())[:5]
@@ -71,6 +84,12 @@ def print_card(card: Card) -> None:
         rows = _SPLITS[card.validation.split] if card.training else "calibration rows"
         print(f"\nOn {card.validation.rows:,} {rows}{changed}:")
         print_outcomes(card.validation.costs, card.validation.error_rate, card.cost)
+
+
+def _described(card: Card, name: str) -> str:
+    known, kind = card.known_categories.get(name), card.kinds.get(name)
+    detail = f"{len(known):,}" if known else kind and kind.spelling
+    return f"{name} ({detail})" if detail else name
 
 
 def _field(name: str, items: list[str]) -> None:

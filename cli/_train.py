@@ -3,21 +3,24 @@
 from contextlib import suppress
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from demur._errors import notices
-from demur._files import check_output
+from demur._files import check_output, replacing
 from demur._losses import LINKS
-from demur.cli._inspect import print_card
+from demur.cli._inspect import print_card, print_policy
 from demur.cli._options import (
     Cost,
-    DataFile,
     Decimal,
     Delimiter,
     Encoding,
+    MistakePrice,
     Names,
     NumericOnly,
     RejectLabel,
+    ReviewPrice,
+    Sheet,
+    StakeColumn,
     csv_format,
 )
 from demur.cli._printing import showing_progress
@@ -26,8 +29,12 @@ Columns = list[str] | None
 
 
 def train(
-    data: DataFile,
-    target: Annotated[str, Option(metavar="COL", help="The column that holds the class.")],
+    data: Annotated[
+        list[str], Argument(metavar="DATA...", help="One or more tables, or - for standard input.")
+    ],
+    target: Annotated[
+        str | None, Option(metavar="COL", help="The column that holds the class.")
+    ] = None,
     output: Annotated[
         str, Option("--output", "-o", metavar="FILE", help="The model file to write.")
     ] = "model.onnx",
@@ -35,24 +42,44 @@ def train(
     max_reject: Annotated[
         float | None, Option(metavar="R", help="Pick the cost that rejects at most this share.")
     ] = None,
-    loss: Annotated[str, Option(metavar="NAME", help=f"{', '.join(LINKS)}.")] = "ce",
+    review_price: ReviewPrice = None,
+    mistake_price: MistakePrice = None,
+    stake_column: StakeColumn = None,
+    loss: Annotated[
+        str | None, Option(metavar="NAME", help=f"{', '.join(LINKS)}. The default is ce.")
+    ] = None,
     preset: Annotated[
-        str, Option(metavar="NAME", help="fast, standard, best or paper.")
-    ] = "standard",
+        str | None, Option(metavar="NAME", help="fast, standard (the default), best or paper.")
+    ] = None,
     beta: Annotated[
         str | None, Option(metavar="B", help="For APC and MPC: a number, acc, rej or mean.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same model.")] = 0,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="On one CPU, a seed always gives the same model.")
+    ] = None,
     numeric: Annotated[Columns, Option(metavar="COL", help="Read as numbers. Repeatable.")] = None,
     categorical: Annotated[
         Columns, Option(metavar="COL", help="Read as categories. Repeatable.")
     ] = None,
+    text: Annotated[Columns, Option(metavar="COL", help="Read as free text. Repeatable.")] = None,
+    date: Annotated[Columns, Option(metavar="COL", help="Read as dates. Repeatable.")] = None,
     ignore: Annotated[Columns, Option(metavar="COL", help="Leave out. Repeatable.")] = None,
+    day_first: Annotated[
+        bool | None,
+        Option("--day-first/--month-first", help="For 01/02/2024, if no other date settles it."),
+    ] = None,
     group: Annotated[
         str | None, Option(metavar="COL", help="Keep rows that share this value in one fold.")
     ] = None,
     time: Annotated[
         str | None, Option(metavar="COL", help="Validate on later rows than are trained on.")
+    ] = None,
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="How many rows each stands for; 1 where absent.")
+    ] = None,
+    like: Annotated[
+        str | None,
+        Option(metavar="OLD.onnx", help="Keep this model's target, roles, prices and options."),
     ] = None,
     holdout: Annotated[
         tuple[float, str] | None,
@@ -65,6 +92,7 @@ def train(
     decimal: Decimal = None,
     encoding: Encoding = None,
     names: Names = None,
+    sheet: Sheet = None,
 ) -> None:
     """Train on a table, and write one ONNX file that can reject.
 
@@ -72,33 +100,24 @@ def train(
 
     Example: demur train claims.csv --target outcome --cost 0.1 -o model.onnx
     """
-    check_output(output, [data, holdout[1] if holdout else None])
-    csv = csv_format(delimiter, decimal, encoding, names)
-    from demur.train import fit  # noqa: I001  first, since its extra includes the other
-    from demur.export import to_onnx
+    arguments = dict(locals())
+    check_output(output, [*data, holdout[1] if holdout else None])
+    for name in "data", "output", "delimiter", "decimal", "encoding", "names", "sheet":
+        del arguments[name]
+    arguments["csv"] = csv_format(delimiter, decimal, encoding, names, sheet)
+    from demur.train._fit import checked_options, write_holdout
+    from demur.train._steps import train
 
+    options = checked_options(data, arguments | {"beta": _number_or_name(beta)})
     with showing_progress("Training", as_share=True) as progress:
-        trained = fit(
-            data,
-            target,
-            cost=cost,
-            max_reject=max_reject,
-            loss=loss,
-            preset=preset,
-            beta=_number_or_name(beta),
-            seed=seed,
-            numeric=numeric or (),
-            categorical=categorical or (),
-            ignore=ignore or (),
-            group=group,
-            time=time,
-            holdout=holdout,
-            reject_label=reject_label,
-            device=device,
-            csv=csv,
-            progress=progress,
-        )
-        to_onnx(trained, output, numeric_only=numeric_only)
+        trained, held_out = train(data, options, progress)
+        content = trained._content()
+    with replacing(output) as file:  # neither file is replaced unless both could be written
+        file.write(content)
+        file.flush()
+        write_holdout(options, held_out)
+    if trained.card.review_price is not None:
+        print_policy(trained.card)
     print_card(trained.card)
     notices.info("Wrote %s.", output)
 

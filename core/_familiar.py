@@ -4,13 +4,11 @@ The graph makes the decision, from the limits that are learnt here and stored in
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from demur._card import Card, Familiar
 from demur._errors import quoted
 from demur._inputs import Inputs
 from demur._kinds import columns_of
-from demur._kinds.number import Number
 
 
 def learn_familiar(card: Card, inputs: Inputs) -> dict[str, Familiar]:
@@ -28,10 +26,3 @@ def explain_unfamiliar(card: Card, inputs: Inputs) -> list[str]:
                 details[row] = f"column {quoted(column.name)}: {column.why_odd(cells[row])}"
     at_edge = "a value is at the edge of the familiar range"
     return [details.get(row, at_edge) for row in range(len(inputs))]
-
-
-def number_limits(card: Card) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
-    """For each numeric column: the lowest and highest familiar value, and if missing is odd."""
-    columns = [column for column in columns_of(card) if isinstance(column, Number)]
-    low, high = np.array([column.bounds for column in columns]).reshape(-1, 2).T
-    return low, high, np.array([not column.familiar.missing for column in columns], bool)

@@ -11,6 +11,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_h
 OPSET = 17
 ML_OPSET = 2
 IR_VERSION = 8
+STRING_OPSET = 20  # which can take strings apart. Only a model that does so asks for it.
 
 ML_DOMAIN = "ai.onnx.ml"
 SCORES = "scores"
@@ -24,6 +25,7 @@ class Stage:
         self.opset = opset
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
+        self._shared: dict[str, str] = {}
 
     def constant(self, value: ArrayLike, dtype: DTypeLike = np.float32, name: str = "") -> str:
         """Add a constant, and return its name. Text takes the dtype `object`."""
@@ -32,7 +34,13 @@ class Stage:
         return name
 
     def integers(self, value: ArrayLike) -> str:
-        return self.constant(value, np.int64)
+        array = np.asarray(value, np.int64)
+        if array.size > 1:
+            return self.constant(array, np.int64)
+        key = str(array.tolist())
+        if key not in self._shared:
+            self._shared[key] = self.constant(array, np.int64)
+        return self._shared[key]
 
     def op(self, kind: str, *inputs: str, output: str = "", **attributes: Any) -> str:
         """Add a node with one output, and return that output's name."""
@@ -40,6 +48,11 @@ class Stage:
         output = output or name
         self.nodes.append(helper.make_node(kind, inputs, [output], name, **attributes))
         return output
+
+    def ops(self, kind: str, n_outputs: int, *inputs: str, **attributes: Any) -> list[str]:
+        first = self.op(kind, *inputs, **attributes)
+        self.nodes[-1].output.extend(f"{first}.{at}" for at in range(1, n_outputs))
+        return list(self.nodes[-1].output)
 
     def cast(self, x: str, to: int = TensorProto.FLOAT) -> str:
         return self.op("Cast", x, to=to)
@@ -57,6 +70,34 @@ class Stage:
     def columns(self, x: str, start: int, stop: int) -> str:
         bounds = self.integers([start]), self.integers([stop])
         return self.op("Slice", x, *bounds, self.integers([1]))
+
+    def column(self, x: str, at: int) -> str:
+        """[rows]. Unlike Gather, this takes the [0, 0] that StringSplit makes of no rows."""
+        return self.flat(self.columns(x, at, at + 1))
+
+    def flat(self, x: str) -> str:
+        return self.op("Reshape", x, self.integers([-1]))
+
+    def upright(self, x: str) -> str:
+        """[rows] as [rows, 1]."""
+        return self.op("Unsqueeze", x, self.integers([1]))
+
+    def side_by_side(self, blocks: list[str]) -> str:
+        return blocks[0] if len(blocks) == 1 else self.op("Concat", *blocks, axis=1)
+
+    def size(self, x: str, axis: int) -> str:
+        return self.op("Gather", self.op("Shape", x), self.integers(axis))
+
+    def count_to(self, stop: str) -> str:
+        return self.op("Range", self.integers(0), stop, self.integers(1))
+
+    def places(self, flags: str) -> str:
+        """Where the flags [n] are true."""
+        return self.flat(self.op("NonZero", flags))
+
+    def split(self, text: str, delimiter: str, max_cuts: int) -> list[str]:
+        """The pieces [n, most pieces], padded with empty ones, and how many each text has."""
+        return self.ops("StringSplit", 2, text, delimiter=delimiter, maxsplit=max_cuts)
 
     def look_up(self, text: str, codes: Mapping[str, int], default: int = -1) -> str:
         """The code of each text, as int64."""
@@ -80,6 +121,19 @@ def remove_stage(graph: GraphProto, name: str) -> None:
         for at in reversed(range(len(entries))):
             if entries[at].name.startswith(prefix):
                 del entries[at]
+
+
+def prune(graph: GraphProto, outputs: list[str]) -> None:
+    """Remove the nodes and constants that these tensors do not need."""
+    needed = set(outputs)
+    for at in reversed(range(len(graph.node))):
+        if needed.isdisjoint(graph.node[at].output):
+            del graph.node[at]
+        else:
+            needed.update(graph.node[at].input)
+    for at in reversed(range(len(graph.initializer))):
+        if graph.initializer[at].name not in needed:
+            del graph.initializer[at]
 
 
 def import_ml_if_used(model: ModelProto) -> None:

@@ -10,6 +10,9 @@ from demur._kinds import column_of
 from demur._kinds.category import FIRST_KNOWN, MISSING, UNKNOWN
 from demur.export._graph import Stage
 
+NUMBERS = "demur.numbers"
+"""The encoder stage's name for the raw numbers, whatever the interface."""
+
 
 def table_inputs(card: Card) -> list[ValueInfoProto]:
     """The inputs that hold the rows, for the `table` and `numeric` interfaces."""

@@ -7,13 +7,16 @@ from onnx import ModelProto, TensorProto, numpy_helper
 
 from demur._card import Card
 from demur._errors import InputError, listed, notices
-from demur._familiar import number_limits
 from demur._inputs import Inputs
+from demur._kinds import columns_of, is_raw_text
+from demur._kinds.number import Number
 from demur._runner import Runner
 from demur.export._encoder import CENTRE, ENCODER, SPREAD, encoder_stage, passing_stage
-from demur.export._graph import Stage, remove_stage
+from demur.export._graph import SCORES, Stage, opset_of, prune, remove_stage
 from demur.export._interface import table_inputs
-from demur.export._rejector import set_rejector
+from demur.export._lowering import fold_strings, narrow_floats, unroll_trees
+from demur.export._rejector import REJECTOR, set_rejector
+from demur.export._saving import sealed
 
 _N_ROWS = 200
 _TOLERANCE = 1e-3
@@ -26,7 +29,7 @@ def make_numeric(model: ModelProto, card: Card) -> Callable[[Runner], None] | No
     graph = model.graph
     is_wrapped = card.loss is None
     _check_possible(card, is_wrapped)
-    before = Runner(model.SerializeToString(), "the model")
+    before = Runner(sealed(model), "the model")
     prefix = Stage(ENCODER).prefix
     stored = {
         tensor.name.removeprefix(prefix): numpy_helper.to_array(tensor)
@@ -36,17 +39,46 @@ def make_numeric(model: ModelProto, card: Card) -> Callable[[Runner], None] | No
     centre = stored.get(CENTRE, np.zeros(len(card.numbers)))
     spread = stored.get(SPREAD, np.ones(len(card.numbers)))
 
-    card = card.model_copy(update={"interface": "numeric"})
+    numeric, opset = _without_raw_text(card), opset_of(model)
     remove_stage(graph, ENCODER)
+    remove_stage(graph, REJECTOR)
+    first = [passing_stage(numeric)]
+    if not is_wrapped:
+        first = [encoder_stage(numeric, centre, spread, opset), fold_strings(model, card)]
     later = list(graph.node)
     del graph.node[:], graph.input[:]
-    (passing_stage(card) if is_wrapped else encoder_stage(card, centre, spread)).append_to(graph)
+    for stage in first:
+        stage.append_to(graph)
     graph.node.extend(later)
-    graph.input.extend(table_inputs(card))
-    set_rejector(model, card)
+    graph.input.extend(table_inputs(numeric))
+    if not is_wrapped:
+        unroll_trees(model)
+        narrow_floats(graph)
+        prune(graph, [SCORES, *(output.name for output in graph.output)])
+    set_rejector(model, numeric)
     if is_wrapped:
         _notice_what_remains(model)
     return lambda after: _check_same(before, after, _made_up_rows(card, centre, spread))
+
+
+def _without_raw_text(card: Card) -> Card:
+    lost = [name for name in card.categories if is_raw_text(card, name)]
+    changes: dict[str, object] = {"interface": "numeric"}
+    if len(lost) == len(card.numbers + card.categories):
+        raise InputError(
+            f"--numeric-only needs numbers or categories, and this model has only {listed(lost)}."
+        )
+    if lost:
+        notices.warning(
+            "Without strings these columns count as missing, so earlier figures and promises no "
+            "longer hold: %s. Training with --numeric-only makes the most of the others.",
+            listed(lost),
+        )
+        changes |= dict.fromkeys(["validation", "guarantee", "shortlist", "max_reject"])
+        changes["categories"] = [name for name in card.categories if name not in lost]
+        for key in "known_categories", "kinds", "familiar", "typical", "profile":
+            changes[key] = {n: value for n, value in getattr(card, key).items() if n not in lost}
+    return card.model_copy(update=changes)
 
 
 def _check_possible(card: Card, is_wrapped: bool) -> None:
@@ -81,7 +113,8 @@ def _notice_what_remains(model: ModelProto) -> None:
 def _made_up_rows(card: Card, centre: np.ndarray, spread: np.ndarray) -> Inputs:
     """Ordinary values that float32 holds exactly, and some that are missing or unknown."""
     rng = np.random.default_rng(0)
-    low, high, _ = number_limits(card)
+    bounds = [column.bounds for column in columns_of(card) if isinstance(column, Number)]
+    low, high = np.reshape(bounds, (-1, 2)).T
     has_range = (low > -1e38) & (high < 1e38)
     low, high = (
         np.where(has_range, low, centre - spread),
@@ -96,11 +129,14 @@ def _made_up_rows(card: Card, centre: np.ndarray, spread: np.ndarray) -> Inputs:
             np.array([*card.known_categories[name], ""], object), _N_ROWS
         )
     numbers[::7, ::2], categories[3::7, ::2] = np.nan, " unknown"
+    categories[:, [is_raw_text(card, name) for name in card.categories]] = ""
     return Inputs(numbers, categories)
 
 
 def _check_same(before: Runner, after: Runner, rows: Inputs) -> None:
-    old, new = (runner.decide(rows, runner.card.cost) for runner in (before, after))
+    kept = [before.card.categories.index(name) for name in after.card.categories]
+    old = before.decide(rows, before.card.cost)
+    new = after.decide(Inputs(rows.numbers, rows.categories[:, kept]), after.card.cost)
     differs = abs(old.confidence - new.confidence) > _TOLERANCE
     # A made-up row can lie on the edge of the familiar range, or on a split of a tree.
     if differs.mean() > 0.02:

@@ -2,26 +2,39 @@
 
 from typing import TYPE_CHECKING
 
-from demur._files import FilePath, check_output
+import onnx
+
+from demur._files import FilePath, check_output, replacing
 from demur._model import Model
 from demur._runner import Runner
 from demur.export._numeric import make_numeric
-from demur.export._saving import save_checked
+from demur.export._saving import sealed
 
 if TYPE_CHECKING:
     from demur.train import Trained
 
 
 def to_onnx(trained: "Trained", path: FilePath, *, numeric_only: bool = False) -> Model:
-    """Write a trained model as one ONNX file, once that has been checked against torch.
+    """Write a trained model as one ONNX file, once that has been checked against the model.
 
-    `numeric_only` gives it one float32 input, for runtimes without strings or float64.
+    `numeric_only` gives it one float32 input, for runtimes without strings or float64. It has that
+    anyway if `fit` was given the option.
     """
-    from demur.export._trained import build_graph, check_against_torch
-
     check_output(path)
-    model = build_graph(trained)
-    if not numeric_only:
-        return save_checked(model, path, lambda runner: check_against_torch(trained, runner))
-    check_against_torch(trained, Runner(model.SerializeToString(), str(path)))
-    return save_checked(model, path, make_numeric(model, trained.card))
+    content = content_of(trained, numeric_only=True) if numeric_only else trained._content()
+    with replacing(path) as file:
+        file.write(content)
+    return Model(Runner(content, str(path)))
+
+
+def content_of(trained: "Trained", *, numeric_only: bool = False) -> bytes:
+    from demur.export._trained import checked_graph
+
+    model, training = checked_graph(trained), trained.card.training
+    numeric_only = numeric_only or bool(training and training.options.get("numeric_only"))
+    check = make_numeric(model, trained.card) if numeric_only else None
+    onnx.checker.check_model(model, full_check=True)
+    content = sealed(model)
+    if check:
+        check(Runner(content, "the trained model"))
+    return content

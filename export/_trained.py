@@ -1,6 +1,4 @@
-"""The graph of a network that was trained here, and the check that it is that network."""
-
-from collections.abc import Callable
+"""The graph of a model that was trained here, and the check that it is that model."""
 
 import numpy as np
 import torch
@@ -8,54 +6,74 @@ from onnx import ModelProto, helper
 
 from demur._inputs import Inputs
 from demur._runner import Runner
-from demur.export._encoder import CODES, MISSING, VALUES, encoder_stage
-from demur.export._graph import IR_VERSION, OPSET, SCORES, Stage
+from demur.export._encoder import CODES, MISSING, VALUES, encoder_stage, scaled
+from demur.export._graph import OPSET, SCORES, STRING_OPSET, Stage, prune
 from demur.export._interface import table_inputs
-from demur.export._paper_scorer import add_paper_scorer
+from demur.export._kinds import WRITERS
+from demur.export._kinds.base import RawColumns
 from demur.export._rejector import set_rejector
-from demur.export._scorer import add_scorer
+from demur.export._saving import sealed
+from demur.export._scorers import write_scorer
+from demur.export._scorers.base import Tensors
 from demur.train import Trained
-from demur.train._encoding import encode_categories
+from demur.train._data.encoding import Encoding
 from demur.train._objectives import accepts, best_guess, probabilities
-from demur.train._paper import PaperNetwork
 
 _TOLERANCE = 1e-3
 
 
-def build_graph(trained: Trained) -> ModelProto:
-    card, network = trained.card, trained._network
-    encoder = encoder_stage(card, trained._scaling.centre, trained._scaling.spread)
-    scorer = Stage("scorer")
-    values, missing = (VALUES, MISSING) if card.numbers else (None, None)
-    add: Callable[..., str] = add_paper_scorer if isinstance(network, PaperNetwork) else add_scorer
-    scores = add(scorer, network, values, missing, CODES if card.categories else None)
-    scorer.op("Identity", scores, output=SCORES)
-    graph = helper.make_graph(
-        encoder.nodes + scorer.nodes,
-        "demur",
-        table_inputs(card),
-        [],
-        encoder.constants + scorer.constants,
+def checked_graph(trained: Trained) -> ModelProto:
+    card, encoding = trained.card, trained._encoding
+    opset = (
+        STRING_OPSET if card.kinds.keys() & set(card.categories) or _has_words(encoding) else OPSET
     )
-    opsets = [helper.make_opsetid("", OPSET)]
+    encoder = encoder_stage(card, encoding.scaling.centre, encoding.scaling.spread, opset)
+    columns, scorer = Stage("columns", opset), Stage("scorer", opset)
+    rows = _encoded(RawColumns(columns, card), encoding, encoder)
+    scorer.op("Identity", write_scorer(scorer, trained._scorer, rows), output=SCORES)
+    graph = helper.make_graph([], "demur", table_inputs(card), [])
+    for stage in encoder, columns, scorer:
+        stage.append_to(graph)
+    prune(graph, [SCORES])  # such as the words of a text that the blend had no use for
+    opsets = [helper.make_opsetid("", opset)]
+    ir_version = helper.find_min_ir_version_for(opsets)
     model = helper.make_model(
-        graph, ir_version=IR_VERSION, opset_imports=opsets, producer_name="demur"
+        graph, ir_version=ir_version, opset_imports=opsets, producer_name="demur"
     )
+    set_rejector(model, card.model_copy(update={"cost_matrix": None}))
+    _check(trained, Runner(sealed(model), "the trained model"))
     set_rejector(model, card)
     return model
 
 
-def check_against_torch(trained: Trained, runner: Runner) -> None:
+def _has_words(encoding: Encoding) -> bool:
+    return any(encoder.kind == "text" for encoder in encoding.encoders)
+
+
+def _encoded(raw: RawColumns, encoding: Encoding, encoder: Stage) -> Tensors:
+    """What the encoder stage gives, with what the kinds derive after it."""
+    stage, given = raw.stage, {node.output[0] for node in encoder.nodes}
+    values, missing, codes = ([name] * (name in given) for name in (VALUES, MISSING, CODES))
+    derived = [WRITERS[each.kind](raw, each) for each in encoding.encoders]
+    if numbers := [stage.upright(number) for each in derived for number in each.numbers]:
+        scaling = encoding.derived_scaling
+        more = scaled(
+            stage, stage.side_by_side(numbers), scaling.centre, scaling.spread, np.float64
+        )
+        values, missing = [*values, more[0]], [*missing, more[1]]
+    codes += [stage.upright(code) for each in derived for code in each.codes]
+    joined = [stage.side_by_side(blocks) if blocks else None for blocks in (values, missing, codes)]
+    return Tensors(joined[0], joined[1], joined[2], [t for each in derived for t in each.terms])
+
+
+def _check(trained: Trained, runner: Runner) -> None:
     """Compare on training rows, and on some with missing values and unknown categories."""
     card, sample = trained.card, trained._sample
     numbers, categories = sample.numbers.copy(), sample.categories.copy()
     numbers[::7, ::2], categories[::7, ::2], categories[3::7, ::2] = np.nan, "", " unknown"
     inputs = Inputs(numbers, categories)
     with torch.no_grad():
-        scores = trained._network(
-            torch.from_numpy(trained._scaling.apply(numbers)),
-            torch.from_numpy(encode_categories(card, inputs)),
-        )
+        scores = trained._scorer.scores(trained._encoding.encode(inputs))
     decided = runner.decide(inputs, card.cost)
 
     slack = _TOLERANCE * scores.abs().amax(-1, keepdim=True).clamp(min=1)
@@ -74,6 +92,6 @@ def check_against_torch(trained: Trained, runner: Runner) -> None:
     agrees &= np.where(decided.rejected, ~(surely & trusted), perhaps & trusted)
     if not agrees.all():
         raise RuntimeError(
-            f"the ONNX graph and torch disagree on {np.sum(~agrees)} of {len(agrees)} rows, so no "
-            "file was written. This is a fault in demur."
+            f"the ONNX graph and the trained model disagree on {np.sum(~agrees)} of {len(agrees)} "
+            "rows, so no file was written. This is a fault in demur."
         )

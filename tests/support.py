@@ -51,7 +51,9 @@ def complaints(n_rows, seed=0):
         message = " ".join(rng.permutation(words)).capitalize() + rng.choice([".", "!", "", "?"])
         ordered = date(2022, 1, 1) + timedelta(int(rng.integers(700)))
         gap = int(rng.integers(1, 30) + 20 * (team == "repair"))
-        shop = int(rng.integers(20)) * 3 + list(topics).index(team if rng.random() < 0.5 else topic)
+        shop = int(rng.integers(20)) * 3 + (
+            list(topics).index(team) if rng.random() < 0.5 else int(rng.integers(3))
+        )
         rows.append(
             {
                 "message": "" if rng.random() < 0.03 else message,

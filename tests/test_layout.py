@@ -12,8 +12,9 @@ MAY_IMPORT = {
     "train": {"demur.train", "torch"},
     "export": {"demur.export", "onnx"},
     "serve": {"demur.serve", "bentoml"},
+    "review": set(),
 }
-ONLY_FOR_TO_ONNX = {"_to_onnx.py", "_trained.py", "_scorer.py", "_paper_scorer.py"}
+ONLY_FOR_TO_ONNX = {"_to_onnx.py", "_trained.py", "_scorers", "_kinds"}
 
 
 def watched_imports(nodes):
@@ -32,8 +33,9 @@ def test_a_stage_imports_only_what_it_may(folder):
     paths = list((ROOT / folder).rglob("*.py"))
     assert paths
     for path in paths:
-        for_to_onnx = folder == "export" and path.name in ONLY_FOR_TO_ONNX
+        for_to_onnx = folder == "export" and ONLY_FOR_TO_ONNX & set(path.parts)
         allowed = MAY_IMPORT[folder] | (MAY_IMPORT["train"] if for_to_onnx else set())
+        allowed |= {"demur.export"} if path == ROOT / "train" / "_trained.py" else set()
         assert watched_imports(ast.walk(ast.parse(path.read_text()))) <= allowed, path
 
 

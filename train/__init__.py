@@ -4,6 +4,7 @@ from demur._errors import needs_extra
 
 with needs_extra("train"):
     from demur.train import losses
-    from demur.train._fit import Trained, fit
+    from demur.train._fit import fit
+    from demur.train._trained import Trained
 
 __all__ = ["Trained", "fit", "losses"]

@@ -1,23 +1,26 @@
-"""From several stacks' out-of-fold scores to one calibrated score."""
+"""From several members' out-of-fold scores to one calibrated score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from torch import Tensor
 
 from demur._losses import TIED_LINKS
 from demur.train._objectives import HINGE_THRESHOLDS, Objective, risk
+from demur.train._rows import Indices, Rows
+from demur.train.losses import cross_entropy
 
 # In nats over all validation rows. It keeps the temperature finite when they hold no mistake.
 _PULL = 2.0
-_MIN_SHARE = 0.1
+_MIN_SHARE = 0.06
 
 
 @dataclass(frozen=True)
-class Goal:
+class Criterion:
     """An objective with its cost and beta settled."""
 
     objective: Objective
@@ -38,53 +41,69 @@ class Goal:
         return risk(self.objective.link, scores, labels, self.cost)
 
 
-def constant_scores(goal: Goal, labels: Tensor, n_classes: int) -> Tensor:
+def constant_scores(criterion: Criterion, labels: Tensor, n_classes: int) -> Tensor:
     """The best scores that ignore the row. The networks learn what to add to them."""
     counts = torch.bincount(labels, minlength=n_classes).double().clamp(min=0.5)
-    n_outputs = goal.objective.n_outputs(n_classes)
+    n_outputs = criterion.objective.n_outputs(n_classes)
 
     def loss(scores: Tensor) -> Tensor:
-        each = goal.loss(scores.expand(n_classes, -1), torch.arange(n_classes))
+        each = criterion.loss(scores.expand(n_classes, -1), torch.arange(n_classes))
         return each @ counts / counts.sum()
 
     return _minimise(loss, [0.0] * n_outputs, (-10.0, 10.0))
 
 
-def checkpoint_loss(goal: Goal, offset: Tensor, scores: Tensor, labels: Tensor) -> float:
+def checkpoint_loss(criterion: Criterion, offset: Tensor, scores: Tensor, labels: Tensor) -> float:
     """The validation loss at about the best temperature, so that overconfidence stops nothing."""
-    tied = goal.objective.link in TIED_LINKS
+    tied = criterion.objective.link in TIED_LINKS
     scales = (1.0,) if tied else (0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1)
-    return min(float(goal.validation_loss(offset + s * scores, labels)) for s in scales)
+    return min(float(criterion.validation_loss(offset + s * scores, labels)) for s in scales)
 
 
-def blend(goal: Goal, offset: Tensor, scores: Tensor, labels: Tensor) -> Tensor:
-    """A share for each stack in `scores` [rows, outputs, stacks]; 0 for one that adds little.
+def tempered_log_loss(logits: NDArray[np.floating], rows: Rows, index: Indices) -> float:
+    """The same for the softmax logits of the rows in `index`."""
+    scores, labels = torch.tensor(logits, dtype=torch.float32), torch.tensor(rows.labels[index])
+    mean, weights = scores.mean(0), torch.tensor(rows.weights_at(index))
+    return min(
+        float(cross_entropy(mean + s * (scores - mean), labels) @ weights / weights.sum())
+        for s in (0.8, 1.0)
+    )
 
-    Their sum is the inverse temperature. The tied losses have none, so there it is 1.
+
+def blend(
+    criterion: Criterion, offset: Tensor, scores: Tensor, labels: Tensor
+) -> tuple[Tensor, float]:
+    """A share for each member in `scores` [rows, outputs, members], and the loss with those.
+
+    A member that adds little gets 0. The sum of the shares is the inverse temperature. The tied
+    losses have none, so there it is 1.
     """
-    n_stacks = scores.shape[-1]
-    tied = goal.objective.link in TIED_LINKS
+    n_members = scores.shape[-1]
+    tied = criterion.objective.link in TIED_LINKS
     scores = scores.double()
 
     def normalised(shares: Tensor) -> Tensor:
         return shares / shares.sum() if tied else shares
 
     def loss(shares: Tensor) -> Tensor:
-        pull = _PULL * (shares - 1 / n_stacks).square().sum() / len(labels)
-        return goal.validation_loss(offset + scores @ normalised(shares), labels) + pull
+        return criterion.validation_loss(offset + scores @ normalised(shares), labels)
 
-    shares = normalised(_minimise(loss, [1 / n_stacks] * n_stacks, (1e-3, 3.0)))
+    def pulled(shares: Tensor) -> Tensor:
+        return loss(shares) + _PULL * (shares - 1 / n_members).square().sum() / len(labels)
+
+    shares = normalised(_minimise(pulled, [1 / n_members] * n_members, (1e-3, 3.0)))
     weakest = int(shares.argmin())
-    if shares[weakest] < _MIN_SHARE * shares.sum():
-        kept = torch.arange(n_stacks) != weakest
-        shares[weakest] = 0
-        shares[kept] = blend(goal, offset, scores[..., kept], labels)
-    return shares
+    if shares[weakest] >= _MIN_SHARE * shares.sum():
+        return shares, float(loss(shares.double()))
+    kept = torch.arange(n_members) != weakest
+    shares[weakest] = 0
+    shares[kept], least = blend(criterion, offset, scores[..., kept], labels)
+    return shares, least
 
 
-def hinge_threshold(goal: Goal, scores: Tensor, labels: Tensor) -> float:
+def hinge_threshold(criterion: Criterion, scores: Tensor, labels: Tensor) -> float:
     """The tau of least risk."""
-    return min(HINGE_THRESHOLDS, key=lambda tau: goal.risk(scores - tau, labels))
+    return min(HINGE_THRESHOLDS, key=lambda tau: criterion.risk(scores - tau, labels))
 
 
 def _minimise(
@@ -96,5 +115,5 @@ def _minimise(
         value = loss(x)
         return value.item(), torch.autograd.grad(value, x)[0].numpy()
 
-    best = minimize(value_and_gradient, start, jac=True, bounds=[bounds] * len(start))
+    best = minimize(value_and_gradient, start, jac=True, bounds=[bounds] * len(start), tol=1e-6)
     return torch.tensor(best.x, dtype=torch.float32)

@@ -1,59 +1,55 @@
 """`fit`: a table in, a trained model out."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
-from torch import nn
-
-from demur._card import Card, Training
-from demur._cost import check_share
-from demur._errors import InputError, notices, quoted
+from demur._errors import InputError, notices
 from demur._files import FilePath
-from demur._inputs import Inputs
+from demur._model import AnyModel
 from demur._table.dialect import CsvFormat
-from demur._table.sources import Data, read_table
+from demur._table.sources import Data
+from demur._table.table import Table
 from demur._table.writing import check_table_output, write_table
-from demur.train._encoding import Scaling
-from demur.train._ensemble import fit_ensemble
-from demur.train._influence import giveaways, influence
-from demur.train._options import check_recipe, choose_device, training_cost
-from demur.train._paper import fit_paper
-from demur.train._prepare import Split, prepare
-from demur.train._roles import CATEGORY, NUMBER
-from demur.train._validation import budget_cost, validate
-
-_N_INFLUENTIAL = 10
+from demur.train._data.labelled import each_table
+from demur.train._like import options_like
+from demur.train._options import ROLES, Options
+from demur.train._steps import train
+from demur.train._trained import Trained
 
 
-@dataclass(frozen=True, eq=False)
-class Trained:
-    """What `fit` returns and `demur.export.to_onnx` takes. `card` says what was measured."""
+class _Default(str):
+    """A default that `like` replaces, as it would not replace the same word from the caller."""
 
-    card: Card
-    _network: nn.Module = field(repr=False)
-    _scaling: Scaling = field(repr=False)
-    _sample: Inputs = field(repr=False)
+
+_LOSS, _PRESET = _Default(Options.loss), _Default(Options.preset)
 
 
 def fit(
     data: Data,
-    target: str,
+    target: str | None = None,
     *,
     cost: float | None = None,
     max_reject: float | None = None,
-    loss: str = "ce",
-    preset: str = "standard",
+    review_price: float | None = None,
+    mistake_price: float | None = None,
+    stake_column: str | None = None,
+    loss: str = _LOSS,
+    preset: str = _PRESET,
     beta: float | str | None = None,
     seed: int = 0,
     numeric: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    text: Sequence[str] = (),
+    date: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    day_first: bool | None = None,
     group: str | None = None,
     time: str | None = None,
+    weight: str | None = None,
     holdout: tuple[float, FilePath] | None = None,
+    like: AnyModel | None = None,
     reject_label: str | None = None,
+    numeric_only: bool = False,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     csv: CsvFormat | None = None,
     progress: Callable[[float], None] | None = None,
@@ -61,76 +57,57 @@ def fit(
     """Train a classifier with a rejector.
 
     Args:
-        data: a path, a pandas, polars or Arrow table, or a list of dicts.
-        target: the column that holds the class.
+        data: a path, a pandas, polars or Arrow table, a list of dicts, or a list of tables.
+        target: the name of the column that holds the class.
         cost: the price of a rejection over the price of a mistake. The default is 0.1.
-        max_reject: pick the cost that rejects at most this share of the validation rows.
+        max_reject: pick the cost that rejects at most this share of new rows.
+        review_price: the price of a review in money, with either the `mistake_price` or the
+            `stake_column` that holds each row's own.
         loss: one of the nine in docs/method.md.
         preset: "fast", "standard", "best" or "paper".
         beta: for APC and MPC, a number or "acc", "rej" or "mean". By default validation picks.
-        numeric, categorical, ignore: columns whose role is not to be inferred.
+        numeric, categorical, text, date, ignore: columns whose role is not to be inferred.
+        day_first: how to read 01/02/2024, in a column whose other dates do not settle it.
         group: a column whose rows must stay in one fold, such as a customer.
         time: a column by which validation rows must be later than training rows.
+        weight: a column that says how many rows each row stands for.
         holdout: a share of the rows to set aside by the same rule, and the file to write it to.
+        like: an earlier model, whose target, roles, groups, prices and options are the defaults.
         reject_label: the word for a rejection.
+        numeric_only: leave out the columns that a runtime without strings could not read.
         csv: settles what a CSV file leaves ambiguous.
         progress: called now and then with the share of the fitting that is done.
     """
-    check_recipe(loss, preset, beta, seed)
-    cost = training_cost(loss, cost, max_reject)
-    chosen_device = choose_device(device)
-    if group is not None and time is not None:
-        raise InputError("give a group column or a time column, not both.")
-    if holdout is not None:
-        if not isinstance(holdout, tuple | list) or len(holdout) != 2:
-            raise InputError(f"holdout must be a fraction and a file, got {quoted(holdout)}.")
-        check_share("the holdout fraction", holdout[0])
-        check_table_output(holdout[1], [data])
+    given = {name: value for name, value in locals().items() if not isinstance(value, _Default)}
+    del given["data"], given["progress"]
+    options = checked_options(data, given | {"seed": None if seed == 0 else seed})
+    trained, held_out = train(data, options, progress or (lambda _: None))
+    write_holdout(options, held_out)
+    return trained
 
-    prepared = prepare(
-        read_table(data, csv),
-        target,
-        {NUMBER: numeric, CATEGORY: categorical, "ignored": ignore},
-        Split(group=group, time=time, holdout=holdout[0] if holdout else None, seed=seed),
-        loss=loss,
-        cost=cost,
-        reject_label=reject_label,
-    )
-    card, rows = prepared.card, prepared.rows
-    columns = card.numbers + card.categories
-    for at in giveaways(rows):
-        notices.warning(
-            "The column %s alone nearly gives the target away. If it is not known before the "
-            "decision is made, it is a leak: leave it out with --ignore.",
-            quoted(columns[at]),
+
+def checked_options(data: Data, arguments: dict[str, Any]) -> Options:
+    """From the keyword arguments of `fit`, where None stands for one that is not given."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if not given.get("numeric_only"):
+        given.pop("numeric_only", None)
+    given |= {role: [given[role]] for role in ROLES if isinstance(given.get(role), str)}
+    if "like" in given:
+        given = options_like(given.pop("like"), given)
+    if "target" not in given:
+        raise InputError("training needs --target, the column that holds the class, or --like.")
+    if not isinstance(given["target"], str | int):
+        raise InputError(
+            f"target must be the name of a column, got {type(given['target']).__name__}. Write "
+            'fit(X.assign(label=y), "label"), or use demur.sklearn.RejectingClassifier().fit(X, y).'
         )
+    options = Options(**given)
+    if options.holdout is not None:
+        check_table_output(options.holdout[1], each_table(data))
+    return options
 
-    fit_scorer = fit_paper if preset == "paper" else partial(fit_ensemble, preset=preset)
-    scorer = fit_scorer(
-        rows,
-        loss=loss,
-        cost=cost,
-        beta=beta,
-        seed=seed,
-        device=chosen_device,
-        progress=progress or (lambda _: None),
-    )
-    if max_reject is not None:
-        cost = budget_cost(prepared, scorer, max_reject)
-    shares = influence(scorer.network, rows, link=card.link, seed=seed)
-    strongest = (-shares).argsort(kind="stable")[:_N_INFLUENTIAL]
-    training = Training(
-        rows=len(rows.labels),
-        preset=preset,
-        seed=seed,
-        choices=scorer.choices,
-        left_out=prepared.left_out,
-        influence={columns[at]: round(float(shares[at]), 4) for at in strongest},
-    )
-    validation = validate(prepared, scorer, cost)
-    card = card.model_copy(update={"cost": cost, "training": training, "validation": validation})
 
-    if holdout is not None and prepared.held_out is not None:
-        write_table(holdout[1], prepared.held_out)
-        notices.info("Set %s rows aside in %s.", f"{len(prepared.held_out):,}", holdout[1])
-    return Trained(card, scorer.network, prepared.scaling, prepared.sample)
+def write_holdout(options: Options, held_out: Table | None) -> None:
+    if options.holdout is not None and held_out is not None:
+        write_table(options.holdout[1], held_out)
+        notices.info("Set %s rows aside in %s.", f"{len(held_out):,}", options.holdout[1])

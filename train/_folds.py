@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._errors import InputError
-
-Indices = NDArray[np.int64]
+from demur.train._rows import Indices
 
 # With times, each fold validates on the rows between two of these shares of the table.
 _TIME_CUTS = (0.55, 0.7, 0.85)

@@ -3,54 +3,61 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from demur._losses import Link
+from demur.train._data.encoding import Sources
 from demur.train._objectives import probabilities
-from demur.train._rows import Rows
+from demur.train._rows import Encoded, Indices, Rows
+from demur.train._scorers.base import Scorer
 
-_MAX_SHUFFLED_ROWS = 30_000
+_MAX_SHUFFLED_ROWS = 10_000
 _MAX_GIVEAWAY_ROWS = 20_000
 _MIN_GIVEAWAY_MISTAKES = 8
 _GIVEAWAY_ERROR = 0.1
 
 
 @torch.no_grad()
-def influence(network: nn.Module, rows: Rows, *, link: Link, seed: int) -> NDArray[np.float64]:
+def influence(
+    scorer: Scorer, rows: Rows, sources: Sources, n_columns: int, *, link: Link, seed: int
+) -> NDArray[np.float64]:
     """Each column's share of how far the answers move when one column is shuffled.
 
-    The numbers come first, then the categories. The shares sum to 1, or are 0 if nothing moves.
+    The shares sum to 1, or are 0 if nothing moves.
     """
-    n_numbers = rows.numbers.shape[1]
-    n_columns = n_numbers + rows.codes.shape[1]
-    size = min(max(_MAX_SHUFFLED_ROWS // n_columns, 16), 1000)
-    rng = np.random.default_rng(seed)
-    own, other = rng.integers(len(rows.labels), size=(2, size))
-    tables = [torch.tensor(table[own]) for table in (rows.numbers, rows.codes)]
-    donors = [torch.tensor(table[other]) for table in (rows.numbers, rows.codes)]
+    size = min(max(_MAX_SHUFFLED_ROWS // n_columns, 16), 500)
+    own, other = np.random.default_rng(seed).integers(len(rows), size=(2, size))
 
-    def answers(numbers: Tensor, codes: Tensor) -> Tensor:
-        scores = network(numbers, codes)
+    def answers(columns: Indices) -> Tensor:
+        """[columns, rows, outputs], with the features of one column taken from other rows."""
+
+        def donors(pairs: Indices) -> Indices:
+            is_swapped = (columns[:, None, None] == pairs).any(2)[:, None]
+            return np.where(is_swapped, other[:, None], own[:, None]).reshape(
+                len(columns) * size, -1
+            )
+
+        texts = zip(rows.terms, donors(sources.terms).T, strict=True)
+        shuffled = Encoded(
+            np.take_along_axis(rows.numbers, donors(sources.numbers), 0),
+            np.take_along_axis(rows.codes, donors(sources.codes), 0),
+            terms=tuple(counts[index] for counts, index in texts),
+        )
+        scores = scorer.scores(shuffled).unflatten(0, (len(columns), size))
         estimates = probabilities(link, scores)
         return scores.tanh() if estimates is None else estimates
 
-    before = answers(*tables)
-    moved = []
-    for columns in torch.arange(n_columns).split(max(2048 // size, 1)):
-        swapped = (columns[:, None, None] == torch.arange(n_columns)).tensor_split([n_numbers], 2)
-        shuffled = (
-            torch.where(*parts).flatten(0, 1) for parts in zip(swapped, donors, tables, strict=True)
-        )
-        after = answers(*shuffled).unflatten(0, (len(columns), size))
-        moved.append((after - before).abs().sum((1, 2)))
-    totals = torch.cat(moved).double().numpy()
+    before = answers(np.array([-1]))
+    chunks = np.array_split(np.arange(n_columns), n_columns * size // 2048 + 1)
+    totals = torch.cat([(answers(c) - before).abs().sum((1, 2)) for c in chunks]).double().numpy()
     return totals / (totals.sum() or 1)
 
 
 def giveaways(rows: Rows) -> list[int]:
-    """The columns that alone avoid nine tenths of the mistakes of guessing the commonest class.
+    """The features that alone avoid nine tenths of the mistakes of guessing the commonest class.
 
-    Each row is guessed from other rows only, so a column of unique values is no giveaway.
+    The numbers come first, then the codes. Each row is guessed from other rows only, so a
+    column of unique values is no giveaway.
     """
     sample = np.random.default_rng(0).permutation(len(rows.labels))[:_MAX_GIVEAWAY_ROWS]
     labels = rows.labels[sample]

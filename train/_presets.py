@@ -1,55 +1,14 @@
-"""Every default of the network and its training. docs/model.md gives the reasons."""
+"""Every default of the scorers and their training. docs/model.md gives the reasons."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
 
-Activation = Literal["relu", "silu"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """One kind of member. Its regularisation is stated for a table of 3,000 rows.
-
-    Attributes:
-        n_bins: ramps for each numeric column, whose height is `ramp_gain`.
-        whitened_gain: the size of the decorrelated copy of the numbers; 0 for none.
-        n_unscreened: in a table with more columns than this, those that show no link to the
-            class by themselves are turned down.
-        noise: the standard deviation of what training adds to every feature.
-        scale_rate, scale_decay: for each column's learned scale, whose decay silences the
-            columns that do not help.
-    """
-
-    name: str
-    widths: tuple[int, ...]
-    activation: Activation = "silu"
-    n_bins: int = 0
-    ramp_gain: float = 1.0
-    whitened_gain: float = 0.0
-    n_unscreened: float = math.inf
-
-    dropout: float
-    noise: float = 0.0
-    rate: float
-    decay: float
-    scale_rate: float = 0.02
-    scale_decay: float = 0.0
-
-    n_epochs: int = 40
-    min_steps: int = 150
-    max_steps: int = 1500
-
-    def for_rows(self, n_rows: int) -> "Recipe":
-        """The more rows, the less regularisation."""
-        strength = min((3000 / n_rows) ** 0.6, 1.4)
-        return replace(
-            self,
-            dropout=self.dropout * min(4 * strength, 1),
-            noise=self.noise * strength,
-            decay=self.decay * strength,
-            scale_decay=self.scale_decay * strength,
-        )
+from demur.train._scorers.base import Recipe
+from demur.train._scorers.boosted import BoostedRecipe
+from demur.train._scorers.forest import ForestRecipe
+from demur.train._scorers.linear import LinearRecipe
+from demur.train._scorers.network.recipe import NetworkRecipe
+from demur.train._scorers.network.settings import NetworkSettings
 
 
 @dataclass(frozen=True)
@@ -57,17 +16,19 @@ class Preset:
     """Each recipe trains a member on each fold, and `n_refits` more on every row.
 
     Attributes:
-        budget: multiply-adds a row. As many members are shipped as fit in it, the refits first,
+        budget: multiply-adds a row. As many networks are shipped as fit in it, the refits first,
             and at least one of each recipe in the blend.
+        least_gain: the share of the validation loss that a doubling of scoring time must save.
     """
 
     recipes: tuple[Recipe, ...]
     budget: float
+    least_gain: float
     n_folds: int = 5
     n_refits: int = 1
 
 
-DEEP = Recipe(
+DEEP = NetworkSettings(
     name="deep",
     widths=(128, 128, 128),
     whitened_gain=0.3,
@@ -78,7 +39,7 @@ DEEP = Recipe(
     n_epochs=60,
     max_steps=2500,
 )
-BINNED = Recipe(
+BINNED = NetworkSettings(
     name="binned",
     widths=(96, 96),
     n_bins=16,
@@ -90,7 +51,7 @@ BINNED = Recipe(
     decay=0.4,
     scale_decay=0.1,
 )
-SPARSE = Recipe(
+SPARSE = NetworkSettings(
     name="sparse",
     widths=(64, 64),
     activation="relu",
@@ -105,7 +66,7 @@ SPARSE = Recipe(
     n_epochs=24,
     max_steps=1000,
 )
-SMALL = Recipe(
+SMALL = NetworkSettings(
     name="small",
     widths=(80, 80),
     n_bins=12,
@@ -122,15 +83,30 @@ SMALL = Recipe(
 )
 
 PRESETS = {
-    "fast": Preset((SMALL,), budget=0),
-    "standard": Preset((DEEP, BINNED, SPARSE), budget=300_000),
+    "fast": Preset((NetworkRecipe(SMALL), LinearRecipe()), budget=0, least_gain=0.03),
+    "standard": Preset(
+        (
+            *map(NetworkRecipe, [DEEP, BINNED, SPARSE]),
+            BoostedRecipe(),
+            ForestRecipe(),
+            LinearRecipe(),
+        ),
+        budget=300_000,
+        least_gain=0.01,
+    ),
     "best": Preset(
         (
-            replace(DEEP, widths=(192, 192, 192), rate=0.01, n_epochs=80, max_steps=8000),
-            replace(BINNED, widths=(128, 128), n_epochs=60, max_steps=5000),
-            replace(SPARSE, max_steps=3000),
+            NetworkRecipe(
+                replace(DEEP, widths=(192, 192, 192), rate=0.01, n_epochs=80, max_steps=8000)
+            ),
+            NetworkRecipe(replace(BINNED, widths=(128, 128), n_epochs=60, max_steps=5000)),
+            NetworkRecipe(replace(SPARSE, max_steps=3000)),
+            BoostedRecipe(rate=0.04, max_trees=6000),
+            ForestRecipe(n_trees=150, max_entries=1_000_000),
+            LinearRecipe(),
         ),
         budget=math.inf,
+        least_gain=0,
         n_folds=8,
         n_refits=2,
     ),

@@ -1,53 +1,87 @@
-"""What the fitting code is given and what it gives back. It never sees a table or a name."""
+"""What the fitting code is given. It never sees a table or a name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import nn
+from scipy.sparse import csr_array
 
+Indices = NDArray[np.int64]
 Progress = Callable[[float], None]
 """Called now and then with the share of the work that is done."""
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Encoded training rows.
+class Encoded:
+    """Rows as every scorer takes them.
 
     Attributes:
-        numbers: [rows, numeric columns], less the median and over the spread, within +-1e6.
-            NaN is missing.
-        codes: [rows, categorical columns]. 0 is an unknown category, 1 is missing, and the known
-            categories follow from 2, the most frequent first.
-        n_codes: for each categorical column, its largest possible code plus one.
-        labels: [rows], class indices.
-        groups: [rows]. Rows that share a value must stay in one fold.
-        times: [rows], ranks in time. Validation rows must be later than training rows.
+        numbers: [rows, numbers], less the median and over the spread, within +-1e6. NaN is missing.
+        codes: [rows, codes]. 0 is an unknown category, 1 is missing, and the known categories
+            follow from 2, the most frequent first.
+        terms: for each text, [rows, terms]: how often each word or pair of words occurs.
     """
 
     numbers: NDArray[np.float32]
-    codes: NDArray[np.int64]
-    n_codes: tuple[int, ...]
-    labels: NDArray[np.int64]
-    n_classes: int
-    groups: NDArray[np.int64] | None = None
-    times: NDArray[np.int64] | None = None
+    codes: Indices
+    terms: tuple[csr_array, ...] = field(default=(), kw_only=True)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def at(self, index: Indices) -> "Encoded":
+        terms = tuple(counts[index] for counts in self.terms)
+        return Encoded(self.numbers[index], self.codes[index], terms=terms)
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """A fitted network, and what it says of rows that it did not train on.
+class Rows(Encoded):
+    """Training rows.
 
     Attributes:
-        network: on the CPU, in eval mode. `network(numbers, codes)` gives scores with every
-            calibration folded in, so that the loss's link applies to them as they are.
-        validation_rows: indices of the rows that have validation scores.
-        validation_scores: their calibrated scores, from members that did not train on them.
-        choices: what validation chose, such as beta, for the card.
+        n_codes: for each column of codes, its largest possible code plus one.
+        labels: [rows], class indices.
+        groups: [rows]. Rows that share a value must stay in one fold.
+        times: [rows], ranks in time. Validation rows must be later than training rows.
+        weights: [rows], with a mean of about 1. None if they are equal.
+        origins: the table ends in a copy of each of these rows, with columns hidden that
+            a caller may leave out. The copies are trained on, and never validated.
+        spellings: for each text, [terms, fragments]: the runs of letters that words share.
     """
 
-    network: nn.Module
-    validation_rows: NDArray[np.int64]
-    validation_scores: NDArray[np.float32]
-    choices: dict[str, float | str]
+    n_codes: tuple[int, ...]
+    labels: Indices
+    n_classes: int
+    groups: Indices | None = None
+    times: Indices | None = None
+    weights: NDArray[np.float32] | None = None
+    origins: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    spellings: tuple[csr_array, ...] = ()
+
+    @property
+    def n_given(self) -> int:
+        """How many rows came from the table."""
+        return len(self) - len(self.origins)
+
+    def given(self) -> "Rows":
+        if not len(self.origins):
+            return self
+        arrays = {name: getattr(self, name) for name in _BY_ROW}
+        kept = {name: array[: self.n_given] for name, array in arrays.items() if array is not None}
+        terms = tuple(counts[: self.n_given] for counts in self.terms)
+        return replace(self, **kept, terms=terms, origins=self.origins[:0])
+
+    def weights_at(self, index: Indices) -> NDArray[np.float32]:
+        return np.ones(len(index), np.float32) if self.weights is None else self.weights[index]
+
+    def drawn(self, index: Indices, rng: np.random.Generator) -> Indices:
+        """As many of these rows, each repeated or left out in proportion to its weight."""
+        if self.weights is None or not len(index):
+            return index
+        ends = self.weights[index].cumsum(dtype=np.float64)
+        points = (np.arange(len(index)) + rng.random()) * ends[-1] / len(index)
+        return index[np.searchsorted(ends, points).clip(max=len(index) - 1)]
+
+
+_BY_ROW = ("numbers", "codes", "labels", "groups", "times", "weights")

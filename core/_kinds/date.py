@@ -12,6 +12,7 @@ from demur._kinds.base import Cells, distinct
 from demur._kinds.parsed import Parsed, any_of
 
 ISO, COMPACT, CLOCK = "%Y-%m-%d", "%Y%m%d", "%H:%M:%S"
+SECONDS_A_DAY = 86_400
 YEARS = range(1800, 2200)
 DAY_FIRST = [f"%d{mark}%m{mark}%{year}" for year in "Yy" for mark in "/.-"]
 MONTH_FIRST = [f"%m{mark}%d{mark}%{year}" for year in "Yy" for mark in "/.-"]

@@ -78,7 +78,7 @@ def test_the_file_holds_no_local_path(model_path, claims_csv):
 
 def test_an_export_that_disagrees_with_torch_writes_nothing(claims_csv, tmp_path):
     trained = fit(claims_csv, "outcome", preset="fast")
-    trained._network.register_forward_hook(lambda _, __, scores: scores * 1.1)
+    trained._scorer.members[0].register_forward_hook(lambda _, __, scores: scores * 1.1)
     with pytest.raises(RuntimeError, match="disagree"):
         to_onnx(trained, tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())

@@ -6,9 +6,10 @@ import torch
 from onnx import TensorProto, helper
 
 from demur.export._graph import IR_VERSION, OPSET, Stage
-from demur.export._scorer import add_scorer
-from demur.train._ensemble import fit_ensemble
-from demur.train._rows import Rows
+from demur.export._scorers import write_scorer
+from demur.export._scorers.base import Tensors
+from demur.train._blending import fit_blend
+from demur.train._rows import Encoded, Rows
 
 
 def table(n_numbers, n_codes):
@@ -24,11 +25,11 @@ def graph_of(network, rows):
     kinds = {"values": TensorProto.FLOAT, "missing": TensorProto.BOOL, "codes": TensorProto.INT64}
     shapes = {name: ["rows", x.shape[1]] for name, x in feed(rows.numbers, rows.codes).items()}
     stage = Stage("scorer")
-    scores = add_scorer(stage, network, *(name if name in shapes else None for name in kinds))
+    scores = write_scorer(stage, network, Tensors(*(n if n in shapes else None for n in kinds)))
     inputs = [helper.make_tensor_value_info(name, kinds[name], shapes[name]) for name in shapes]
     output = helper.make_tensor_value_info(scores, TensorProto.FLOAT, ["rows", 3])
     graph = helper.make_graph(stage.nodes, "scorer", inputs, [output], stage.constants)
-    opsets = [helper.make_opsetid("", OPSET)]
+    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", 2)]
     return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets)
 
 
@@ -44,14 +45,14 @@ def feed(numbers, codes):
 def test_the_graph_scores_as_the_network_does_in_any_batch(n_numbers, n_codes, preset):
     rows = table(n_numbers, n_codes)
     options = {"loss": "ce", "cost": 0.1, "beta": None, "seed": 0, "device": torch.device("cpu")}
-    network = fit_ensemble(rows, preset=preset, progress=lambda _: None, **options).network
+    network = fit_blend(rows, preset=preset, progress=lambda _: None, **options).scorer
     model = graph_of(network, rows)
     onnx.checker.check_model(model, full_check=True)
     session = onnxruntime.InferenceSession(model.SerializeToString())
 
     numbers = rows.numbers.copy()
     numbers[1], numbers[2], numbers[3] = 1e6, -1e6, np.nan
-    expected = network(torch.tensor(numbers), torch.tensor(rows.codes)).numpy()
+    expected = network.scores(Encoded(numbers, rows.codes)).numpy()
     assert expected.std(0).min() > 0
     for size in (200, 1, 0):
         (scores,) = session.run(None, feed(numbers[:size], rows.codes[:size]))

@@ -59,19 +59,17 @@ def test_columns_of_no_use_are_left_out_unless_given_a_role(train):
             "customer_id": 5000 + i * 37 % 101,
             "site": "A",
             "blank": "",
-            "day": f"{i % 28 + 1:02}/03/2024",
-            "note": f"the customer called about item {i}",
-            "rate": f"{i / 4}%",
+            "index": i * 7 % 120,
         }
         for i, row in enumerate(ROWS)
     ]
     card = train(rows).card
     assert (card.numbers, card.categories) == (["amount", "age"], ["region", "channel"])
-    assert list(card.training.left_out.values())[:7] == [
-        *("a row number", "an ID", "an ID", "constant", "empty", "a date", "free text")
+    assert list(card.training.left_out.values()) == [
+        *("a row number", "an ID", "an ID", "constant", "empty", "a row number")
     ]
-    card = train(rows, numeric=["n"], categorical=["day", "age"], ignore=["amount"]).card
-    assert (card.numbers, card.categories) == (["n"], ["age", "region", "channel", "day"])
+    card = train(rows, numeric=["n"], categorical=["ref", "age"], ignore=["amount"]).card
+    assert (card.numbers, card.categories) == (["n"], ["age", "region", "channel", "ref"])
 
 
 def test_a_scored_file_trains_without_demurs_columns(train, model_path, tmp_path, caplog):

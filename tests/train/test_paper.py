@@ -7,10 +7,11 @@ import torch
 from onnx import TensorProto, helper
 
 from demur.export._graph import IR_VERSION, OPSET, Stage
-from demur.export._paper_scorer import add_paper_scorer
+from demur.export._scorers import write_scorer
+from demur.export._scorers.base import Tensors
 from demur.train._objectives import HINGE_THRESHOLDS, OBJECTIVES, accepts, best_guess
-from demur.train._paper import MAX_CODES, fit_paper
-from demur.train._paper_stack import WEIGHT_DECAYS, Candidate, Recipe, choose, train_stack
+from demur.train._paper.preset import MAX_CODES, fit_paper
+from demur.train._paper.protocol import WEIGHT_DECAYS, Candidate, Settings, choose, train_candidates
 from demur.train._rows import Rows
 
 CANDIDATES = [Candidate(1e-7, 0.1, 2.0), Candidate(1e-4, 0.2, 5.0), Candidate(0.1, 0.4, 3.0)]
@@ -33,21 +34,21 @@ def fit(rows, loss="ce", beta=None, seed=0, progress=lambda _: None):
 
 
 def scores_of(scorer, numbers, codes):
-    return scorer.network(torch.tensor(numbers), torch.tensor(codes))
+    return scorer.scorer(torch.tensor(numbers), torch.tensor(codes))
 
 
 def small_stack(loss, n_epochs, seeds=(0, 1), batch_size=40, learning_rate=0.01):
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
     inputs = torch.stack([torch.randn(40, 5, generator=each) for each in generators])
     labels = inputs[..., :3].argmax(-1)
-    stack = train_stack(
+    stack = train_candidates(
         inputs,
         labels,
         n_classes=3,
         objective=OBJECTIVES[loss],
         candidates=CANDIDATES,
         seeds=seeds,
-        recipe=Recipe(7, n_epochs, batch_size, learning_rate),
+        settings=Settings(7, n_epochs, batch_size, learning_rate),
     )
     return stack, inputs, labels
 
@@ -141,7 +142,7 @@ def test_rare_categories_count_as_unknown_so_that_the_network_stays_narrow():
     rows = blobs(30)
     scorer = fit(rows)
     scores = scores_of(scorer, rows.numbers[[0, 0, 0]], [[2, 0], [2, MAX_CODES], [2, 2]])
-    assert scorer.network.hidden.in_features == 5 + 5 + MAX_CODES
+    assert scorer.scorer.hidden.in_features == 5 + 5 + MAX_CODES
     torch.testing.assert_close(scores[0], scores[1])
     assert not scores[0].allclose(scores[2])
 
@@ -157,7 +158,7 @@ def test_the_onnx_form_gives_the_networks_scores_for_any_number_of_rows(n_number
 
     stage = Stage("scorer")
     names = [name if name in feed else None for name in arrays]
-    output = add_paper_scorer(stage, scorer.network, *names)
+    output = write_scorer(stage, scorer.scorer, Tensors(*names))
     describe = helper.make_tensor_value_info
     inputs = [
         describe(name, helper.np_dtype_to_tensor_dtype(array.dtype), ["rows", array.shape[1]])

@@ -1,0 +1,25 @@
+"""What the writer of a scorer is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from demur.export._graph import Stage
+
+
+@dataclass(frozen=True)
+class Tensors:
+    """`demur.train._rows.Encoded` in the graph. A name is None if there are no such columns.
+
+    Attributes:
+        values: float32 [rows, numbers], with 0 in place of NaN.
+        missing: bool, where the NaN were.
+        codes: int64 [rows, codes].
+        terms: as in `demur.export._kinds.base.Derived`.
+    """
+
+    values: str | None
+    missing: str | None
+    codes: str | None
+    terms: Sequence[Callable[[Stage, np.ndarray], str]] = ()

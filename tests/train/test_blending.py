@@ -1,0 +1,128 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from demur._losses import LINKS
+from demur.train._blending import fit_blend
+from demur.train._objectives import OBJECTIVES, accepts, best_guess, probabilities
+from demur.train._rows import Rows
+
+
+def rows_of(numbers, labels, **extra):
+    no_codes = np.empty((len(labels), 0), dtype=np.int64)
+    return Rows(numbers.astype(np.float32), no_codes, (), labels, int(labels.max()) + 1, **extra)
+
+
+def blobs(n_rows, seed=0, distance=2.0):
+    """Three Gaussian classes, and their true probabilities."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(n_rows) % 3
+    numbers = distance * np.eye(3)[labels] + rng.normal(size=(n_rows, 3))
+    return rows_of(numbers, labels), torch.tensor(distance * numbers).softmax(1)
+
+
+def fitted(rows, **options):
+    defaults = {"loss": "ce", "cost": 0.2, "beta": None, "preset": "fast", "seed": 0}
+    defaults |= {"device": torch.device("cpu"), "progress": lambda _: None}
+    return fit_blend(rows, **defaults | options)
+
+
+def scores_of(scorer, rows):
+    return scorer.scorer.scores(rows)
+
+
+@pytest.mark.parametrize("loss", LINKS)
+def test_every_loss_comes_near_the_bayes_risk(loss):
+    test, truth = blobs(6000, seed=1)
+    scores = scores_of(fitted(blobs(1500)[0], loss=loss), test)
+    wrong = 1 - truth[torch.arange(6000), best_guess(LINKS[loss], scores)]
+    risk = torch.where(accepts(LINKS[loss], scores, 0.2), wrong, 0.2).mean()
+    slack = 1.4 if LINKS[loss] == "rejector" else 1.2  # no beta calibrates three classes
+    assert risk < slack * (1 - truth.amax(1)).clamp(max=0.2).mean()
+
+
+def test_the_standard_ensemble_estimates_the_true_probabilities():
+    test, truth = blobs(2000, seed=1)
+    scores = scores_of(fitted(blobs(600)[0], preset="standard"), test)
+    assert (scores.softmax(1) - truth).abs().mean() < 0.04
+
+
+@pytest.mark.parametrize("loss", ["ce", "ova-logistic", "ova-squared"])
+def test_noise_gets_the_confidence_of_the_commonest_class(loss):
+    rng = np.random.default_rng(0)
+    labels = (np.arange(600) < 30).astype(np.int64)
+    train, test = (rows_of(rng.normal(size=(600, 8)), labels) for _ in range(2))
+    confidence = probabilities(LINKS[loss], scores_of(fitted(train, loss=loss), test)).amax(1)
+    assert (confidence - 0.95).abs().mean() < 0.02
+
+
+def test_a_tiny_separable_table_gets_no_runaway_temperature():
+    rows, _ = blobs(30, distance=20)
+    scorer = fitted(rows)
+    assert (scorer.validation_scores.argmax(1) == rows.labels).all()
+    assert scorer.scorer.shares.sum() < 1.5
+
+
+def test_a_class_of_one_row_and_constant_or_empty_columns_train():
+    rows, _ = blobs(30)
+    numbers = np.column_stack([rows.numbers, np.zeros(30), np.full(30, np.nan)])
+    rows = rows_of(numbers, np.append(rows.labels[1:], 3))
+    scorer = fitted(rows, preset="standard")
+    assert scores_of(scorer, rows).isfinite().all()
+    assert scorer.validation_rows.tolist() == list(range(30))
+
+
+def test_the_seed_alone_decides_and_global_state_is_untouched():
+    rows, _ = blobs(60)
+    state, n_threads = torch.get_rng_state(), torch.get_num_threads()
+    first, again, other = (scores_of(fitted(rows, seed=seed), rows) for seed in (0, 0, 1))
+    assert torch.equal(first, again) and not torch.equal(first, other)
+    assert torch.equal(state, torch.get_rng_state()) and n_threads == torch.get_num_threads()
+
+
+def test_validation_picks_a_beta_and_progress_only_rises():
+    shares = []
+    scorer = fitted(blobs(90)[0], loss="apc-logistic", progress=shares.append)
+    candidates = OBJECTIVES["apc-logistic"].betas(3, 0.2).values()
+    assert min(abs(scorer.choices["beta"] - beta) for beta in candidates) < 1e-6
+    assert shares == sorted(shares) and shares[-1] == 1
+
+
+def test_groups_stop_validation_from_rewarding_memory():
+    rng = np.random.default_rng(0)
+    groups = np.arange(400) // 10
+    rows = rows_of(rng.normal(size=(40, 10))[groups], groups % 2)
+    leaky, honest = (fitted(each) for each in (rows, replace(rows, groups=groups)))
+    assert np.mean(leaky.validation_scores.argmax(1) != rows.labels) < 0.05
+    assert np.mean(honest.validation_scores.argmax(1) != rows.labels) > 0.25
+
+
+def test_a_class_that_only_the_latest_rows_hold_is_learnt_and_counted_as_missed():
+    rows, _ = blobs(300, distance=6)
+    times = np.where(rows.labels == 2, 300, np.arange(300))
+    scorer = fitted(replace(rows, times=times), preset="standard")
+    latest = rows.labels[scorer.validation_rows] == 2
+    assert (scorer.validation_scores.argmax(1)[latest] != 2).all()
+    assert np.mean(scores_of(scorer, rows).argmax(1).numpy() == rows.labels) > 0.95
+
+
+def test_categories_beyond_the_indicators_are_learnt():
+    codes = np.arange(3000)[:, None] % 150 + 2
+    labels = np.random.default_rng(0).integers(2, size=152)[codes[:, 0]]
+    rows = Rows(np.empty((3000, 0), np.float32), codes, (152,), labels, 2)
+    assert np.mean(fitted(rows).validation_scores.argmax(1) == labels) > 0.98
+
+
+def test_a_few_useful_columns_are_found_among_hundreds():
+    rows, truth = blobs(300)
+    junk = np.random.default_rng(1).normal(size=(300, 700))
+    scorer = fitted(rows_of(np.column_stack([junk, rows.numbers]), rows.labels))
+    assert np.mean(scorer.validation_scores.argmax(1) == truth.argmax(1).numpy()) > 0.85
+
+
+def test_a_cpu_without_bfloat16_estimates_the_true_probabilities_too(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False, raising=False)
+    test, truth = blobs(2000, seed=1)
+    assert (scores_of(fitted(blobs(600)[0]), test).softmax(1) - truth).abs().mean() < 0.04

@@ -1,0 +1,156 @@
+"""Fit the default model: a member for each recipe, blended and calibrated out of fold."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from demur.train._calibration import Criterion, blend, constant_scores, hinge_threshold
+from demur.train._folds import Fold, folds
+from demur.train._objectives import OBJECTIVES
+from demur.train._presets import PRESETS, Preset
+from demur.train._rows import Indices, Progress, Rows
+from demur.train._scorers.base import Member, Recipe, Task, Validated
+from demur.train._scorers.blend import Blend
+from demur.train._scorers.network.stack import within_budget
+from demur.train._side_by_side import part_of, side_by_side
+
+_MAX_CALIBRATION_SCORES = 400_000
+_LEAST_WORK = 150_000  # reading and writing a row take about this many multiply-adds' time
+
+Fits = dict[str, tuple[Member, Tensor]]
+"""By recipe: the member, and its scores for the validation rows."""
+
+
+def fit_blend(
+    rows: Rows,
+    *,
+    loss: str,
+    cost: float,
+    beta: float | str | None,
+    preset: str,
+    seed: int,
+    device: torch.device,
+    progress: Progress,
+) -> Validated:
+    """`beta` is a number, the name of a candidate, or None to take the candidate of least risk."""
+    objective, settings = OBJECTIVES[loss], PRESETS[preset]
+    candidates = objective.betas(rows.n_classes, cost)
+    if not candidates or beta is None:
+        betas = sorted({round(value, 9) for value in candidates.values()}) or [0.0]
+    else:
+        betas = [candidates[beta] if isinstance(beta, str) else beta]
+    labels = rows.labels[rows.drawn(np.arange(rows.n_given), np.random.default_rng(seed))]
+
+    results = []
+    for done, value in enumerate(betas):
+        criterion = Criterion(objective, cost, value)
+        with torch.enable_grad():
+            task = Task(
+                rows=rows,
+                folds=_folds(rows, settings.n_folds, seed),
+                n_refits=settings.n_refits,
+                criterion=criterion,
+                offset=constant_scores(criterion, torch.tensor(labels), rows.n_classes),
+                seed=seed,
+                device=device,
+            )
+            part = part_of(progress, done / len(betas), (done + 1) / len(betas))
+            validated = _blended(task, settings, _fit_members(task, settings, part))
+        if candidates:
+            validated.choices["beta"] = value
+        truth = torch.tensor(rows.labels[validated.validation_rows])
+        results.append(
+            (criterion.risk(torch.tensor(validated.validation_scores), truth), validated)
+        )
+    progress(1.0)
+    return min(results, key=lambda result: result[0])[1]
+
+
+def _folds(rows: Rows, n_folds: int, seed: int) -> list[Fold]:
+    """A copy with hidden columns is trained on wherever its origin is."""
+    given, result = rows.given(), []
+    for fold in folds(given.labels, given.groups, given.times, n_folds, seed):
+        copies = len(given) + np.flatnonzero(np.isin(rows.origins, fold.train))
+        result.append(replace(fold, train=np.concatenate([fold.train, copies])))
+    return result
+
+
+def _fit_members(task: Task, preset: Preset, progress: Progress) -> Fits:
+    """A slow recipe is fitted on all folds only if it adds to the others on the last one."""
+    recipes = [recipe for recipe in preset.recipes if recipe.suits(task)]
+    on_trial = [recipe for recipe in recipes if recipe.needs_trial(task)]
+    trial = replace(task, folds=task.folds[-1:], n_refits=0)
+
+    def fit(chosen: list[Recipe], tried: list[Recipe], part: Progress) -> Fits:
+        jobs = [partial(recipe.fit, trial if recipe in tried else task) for recipe in chosen]
+        return dict(zip([recipe.name for recipe in chosen], side_by_side(jobs, part), strict=True))
+
+    fits = fit(recipes, on_trial, part_of(progress, 0, 0.8 if on_trial else 1))
+    if not on_trial:
+        return fits
+    n_tried = len(trial.folds[0].valid)
+    last_fold = {name: (member, scores[-n_tried:]) for name, (member, scores) in fits.items()}
+    useful = _shares(trial, last_fold, preset, strictness=0.5)
+    passed = [recipe for recipe in on_trial if recipe.name in useful]
+    failed = {recipe.name for recipe in on_trial if recipe not in passed}
+    fits |= fit(passed, [], part_of(progress, 0.8, 1))
+    return {name: fitted for name, fitted in fits.items() if name not in failed}
+
+
+def _blended(task: Task, preset: Preset, fits: Fits) -> Validated:
+    shares, offset = _shares(task, fits, preset), task.offset
+    added = sum(share * fits[name][1] for name, share in shares.items())
+    choices: dict[str, float | str] = {f"share_{n}": round(shares.get(n, 0), 4) for n in fits}
+    validated = np.concatenate([fold.valid for fold in task.folds])
+    if task.criterion.objective.link == "hinge":
+        fair = _calibration_rows(task)
+        labels = torch.tensor(task.rows.labels[validated[fair]])
+        choices["tau"] = tau = hinge_threshold(task.criterion, (offset + added)[fair], labels)
+        offset = offset - tau
+    members = within_budget([fits[name][0] for name in shares], preset.budget)
+    order = validated.argsort()
+    scorer = Blend(members, torch.tensor(list(shares.values())), offset)
+    return Validated(scorer, validated[order], (offset + added).numpy()[order], choices)
+
+
+def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> dict[str, float]:
+    """The share of each member that pays for its time.
+
+    A member stays if it lowers the validation loss by `preset.least_gain` for each doubling of the
+    time that scoring takes.
+    """
+    fair = _calibration_rows(task)
+    validated = np.concatenate([fold.valid for fold in task.folds])
+    labels = torch.tensor(task.rows.labels[validated[fair]])
+
+    def judge(names: list[str]) -> tuple[float, dict[str, float]]:
+        scores = torch.stack([fits[name][1][fair] for name in names], dim=-1)
+        weights, loss = blend(task.criterion, task.offset, scores, labels)
+        shares = {name: w for name, w in zip(names, weights.tolist(), strict=True) if w}
+        members = within_budget([fits[name][0] for name in shares], preset.budget)
+        work = _LEAST_WORK + sum(member.work for member in members)
+        return math.log(loss + 0.01) + strictness * preset.least_gain * math.log2(work), shares
+
+    best = judge(list(fits))
+    while len(best[1]) > 1:
+        fewer = [judge([name for name in best[1] if name != gone]) for gone in best[1]]
+        if (least := min(fewer, key=lambda result: result[0]))[0] >= best[0]:
+            break
+        best = least
+    return best[1]
+
+
+def _calibration_rows(task: Task) -> Indices:
+    """Positions among the validation rows, drawn by weight."""
+    validated = np.concatenate([fold.valid for fold in task.folds])
+    rng = np.random.default_rng(task.seed)
+    fair = np.concatenate([task.fair(fold) for fold in task.folds])
+    drawn = rng.permutation(task.rows.drawn(fair, rng))[
+        : _MAX_CALIBRATION_SCORES // len(task.offset)
+    ]
+    order = validated.argsort()
+    return order[np.searchsorted(validated[order], drawn)]

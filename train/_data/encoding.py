@@ -1,0 +1,122 @@
+"""Raw values to what the scorers take. The graph does the same."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur._card import Card
+from demur._inputs import Inputs
+from demur._kinds import columns_of
+from demur._kinds.category import FIRST_KNOWN, Category
+from demur._kinds.number import SCALED_LIMIT
+from demur.train._kinds import KINDS
+from demur.train._kinds.base import Derived, Encoder, Material
+from demur.train._rows import Encoded, Indices
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Applied in float64, so that a column such as 1700000000 to 1700000050 survives float32."""
+
+    centre: NDArray[np.float64]
+    spread: NDArray[np.float64]
+
+    @classmethod
+    def learn(cls, numbers: NDArray[np.float64]) -> "Scaling":
+        """The median, and the interquartile range or, where that is 0, the whole range."""
+        centre, spread = np.zeros(numbers.shape[1]), np.ones(numbers.shape[1])
+        for at, column in enumerate(numbers.T):
+            present = column[~np.isnan(column)].clip(-1e300, 1e300)
+            if len(present):
+                low, q1, centre[at], q3, high = np.quantile(present, [0, 0.25, 0.5, 0.75, 1])
+                spread[at] = (q3 - q1) or (high - low) or 1
+        return cls(centre, spread)
+
+    def apply(self, numbers: NDArray[np.float64]) -> NDArray[np.float32]:
+        scaled = np.empty(numbers.shape, np.float32)
+        with np.errstate(over="ignore"):
+            for at in range(0, len(numbers), 4096):
+                rows = slice(at, at + 4096)
+                scaled[rows] = ((numbers[rows] - self.centre) / self.spread).clip(
+                    -SCALED_LIMIT, SCALED_LIMIT
+                )
+        return scaled
+
+    def collapses(self, numbers: NDArray[np.float64]) -> list[bool]:
+        """For each column, whether rounding its raw values to float32 would blur what they say."""
+        with np.errstate(over="ignore"):
+            return [
+                bool(
+                    (
+                        abs(c.astype(np.float32) - c) > 1e-3 * np.maximum(spread, abs(c - centre))
+                    ).any()
+                )
+                for c, centre, spread in zip(numbers.T, self.centre, self.spread, strict=True)
+            ]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """For each feature of `Encoded`, the first and last of the card's columns behind it."""
+
+    numbers: Indices
+    codes: Indices
+    terms: Indices
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The card's numbers and categories come first, and then what the encoders derive."""
+
+    card: Card
+    encoders: list[Encoder]
+    scaling: Scaling
+    derived_scaling: Scaling
+
+    @classmethod
+    def learn(cls, material: Material) -> "Encoding":
+        encoders = [encoder for kind in KINDS for encoder in kind.fit(material)]
+        sample = material.inputs.take(material.once[:: len(material.once) // 20_000 + 1])
+        numbers = [n for each in _derive(material.card, encoders, sample) for n in each.numbers]
+        scalings = map(Scaling.learn, (material.inputs.numbers, _stacked(numbers, len(sample))))
+        return cls(material.card, encoders, *scalings)
+
+    @property
+    def n_codes(self) -> tuple[int, ...]:
+        own = (FIRST_KNOWN + len(c.known) for c in columns_of(self.card) if isinstance(c, Category))
+        return (*own, *(n for encoder in self.encoders for n in encoder.n_codes))
+
+    def encode(self, inputs: Inputs) -> Encoded:
+        derived = _derive(self.card, self.encoders, inputs)
+        columns = zip(columns_of(self.card), inputs.columns, strict=True)
+        codes = [column.codes(cells) for column, cells in columns if isinstance(column, Category)]
+        numbers = _stacked([column for each in derived for column in each.numbers], len(inputs))
+        return Encoded(
+            np.hstack([self.scaling.apply(inputs.numbers), self.derived_scaling.apply(numbers)]),
+            _stacked(codes + [c for each in derived for c in each.codes], len(inputs), np.int64),
+            terms=tuple(counts for each in derived for counts in each.terms),
+        )
+
+    def sources(self, inputs: Inputs) -> Sources:
+        columns = columns_of(self.card)
+        at = {column.name: position for position, column in enumerate(columns)}
+        found = {
+            "numbers": [(at[name], at[name]) for name in self.card.numbers],
+            "codes": [(at[c.name], at[c.name]) for c in columns if isinstance(c, Category)],
+            "terms": [],
+        }
+        derived = _derive(self.card, self.encoders, inputs.take(slice(1)))
+        for encoder, each in zip(self.encoders, derived, strict=True):
+            for part, pairs in found.items():
+                pairs += [(at[encoder.names[0]], at[encoder.names[-1]])] * len(getattr(each, part))
+        return Sources(*(np.array(pairs, np.int64).reshape(-1, 2) for pairs in found.values()))
+
+
+def _derive(card: Card, encoders: list[Encoder], inputs: Inputs) -> list[Derived]:
+    cells = dict(zip(card.numbers + card.categories, inputs.columns, strict=True))
+    return [encoder.encode(*(cells[name] for name in encoder.names)) for encoder in encoders]
+
+
+def _stacked(columns: list, n_rows: int, dtype: type = np.float64) -> NDArray:
+    return np.column_stack([np.empty((n_rows, 0), dtype), *columns])

@@ -1,0 +1,175 @@
+"""From users' tables to encoded rows, and to the card as far as the tables settle it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from demur._card import Card, Kind, Period, choose_reject_label
+from demur._cost import DEFAULT_COST
+from demur._errors import notices
+from demur._explain.typical import learn_typical
+from demur._inputs import Inputs
+from demur._kinds import column_of, is_raw_text
+from demur._kinds.category import learn_categories
+from demur._kinds.date import Date
+from demur._losses import LINKS, TIED_LINKS
+from demur._profile import learn_profile
+from demur._table.sources import Data
+from demur._table.table import Table
+from demur.train import _folds
+from demur.train._data.encoding import Encoding
+from demur.train._data.labelled import Labelled, as_one, read_labelled, with_spellings
+from demur.train._data.pricing import with_policy
+from demur.train._data.roles import assign_roles
+from demur.train._data.target import find_classes
+from demur.train._data.unfamiliar import validated_guard
+from demur.train._kinds.base import Material
+from demur.train._kinds.code import NumberCode
+from demur.train._kinds.text import Words
+from demur.train._options import Options
+from demur.train._rows import Indices, Rows
+
+_SAMPLE_ROWS = 512
+_N_FOLDS = 5
+_HIDDEN_SHARE = 0.08
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`sample` is a few raw rows, on which the export is checked."""
+
+    card: Card
+    rows: Rows
+    encoding: Encoding
+    sample: Inputs
+    unfamiliar_rows: NDArray[np.bool_]
+    left_out: dict[str, str]
+    held_out: Table | None
+
+
+def prepare(data: Data, options: Options) -> Prepared:
+    tables, texts = read_labelled(data, options)
+    largest = max(tables, key=len)
+    target = largest.names[largest.find(options.target)].strip()
+    classes = find_classes(largest, target, texts)
+    roles = assign_roles(largest, options)
+    card = Card(
+        target=target,
+        classes=classes,
+        reject_label=choose_reject_label(classes, options.reject_label),
+        numbers=roles.numbers,
+        categories=roles.categories,
+        known_categories={name: [] for name in roles.categories},
+        kinds=roles.kinds,
+        cost=DEFAULT_COST,
+        cost_is_fixed=LINKS[options.loss] in TIED_LINKS,
+        loss=options.loss,
+        link=LINKS[options.loss],
+        group=options.group,
+    )
+    card = with_policy(with_spellings(card, tables), largest, options)
+    given = Labelled.read(tables, texts, card, options)
+    card = card.model_copy(update={"data_hash": given.inputs.content_hash()})
+    if given.copies is not None:
+        n_copies = f"{len(texts) - given.copies.max() - 1:,}"
+        notices.info("Rows that are copies of another stay with it in validation: %s.", n_copies)
+
+    held_out = None
+    if options.holdout is not None:
+        keys = _indices(texts, classes), given.groups, given.times
+        held = _folds.holdout(*keys, options.holdout[0], options.seed)
+        held_out, given = as_one(tables).filter(held), given.take(~held)
+        if options.time is not None:  # the latest rows may have taken a class with them
+            card = card.model_copy(update={"classes": find_classes(largest, target, given.labels)})
+
+    inputs, labels = given.inputs, _indices(given.labels, card.classes)
+    card = _with_columns_learnt(card, given, labels)
+    folds = _folds.folds(labels, given.groups, given.times, _N_FOLDS, options.seed)
+    guard = validated_guard(card, inputs, folds)
+    card = card.model_copy(update={"familiar": guard.familiar})
+    units = np.arange(len(labels)) if given.copies is None else given.copies
+    for_later = options.time is not None
+    encoding = Encoding.learn(
+        Material(card=card, inputs=inputs, labels=labels, units=units, for_later=for_later)
+    )
+    codes = {e.names[0]: Kind(name="code") for e in encoding.encoders if isinstance(e, NumberCode)}
+    collapses = zip(card.numbers, encoding.scaling.collapses(inputs.numbers), strict=True)
+    changes = {
+        "kinds": card.kinds | codes,
+        "needs_float64": [name for name, collapsed in collapses if collapsed],
+        "period": _period(card, inputs, options.time),
+        "typical": learn_typical(card, inputs),
+        "profile": learn_profile(card, inputs),
+    }
+    return Prepared(
+        card=card.model_copy(update=changes),
+        rows=_rows(encoding, given, labels, options.seed),
+        encoding=encoding,
+        sample=inputs.take(np.arange(0, len(inputs), len(inputs) // _SAMPLE_ROWS + 1)),
+        unfamiliar_rows=guard.unfamiliar_rows,
+        left_out=roles.left_out,
+        held_out=held_out,
+    )
+
+
+def _indices(texts: NDArray[np.object_], classes: list[str]) -> Indices:
+    index = {name: at for at, name in enumerate(classes)}
+    return np.array([index[text] for text in texts], np.int64)
+
+
+def _with_columns_learnt(card: Card, given: Labelled, labels: Indices) -> Card:
+    columns = zip(card.categories, given.inputs.categories.T, strict=True)
+    known = {n: [] if is_raw_text(card, n) else learn_categories(cells) for n, cells in columns}
+    counts = np.bincount(labels, given.weights)
+    prior = (counts / counts.sum()).tolist()
+    return card.model_copy(update={"known_categories": known, "class_prior": prior})
+
+
+def _period(card: Card, inputs: Inputs, time: str | None) -> Period | None:
+    """Of the time column if that holds dates, or else of the first column that does."""
+    for name in sorted(card.categories, key=lambda name: name != time):
+        column = column_of(card, name)
+        if isinstance(column, Date) and column.has_days:
+            days = column.parts(inputs.categories[:, card.categories.index(name)])[0]
+            if len(days := days[~np.isnan(days)].astype("datetime64[D]")):
+                return Period(column=name, first=str(days.min()), last=str(days.max()))
+    return None
+
+
+def _rows(encoding: Encoding, given: Labelled, labels: Indices, seed: int) -> Rows:
+    origins, hidden = _hidden_copies(encoding.card, given.inputs, seed)
+    own, copies = encoding.encode(given.inputs), encoding.encode(hidden)
+    index = np.concatenate([np.arange(len(labels)), origins])
+    weights = None if given.weights is None else given.weights / given.weights.mean()
+    return Rows(
+        numbers=np.vstack([own.numbers, copies.numbers]),
+        codes=np.vstack([own.codes, copies.codes]),
+        terms=tuple(
+            sparse.vstack(pair, "csr") for pair in zip(own.terms, copies.terms, strict=True)
+        ),
+        n_codes=encoding.n_codes,
+        labels=labels[index],
+        n_classes=len(encoding.card.classes),
+        groups=None if given.groups is None else given.groups[index],
+        times=None if given.times is None else given.times[index],
+        weights=None if weights is None else weights[index].astype(np.float32),
+        origins=origins,
+        spellings=tuple(e.spellings for e in encoding.encoders if isinstance(e, Words)),
+    )
+
+
+def _hidden_copies(card: Card, inputs: Inputs, seed: int) -> tuple[Indices, Inputs]:
+    """Some rows again, without all or some of the columns that a caller may leave out. From these
+    the model learns to be only as sure as the other columns allow."""
+    rng = np.random.default_rng(seed)
+    optional = np.array([is_raw_text(card, name) for name in card.categories], bool)
+    n_copies = min(max(int(_HIDDEN_SHARE * len(inputs)), 100), len(inputs) // 2) * optional.any()
+    origins = rng.permutation(len(inputs))[:n_copies]
+    copies = inputs.take(origins)
+    draws = rng.random(copies.categories.shape) * optional
+    is_hidden = (draws >= np.minimum(draws.max(1, keepdims=True, initial=0), 0.7)) & optional
+    is_hidden[::2] = optional
+    copies.categories[is_hidden] = ""
+    return origins, copies

@@ -1,0 +1,137 @@
+"""Gives each column of a table its role, by asking the kinds in turn."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from demur._card import Card, Kind
+from demur._errors import InputError, listed, notices, quoted
+from demur._kinds import is_raw_text
+from demur._scored import find_scored
+from demur._table.table import Table, find_columns, fold
+from demur.train._kinds import KINDS, date
+from demur.train._kinds.base import Evidence, Role, left_out
+from demur.train._options import ROLES, Options
+
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas saves one
+_OVERRULE = "--numeric, --categorical, --text or --date"
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column names without their outer spaces. `left_out` says why each other one is unused."""
+
+    numbers: list[str] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    def add(self, name: str, role: Role) -> None:
+        if role.input is None:
+            self.left_out[name] = role.why_not
+            return
+        getattr(self, role.input).append(name)
+        if role.kind:
+            self.kinds[name] = role.kind
+
+
+def assign_roles(table: Table, options: Options) -> Roles:
+    at_target = table.find(options.target)
+    names = [name.strip() for name in table.names]
+    stated = _stated(table, at_target, {role: getattr(options, role) for role in ROLES})
+    earlier = _earlier_roles(table, options.like) if options.like else None
+    reserved = _reserved(table, options)
+
+    roles, inferred = Roles(), []
+    for at, name in enumerate(names):
+        if at == at_target:
+            continue
+        column = Evidence(table, at, stated.get(at), options.day_first, not options.numeric_only)
+        if not name:
+            roles.add(f"column {at + 1}", left_out("has no name"))
+        elif column.stated == "ignore":
+            roles.add(name, left_out("ignored"))
+        elif not column.stated and earlier is not None:
+            roles.add(*earlier.get(at, (name, left_out("not in the earlier model"))))
+        elif not column.stated and at in reserved:
+            roles.add(name, _reserved_role(column, reserved[at], options))
+        else:
+            roles.add(name, role := _recognised(column, options))
+            inferred += [name] * (role.input is None)
+    find_columns(roles.numbers + roles.categories, table.names, table.origin)  # none is there twice
+    if not roles.numbers and not roles.categories:
+        reasons = "; ".join(f"{quoted(n)}: {why}" for n, why in list(roles.left_out.items())[:8])
+        raise InputError(
+            f"{table.origin} has no usable column to learn from"
+            + (f" ({reasons}). {_OVERRULE} overrules that." if reasons else ".")
+        )
+    for why in dict.fromkeys(roles.left_out[name] for name in inferred):
+        these = listed(name for name in inferred if roles.left_out[name] == why)
+        notices.warning("Left out: %s (%s). %s keeps a column.", these, why, _OVERRULE)
+    return roles
+
+
+def _recognised(column: Evidence, options: Options) -> Role:
+    if not column.stated and _INDEX_NAME.fullmatch(column.name):
+        return left_out("a row number")
+    is_declared = column.table.names[column.at] in column.table.categorical
+    if not column.stated and is_declared and not column.is_constant:
+        return Role("categories")
+    role = next(role for kind in KINDS if (role := kind.recognise(column)))
+    name = role.kind.name if role.kind else None
+    if options.numeric_only and name is not None:
+        return left_out(f"--numeric-only cannot read a {name}")
+    if options.preset == "paper" and name == "text":
+        return left_out("the paper's network cannot read text")
+    return role
+
+
+def _stated(table: Table, at_target: int, columns: Mapping[str, Sequence[str]]) -> dict[int, str]:
+    stated: dict[int, str] = {}
+    for role, names in columns.items():
+        for name in names:
+            at = table.find(name)
+            if at == at_target or stated.setdefault(at, role) != role:
+                other = "the target" if at == at_target else f"--{stated[at]}"
+                raise InputError(
+                    f"a column has one role, but {quoted(name)} is both {other} and --{role}."
+                )
+    return stated
+
+
+def _reserved(table: Table, options: Options) -> dict[int, str]:
+    """The columns that have another job, and so are no inputs unless they are given a role too."""
+    names = [name.strip() for name in table.names]
+    added = {name for scored in find_scored(names) for name in scored}
+    if "decision_id" in names:  # answers from a decision log
+        added |= {"decision_id", "demur_weight" if "demur_weight" in names else "weight"}
+    reserved = {at: "added by demur" for at, name in enumerate(names) if name in added}
+    for job in "group", "time", "weight":
+        name = getattr(options, job)
+        if name is not None and (job != "weight" or fold(name) in map(fold, names)):
+            if table.find(name) == table.find(options.target):
+                raise InputError(
+                    f"a column has one role, but {quoted(name)} is both the target and the {job}."
+                )
+            reserved[table.find(name)] = f"the {job}"
+    return reserved
+
+
+def _reserved_role(column: Evidence, job: str, options: Options) -> Role:
+    """The parts of a date that orders the rows still say something of later rows."""
+    role = date.recognise(column) if job == "the time" and not options.numeric_only else None
+    return role if role and role.input else left_out(job)
+
+
+def _earlier_roles(table: Table, card: Card) -> dict[int, tuple[str, Role]]:
+    folded = set(map(fold, table.names))
+    names = [
+        n for n in card.numbers + card.categories if fold(n) in folded or not is_raw_text(card, n)
+    ]
+    return {
+        at: (
+            name,
+            Role("numbers") if name in card.numbers else Role("categories", card.kinds.get(name)),
+        )
+        for name, at in zip(names, find_columns(names, table.names, table.origin), strict=True)
+    }

@@ -1,0 +1,92 @@
+"""Codes: columns that could be numbers or categories, and are read as both."""
+
+import re
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from demur._card import Kind
+from demur._errors import InputError, notices
+from demur._kinds.base import Cells
+from demur._kinds.number import Number
+from demur._kinds.quantity import Quantity
+from demur._table.cells import distinct_text
+from demur._table.decimal_mark import is_ambiguous
+from demur._table.number_cells import why_unreadable
+from demur.train._kinds import category
+from demur.train._kinds.base import ID_NAME, Derived, Encoder, Evidence, Material, Role
+from demur.train._kinds.levels import Levels, learn_levels
+from demur.train._kinds.quantity import Amount
+
+_CODE_NAME = re.compile(r"(^|[\W_])(?i:code|cd|zip|zipcode|postcode|sku)($|[\W_])|[a-z]Code$")
+# An O or an I before digits is more likely a mistyped digit.
+_LETTERS_FIRST = re.compile(r"(?![OI]\d)[A-Z]{1,4}[-.]?\d[-\w.]*")
+_LETTERS_AMONG = re.compile(r"[-A-Z\d.]*[A-HJ-NP-Z][-A-Z\d.]*|\d+(-\d+)+|\d+[xX]+")
+
+
+def recognise(column: Evidence) -> Role | None:
+    """Takes a column of numbers and other cells, unless those look like typing errors."""
+    if column.stated:
+        return None
+    is_bad, good = np.isinf(column.numbers), column.numbers[np.isfinite(column.numbers)]
+    if not is_bad.any():
+        return _as_code(column)
+    row, n_bad = int(is_bad.argmax()), int(is_bad.sum())
+    why = why_unreadable(column.cells[row].as_py(), column.table.dialect)
+    problem = f"{column.place(row)}: {why}"
+    bad_texts, _ = distinct_text(column.cells.filter(is_bad))
+    if all(map(is_ambiguous, bad_texts)):
+        raise InputError(f"{problem}.")
+
+    # A few levels such as 1, 2, 3 and "4+" are categories, not numbers with typing errors.
+    n_distinct = len(np.unique(good))
+    are_levels = n_distinct <= 20 and n_bad >= 3 * len(bad_texts)
+    shapes = [_LETTERS_FIRST, _LETTERS_AMONG] if n_bad >= 3 else [_LETTERS_FIRST]
+    is_code = [any(shape.fullmatch(text) for shape in shapes) for text in bad_texts]
+    are_codes = np.mean(is_code) >= 0.8 and n_distinct < 0.9 * len(good)
+    if len(good) > 2 and n_bad <= max(1, len(good) // 10) and not (are_levels or are_codes):
+        raise InputError(
+            f"{problem}, though nearly all cells of that column are. Mend it, or give the column "
+            "to --categorical or --ignore."
+        )
+    if len(good) <= n_bad and n_distinct <= max(20, len(bad_texts)):
+        return None
+    notices.warning("%s, so the column is read as codes: both numbers and categories.", problem)
+    return _as_code(column)
+
+
+def _as_code(column: Evidence) -> Role:
+    role = category.recognise(column)
+    if role.input is None or not column.has_strings or len(column.counts) < 3:
+        return role
+    decimal = column.table.dialect.decimal if column.table.dialect else "."
+    return Role("categories", Kind(name="code", decimal=decimal))
+
+
+@dataclass(frozen=True)
+class NumberCode:
+    """The category of a code that travels as a number."""
+
+    kind: ClassVar[str] = "code"
+    names: list[str]
+    levels: Levels
+
+    @property
+    def n_codes(self) -> list[int]:
+        return [self.levels.n_codes]
+
+    def encode(self, *columns: Cells) -> Derived:
+        return Derived(codes=[self.levels.encode(columns[0])])
+
+
+def fit(material: Material) -> list[Encoder]:
+    encoders: list[Encoder] = []
+    for column, cells in material.columns:
+        if isinstance(column, Number):
+            named = bool(ID_NAME.search(column.name) or _CODE_NAME.search(column.name))
+            if levels := learn_levels(cells, material.labels[material.once], named=named):
+                encoders.append(NumberCode([column.name], levels))
+        elif column.kind.name == "code":
+            encoders.append(Amount(Quantity(column.name, column.kind, [], column.familiar), None))
+    return encoders

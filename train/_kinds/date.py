@@ -1,0 +1,193 @@
+"""Dates and times: their parts, and the gaps between them."""
+
+import re
+from dataclasses import dataclass
+from itertools import combinations, islice
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from demur._card import Familiar, Kind
+from demur._errors import InputError, notices, quoted
+from demur._kinds.base import Cells
+from demur._kinds.category import FIRST_KNOWN, MISSING
+from demur._kinds.date import (
+    CALENDARS,
+    CLOCK,
+    COMPACT,
+    DAY_FIRST,
+    ISO,
+    MONTH_FIRST,
+    SECONDS_A_DAY,
+    Date,
+    fits,
+)
+from demur.train._kinds.base import MOSTLY, Derived, Encoder, Evidence, Material, Role, left_out
+from demur.train._kinds.levels import Levels, learn_levels
+
+SWAPPED = dict(zip(DAY_FIRST + MONTH_FIRST, MONTH_FIRST + DAY_FIRST, strict=True))
+
+_MAYBE = re.compile(r"(?=.{4,50}$)(\d{8}$|.*\d[-/.:]\d|.*[A-Za-z]{3}.*\d\d)")
+_MAX_PLACEHOLDERS = 3  # such as "open" or 9999-12-31, which may fill any share of a column
+_N_PERIODS = 24
+_MAX_GAPS = 28
+
+
+def recognise(column: Evidence) -> Role | None:
+    if column.stated not in (None, "date"):
+        return None
+    candidates = spellings(column)
+    if not candidates:
+        if not column.stated:
+            return None
+        first = next(iter(column.counts), "")
+        raise InputError(
+            f"{column.place_of(first)}: a date must be written like 2024-01-31, 31/01/2024 or "
+            f"31 Jan 2024, got {quoted(first)}."
+        )
+    if column.is_constant and not column.stated:
+        return left_out("constant")
+    if len(candidates) > 1:
+        example = next(text for text in column.counts if candidates[0].reads(text))
+        why = f"dates such as {quoted(example)} need --day-first or --month-first"
+        if column.stated:
+            raise InputError(f"the column {quoted(column.name)} is ambiguous: {why}.")
+        return left_out(why)
+    (date,) = candidates
+    if not column.has_strings and date.kind.spelling == COMPACT and not column.stated:
+        return None
+    if stray := next((t for t in column.counts if not date.reads(date.respelt(t))), None):
+        notices.warning(
+            "%s: %s is not a date like the others, so such cells count as missing.",
+            column.place_of(stray),
+            quoted(stray),
+        )
+    return Role("categories", date.kind)
+
+
+def spellings(column: Evidence) -> list[Date]:
+    """The way to read this column as dates. Two if day-first and month-first are both possible."""
+    is_stated = column.stated == "date"
+    if pa.types.is_floating(column.cells.type) and not np.nanmin(column.numbers, initial=1e8) > 1e7:
+        return []
+    sample = column.sample
+    maybe = [text for text in sample if _MAYBE.match(text)]
+    if len(maybe) <= (0 if is_stated else len(sample) / 2):
+        return []
+    # 1.2020 is a month only if the user says so, and 20240131 a date only among its like.
+    calendars = [each for each in CALENDARS if is_stated or each != "%m.%Y"]
+    calendar = max(calendars, key=lambda each: sum(fits(text, each) for text in maybe[:100]))
+    if not any(fits(text, calendar) for text in maybe):
+        if not any(fits(_date(column, ISO).respelt(text), ISO) for text in maybe[:20]):
+            return []
+        calendar = ISO
+    candidates = [_date(column, each) for each in _orders(column, calendar)]
+    n_strays = sum(not any(d.reads(d.respelt(text)) for d in candidates) for text in sample)
+    allowed = 0 if calendar in (COMPACT, "%Y-%m") else _MAX_PLACEHOLDERS * (len(sample) > 10)
+    is_date = n_strays <= max(allowed, (1 - MOSTLY) * len(sample) * (calendar != COMPACT))
+    return candidates if is_date or is_stated else []
+
+
+def _orders(column: Evidence, calendar: str) -> list[str]:
+    """A cell such as 13/01/2024 settles the order, unless others contradict it."""
+    if calendar not in SWAPPED:
+        return [calendar]
+    orders = [calendar, SWAPPED[calendar]]
+    n_only = [
+        sum(fits(text, each) and not fits(text, SWAPPED[each]) for text in column.counts)
+        for each in orders
+    ]
+    if max(n_only) > 20 * min(n_only):
+        return [orders[n_only.index(max(n_only))]]
+    return [each for each in orders if column.day_first in (None, each in DAY_FIRST)]
+
+
+def _date(column: Evidence, calendar: str) -> Date:
+    clocks = {match[0] for text in column.sample if (match := re.search(r"\d+:[\d:]+", text))}
+    has_clock = not calendar or any(clock.strip("0:") for clock in clocks)
+    spelling = f"{calendar} {CLOCK}".strip() if has_clock else calendar
+    return Date(column.name, Kind(name="date", spelling=spelling), [], Familiar())
+
+
+def moments(column: Date, cells: Cells) -> NDArray[np.float64]:
+    """In days since 1970."""
+    day, _, _, second = column.parts(cells)
+    return day * column.has_days + second / SECONDS_A_DAY
+
+
+@dataclass(frozen=True)
+class DateParts:
+    """Numbers for the time of day, the day of the month and the period. Codes for the month, the
+    day of the week and the day itself.
+
+    A period is one of a few stretches of training time, which end at `period_ends`. Any later date
+    is in the last one, and its day is unknown, so no trend is ever extended.
+    """
+
+    kind: ClassVar[str] = "date"
+    column: Date
+    period_ends: NDArray[np.float64]
+    days: Levels | None
+
+    @property
+    def names(self) -> list[str]:
+        return [self.column.name]
+
+    @property
+    def n_codes(self) -> list[int]:
+        cycles = [FIRST_KNOWN + 12, FIRST_KNOWN + 7] if self.column.has_days else []
+        return cycles + ([self.days.n_codes] if self.days else [])
+
+    def encode(self, *columns: Cells) -> Derived:
+        day, month, day_of_month, second = self.column.parts(columns[0])
+        derived = Derived([second] if self.column.has_clock else [])
+        if self.column.has_days:
+            derived.numbers.append(day_of_month)
+            for place in (month - 1, day % 7):
+                derived.codes.append(np.nan_to_num(place + FIRST_KNOWN, nan=MISSING).astype(int))
+        if len(self.period_ends):
+            derived.numbers.append(np.searchsorted(self.period_ends, day) + 0 * day)
+        if self.days:
+            derived.codes.append(self.days.encode(day))
+        return derived
+
+
+@dataclass(frozen=True)
+class DateGap:
+    """The days from one date to another, within the range that training saw."""
+
+    kind: ClassVar[str] = "gap"
+    start: Date
+    end: Date
+    low: float
+    high: float
+
+    @property
+    def names(self) -> list[str]:
+        return [self.start.name, self.end.name]
+
+    @property
+    def n_codes(self) -> list[int]:
+        return []
+
+    def encode(self, *columns: Cells) -> Derived:
+        gaps = moments(self.end, columns[1]) - moments(self.start, columns[0])
+        return Derived([gaps.clip(self.low, self.high)])
+
+
+def fit(material: Material) -> list[Encoder]:
+    encoders: list[Encoder] = []
+    dates = [(c, moments(c, cells)) for c, cells in material.columns if isinstance(c, Date)]
+    for column, when in dates:
+        day, ends, days = np.floor(when), np.empty(0), None
+        if column.has_days and not material.for_later and not np.isnan(day).all():
+            ends = np.nanquantile(day, np.arange(1, _N_PERIODS) / _N_PERIODS, method="lower")
+            days = learn_levels(day, material.labels[material.once], named=False)
+        encoders.append(DateParts(column, np.unique(ends[ends < np.nanmax([*day, 0])]), days))
+    for (start, earlier), (end, later) in islice(combinations(dates, 2), _MAX_GAPS):
+        gaps = (later - earlier)[~np.isnan(later - earlier)]
+        if start.has_days == end.has_days and len(gaps) and gaps.min() < gaps.max():
+            encoders.append(DateGap(start, end, float(gaps.min()), float(gaps.max())))
+    return encoders

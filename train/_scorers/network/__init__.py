@@ -1,0 +1,1 @@
+"""The networks: `recipe` trains a stack of them, by way of the other files."""

@@ -1,0 +1,52 @@
+"""The shape and regularisation of one kind of network."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Activation = Literal["relu", "silu"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings:
+    """The regularisation is stated for a table of 3,000 rows.
+
+    Attributes:
+        n_bins: ramps for each numeric column, whose height is `ramp_gain`.
+        whitened_gain: the size of the decorrelated copy of the numbers; 0 for none.
+        n_unscreened: in a table with more columns than this, those that show no link to the
+            class by themselves are turned down.
+        noise: the standard deviation of what training adds to every feature.
+        scale_rate, scale_decay: for each column's learned scale, whose decay silences the
+            columns that do not help.
+    """
+
+    name: str
+    widths: tuple[int, ...]
+    activation: Activation = "silu"
+    n_bins: int = 0
+    ramp_gain: float = 1.0
+    whitened_gain: float = 0.0
+    n_unscreened: float = math.inf
+
+    dropout: float
+    noise: float = 0.0
+    rate: float
+    decay: float
+    scale_rate: float = 0.02
+    scale_decay: float = 0.0
+
+    n_epochs: int = 40
+    min_steps: int = 150
+    max_steps: int = 1500
+
+    def for_rows(self, n_rows: int) -> "NetworkSettings":
+        """The more rows, the less regularisation."""
+        strength = min((3000 / n_rows) ** 0.6, 1.4)
+        return replace(
+            self,
+            dropout=self.dropout * min(4 * strength, 1),
+            noise=self.noise * strength,
+            decay=self.decay * strength,
+            scale_decay=self.scale_decay * strength,
+        )

@@ -1,0 +1,105 @@
+"""The training loop of one stack."""
+
+import copy
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from demur.train._calibration import checkpoint_loss
+from demur.train._folds import Fold
+from demur.train._rows import Indices, Progress, Rows
+from demur.train._scorers.base import Task
+from demur.train._scorers.network.features import FeatureTable
+from demur.train._scorers.network.learner import Learner, Noise
+from demur.train._scorers.network.optimiser import Soap
+from demur.train._scorers.network.settings import NetworkSettings
+
+_MAX_BATCH = 512
+_AVERAGED_SHARE = 0.1  # about this share of the steps so far is in the averaged weights
+_N_CHECKS = 20
+_PATIENCE = 4
+_MAX_CHECKED_ROWS = 4000
+
+
+def train_stack(
+    inputs: FeatureTable,
+    members: list[Fold],
+    settings: NetworkSettings,
+    task: Task,
+    seed: int,
+    progress: Progress,
+) -> Learner:
+    """Train a member on each fold, and return their averaged weights at the best step for all."""
+    device = inputs.labels.device
+    dtype = _product_dtype(device)
+    criterion, offset = task.criterion, task.offset.to(device)
+    rng = np.random.default_rng(seed)
+    generator = torch.Generator().manual_seed(seed)
+    learner = Learner(inputs, settings, members, len(offset), generator).to(device)
+    average = copy.deepcopy(learner, {id(inputs): inputs}).requires_grad_(False)
+    optimisers = _optimisers(learner, settings, dtype)
+    parameters = [optimiser.parameter for optimiser in optimisers]
+
+    n_rows = max(len(member.train) for member in members)
+    batch = min(_MAX_BATCH, max(32, n_rows // 6))
+    n_steps = min(max(settings.n_epochs * n_rows // batch, settings.min_steps), settings.max_steps)
+    streams = [_batches(task.rows, member.train, batch, rng) for member in members]
+    size = len(members) * batch * max(inputs.width, *settings.widths)
+    noise = Noise(size, settings.dropout, seed, device, dtype)
+    checked = [rng.permutation(member.valid)[:_MAX_CHECKED_ROWS] for member in members]
+    checked_labels = inputs.labels[np.concatenate(checked)]
+
+    best, least, n_worse = copy.deepcopy(average.state_dict()), math.inf, 0
+    for step in range(1, n_steps + 1):
+        index = torch.as_tensor(np.stack([next(stream) for stream in streams]), device=device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            scores = learner(index, noise)
+        loss = criterion.loss(offset + scores, inputs.labels[index]).mean(1).sum()
+        gradients = torch.autograd.grad(loss, parameters)
+        schedule = min(step / 10, 1, 2 * (1 - step / n_steps) + 0.05)
+        for optimiser, gradient in zip(optimisers, gradients, strict=True):
+            optimiser.step(gradient, schedule)
+        for mean, parameter in zip(average.parameters(), learner.parameters(), strict=True):
+            mean.lerp_(parameter.detach(), 1 / (1 + _AVERAGED_SHARE * step))
+
+        if step % (n_steps // _N_CHECKS) and step < n_steps:
+            continue
+        progress(step / n_steps)
+        value = checkpoint_loss(criterion, offset, average.score(checked), checked_labels)
+        n_worse += 1
+        if value < least:
+            best, least, n_worse = copy.deepcopy(average.state_dict()), value, 0
+        if n_worse == _PATIENCE:
+            break
+    average.load_state_dict(best)
+    return average
+
+
+def _product_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 on a CPU that has instructions for it. Weights and validation stay in float32."""
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    return torch.bfloat16 if device.type == "cpu" and native() else torch.float32
+
+
+def _optimisers(learner: Learner, settings: NetworkSettings, dtype: torch.dtype) -> list[Soap]:
+    optimisers = [Soap(learner.scales, rate=settings.scale_rate, decay=settings.scale_decay)]
+    for table in learner.tables:
+        optimisers.append(Soap(table, rate=settings.scale_rate, decay=settings.decay))
+    for layer in learner.layers:
+        optimisers += [
+            Soap(layer.weight, rate=settings.rate, decay=settings.decay, rotation=dtype),
+            Soap(layer.bias, rate=settings.rate, decay=0),
+        ]
+    return optimisers
+
+
+def _batches(rows: Rows, index: Indices, size: int, rng: np.random.Generator) -> Iterator[Indices]:
+    """Endless batches of one size, from one shuffle of the rows after another."""
+    queue = index[:0]
+    while True:
+        while len(queue) < size:
+            queue = np.concatenate([queue, rng.permutation(rows.drawn(index, rng))])
+        yield queue[:size]
+        queue = queue[size:]

@@ -1,0 +1,114 @@
+"""What the two scorers of trees share: their inputs, and one description of their nodes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from demur.train._rows import Encoded, Indices, Rows
+
+Floats = NDArray[np.float32]
+
+_MAX_INDICATORS = 16
+_MAX_CLASS_RATES = 6
+_PRIOR_ROWS = 10
+_N_PARTS = 5
+_WORK_A_NODE = 150  # visiting one takes as long as this many multiply-adds
+
+
+@dataclass(frozen=True)
+class TreeInputs:
+    """Each number, with 0 if missing; a flag for each of `flagged`; and a row of each code's table.
+
+    A column of few codes gets indicators. In any other a code gets its share of the rows, and the
+    rates of the commonest classes among them.
+    """
+
+    flagged: Indices
+    tables: list[Floats]
+
+    def __call__(self, rows: Encoded) -> Floats:
+        looked_up = [table[codes] for table, codes in zip(self.tables, rows.codes.T, strict=True)]
+        flags = np.isnan(rows.numbers[:, self.flagged])
+        return np.hstack([np.nan_to_num(rows.numbers), flags, *looked_up], dtype=np.float32)
+
+    @classmethod
+    def learn(cls, rows: Rows, index: Indices) -> tuple["TreeInputs", Floats]:
+        """Also gives the inputs to train on, in which no row's rates hold its own label."""
+        given = np.concatenate([np.arange(rows.n_given), rows.origins])[index]
+        unit = given if rows.groups is None else rows.groups[index]
+        part = np.random.default_rng(0).integers(_N_PARTS, size=unit.max() + 1)[unit]
+        labels, counted = rows.labels[index], index < rows.n_given
+        commonest = (-np.bincount(labels, minlength=rows.n_classes)).argsort(kind="stable")
+        commonest = commonest[: 1 if rows.n_classes == 2 else _MAX_CLASS_RATES]
+        facts = np.column_stack([counted, (labels[:, None] == commonest) & counted[:, None]])
+
+        tables, blocks = [], []
+        for codes, n_codes in zip(rows.codes[index].T, rows.n_codes, strict=True):
+            if n_codes <= _MAX_INDICATORS:
+                tables.append(np.eye(n_codes, dtype=np.float32)[:, np.unique(codes)])
+                blocks.append(tables[-1][codes])
+                continue
+            cells = part * n_codes + codes
+            sums = np.column_stack([np.bincount(cells, f, _N_PARTS * n_codes) for f in facts.T])
+            sums = sums.reshape(_N_PARTS, n_codes, -1)
+            prior = facts[:, 1:].sum(0) / counted.sum()
+            tables.append(_rates(sums.sum(0), prior))
+            blocks.append(_rates(sums.sum(0) - sums, prior)[part, codes])
+        inputs = cls(np.flatnonzero(np.isnan(rows.numbers[index]).any(0)), tables)
+        numbers = cls(inputs.flagged, [])(Encoded(rows.numbers[index], rows.codes[index, :0]))
+        return inputs, np.hstack([numbers, *blocks])
+
+
+def _rates(sums: NDArray[np.float64], prior: NDArray[np.float64]) -> Floats:
+    n_rows = sums[..., :1]
+    rates = (sums[..., 1:] + _PRIOR_ROWS * prior) / (n_rows + _PRIOR_ROWS)
+    share = n_rows / n_rows.sum(-2, keepdims=True).clip(1)
+    return np.concatenate([share, rates], -1, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """One tree, from its root at 0. A row goes left if its feature is at most the threshold.
+
+    Attributes:
+        left: -1 for a leaf.
+        values: [nodes, classes], what each leaf adds.
+    """
+
+    feature: Indices
+    threshold: NDArray[np.float64]
+    left: Indices
+    right: Indices
+    values: csr_array
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Logits from the sum of the leaves plus `base`: that sum, or its log if `gives_shares`.
+
+    Attributes:
+        predict: the same sum, by the library that fitted the trees.
+        n_visited: how many nodes a row passes on average.
+    """
+
+    kind: ClassVar[str] = "trees"
+    inputs: TreeInputs
+    trees: list[Nodes]
+    base: Floats
+    gives_shares: bool
+    predict: Callable[[Floats], NDArray[np.float64]]
+    n_visited: float
+
+    @property
+    def work(self) -> float:
+        return _WORK_A_NODE * self.n_visited
+
+    def scores(self, rows: Encoded) -> Tensor:
+        total = torch.tensor(self.predict(self.inputs(rows)) + self.base, dtype=torch.float32)
+        return total.log() if self.gives_shares else total
