@@ -33,6 +33,15 @@ def standing_answer() -> ScalarSelect[Any]:
     return mine.order_by(answers.c.serial.desc()).limit(1).correlate(decisions).scalar_subquery()
 
 
+def standing_answers(connection: Connection, serials: Sequence[int]) -> dict[int, str | None]:
+    query = select(decisions.c.serial, standing_answer())
+    return {
+        serial: answer
+        for some in in_lots(serials)
+        for serial, answer in connection.execute(query.where(decisions.c.serial.in_(some)))
+    }
+
+
 def record_answers(
     store: Store,
     given: Sequence[tuple[object, object]],
@@ -46,10 +55,7 @@ def record_answers(
     with store.reading() as connection:
         labels = _read(store, connection, given, place, new_classes)
     with store.writing() as connection:
-        before: dict[int, str | None] = {}
-        for some in in_lots(list(labels)):
-            query = select(decisions.c.serial, standing_answer())
-            before.update(connection.execute(query.where(decisions.c.serial.in_(some))).all())
+        before = standing_answers(connection, list(labels))
         changed = {serial: label for serial, label in labels.items() if before[serial] != label}
         add_answers(store, connection, changed, by)
     n_new = sum(label is None for label in before.values())

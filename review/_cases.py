@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, select
 
 from demur._card import Card
 from demur._errors import InputError, quoted
+from demur.review._ids import is_decision_id, lookup_key
 from demur.review._schema import decisions
 from demur.review._store import Store, in_lots, is_storable
 
@@ -46,16 +47,14 @@ def as_case(store: Store, connection: Connection, decision: Row[Any]) -> Case:
 
 def find(connection: Connection, ids: Iterable[str]) -> dict[str, list[Row[Any]]]:
     """The decisions that each ID stands for, oldest first. A user's own ID can have several."""
-    found = defaultdict(list)
+    found = defaultdict[str, list[Row[Any]]](list)
     wanted = sorted(filter(is_storable, set(ids)))
-    for some in in_lots(wanted):
-        spellings = defaultdict(list)
-        for name in some:
-            spellings[name.lower()].append(name)
-        query = select(decisions).where(decisions.c.decision_id.in_(spellings))
-        for decision in connection.execute(query):
-            for name in spellings[decision.decision_id]:
-                found[name].append(decision)
+    ours = {name: name.lower() for name in wanted if is_decision_id(name.lower())}
+    for some in in_lots(list(ours)):
+        keys = [lookup_key(ours[name]) for name in some]
+        near = connection.execute(select(decisions).where(decisions.c.lookup_key.in_(keys)))
+        by_id = {decision.decision_id: decision for decision in near}
+        found.update((name, [by_id[ours[name]]]) for name in some if ours[name] in by_id)
     for some in in_lots([name for name in wanted if name not in found]):
         query = select(decisions).where(decisions.c.case_id.in_(some))
         for decision in sorted(connection.execute(query), key=lambda row: row.serial):

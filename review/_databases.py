@@ -25,7 +25,7 @@ def database_at(location: FilePath, create: bool, patience: float) -> "SQLite | 
 
 
 class SQLite:
-    EACH_OF_JSON = "SELECT value FROM json_each(:names)"
+    EACH_OF_JSON = "SELECT value FROM json_each(:numbers)"
 
     def __init__(self, path: Path, create: bool, patience: float) -> None:
         if create:
@@ -76,7 +76,7 @@ class SQLite:
 
 
 class PostgreSQL:
-    EACH_OF_JSON = "SELECT json_array_elements_text(CAST(:names AS json))"
+    EACH_OF_JSON = "SELECT unnest(CAST(translate(:numbers, '[]', '{}') AS bigint[]))"
 
     def __init__(self, location: str, patience: float) -> None:
         url = _parse_url(location)

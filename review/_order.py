@@ -48,7 +48,8 @@ def first_in_order(connection: Connection, limit: int | None) -> list[int]:
     rng = np.random.default_rng([n_open, *spot_checks[:8], *rejections[:8]])
     is_spot_check = rng.permutation(n_cases) < n_spot_checks
     serials = np.empty(n_cases, np.int64)
-    serials[is_spot_check], serials[~is_spot_check] = spot_checks, rejections
+    # Shuffled, since IDs or dates that rise through the list would give the spot checks away.
+    serials[is_spot_check], serials[~is_spot_check] = rng.permutation(spot_checks), rejections
     return serials.tolist()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from demur._card import Card
 from demur._errors import InputError, listed, notices
@@ -15,11 +15,10 @@ from demur._table.dialect import CsvFormat
 from demur._table.sources import Data, read_table
 from demur._table.table import Table
 from demur._table.writing import write_rows
-from demur.review._answers import Answered, record_answers, standing_answer
-from demur.review._cases import as_case
+from demur.review._answers import Answered, record_answers, standing_answers
+from demur.review._cases import as_case, find
 from demur.review._classes import Classes
 from demur.review._order import first_in_order, open_counts
-from demur.review._schema import decisions
 from demur.review._sheets import (
     ID_COLUMN,
     as_sheet,
@@ -28,7 +27,7 @@ from demur.review._sheets import (
     fields_table,
     our_name,
 )
-from demur.review._store import Location, in_lots, is_storable, opened
+from demur.review._store import Location, is_storable, opened
 
 _ANSWER_COLUMN = "answer"
 
@@ -116,14 +115,13 @@ def _refuse_to_lose_answers(connection: Connection, output: FilePath | None) -> 
     if output is None or not Path(output).is_file():
         return
     try:
-        ids = {name.lower() for name, _ in _filled_in(read_table(output)).values()}
+        ids = [name for name, _ in _filled_in(read_table(output)).values()]
     except InputError:  # not a queue
         return
-    for some in in_lots(list(filter(is_storable, ids))):
-        query = select(decisions.c.decision_id).where(decisions.c.decision_id.in_(some))
-        ids -= set(connection.scalars(query.where(standing_answer().is_not(None))))
-    if ids:
+    serials = {name: rows[-1].serial for name, rows in find(connection, ids).items()}
+    stored = standing_answers(connection, list(serials.values()))
+    if n_lost := sum(name not in serials or stored[serials[name]] is None for name in ids):
         raise InputError(
-            f"{output} holds answers that are not in the log: {len(ids):,}. "
+            f"{output} holds answers that are not in the log: {n_lost:,}. "
             "Store them with `demur review answer`, or choose another name."
         )

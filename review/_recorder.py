@@ -1,10 +1,9 @@
 """Turns decisions into entries for the log: their IDs, and which are drawn for a spot check."""
 
-import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from os import urandom
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,17 +16,13 @@ from demur._errors import InputError, quoted
 from demur._inputs import Inputs
 from demur._money import read_stakes
 from demur._table.cells import cell_text
+from demur.review._ids import decision_ids, is_drawn, random_lots, stable_lots
 from demur.review._order import savings
 from demur.review._store import check_storable, is_storable
 
-# A decision's lot is random bytes, or a hash where it must come out the same again. Its first
-# bytes are the ID, and its last are the draw, so an ID says nothing about a spot check.
-_LOT = np.dtype([("name", "V28"), ("draw", "<u4")])
-_ID_DIGITS = 20
-
 
 class Records(NamedTuple):
-    """Decisions by column, in the order of the table's columns after `model`."""
+    """Decisions by column, in the order of the table's columns after `lookup_key`."""
 
     decision_id: list[str]
     case_id: list[str | None]
@@ -129,17 +124,12 @@ class Recorder:
         case_ids = self._case_ids(texts, len(rows), place)
         costs = [None if math.isnan(cost) else cost for cost in decisions.cost.tolist()]
         if positions is None:
-            lots = urandom(_LOT.itemsize * len(rows))
+            lots = random_lots(len(rows))
         else:
-            lots = b"".join(
-                hashlib.sha256(f"{self._model}\0{cost}\0{case or at}\0{row}".encode()).digest()
-                for cost, case, at, row in zip(costs, case_ids, positions, rows, strict=True)
-            )
-        digits, step = lots.hex(), 2 * _LOT.itemsize
-        drawn = np.frombuffer(lots, _LOT)["draw"] < self._chance * 2.0**32
+            names = [case or at for case, at in zip(case_ids, positions, strict=True)]
+            lots = stable_lots(names, map("{}\0{}\0{}".format, repeat(self._model), costs, rows))
         records = Records(
-            # The letter stops a spreadsheet from reading an ID as a number.
-            decision_id=["d" + digits[at : at + _ID_DIGITS] for at in range(0, len(digits), step)],
+            decision_id=decision_ids(lots),
             case_id=case_ids,
             cost=costs,
             best_guess=decisions.best_guess.tolist(),
@@ -147,7 +137,7 @@ class Recorder:
             rejected=decisions.rejected.tolist(),
             reason=decisions.reason.tolist(),
             chance=np.where(decisions.rejected, 1.0, self._chance).tolist(),
-            spot_check=(drawn & ~decisions.rejected).tolist(),
+            spot_check=(is_drawn(lots, self._chance) & ~decisions.rejected).tolist(),
             saving=savings(self._card, decisions, stakes).tolist(),
             inputs=rows,
             kept=_objects(others) if others else [None] * len(rows),

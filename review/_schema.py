@@ -45,6 +45,7 @@ decisions = Table(
     _serial_key("serial"),
     Column("time", Double, nullable=False),
     Column("model", Text, nullable=False),
+    Column("lookup_key", BigInteger, nullable=False),  # from the ID, as `_ids.py` has it
     Column("decision_id", Text, nullable=False),
     Column("case_id", Text),  # the user's own ID
     Column("cost", Double),  # none where the row's cost was unreadable
@@ -59,7 +60,7 @@ decisions = Table(
     Column("kept", Text),  # a JSON object: the ID, group, time and stake columns
     Column("notes", Text),  # a JSON object: the detail, shortlist and reasons that were given
     Column("forgotten", Double),  # when the three columns above were erased
-    Index("demur_decisions_by_id", "decision_id", unique=True),
+    Index("demur_decisions_by_id", "lookup_key"),
     Index(
         "demur_decisions_by_case",
         "case_id",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self, TypeAlias, TypeVar
 
-from sqlalchemy import Column, ColumnElement, Connection, Table, Text, func, select, text
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from demur._card import Card, parse_card
@@ -89,10 +89,10 @@ class Store:
             names = ",".join(f'"{name}"' for name in table.columns.keys()[: len(columns)])
             self._database.insert(connection, f"{table.name} ({names})", columns)
 
-    def one_of(self, column: Column[str], names: Sequence[str]) -> ColumnElement[bool]:
-        """As `in_`, for any number of names: they travel as one JSON array."""
-        listed = text(self._database.EACH_OF_JSON).bindparams(names=json.dumps(names))
-        return column.in_(listed.columns(value=Text))
+    def one_of(self, column: Column[int], numbers: Sequence[int]) -> ColumnElement[bool]:
+        """As `in_`, for any count of numbers: they travel as one JSON array."""
+        listed = text(self._database.EACH_OF_JSON).bindparams(numbers=json.dumps(sorted(numbers)))
+        return column.in_(listed.columns(value=BigInteger))
 
     def purge(self) -> bool:
         with self._failures():

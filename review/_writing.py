@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from demur._errors import InputError, quoted
+from demur.review._ids import lookup_key
 from demur.review._order import rank
 from demur.review._recorder import Entry, Records, Repeatable
 from demur.review._schema import SECONDS_A_DAY, decisions, models, open_cases, requests, tallies
@@ -61,13 +62,17 @@ def _insert(store: Store, connection: Connection, entries: list[Entry]) -> None:
     """Entries of one model. Either all of them are requests, or none is."""
     columns = zip(*(entry.records for entry in entries), strict=True)
     records = Records._make(list(chain.from_iterable(column)) for column in columns)
+    keys = list(map(lookup_key, records.decision_id))
     if any(entry.may_be_logged for entry in entries):
-        records = _not_logged(store, connection, records)
+        rows = _not_logged(store, connection, records.decision_id, keys)
+        if len(rows) < len(keys):
+            keys = [keys[row] for row in rows]
+            records = Records._make([column[row] for row in rows] for column in records)
     if not (n_rows := len(records.decision_id)):
         return
     model, now, first = entries[0].model, time.time(), next_serial(connection, decisions)
     shared = [range(first, first + n_rows), [now] * n_rows, [model] * n_rows]
-    store.insert(connection, decisions, [*shared, *records])
+    store.insert(connection, decisions, [*shared, keys, *records])
 
     is_open = list(map(or_, records.rejected, records.spot_check))
     cases = [*shared, records.spot_check, map(rank, records.spot_check, records.saving)]
@@ -95,14 +100,13 @@ def _insert(store: Store, connection: Connection, entries: list[Entry]) -> None:
             connection.execute(insert(models).values(model=model, card=entries[0].card))
 
 
-def _not_logged(store: Store, connection: Connection, records: Records) -> Records:
-    rows = {name: row for row, name in enumerate(records.decision_id)}
-    column = decisions.c.decision_id
-    for logged in connection.scalars(select(column).where(store.one_of(column, sorted(rows)))):
-        del rows[logged]
-    if len(rows) == len(records.decision_id):
-        return records
-    return Records._make([column[row] for row in rows.values()] for column in records)
+def _not_logged(store: Store, connection: Connection, ids: list[str], keys: list[int]) -> list[int]:
+    """The rows whose ID is new, each ID once."""
+    rows = {name: row for row, name in enumerate(ids)}
+    query = select(decisions.c.decision_id).where(store.one_of(decisions.c.lookup_key, keys))
+    for logged in connection.scalars(query):
+        rows.pop(logged, None)
+    return list(rows.values())
 
 
 def _earlier_requests(connection: Connection, entries: Sequence[Entry]) -> dict[str, Any]:

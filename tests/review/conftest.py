@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from postgres import postgres, store_location  # noqa: F401
 
-from demur.review import _recorder
+from demur.review import _ids
 from demur.review._store import Store
 
 
 @pytest.fixture(autouse=True)
 def seeded_lots(monkeypatch):
     """Each test draws the same IDs and spot checks every time."""
-    monkeypatch.setattr(_recorder, "urandom", np.random.default_rng(0).bytes)
+    monkeypatch.setattr(_ids, "urandom", np.random.default_rng(0).bytes)
 
 
 @pytest.fixture

@@ -61,7 +61,8 @@ def test_a_short_queue_has_its_share_of_spot_checks_in_no_pattern(store, sheet):
     rows = queued(store, sheet, limit=80)
     amounts = np.array([int(row["amount"]) for row in rows])
     assert amounts[amounts < 300].tolist() == list(range(60))
-    assert amounts[amounts >= 300].tolist() == list(range(300, 320))
+    spot_checks = amounts[amounts >= 300].tolist()
+    assert spot_checks != sorted(spot_checks) == list(range(300, 320))
     places = np.flatnonzero(amounts >= 300)
     assert len(set(np.diff(places))) > 3
     assert places[0] < 25 < 55 < places[-1]

@@ -59,10 +59,11 @@ def test_writers_that_start_together_share_one_new_log(store_location):
 
 
 def test_a_failed_group_leaves_nothing(store):
-    first = entry_of([0.5])
-    append(store, [first])
+    log(store, [0.5])
+    refused = entry_of([0.5], model="another")
+    refused.records.best_guess[0] = None
     with pytest.raises(StoreError):
-        append(store, [entry_of([0.5], model="another"), first])
+        append(store, [entry_of([0.5]), refused])
     assert n_logged(store) == 1
 
 
