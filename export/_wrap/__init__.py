@@ -6,5 +6,6 @@
 graph that computes them, and `batch` frees that of a fixed number of rows. `columns` says which
 column feeds which input, `encoders` and `splits` what the source knows about each, and `adapter`
 does the feeding. `scorer` joins the two and checks them on `rows`. `classes` names the scores,
-`temperature` calibrates them, and `findings` checks and measures the whole. `command` is `wrap`.
+`calibration` fits what `temperature` does to them, and `findings` checks and measures the whole.
+`command` is `wrap`.
 """

@@ -50,10 +50,9 @@ def tensor_adapter(source: Source, opset: int) -> Adapter:
 
 
 def table_adapter(
-    source: Source, slots: Sequence[Slot], known: Mapping[str, Known], card: Card, opset: int
+    slots: Sequence[Slot], known: Mapping[str, Known], card: Card, opset: int
 ) -> Adapter:
     stage, refusals = Stage("adapter", opset), []
-    takes_nan = handles_nan(source.model.graph.node)
     for slot in slots:
         port = slot.port
         if port.kind == TensorProto.STRING:
@@ -71,21 +70,21 @@ def table_adapter(
                 refusals.append(stage.op("Not", fits))
                 x = stage.op("Where", fits, whole, stage.integers(0))
             else:
-                x = _without_refused(stage, x, takes_nan)
+                is_void = stage.op("IsInf", x)
+                if any(refuses_nan := _refuses_nan(slot, known)):
+                    # Relu and Max can turn a NaN into a number, and so into a confident guess.
+                    is_nan = stage.op("IsNaN", stage.cast(x))
+                    refusals.append(stage.op("And", is_nan, stage.constant(refuses_nan, bool)))
+                    is_void = stage.op("Or", is_void, refusals[-1])
+                # As an index, a value that rejects its row anyway would fail all the rows.
+                x = stage.op("Where", is_void, stage.op("CastLike", stage.constant(0), x), x)
         x = x if len(port.shape) == 2 else stage.op("Squeeze", x, stage.integers([1]))
         stage.op("Cast", x, to=port.kind, output=PREFIX + port.name)
-    if card.numbers and not takes_nan:
-        # Relu and Max can turn a NaN into a number, and so into a confident guess.
-        refusals.append(stage.op("IsNaN", stage.cast(NUMBERS)))
     return Adapter(table_inputs(card), [passing_stage(card), stage], refusals)
 
 
-def _without_refused(stage: Stage, x: str, takes_nan: bool) -> str:
-    """0 for each value that rejects its row anyway. As an index, it would fail all the rows."""
-    is_void = stage.op("IsInf", x)
-    if not takes_nan:
-        is_void = stage.op("Or", is_void, stage.op("IsNaN", stage.cast(x)))
-    return stage.op("Where", is_void, stage.op("CastLike", stage.constant(0), x), x)
+def _refuses_nan(slot: Slot, known: Mapping[str, Known]) -> list[bool]:
+    return [not known[name].takes_nan for name in slot.columns]
 
 
 def _select(stage: Stage, x: str, names: list[str], wanted: list[str]) -> str:
@@ -105,9 +104,8 @@ def _respelt(stage: Stage, card: Card, name: str, known: Known) -> str:
 
 
 def table_feed(
-    source: Source, slots: Sequence[Slot], known: Mapping[str, Known], card: Card, inputs: Inputs
+    slots: Sequence[Slot], known: Mapping[str, Known], card: Card, inputs: Inputs
 ) -> Feed:
-    takes_nan = handles_nan(source.model.graph.node)
     cells = dict(zip(card.numbers, inputs.numbers.T, strict=True))
     for name, column in zip(card.categories, inputs.categories.T, strict=True):
         spellings = known[name].spellings
@@ -117,8 +115,8 @@ def table_feed(
         x = np.column_stack([cells[name] for name in slot.columns])
         if slot.port.dtype == bool:
             x = np.isin(x, TRUE)
-        elif slot.port.dtype.kind in "iu" or (slot.port.kind in FLOATS and not takes_nan):
-            x = np.nan_to_num(x)
+        elif not slot.is_categorical:
+            x = np.where(np.isnan(x) & _refuses_nan(slot, known), 0, x)
         with np.errstate(over="ignore", invalid="ignore"):
             feed[slot.port.name] = (x if len(slot.port.shape) == 2 else x[:, 0]).astype(
                 slot.port.dtype

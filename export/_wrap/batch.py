@@ -1,11 +1,11 @@
 """Two ways to let a body take any number of rows, where its export froze that number."""
 
 import numpy as np
-from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto, ValueInfoProto, numpy_helper
+from onnx.compose import add_prefix_graph
 
 from demur.export._graph import Stage, opset_of
 from demur.export._wrap.body import RAW, needed
-from demur.export._wrap.source import subgraphs
 
 
 def with_free_reshapes(body: ModelProto, batch: int) -> ModelProto:
@@ -35,12 +35,8 @@ def in_batches(body: ModelProto, batch: int) -> ModelProto:
     looped = ModelProto()
     looped.CopyFrom(body)
     graph, stage = looped.graph, Stage("batch", opset_of(body))
-    step = helper.make_graph(graph.node, "batch", graph.input, graph.output)
-    step.node[-1].output[0] = step.output[0].name = stage.prefix + "scores"
+    step = add_prefix_graph(graph, stage.prefix)
     step.output[0].type.tensor_type.shape.dim[0].dim_value = batch
-    for value in step.input:
-        _replace_reads(step, value.name, stage.prefix + value.name)
-        value.name = stage.prefix + value.name
 
     zero, one, size = stage.integers(0), stage.integers(1), stage.integers(batch)
     n_rows = stage.op("Shape", graph.input[0].name, end=1)
@@ -52,7 +48,7 @@ def in_batches(body: ModelProto, batch: int) -> ModelProto:
     scores = stage.op("Scan", *batches, body=step, num_scan_inputs=len(batches))
     scores = stage.op("Flatten", scores, axis=2)
     stage.op("Slice", scores, stage.integers([0]), n_rows, output=RAW)
-    del graph.node[:]
+    del graph.node[:], graph.initializer[:], graph.sparse_initializer[:]
     stage.append_to(graph)
     return looped
 
@@ -64,10 +60,3 @@ def _with_a_spare_row(stage: Stage, value: ValueInfoProto) -> str:
         return value.name
     rank = len(tensor.shape.dim)
     return stage.op("Pad", value.name, stage.integers(np.arange(2 * rank) == rank))
-
-
-def _replace_reads(graph: GraphProto, old: str, new: str) -> None:
-    for node in graph.node:
-        node.input[:] = [new if name == old else name for name in node.input]
-        for subgraph in subgraphs(node):
-            _replace_reads(subgraph, old, new)

@@ -3,13 +3,14 @@
 import numpy as np
 from google.protobuf.message import Message
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
+from onnx.compose import add_prefix_graph
 from onnx.inliner import inline_local_functions
 from onnx.version_converter import ConvertError, convert_version
 
 from demur._errors import InputError
-from demur.export._graph import IR_VERSION, OPSET, Stage, opset_of
+from demur.export._graph import IR_VERSION, ML_DOMAIN, OPSET, Stage, opset_of
 from demur.export._wrap.scores import Scores
-from demur.export._wrap.source import Source, reads, subgraphs
+from demur.export._wrap.source import Source, attributes, reads
 
 PREFIX = "source/"  # before each of the source's names, so that none clashes with ours
 RAW = "demur.raw_scores"
@@ -40,7 +41,7 @@ def extract_body(source: Source, scores: Scores) -> ModelProto:
     )
     body = _upgraded(body, source.origin)
     _strip_notes(body.graph)
-    _add_prefix(body.graph)
+    add_prefix_graph(body.graph, PREFIX, inplace=True)
     is_scalar = declared.HasField("shape") and not declared.shape.dim
     _add_raw(body, [PREFIX + name for name in source.strict if name in used], is_scalar=is_scalar)
     return body
@@ -82,18 +83,6 @@ def _strip_notes(message: Message) -> None:
                 _strip_notes(value)
 
 
-def _add_prefix(graph: GraphProto) -> None:
-    sparse = (tensor.values for tensor in graph.sparse_initializer)
-    for value in (*graph.input, *graph.output, *graph.initializer, *sparse):
-        value.name = PREFIX + value.name
-    for at, node in enumerate(graph.node):
-        node.name = f"{PREFIX}{node.op_type}{at}"
-        for names in (node.input, node.output):
-            names[:] = [name and PREFIX + name for name in names]
-        for subgraph in subgraphs(node):
-            _add_prefix(subgraph)
-
-
 def _add_raw(body: ModelProto, strict: list[str], *, is_scalar: bool) -> None:
     """Doubles stay doubles, since float32 could turn a narrow lead into a tie."""
     stage = Stage("body", opset_of(body))
@@ -104,12 +93,23 @@ def _add_raw(body: ModelProto, strict: list[str], *, is_scalar: bool) -> None:
     if is_scalar:  # the single logit of a single row, squeezed
         scores = stage.op("Reshape", scores, stage.integers([-1]))
     scores = stage.op("Flatten", scores, axis=1)
-    for one_hot in strict:
-        n_hot = stage.op("Flatten", stage.reduce("ReduceSum", one_hot, -1), axis=1)
-        scores = blanked(stage, scores, stage.op("Equal", n_hot, stage.constant(0)))
+    for encoder in (node for node in body.graph.node if set(node.output) & set(strict)):
+        scores = blanked(stage, scores, stage.op("Flatten", _is_new(stage, encoder), axis=1))
     stage.op("Identity", scores, output=RAW)
     stage.append_to(body.graph)
     body.graph.output.append(helper.make_tensor_value_info(RAW, kind, ["rows", None]))
+
+
+def _is_new(stage: Stage, encoder: NodeProto) -> str:
+    """For each value that an encoder is given, whether it lacks that value."""
+    if encoder.op_type == "OneHotEncoder":
+        return stage.op(
+            "Equal", stage.reduce("ReduceSum", encoder.output[0], -1), stage.constant(0)
+        )
+    ((name, keys),) = (entry for entry in attributes(encoder).items() if "keys_" in entry[0])
+    listed = {name: keys, "values_int64s": [0] * (keys.dims[0] if "tensor" in name else len(keys))}
+    is_new = stage.op("LabelEncoder", encoder.input[0], domain=ML_DOMAIN, default_int64=1, **listed)
+    return stage.cast(is_new, TensorProto.BOOL)
 
 
 def blanked(stage: Stage, scores: str, flags: str) -> str:

@@ -1,15 +1,18 @@
 """`wrap`: a rejector and a card for a classifier from elsewhere."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
+from onnx import ModelProto
 
-from demur._card import Card, choose_reject_label
+from demur._card import Card, choose_reject_label, demur_version
 from demur._cost import DEFAULT_COST, check_cost
 from demur._errors import InputError, check_choice, quoted
 from demur._files import FilePath, check_output
 from demur._model import Model
+from demur._money import check_prices
 from demur._runner import Runner
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data, read_table
@@ -17,6 +20,7 @@ from demur.export._graph import opset_of
 from demur.export._rebuild import rebuild
 from demur.export._rejector import set_rejector
 from demur.export._wrap.body import extract_body
+from demur.export._wrap.calibration import fit_scale
 from demur.export._wrap.classes import class_indices, name_classes
 from demur.export._wrap.columns import Interface, assign_columns, choose_interface, describe
 from demur.export._wrap.findings import check_decisions, decide_answered, report, with_measurements
@@ -25,7 +29,17 @@ from demur.export._wrap.scorer import ANSWERED, checked_scorer
 from demur.export._wrap.scores import ScoreKind, find_scores, read_kind
 from demur.export._wrap.source import Runnable, Source, open_source
 from demur.export._wrap.splits import notice_misplaced
-from demur.export._wrap.temperature import Scale, fit_scale, following, temperature_stage
+from demur.export._wrap.temperature import Scale, following, temperature_stage
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """The wrapped graph, which was never a file and so is not the parent of the one written."""
+
+    model: ModelProto
+
+    def _content(self) -> bytes:
+        return self.model.SerializeToString()
 
 
 def wrap(
@@ -40,6 +54,9 @@ def wrap(
     score_kind: Literal["logits", "probabilities"] | None = None,
     interface: Literal["table", "tensor"] | None = None,
     cost: float | None = None,
+    review_price: float | None = None,
+    mistake_price: float | None = None,
+    stake_column: str | None = None,
     reject_label: str | None = None,
     prior: Mapping[str, float] | None = None,
     adapt_to: Data | None = None,
@@ -53,7 +70,7 @@ def wrap(
     The options from `cost` on are those of `rebuild`. The default cost is 0.1.
 
     Args:
-        calibration: labelled rows that the source was not trained on, to fit a temperature to.
+        calibration: labelled rows that the source was not trained on, to calibrate it on.
             For a model of images or tokens, a dict of arrays by input name or an .npz file.
         target: the column, or the array, that holds their labels.
         columns: the source's columns in order, if neither it nor the calibration rows settle them.
@@ -64,12 +81,14 @@ def wrap(
     """
     check_output(output, [source, calibration, adapt_to, cost_matrix])
     _check_options(calibration, target, columns, classes, score_kind, interface)
+    check_prices(review_price, mistake_price, stake_column)
     draft = Card(  # the classes are known only once the source has run
         target=(target or "label").strip(),
         classes=["0", "1"],
         reject_label="reject",
         cost=check_cost(DEFAULT_COST if cost is None else cost),
         link="softmax",
+        demur_version=demur_version(),
     )
     opened = open_source(source)
     reference = Runnable(opened.model, opened.origin, opened.batch)
@@ -98,7 +117,7 @@ def wrap(
         chosen = np.array(reference.labels(found.label_output, rows.theirs), object)
         if len(chosen) == len(answered) and set(chosen) <= set(found.labels):
             scale = following(scale, values, class_indices(found.labels, chosen[answered]))
-    guesses = scale.by_class(values).argmax(axis=1)
+    guesses = scale.guesses(values)
     texts = None if rows.labels is None else rows.labels[answered]
     names = name_classes(classes, found.labels, texts, guesses, max(values.shape[1], 2))
     changes = {"classes": names, "reject_label": choose_reject_label(names, reject_label)}
@@ -110,14 +129,18 @@ def wrap(
     temperature_stage(scale, ANSWERED, opset).append_to(model.graph)
     set_rejector(model, card)
     decided = decide_answered(Runner(model.SerializeToString(), opened.origin), rows, answered)
-    check_decisions(decided, guesses, scale.probabilities(values))
-    report(found.output, scale, guesses, labels, int(np.sum(~answered)))
+    check_decisions(decided, scale.guesses(values), scale.probabilities(values))
+    report(found.output, scale, values, labels, int(np.sum(~answered)))
     if labels is not None:
-        set_rejector(model, with_measurements(card, decided, labels))
+        inputs = None if rows.inputs is None else rows.inputs.take(answered)
+        set_rejector(model, with_measurements(card, decided, labels, inputs))
     return rebuild(
-        Model(Runner(model.SerializeToString(), opened.origin)),
+        _Draft(model),
         output,
         cost=cost,
+        review_price=review_price,
+        mistake_price=mistake_price,
+        stake_column=stake_column,
         prior=prior,
         adapt_to=adapt_to,
         cost_matrix=cost_matrix,

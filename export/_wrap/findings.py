@@ -1,5 +1,7 @@
 """Runs the finished graph on the rows: checks it, measures it and says what was found."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,9 @@ from demur._card import Card, Validation
 from demur._cost import USUAL_COSTS, rejects
 from demur._decisions import RawDecisions
 from demur._errors import notices, quoted
+from demur._explain.typical import learn_typical
+from demur._inputs import Inputs
+from demur._profile import learn_profile
 from demur._risk import outcome
 from demur._runner import Runner
 from demur.export._wrap.rows import Rows
@@ -39,19 +44,31 @@ def check_decisions(
         )
 
 
-def with_measurements(card: Card, decided: list[RawDecisions], labels: NDArray[np.int64]) -> Card:
+def with_measurements(
+    card: Card, decided: list[RawDecisions], labels: NDArray[np.int64], inputs: Inputs | None
+) -> Card:
+    """`inputs` are the rows that were decided, unless they are tensors."""
     wrong = np.concatenate([part.class_index for part in decided]) != labels
     confidence = np.concatenate([part.confidence for part in decided])
     costs = [outcome(wrong, rejects(confidence, c), c) for c in sorted({*USUAL_COSTS, card.cost})]
     validation = Validation(rows=len(labels), split="random", error_rate=wrong.mean(), costs=costs)
-    shares = np.bincount(labels, minlength=len(card.classes)) / len(labels)
-    return card.model_copy(update={"validation": validation, "class_prior": shares.tolist()})
+    changes = {"validation": validation, "class_prior": _assumed_prior(decided, labels)}
+    if inputs is not None:
+        changes |= {"typical": learn_typical(card, inputs), "profile": learn_profile(card, inputs)}
+    return card.model_copy(update=changes)
+
+
+def _assumed_prior(decided: list[RawDecisions], labels: NDArray[np.int64]) -> list[float]:
+    """The class shares that the probabilities assume: their mean, which a new prior replaces."""
+    estimates = np.concatenate([np.asarray(part.probabilities, float) for part in decided])
+    totals = estimates.sum(axis=0) * np.isin(np.arange(estimates.shape[1]), labels)
+    return (totals / totals.sum()).tolist()
 
 
 def report(
     output: str,
     scale: Scale,
-    guesses: NDArray[np.int64],
+    values: NDArray[np.float64],
     labels: NDArray[np.int64] | None,
     n_refused: int,
 ) -> None:
@@ -63,6 +80,14 @@ def report(
         )
         return
     notices.info("Temperature %.3g, fitted on %s rows.", scale.temperature, f"{len(labels):,}")
+    guesses = replace(scale, bias=()).guesses(values)
+    if scale.bias:
+        notices.warning(
+            "The source expects other class shares than the calibration rows have, as class "
+            "weights would make it. A bias for each class corrects that, and changes %.1f%% of its "
+            "best guesses. The calibration rows must be a fair sample.",
+            100 * np.mean(scale.guesses(values) != guesses),
+        )
     if n_refused:
         notices.warning(
             "Calibration rows that the source cannot answer, for a missing value or a new "
@@ -77,9 +102,18 @@ def report(
             "The source makes no mistake on the calibration rows. If it was trained on them, the "
             "confidence will be too high: use other rows."
         )
-    elif accuracy <= commonest < 1:
+    elif accuracy <= commonest < 1 and not _beats_chance(guesses, labels):
         notices.warning(
             "The source is right on %.1f%% of the calibration rows, no more than always guessing "
             "the commonest class. Check the order of --columns and --classes.",
             100 * accuracy,
         )
+
+
+def _beats_chance(guesses: NDArray[np.int64], labels: NDArray[np.int64]) -> bool:
+    """Whether more guesses are right than if they were shuffled, by three standard errors."""
+    n_classes = max(guesses.max(), labels.max()) + 1
+    shares = [np.bincount(x, minlength=n_classes) / len(x) for x in (guesses, labels)]
+    by_chance = shares[0] @ shares[1]
+    error = np.sqrt(by_chance * (1 - by_chance) / len(labels))
+    return bool(np.mean(guesses == labels) > by_chance + 3 * error)

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from demur._card import Card, Familiar
 from demur._errors import InputError, listed, quoted
-from demur._explain.typical import learn_typical
 from demur._familiar import learn_familiar
 from demur._files import open_input
 from demur._inputs import InputReader, Inputs
@@ -26,7 +25,7 @@ from demur._table.sources import Data, is_path
 from demur._table.table import Table
 from demur.export._wrap.adapter import Adapter, table_adapter, table_feed, tensor_adapter
 from demur.export._wrap.columns import Slot, describe
-from demur.export._wrap.encoders import Known, handles_nan, read_known
+from demur.export._wrap.encoders import Known, read_known
 from demur.export._wrap.scores import FLOATS
 from demur.export._wrap.source import Feed, Port, Runnable, Source
 
@@ -43,6 +42,7 @@ class Rows:
     theirs: Feed
     ours: Feed
     labels: NDArray[np.object_] | None
+    inputs: Inputs | None = None
 
 
 def table_rows(
@@ -63,11 +63,10 @@ def table_rows(
         labels, labelled = read_labels(table, card.target)
         inputs, labels = InputReader(card).from_table(table.filter(labelled)), labels[labelled]
         card = _learnt_from(card, slots, inputs)
-        card = card.model_copy(update={"typical": learn_typical(card, inputs)})
-    card = card.model_copy(update={"familiar": _familiar(source, slots, known, card, inputs)})
-    adapter = table_adapter(source, slots, known, card, opset)
+    card = card.model_copy(update={"familiar": _familiar(slots, known, card, inputs)})
+    adapter = table_adapter(slots, known, card, opset)
     ours = {value.name: getattr(inputs, value.name) for value in adapter.inputs}
-    return Rows(card, adapter, table_feed(source, slots, known, card, inputs), ours, labels)
+    return Rows(card, adapter, table_feed(slots, known, card, inputs), ours, labels, inputs)
 
 
 def _learnt_from(card: Card, slots: Sequence[Slot], inputs: Inputs) -> Card:
@@ -95,16 +94,15 @@ def _blurs(column: NDArray[np.float64]) -> bool:
 
 
 def _familiar(
-    source: Source, slots: Sequence[Slot], known: Mapping[str, Known], card: Card, inputs: Inputs
+    slots: Sequence[Slot], known: Mapping[str, Known], card: Card, inputs: Inputs
 ) -> dict[str, Familiar]:
     """What calibration rows make likely, corrected by what the source is seen to know."""
     familiar = learn_familiar(card, inputs) if card.data_hash else {}
-    takes_nan = handles_nan(source.model.graph.node)
     for slot in slots:
         for name in slot.columns:
             changes = {}
             if not slot.is_categorical:
-                if not (takes_nan and slot.port.kind in FLOATS):
+                if not known[name].takes_nan:
                     changes["missing"] = False
             elif known[name].strict:
                 changes = {"new_category": False, "missing": "" in known[name].spellings}

@@ -15,7 +15,7 @@ from demur._card import METADATA_KEY
 from demur._errors import InputError, quoted
 from demur._files import FilePath
 from demur._runner import open_session, read_model_file
-from demur.export._graph import OPSET
+from demur.export._graph import OPSET, Stage
 
 Feed = Mapping[str, NDArray[Any]]
 
@@ -44,8 +44,8 @@ class Source:
     """A source, with what would stop it from running changed in `model`.
 
     Attributes:
-        strict: the outputs of one-hot encoders that were set to raise on a new category. They
-            now give zeros, since a demur graph must not raise.
+        strict: the outputs of encoders that were set to raise on a new category. A one-hot
+            encoder now gives zeros, since a demur graph must not raise.
         zipped: the labels of each ZipMap, by its output, which is now the plain matrix. A ZipMap
             of float64, as skl2onnx writes for a data frame, does not even load.
     """
@@ -98,6 +98,7 @@ def open_source(path: FilePath) -> Source:
         ports = _without_unread(model.graph, ports)
     if not ports:
         raise InputError(f"{path} is not a classifier: it has no inputs.")
+    _spell_booleans(model.graph, ports)
     return Source(str(path), model, ports, _relax_encoders(model.graph), _unzip(model.graph))
 
 
@@ -110,13 +111,31 @@ def _without_unread(graph: GraphProto, ports: list[Port]) -> list[Port]:
 
 
 def _relax_encoders(graph: GraphProto) -> list[str]:
-    strict = []
+    # skl2onnx gives a LabelEncoder a default only where scikit-learn's encoder had one.
+    strict = [
+        node.output[0]
+        for node in graph.node
+        if node.op_type == "LabelEncoder"
+        and not any(entry.name.startswith("default_") for entry in node.attribute)
+    ]
     for node in (node for node in graph.node if node.op_type == "OneHotEncoder"):
         for entry in node.attribute:
             if entry.name == "zeros" and not entry.i:
                 entry.i = 1
                 strict.append(node.output[0])
     return strict
+
+
+def _spell_booleans(graph: GraphProto, ports: list[Port]) -> None:
+    """skl2onnx looks a boolean column up among the texts "False" and "True", which cannot load."""
+    stage, booleans = Stage("booleans"), {port.name for port in ports if port.dtype == bool}
+    for node in graph.node:
+        if node.op_type == "LabelEncoder" and node.input[0] in booleans:
+            words = (stage.constant(word, object) for word in ("True", "False"))
+            node.input[0] = stage.op("Where", node.input[0], *words)
+    for node in reversed(stage.nodes):
+        graph.node.insert(0, node)
+    graph.initializer.extend(stage.constants)
 
 
 def _unzip(graph: GraphProto) -> dict[str, list[str]]:
@@ -159,7 +178,7 @@ def attributes(node: NodeProto) -> dict[str, Any]:
     return {entry.name: helper.get_attribute_value(entry) for entry in node.attribute}
 
 
-def texts(values: Sequence[bytes | int]) -> list[str]:
+def texts(values: Sequence[bytes | float]) -> list[str]:
     """The labels or categories that an attribute lists."""
     return [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values]
 

@@ -1,22 +1,17 @@
-"""From a source's own scores to calibrated ones, with every best guess as it was."""
+"""From a source's own scores to calibrated ones. Only a bias can change a best guess."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, softmax
 
 from demur._errors import notices
 from demur.export._graph import SCORES, Stage
 from demur.export._wrap.body import blanked
 from demur.export._wrap.scores import ScoreKind, sum_to_one
 
-# A forest's probability of 0 means "no tree voted for it". How small a chance that stands for is
-# fitted with the temperature, since one such mistake would otherwise settle the temperature alone.
-_FLOORS = (1e-12, 1e-8, 1e-6, 1e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
-_PULL = 1.0  # in nats over all rows: it keeps the temperature above 0 when they hold no mistake
 _LARGEST = 1e20
 
 
@@ -28,6 +23,8 @@ class Scale:
         link: logistic for one-versus-all probabilities, whose rows do not sum to 1.
         is_single: there is one score, that of the second of two classes.
         is_reversed: the lower logit wins, as in skl2onnx's export of a binary SVC.
+        floor: the chance that a probability of 0 stands for.
+        bias: what is added to each class's logit after the temperature, if anything.
     """
 
     kind: ScoreKind
@@ -35,7 +32,8 @@ class Scale:
     is_single: bool
     is_reversed: bool = False
     temperature: float = 1.0
-    floor: float = _FLOORS[0]
+    floor: float = 1e-12
+    bias: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, kind: ScoreKind, values: NDArray[np.float64]) -> "Scale":
@@ -61,15 +59,20 @@ class Scale:
         return np.log(p + self.floor) - against
 
     def probabilities(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        scores = self.logits(values) / self.temperature
+        scores = self.logits(values) / self.temperature + (self.bias or 0)
         return expit(scores) if self.link == "logistic" else softmax(scores, axis=1)
+
+    def guesses(self, values: NDArray[np.float64]) -> NDArray[np.int64]:
+        if self.bias:
+            return (self.logits(values) / self.temperature + self.bias).argmax(axis=1)
+        return self.by_class(values).argmax(axis=1)
 
 
 def following(scale: Scale, values: NDArray[np.float64], chosen: NDArray[np.int64]) -> Scale:
     """The reading under which the best guess is the class that the source itself has chosen."""
 
     def share_differing(reading: Scale) -> float:
-        return float(np.mean(reading.by_class(values).argmax(axis=1) != chosen))
+        return float(np.mean(reading.guesses(values) != chosen))
 
     backwards = replace(scale, is_reversed=True)
     if scale.kind == "logits" and share_differing(backwards) < 0.01:
@@ -81,28 +84,6 @@ def following(scale: Scale, values: NDArray[np.float64], chosen: NDArray[np.int6
             100 * share,
         )
     return scale
-
-
-def fit_scale(scale: Scale, values: NDArray[np.float64], labels: NDArray[np.int64]) -> Scale:
-    """The temperature of least log loss."""
-    is_label = labels[:, None] == np.arange(max(values.shape[1], 2))
-
-    def fitted(floor: float) -> tuple[float, Scale]:
-        logits = replace(scale, floor=floor).logits(values)
-
-        def loss(log_temperature: float) -> float:
-            scores = logits / np.exp(log_temperature)
-            if scale.link == "logistic":
-                each = np.logaddexp(0, np.where(is_label, -scores, scores))
-            else:
-                each = -log_softmax(scores, axis=1)[is_label]
-            return float(each[each < _LARGEST**0.5].sum() + _PULL * log_temperature**2)
-
-        best = minimize_scalar(loss, bounds=(-6, 10), method="bounded")
-        return best.fun, replace(scale, temperature=float(np.exp(best.x)), floor=floor)
-
-    has_zeros = scale.kind == "probabilities" and (scale.by_class(values) < 1e-7).any()
-    return min(map(fitted, _FLOORS if has_zeros else _FLOORS[:1]), key=lambda fit: fit[0])[1]
 
 
 def temperature_stage(scale: Scale, raw: str, opset: int) -> Stage:
@@ -118,7 +99,6 @@ def temperature_stage(scale: Scale, raw: str, opset: int) -> Stage:
         else:
             other = stage.op("Expand", stage.op("CastLike", zero, raw), stage.op("Shape", raw))
         raw = stage.op("Concat", other, raw, axis=1)
-    is_best = stage.op("GreaterOrEqual", raw, stage.reduce("ReduceMax", raw, keep=True))
 
     x = stage.cast(raw)
     if scale.kind == "logits":
@@ -130,10 +110,19 @@ def temperature_stage(scale: Scale, raw: str, opset: int) -> Stage:
             against = stage.op("Log", stage.op("Add", stage.op("Sub", one, p), floor))
             x = stage.op("Sub", x, against)
     x = stage.op("Div", x, stage.constant(scale.temperature, name="temperature"))
-
-    # Rounding can make a tie of a narrow lead, so the best score is raised by a few last digits.
-    top = stage.reduce("ReduceMax", x, keep=True)
-    lead = stage.op("Mul", stage.op("Max", stage.op("Abs", top), one), stage.constant(2.4e-7))
-    x = stage.op("Where", is_best, stage.op("Add", top, lead), x)
+    x = (
+        stage.op("Add", x, stage.constant(scale.bias))
+        if scale.bias
+        else _keeping_lead(stage, x, raw)
+    )
     stage.op("Identity", blanked(stage, x, is_nan), output=SCORES)
     return stage
+
+
+def _keeping_lead(stage: Stage, x: str, raw: str) -> str:
+    """Rounding can make a tie of a narrow lead, so the best score gains a few last digits."""
+    one = stage.constant(1)
+    is_best = stage.op("GreaterOrEqual", raw, stage.reduce("ReduceMax", raw, keep=True))
+    top = stage.reduce("ReduceMax", x, keep=True)
+    lead = stage.op("Mul", stage.op("Max", stage.op("Abs", top), one), stage.constant(2.4e-7))
+    return stage.op("Where", is_best, stage.op("Add", top, lead), x)

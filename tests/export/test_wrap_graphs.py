@@ -4,11 +4,13 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from onnx import TensorProto, helper
 from scipy.special import expit, softmax
 from sources import embedding, handmade, passthrough
+from support import ROOT
 
 from demur import InputError, score
-from demur.export import wrap
+from demur.export import rebuild, wrap
 from demur.export._graph import opset_of
 
 ABC = {"columns": ["a", "b", "c"], "classes": ["x", "y", "z"]}
@@ -55,6 +57,58 @@ def test_a_single_score_is_that_of_the_second_class(operator, logits, source, ou
     model = wrap(passthrough(source, 1, operator), output, calibration=rows, target="label")
     assert model.card.classes == ["no", "yes"]
     assert abs(model.predict(rows).probabilities[:, 1:] - truth).max() < 0.03
+
+
+@pytest.mark.parametrize("operator", ["Identity", "Softmax"])
+def test_the_shift_of_class_weights_is_undone(operator, logits, source, output, tmp_path, caplog):
+    truth = softmax(logits / 2 + [3, 0, -1], axis=1)
+    rows = table(logits, draws(truth, np.random.default_rng(1)))
+    model = wrap(passthrough(source, 3, operator), output, calibration=rows, target="label")
+    assert abs(model.predict(rows).probabilities - truth).mean() < 0.01
+    assert model.card.class_prior == pytest.approx(truth.mean(axis=0), abs=0.01)
+    assert "A bias for each class" in caplog.text
+    assert "--columns" not in caplog.text
+    adapted = rebuild(model, tmp_path / "adapted.onnx", adapt_to=rows).card
+    assert (adapted.adjusted_prior or adapted.class_prior) == pytest.approx(
+        model.card.class_prior, abs=0.005
+    )
+
+
+def test_prices_are_stored_and_the_file_has_no_parent(source, output):
+    card = wrap(passthrough(source, 3), output, review_price=5, mistake_price=20, **ABC).card
+    assert (card.cost, card.review_price, card.parent) == (0.25, 5, None)
+
+
+def test_a_branch_of_the_source_still_reads_the_graph_around_it(logits, source, output):
+    def branch(operator):
+        result = helper.make_tensor_value_info(operator, TensorProto.FLOAT, None)
+        return helper.make_graph([helper.make_node(operator, ["x"], [operator])], "b", [], [result])
+
+    branches = {"then_branch": branch("Neg"), "else_branch": branch("Identity")}
+    nodes = [("If", ["flip"], "flipped", branches), ("Add", ["flipped", "bias"], "y")]
+    constants = {"flip": True, "bias": np.zeros((4, 3), np.float32)}
+    handmade(source, nodes, {"x": [4, 3]}, {"y": [4, 3]}, constants)
+    decisions = wrap(source, output, **ABC).predict(table(logits[:9]))
+    assert np.allclose(decisions.probabilities, softmax(-logits[:9], axis=1), atol=1e-5)
+
+
+def test_a_value_or_a_shape_that_the_source_refuses_is_the_callers_fault(source, output):
+    names = {"classes": ABC["classes"]}
+    rows = pd.DataFrame({"x": [0, 1, 2], "label": list("xyz")})
+    model = wrap(embedding(source), output, calibration=rows, target="label", **names)
+    with pytest.raises(InputError, match="cannot run on this input"):
+        model.predict([{"x": 3}])
+    handmade(
+        source,
+        [("MatMul", ["x", "w"], "y")],
+        {"x": [None, None]},
+        {"y": [None, 3]},
+        {"w": np.eye(8, 3, dtype=np.float32)},
+    )
+    model = wrap(source, output, interface="tensor", **names)
+    for array in np.zeros((2, 5), np.float32), np.zeros((2, 8), complex), np.full((2, 8), "a"):
+        with pytest.raises(InputError, match="cannot run on this input"):
+            model.predict(array)
 
 
 def test_one_versus_all_probabilities_are_not_made_to_sum_to_1(source, output):
@@ -176,11 +230,11 @@ def test_a_mistake_names_the_option_that_settles_it(options, message, source, ou
     assert not output.exists()
 
 
-def test_what_is_no_foreign_classifier_is_refused(source, output, model_path, claims_csv):
+def test_what_is_no_foreign_classifier_is_refused(source, output, claims_csv):
     with pytest.raises(InputError, match="not an ONNX file"):
         wrap(claims_csv, output, **ABC)
     with pytest.raises(InputError, match="has a rejector already"):
-        wrap(model_path, output, **ABC)
+        wrap(ROOT / "tests" / "fixtures" / "format-1" / "ce.onnx", output, **ABC)
     with pytest.raises(InputError, match="does not load in onnxruntime"):
         wrap(passthrough(source, 3, "NoSuchOperator"), output, **ABC)
     with pytest.raises(InputError, match="is the same file"):

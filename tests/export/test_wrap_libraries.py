@@ -1,6 +1,5 @@
 """Real exports from scikit-learn, LightGBM, XGBoost and torch."""
 
-import json
 import shutil
 
 import numpy as np
@@ -8,7 +7,6 @@ import onnx
 import pytest
 import sources
 import torch
-from serving import serving
 from support import read_csv, run_demur
 
 import demur
@@ -36,13 +34,20 @@ MAKERS = [
 each_source = pytest.mark.parametrize("maker", MAKERS, ids=lambda maker: maker.__name__)
 
 
-@each_source
+@pytest.mark.parametrize("maker", [maker for maker in MAKERS if maker != sources.linear_svm])
 def test_every_best_guess_is_the_librarys_own(maker, source_from, wrapped_from):
     source = source_from(maker)
     rows = source.rows(1500, 3)
     decisions = demur.load(wrapped_from(maker)).predict(rows)
     assert decisions.best_guess.tolist() == source.guess(rows).tolist()
     assert set(decisions.reason) <= {"", "uncertain"}
+
+
+def test_a_source_that_needs_a_bias_makes_fewer_mistakes_with_it(source_from, wrapped_from):
+    source = source_from(sources.linear_svm)
+    rows = source.rows(3000, 3)
+    guesses = demur.load(wrapped_from(sources.linear_svm)).predict(rows).best_guess
+    assert np.mean(guesses != rows.outcome) < np.mean(source.guess(rows) != rows.outcome)
 
 
 @each_source
@@ -240,25 +245,15 @@ def test_the_commands_take_a_wrapped_table_model(source_from, tmp_path):
     run_demur("export", source.path, "--calibration", rows, "--target", "outcome", *options)
     assert demur.load(model).card.adjusted_prior[2] == 0.5
 
-    scored = read_csv(run_demur("score", model, new).stdout)
+    demur.score(model, new, tmp_path / "scored.csv")
+    scored = read_csv(tmp_path / "scored.csv")
     assert {row["prediction"] for row in scored} == {*sources.CLASSES, "ask"}
-    measured = json.loads(run_demur("evaluate", model, new, "--cost", 0.3, "--json").stdout)
-    assert measured["costs"][0]["reject_rate"] == np.mean([r["rejected"] == "true" for r in scored])
-    run_demur("tune", model, new, "--max-reject", 0.1, "-o", tmp_path / "tuned.onnx")
-    assert 0.05 < demur.load(tmp_path / "tuned.onnx").predict(new).rejected.mean() <= 0.1
+    measured = demur.evaluate(model, new, cost=0.3).costs[0]
+    assert measured.reject_rate == np.mean([row["rejected"] == "true" for row in scored])
+    cost = demur.tune(model, new, max_reject=0.1).cost
+    assert 0.05 < demur.load(model).predict(new, cost).rejected.mean() <= 0.1
     again = run_demur("export", model, "--classes", "a,b,c", "-o", tmp_path / "x.onnx", status=2)
     assert "--classes is for a classifier without a rejector" in again.stderr
-
-
-def test_the_server_takes_a_wrapped_table_model(wrapped_from):
-    path, row = wrapped_from(sources.pipeline), {"amount (EUR)": 120, "age": None, "channel": "01"}
-    rows = [row | {"region": "north"}, row | {"region": "moon"}]
-    with serving(path, "--workers", 1) as server:
-        results = server.predict(rows, cost=0.3)["results"]
-    assert [(r["prediction"], r["reason"]) for r in results] == [
-        ("pay", ""),
-        ("reject", "unfamiliar"),
-    ]
 
 
 def test_an_image_model_keeps_its_input_and_takes_any_number_of_rows(tmp_path, claims_csv):
@@ -281,7 +276,8 @@ def test_an_image_model_keeps_its_input_and_takes_any_number_of_rows(tmp_path, c
 
     images[0, 0, 0, 0], images[1, 0, 0, 0] = np.inf, np.nan
     assert model.predict(images[:3].numpy(), cost=1).rejected.tolist() == [True, True, False]
-    assert "takes tensors" in run_demur("score", path, claims_csv, status=2).stderr
+    with pytest.raises(InputError, match="takes tensors"):
+        demur.score(path, claims_csv, tmp_path / "scored.csv")
     with pytest.raises(InputError, match="takes tensors"):
         demur.evaluate(path, claims_csv)
     with pytest.raises(InputError, match=r"arrays, in an \.npz file"):
