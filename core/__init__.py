@@ -10,8 +10,10 @@ os.environ.setdefault("BENTOML_DO_NOT_TRACK", "True")
 
 if TYPE_CHECKING:
     from demur._assess.evaluation import evaluate
-    from demur._assess.tuning import tune
+    from demur._assess.results import Evaluation
+    from demur._assess.tuning import Tuning, tune
     from demur._batch.command import score
+    from demur._batch.summary import Summary
     from demur._card import Card
     from demur._decisions import Contribution, Decisions
     from demur._errors import InputError
@@ -23,8 +25,11 @@ __all__ = [
     "Contribution",
     "CsvFormat",
     "Decisions",
+    "Evaluation",
     "InputError",
     "Model",
+    "Summary",
+    "Tuning",
     "evaluate",
     "load",
     "score",
@@ -37,8 +42,11 @@ _HOMES = {
     "Contribution": "_decisions",
     "CsvFormat": "_table.dialect",
     "Decisions": "_decisions",
+    "Evaluation": "_assess.results",
     "InputError": "_errors",
     "Model": "_model",
+    "Summary": "_batch.summary",
+    "Tuning": "_assess.tuning",
     "evaluate": "_assess.evaluation",
     "load": "_model",
     "score": "_batch.command",

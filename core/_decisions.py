@@ -1,7 +1,7 @@
 """What a model answers."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 from demur._card import Card
 from demur._notebook import MAX_ROWS, as_html
 from demur._shortlist import shortlists
-
-if TYPE_CHECKING:
-    import pandas
 
 REASONS = ("", "uncertain", "unfamiliar", "unreadable")
 
@@ -83,8 +80,8 @@ class Decisions:
         """The columns of a scored file, with `cost` and a probability for each class."""
         return self._columns(slice(None))
 
-    def to_pandas(self) -> "pandas.DataFrame":
-        """As `to_arrow`, with the index of the frame that was decided."""
+    def to_pandas(self) -> Any:
+        """`to_arrow` as a DataFrame, with the index of the frame that was decided."""
         frame = self.to_arrow().to_pandas()
         return frame if self._index is None else frame.set_axis(self._index)
 

@@ -20,7 +20,7 @@ from demur._money import priced, row_costs, stake_in_force
 from demur._notebook import as_html
 from demur._promises import policy_lines
 from demur._runner import Runner
-from demur._table.dialect import CsvFormat
+from demur._table.dialect import CsvFormat, typed_dialect
 from demur._table.sources import Data, is_path, read_table
 
 
@@ -84,7 +84,7 @@ class Model:
             check_cost(cost, card)  # before a long read
         named = self._named(rows) if isinstance(rows, np.ndarray) else rows
         if isinstance(named, list | tuple):
-            inputs = runner.reader.from_records(named)
+            inputs = runner.reader.from_records(named, dialect=typed_dialect(csv or CsvFormat()))
         else:
             named = read_table(named, csv)
             inputs = runner.reader.from_table(named)
