@@ -1,6 +1,6 @@
 """`demur evaluate`."""
 
-from collections.abc import Sequence
+import textwrap
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -12,26 +12,46 @@ from demur.cli._options import (
     Delimiter,
     Encoding,
     Json,
+    MistakePrice,
     ModelFile,
     Names,
+    ReviewPrice,
+    Sheet,
+    StakeColumn,
     Target,
     csv_format,
 )
-from demur.cli._printing import percent, print_table
+from demur.cli._printing import print_table, printable
 
 if TYPE_CHECKING:
-    from demur._assess.results import Evaluation
+    from demur._assess.summary import Section
+
+Group = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="A column whose rows are not independent, such as a customer. By default training's.",
+    ),
+]
 
 
 def evaluate(
     model: ModelFile,
     data: DataFile,
     cost: Annotated[
-        list[float] | None, Option(metavar="C", help="A cost to measure at. Repeatable.")
+        list[float] | None,
+        Option(metavar="C", help="A cost to measure at, in place of the model's. Repeatable."),
     ] = None,
+    review_price: ReviewPrice = None,
+    mistake_price: MistakePrice = None,
+    stake_column: StakeColumn = None,
     target: Target = None,
+    group: Group = None,
+    by: Annotated[
+        str | None, Option(metavar="COL", help="Break every figure down by this column's values.")
+    ] = None,
     against: Annotated[
-        str | None, Option(metavar="OLD.onnx", help="Another model to compare with.")
+        str | None, Option(metavar="OLD.onnx", help="Another model to compare with, as it runs.")
     ] = None,
     report: Annotated[
         str | None, Option(metavar="FILE", help="Also write an offline HTML report.")
@@ -41,75 +61,44 @@ def evaluate(
     decimal: Decimal = None,
     encoding: Encoding = None,
     names: Names = None,
+    sheet: Sheet = None,
 ) -> None:
     """Measure a model on labelled rows that it was not trained on.
 
-    Example: demur evaluate model.onnx held-out.csv --cost 0.1 --report report.html
+    With prices, from the model or given here, it gives the bill in money.
+
+    Example: demur evaluate model.onnx held-out.csv --by region --report report.html
     """
     import demur
+    from demur._assess.summary import evaluation_summary
 
-    csv = csv_format(delimiter, decimal, encoding, names)
+    csv = csv_format(delimiter, decimal, encoding, names, sheet)
     evaluation = demur.evaluate(
-        model, data, cost=cost, target=target, against=against, report=report, csv=csv
+        model,
+        data,
+        cost=cost,
+        review_price=review_price,
+        mistake_price=mistake_price,
+        stake_column=stake_column,
+        target=target,
+        group=group,
+        by=by,
+        against=against,
+        report=report,
+        csv=csv,
     )
     if as_json:
         print(evaluation.model_dump_json(indent=2))
     else:
-        _print(evaluation)
+        print_summary(evaluation_summary(evaluation))
     if report is not None:
         notices.info("Wrote %s.", report)
 
 
-def _ranged(value: float | None, interval: Sequence[float] | None, spec: str) -> str:
-    if value is None or interval is None:
-        return "-"
-    return f"{value:{spec}} ({interval[0]:{spec}} to {interval[1]:{spec}})"
-
-
-def _print(evaluation: "Evaluation") -> None:
-    first, results = evaluation.costs[0], sorted(evaluation.costs, key=lambda at: at.cost)
-    risk = "priced risk" if evaluation.priced else "risk"
-    print(f"On {evaluation.rows:,} rows, with 95% intervals:")
-    print_table(
-        ["cost", risk, "rejected", "accepted accuracy", "never reject", "reject all"],
-        [
-            [
-                f"{at.cost:g}",
-                _ranged(at.risk, at.risk_interval, ".4f"),
-                _ranged(at.reject_rate, at.reject_rate_interval, ".1%"),
-                _ranged(at.accepted_accuracy, at.accepted_accuracy_interval, ".1%"),
-                f"{at.never_reject_risk:.4f}",
-                f"{at.reject_all_risk:.4f}",
-            ]
-            for at in results
-        ],
-    )
-    if first.against:
-        print("\nAgainst the other model (a negative difference favours this one):")
-        print_table(
-            ["cost", f"its {risk}", "difference", "changed decisions"],
-            [
-                [
-                    f"{at.cost:g}",
-                    f"{at.against.risk:.4f}",
-                    _ranged(
-                        at.against.risk_difference, at.against.risk_difference_interval, "+.4f"
-                    ),
-                    f"{at.against.changed_decisions:,}",
-                ]
-                for at in results
-                if at.against
-            ],
-        )
-    print(f"\nAt cost {first.cost:g}:")
-    print_table(
-        ["class", "rows", "right", "wrong", "rejected"],
-        [
-            [c.name, *(f"{n:,}" for n in (c.rows, c.right, c.wrong, c.rejected))]
-            for c in first.classes
-        ],
-    )
-    print(
-        f"\nCalibration error {percent(evaluation.calibration_error)}, AURC {evaluation.aurc:.4f}, "
-        f"AUGRC {evaluation.augrc:.4f}, unfamiliar rows {evaluation.unfamiliar_rows:,}."
-    )
+def print_summary(sections: "list[Section]") -> None:
+    for at, section in enumerate(sections):
+        if at and (section.rows or sections[at - 1].rows):
+            print()
+        print(textwrap.fill(printable(section.text), 100, break_on_hyphens=False))
+        if section.rows:
+            print_table(list(section.rows[0]), [list(row.values()) for row in section.rows])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._card import Card
-from demur._errors import InputError, quoted
+from demur._errors import InputError, notices, quoted
 from demur._losses import SWITCHABLE_LOSSES
 
 DEFAULT_COST = 0.1
@@ -43,6 +43,9 @@ def check_costs(cost: object, n_rows: int, card: Card) -> float | NDArray[np.flo
         raise InputError(
             f"cost must be one number or one for each of {n_rows} rows, got {len(cost)}."
         )
+    is_floats = getattr(cost, "ndim", 0) == 1 and np.asarray(cost).dtype.kind == "f"
+    if is_floats and usable_costs(costs := np.asarray(cost, np.float64), card).all():
+        return costs
     costs = np.empty(n_rows)
     for row, value in enumerate(cost):
         try:
@@ -67,9 +70,11 @@ def why_tied(card: Card) -> str:
     )
 
 
-def rejects(confidence: NDArray[np.float32], cost: float) -> NDArray[np.bool_]:
+def rejects(
+    confidence: NDArray[np.float32], cost: float | NDArray[np.float64]
+) -> NDArray[np.bool_]:
     """The one rule in float32, as the graph has it, for looking at many costs after one run."""
-    return ~(confidence > np.float32(1) - np.float32(cost))
+    return ~(confidence > np.float32(1) - np.asarray(cost, np.float32))
 
 
 def check_share(name: str, share: float) -> float:
@@ -79,9 +84,25 @@ def check_share(name: str, share: float) -> float:
     return share
 
 
-def cost_for_budget(confidence: NDArray[np.float32], max_reject: float) -> float:
-    """The lowest cost, to six decimals, that rejects at most `max_reject` of these rows."""
-    n_allowed = math.floor(check_share("max-reject", max_reject) * len(confidence) + 1e-9)
+def cost_for_budget(
+    confidence: NDArray[np.float32], max_reject: float, group_size: float = 1
+) -> float:
+    """The lowest cost, to six decimals, that on average rejects at most `max_reject` of new rows.
+
+    A cost that rejects k of n rows rejects (k + 1) / (n + 1) of new ones. With groups, the 1 is a
+    whole group.
+    """
+    share = check_share("max-reject", max_reject)
+    n_allowed = math.floor(share * (len(confidence) + group_size) - group_size + 1e-9)
+    if n_allowed < 0 and confidence.all():
+        notices.warning(
+            "A budget of %g%% needs at least %s independent rows. With fewer, only cost 1 is sure "
+            "to keep it, which rejects nothing but unfamiliar rows.",
+            100 * share,
+            f"{math.ceil(1 / share - 1 - 1e-9):,}",
+        )
+        return 1.0
+    n_allowed = max(n_allowed, 0)
     weakest_accepted = np.sort(confidence)[n_allowed : n_allowed + 1]
     first = math.floor((1 - float(weakest_accepted[0])) * 1e6)
     for millionths in range(first, 1_000_001):

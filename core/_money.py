@@ -10,14 +10,15 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from demur._card import Card
 from demur._cost import check_cost, why_tied
 from demur._errors import InputError, quoted
+from demur._table.arrays import from_texts
 from demur._table.cells import cell_text
 from demur._table.number_cells import as_numbers, why_unreadable
+from demur._table.number_columns import read_numbers
 from demur._table.table import Table, find_columns
 
 
@@ -61,6 +62,22 @@ def priced(
     if cost == card.cost and not repriced and stake_in_force(card) is None:
         return card
     price = None if card.review_price is None else review_cost(card)
+    return card.model_copy(update={"cost": cost, "review_cost": price})
+
+
+def as_run(card: Card, **prices: Any) -> Card:
+    """As `priced`, but a threshold that was tuned, or is fixed, stays in force."""
+    is_kept = (
+        card.cost_is_fixed or card.review_cost is not None or card.max_reject or card.guarantee
+    )
+    return priced(card, cost=card.cost if is_kept else None, **prices)
+
+
+def at_threshold(card: Card, cost: float) -> Card:
+    """The card with every row decided at `cost`, and a review billed as before."""
+    has_no_price = card.review_price is None and card.review_cost is None
+    was_tuned = card.max_reject or card.guarantee  # so its cost is no price either
+    price = None if has_no_price and was_tuned else review_cost(card)
     return card.model_copy(update={"cost": cost, "review_cost": price})
 
 
@@ -130,11 +147,12 @@ def read_stakes(
     """
     name = str(card.stake_column)
     if isinstance(rows, Table):
-        column, dialect = rows.cells.column(_find(name, rows.names, rows.origin)), rows.dialect
+        at = _find(name, rows.names, rows.origin)
+        column, dialect = rows.cells.column(at), rows.dialect
+        stakes = read_numbers(rows, at, trained=card.number_styles.get(name))
     else:
-        texts = [cell_text(_cell(name, row, at)) for at, row in enumerate(rows)]
-        column, dialect = pa.array([t.encode(errors="replace") for t in texts], pa.string()), None
-    stakes = as_numbers(column, dialect)
+        column = from_texts(cell_text(_cell(name, row, at)) for at, row in enumerate(rows))
+        stakes, dialect = as_numbers(column), None
     usable = (stakes >= 0) & (stakes < math.inf)
     for row in np.flatnonzero(~usable).tolist():
         cell = column[row].as_py()

@@ -4,6 +4,13 @@ from demur._card import Card, Guarantee, Shortlist
 from demur._errors import listed, notices, quoted
 from demur._money import common_stake, review_cost, stake_in_force
 
+PROMISES = {"guarantee": "guarantee", "max_reject": "review budget", "shortlist": "shortlist"}
+"""The card keys that tuning sets, and what each is called."""
+
+CHEAPEST_GUESS = (
+    "Under the cost matrix, best_guess is the cheapest guess and may not be the likeliest."
+)
+
 _DECIDING_KEYS = {
     "adjusted_prior": "the prior",
     "cost_matrix": "the cost matrix",
@@ -25,8 +32,7 @@ def policy_lines(card: Card) -> dict[str, str]:
         "guarantee": card.guarantee and guarantee_words(card.guarantee),
         "budget": card.max_reject and f"On average at most {_share(card.max_reject)} is rejected.",
         "shortlist": card.shortlist and shortlist_words(card.shortlist),
-        "best guess": card.cost_matrix
-        and "It is the cheapest guess, and may not be the likeliest.",
+        "best guess": card.cost_matrix and CHEAPEST_GUESS,
     }
     return {heading: line for heading, line in lines.items() if isinstance(line, str)}
 
@@ -73,15 +79,14 @@ def guarantee_words(promise: Guarantee) -> str:
 
 def shortlist_words(shortlist: Shortlist) -> str:
     return (
-        f"It holds the true class for {_share(shortlist.coverage)} of the rejected rows, on "
+        f"A shortlist holds the true class for {_share(shortlist.coverage)} of the rejected rows, on "
         f"average. Calibrated on {shortlist.rows:,} of them."
     )
 
 
 def promises_of(card: Card) -> list[str]:
     """The names of what tuning has promised."""
-    made = {"guarantee": card.guarantee, "review budget": card.max_reject}
-    return [name for name, promise in (made | {"shortlist": card.shortlist}).items() if promise]
+    return [name for key, name in PROMISES.items() if getattr(card, key)]
 
 
 def same_threshold(card: Card, other: Card) -> bool:
@@ -109,12 +114,11 @@ def why_void(card: Card, changed: Card) -> str | None:
 
 
 def without_promises(card: Card) -> Card:
-    return card.model_copy(update={"guarantee": None, "max_reject": None, "shortlist": None})
+    return card.model_copy(update=dict.fromkeys(PROMISES))
 
 
-def notice_void(card: Card, cause: str) -> None:
-    if promises_of(card):
-        removed = " and ".join(promises_of(card))
+def notice_void(card: Card, changed: Card, cause: str) -> None:
+    if removed := " and ".join(n for n in promises_of(card) if n not in promises_of(changed)):
         notices.warning(
             "Removed the %s, now void because %s. Run demur tune again.", removed, cause
         )

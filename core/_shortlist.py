@@ -26,11 +26,16 @@ def shortlists(
         return None
     lists = np.fromiter(([] for _ in range(len(rejected))), object, len(rejected))
     doubtful = probabilities[rejected]
-    sizes = (doubtful >= np.float32(card.shortlist.min_probability)).sum(axis=1).clip(min=1)
+    sizes = shortlist_sizes(card.shortlist, doubtful)
     ranked = np.argsort(-doubtful, axis=1, kind="stable")
     for row, order, size in zip(np.flatnonzero(rejected), ranked, sizes, strict=True):
         lists[row] = [card.classes[at] for at in order[:size].tolist()]
     return lists
+
+
+def shortlist_sizes(shortlist: Shortlist, probabilities: NDArray[np.float32]) -> NDArray[np.intp]:
+    """The likeliest class is on the list even if it is too unlikely."""
+    return (probabilities >= np.float32(shortlist.min_probability)).sum(axis=1).clip(min=1)
 
 
 def calibrate_shortlist(of_truth: NDArray[np.float32], coverage: float, cost: float) -> Shortlist:

@@ -7,13 +7,14 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from demur._assess.results import Tuning
 from demur._card import Card, choose_reject_label
 from demur._cost import why_tied
 from demur._errors import InputError, check_choice, notices
 from demur._files import FilePath, check_output
 from demur._model import AnyModel, Model, Unsaved, runner_of
-from demur._money import priced
-from demur._promises import notice_void, why_void, without_promises
+from demur._money import as_run, at_threshold, priced
+from demur._promises import PROMISES, notice_void, why_void, without_promises
 from demur._runner import Runner
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data
@@ -28,6 +29,7 @@ def rebuild(
     model: AnyModel,
     output: FilePath,
     *,
+    tuning: Tuning | None = None,
     cost: float | None = None,
     review_price: float | None = None,
     mistake_price: float | None = None,
@@ -46,6 +48,8 @@ def rebuild(
     A change that voids what tuning has promised removes that promise, with a warning.
 
     Args:
+        tuning: what `demur.tune` returned for this model. Its cost becomes the threshold in force,
+            and its promises go into the card.
         cost: the default cost. Beside prices in money it is only the threshold.
         review_price: the price of a review in money, from which the cost then follows.
         mistake_price: the price of a mistake in money, or of the dearest in a cost matrix.
@@ -91,21 +95,37 @@ def rebuild(
         stake_column=stake_column,
     )
     _check_prices_fit(changed)
-    cause = "the file was edited" if reseal and _is_edited(runner) else why_void(card, changed)
+    is_edited = reseal and sealed(graph_of(runner)) != runner.content
+    if tuning is not None:
+        changed = _at_tuned_cost(changed, tuning, runner)
+    cause = "the file was edited" if is_edited else why_void(card, changed)
     if cause:
         changed = without_promises(changed)
+    if tuning is not None:
+        changed = changed.model_copy(update={k: v for k in PROMISES if (v := getattr(tuning, k))})
     if (cause or numeric_only or changed != card) and not isinstance(model, Unsaved):
         changed = changed.model_copy(update={"parent": runner.content_hash})
 
     set_rejector(graph, changed)
     rebuilt = save_checked(graph, output, make_numeric(graph, changed) if numeric_only else None)
     if cause and not isinstance(model, Unsaved):
-        notice_void(card, cause)
+        notice_void(card, changed, cause)
     return rebuilt
 
 
-def _is_edited(runner: Runner) -> bool:
-    return sealed(graph_of(runner)) != runner.content
+def _at_tuned_cost(card: Card, tuning: Tuning, runner: Runner) -> Card:
+    if tuning.model != runner.content_hash:
+        raise InputError(
+            f"this tuning is for the model {tuning.model}, got {runner.content_hash}. Tune it first."
+        )
+    if cause := why_void(runner.card, card):
+        raise InputError(
+            f"this tuning would be void, because {cause}. Make that change, then tune."
+        )
+    prices = tuning.model_dump(include={"review_price", "mistake_price", "stake_column"})
+    if any(getattr(runner.card, name) != value for name, value in prices.items()):
+        card = as_run(card, **prices)
+    return at_threshold(card, tuning.cost) if tuning.guarantee or tuning.max_reject else card
 
 
 def _check_prices_fit(card: Card) -> None:

@@ -1,110 +1,175 @@
-"""`demur.tune`: picks the cost that meets an error target or a review budget."""
-
-import math
-
-from pydantic import BaseModel, ConfigDict
+"""`demur.tune`: picks the cost that meets an error target or a review budget, and a shortlist."""
 
 from demur._assess import guarantee
-from demur._assess.judged import Judged, decide_table, judge
-from demur._cost import check_share, cost_for_budget, rejects, why_tied
-from demur._errors import InputError
-from demur._files import FilePath
-from demur._model import Model, runner_of
+from demur._assess.figures import charges_of
+from demur._assess.independence import one_of_each, table_hash
+from demur._assess.reading import RowReader
+from demur._assess.refusals import cannot_certify, cannot_meet_both
+from demur._assess.results import Tuning
+from demur._assess.rows import DecidedRows
+from demur._card import Card, Guarantee
+from demur._cost import check_share, cost_for_budget, why_tied
+from demur._errors import InputError, listed, notices, quoted
+from demur._model import AnyModel, runner_of
+from demur._money import as_run, at_threshold, stake_in_force
+from demur._shortlist import calibrate_shortlist
 from demur._table.dialect import CsvFormat
-from demur._table.sources import Data, read_table
+from demur._table.sources import Data
 
 _GUARANTEE_ASSUMES = (
-    "This assumes that the rows are independent, were not used in training, and are drawn like "
-    "future rows. It holds for one run: trying targets or models until one passes weakens it."
+    "This assumes that the {0} are independent, were not used in training, and are drawn like "
+    "future {0}. It holds for one run: trying targets or models until one passes weakens it."
 )
-_BUDGET_ASSUMES = (
-    "This assumes that future rows are drawn like these. The budget is then met on average, not "
-    "in every batch, and nothing is promised about mistakes."
-)
-
-
-class Tuning(BaseModel):
-    """The cost, and what it does on the given rows. `accepted_error` needs labels."""
-
-    model_config = ConfigDict(frozen=True)
-
-    cost: float
-    rows: int
-    reject_rate: float
-    accepted_error: float | None
-    assumptions: str
+_BUDGET_ASSUMES = "The budget is met on average, not in every batch, by rows drawn like these."
+_SHORTLIST_ASSUMES = "The shortlist's rate holds at this cost, for rows drawn like these."
 
 
 def tune(
-    model: Model | FilePath,
+    model: AnyModel,
     data: Data,
     *,
     max_error: float | None = None,
     max_reject: float | None = None,
+    shortlist: float | None = None,
     confidence: float = 0.95,
+    review_price: float | None = None,
+    mistake_price: float | None = None,
+    stake_column: str | None = None,
     target: str | None = None,
+    group: str | None = None,
+    by: str | None = None,
     csv: CsvFormat | None = None,
 ) -> Tuning:
-    """Pick a cost from rows that the model was not trained on.
+    """Pick a cost, or calibrate a shortlist, from rows that the model was not trained on.
 
-    `demur.export.rebuild(model, output, cost=tuning.cost)` makes it the model's default.
+    `demur.export.rebuild(model, output, tuning=tuning)` writes the result into the model.
 
     Args:
         max_error: guarantee that at most this share of accepted rows is wrong. If the rows cannot
             certify that, the InputError says what they can, and about how many more are needed.
-        max_reject: reject at most this share of the rows. It needs no labels.
+        max_reject: reject at most this share of new rows. On its own it needs no labels.
+        shortlist: give each rejected row a list of classes that holds the true one at this rate.
         confidence: the probability with which the guarantee holds.
+        review_price, mistake_price, stake_column: prices in money, in place of the card's.
         target: the column with the labels, if it is not called as it was in training.
+        group: a column whose rows are not independent, such as a customer. By default training's.
+        by: a column in each of whose values `max_error` must hold.
         csv: settles what a CSV file leaves ambiguous.
     """
     runner = runner_of(model)
-    card = runner.card
     runner.reader.check_takes_tables()
+    _check_targets(runner.card, max_error, max_reject, shortlist, confidence, by)
+    policy = as_run(
+        runner.card,
+        review_price=review_price,
+        mistake_price=mistake_price,
+        stake_column=stake_column,
+    )
+    needs_labels = max_error is not None or shortlist is not None
+    reader = RowReader(
+        runner,
+        policy,
+        target=(target or policy.target) if needs_labels else None,
+        group=group,
+        by=by,
+        keep_truth=shortlist is not None,
+    )
+    rows = reader.read(data, csv)
+
+    cost = (
+        None
+        if max_reject is None
+        else cost_for_budget(rows.confidence, max_reject, rows.group_size)
+    )
+    promise, assumptions = None, [] if max_reject is None else [_BUDGET_ASSUMES]
+    if max_error is not None:
+        budget = None if max_reject is None or cost is None else (max_reject, cost)
+        promise = _certify(rows, max_error, confidence, reader.group, by, budget)
+        cost = promise.cost
+        assumptions.insert(0, _GUARANTEE_ASSUMES.format("groups" if promise.group else "rows"))
+    elif max_reject is not None:
+        assumptions.append("Nothing is promised about mistakes.")
+    if cost is not None:
+        if stake_in_force(policy) is not None:
+            notices.warning("The tuned cost decides every row: stakes now only price the bill.")
+        policy = at_threshold(policy, cost)
+
+    charges, calibrated = charges_of(rows, policy), None
+    accepted = ~charges.rejected
+    if shortlist is not None and rows.of_truth is not None:
+        drawn = slice(None) if rows.groups is None else one_of_each(rows.groups, rows.hashes)
+        of_truth = rows.of_truth[drawn][charges.rejected[drawn]]
+        calibrated = calibrate_shortlist(of_truth, shortlist, policy.cost)
+        assumptions.append(_SHORTLIST_ASSUMES)
+    return Tuning(
+        cost=policy.cost,
+        rows=len(rows),
+        reject_rate=charges.rejected.mean(),
+        accepted_error=rows.wrong[accepted].mean() if needs_labels and accepted.any() else None,
+        assumptions=" ".join(assumptions),
+        guarantee=promise,
+        max_reject=max_reject,
+        shortlist=calibrated,
+        bill=charges.bill(rows.groups) if needs_labels else None,
+        review_price=policy.review_price,
+        mistake_price=policy.mistake_price,
+        stake_column=policy.stake_column,
+        model=runner.content_hash,
+    )
+
+
+def _check_targets(
+    card: Card,
+    max_error: float | None,
+    max_reject: float | None,
+    shortlist: float | None,
+    confidence: float,
+    by: str | None,
+) -> None:
     if card.cost_is_fixed:
         raise InputError(f"there is no cost to tune: {why_tied(card)}")
     check_share("confidence", confidence)
-
-    if max_error is not None and max_reject is None:
-        check_share("max-error", max_error)
-        judged = judge(runner, read_table(data, csv), target or card.target, card)
-        cost = _guaranteed_cost(judged, max_error, confidence)
-        rejected = rejects(judged.decided.confidence, cost)
-        error, assumptions = float(judged.wrong[~rejected].mean()), _GUARANTEE_ASSUMES
-    elif max_reject is not None and max_error is None:
-        check_share("max-reject", max_reject)
-        table = read_table(data, csv)
-        if not len(table):
-            raise InputError(f"{table.origin} has a header but no rows.")
-        confidences = decide_table(runner, table).confidence
-        cost = cost_for_budget(confidences, max_reject)
-        rejected, error, assumptions = rejects(confidences, cost), None, _BUDGET_ASSUMES
-    else:
-        raise InputError("give exactly one of --max-error and --max-reject.")
-    return Tuning(
-        cost=cost,
-        rows=len(rejected),
-        reject_rate=float(rejected.mean()),
-        accepted_error=error,
-        assumptions=assumptions,
-    )
+    targets = {"max-error": max_error, "max-reject": max_reject, "shortlist": shortlist}
+    if not [check_share(name, share) for name, share in targets.items() if share is not None]:
+        raise InputError("give at least one of --max-error, --max-reject and --shortlist.")
+    if by is not None and max_error is None:
+        raise InputError("--by certifies --max-error in each segment, so it needs --max-error.")
 
 
-def _guaranteed_cost(judged: Judged, max_error: float, confidence: float) -> float:
-    counts, level = guarantee.Counts.of(judged.decided.confidence, judged.wrong), 1 - confidence
+def _certify(
+    rows: DecidedRows,
+    max_error: float,
+    confidence: float,
+    group: str | None,
+    by: str | None,
+    budget: tuple[float, float] | None,
+) -> Guarantee:
+    """`budget` is the largest share to reject, and the lowest cost that keeps to it."""
+    counts, level = guarantee.counts_of(rows), 1 - confidence
     cost = guarantee.certified_cost(counts, max_error, level)
-    if cost is not None:
-        return cost
-    n_rows = len(judged.wrong)
-    lowest = guarantee.lowest_certifiable_error(counts, level)
-    growth = guarantee.growth_needed(counts, max_error, level)
-    can = "no error rate" if lowest is None else f"--max-error {math.ceil(lowest * 1e4) / 1e4:g}"
-    more = (
-        "More rows are unlikely to help: even the most confident ones are wrong too often."
-        if growth is None
-        else f"At the same rates, about {float(f'{n_rows * (growth - 1):.2g}'):,.0f} more labelled "
-        "rows are needed."
-    )
-    raise InputError(
-        f"these {n_rows:,} rows cannot certify an error of at most {100 * max_error:g}% with "
-        f"{100 * confidence:g}% confidence. They can certify {can}. {more}"
+    if cost is None:
+        raise cannot_certify(rows, counts, max_error, level)
+    if budget and cost < budget[1]:
+        raise cannot_meet_both(rows, counts, max_error, level, cost, *budget)
+    tested = guarantee.tested_segments(counts, max_error, level)
+    small = [name for name in counts.segments if name not in tested]
+    if small:
+        notices.warning(
+            "Nothing is promised for these values of %s on their own, since each has fewer than "
+            "%s independent rows: %s.",
+            quoted(by),
+            f"{guarantee.fewest_rows(max_error, level):,}",
+            listed(small, 30),
+        )
+    return Guarantee(
+        max_error=max_error,
+        confidence=confidence,
+        cost=cost,
+        rows=len(rows),
+        rows_hash=table_hash(rows.hashes),
+        group=group,
+        groups=rows.n_groups,
+        by=by,
+        segments=list(tested),
+        small_segments=small,
     )

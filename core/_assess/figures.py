@@ -1,0 +1,163 @@
+"""The figures of `evaluate`, for a whole table and for each of its segments."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from demur._assess.billing import Charges, mistake_prices, thresholds
+from demur._assess.results import ClassResult, Comparison, CostResult, Segment, ShortlistResult
+from demur._assess.rows import DecidedRows
+from demur._assess.statistics import (
+    Coverage,
+    Reliability,
+    Sums,
+    is_clearly_above,
+    mean_interval,
+    paired_interval,
+)
+from demur._card import Card
+
+_FALSE_ALARMS = 0.05
+
+
+@dataclass(frozen=True)
+class Policies:
+    """The cards by which the evaluated model and the other one decide. The first has the prices."""
+
+    own: Card
+    other: Card | None = None
+
+
+def charges_of(rows: DecidedRows, policy: Card) -> Charges:
+    price = mistake_prices(policy, rows.names, rows.actual, rows.guess)
+    if rows.own_costs is None:
+        return Charges(policy, rows.confidence, thresholds(policy, rows.stakes), price, rows.stakes)
+    review_costs = rows.own_costs if policy.review_price is None else None
+    return Charges(policy, rows.confidence, rows.own_costs, price, rows.stakes, review_costs)
+
+
+def figures_of(rows: DecidedRows, policies: list[Policies]) -> dict[str, Any]:
+    """The fields of `Figures`."""
+    costs = [cost_result(rows, each) for each in policies]
+    reliability, curve = reliability_of(rows), Coverage.of(rows.confidence, rows.wrong)
+    return {
+        "rows": len(rows),
+        "groups": rows.n_groups,
+        "costs": costs,
+        "unfamiliar_rows": np.count_nonzero(rows.unfamiliar),
+        "calibration_error": reliability.calibration_error if reliability else None,
+        "aurc": curve.aurc,
+        "augrc": curve.augrc,
+    }
+
+
+def reliability_of(rows: DecidedRows) -> Reliability | None:
+    """Of the best guess's probability, since under a cost matrix the confidence is not one."""
+    if rows.claimed is None or rows.unfamiliar.all():
+        return None
+    return Reliability.of(rows.claimed[~rows.unfamiliar], rows.wrong[~rows.unfamiliar])
+
+
+def cost_result(rows: DecidedRows, policies: Policies) -> CostResult:
+    charges = charges_of(rows, policies.own)
+    rejected, accepted = charges.rejected, ~charges.rejected
+    risk = Sums.of(charges.losses(), rows.groups)
+    right = Sums.of(~rows.wrong[accepted], rows.groups_of(accepted)) if accepted.any() else None
+    return CostResult(
+        cost=np.mean(charges.threshold),
+        cost_per_row=np.ndim(charges.threshold) > 0,
+        risk=risk.mean,
+        risk_interval=risk.interval(),
+        reject_rate=rejected.mean(),
+        reject_rate_interval=mean_interval(rejected, rows.groups),
+        accepted_accuracy=right.mean if right else None,
+        accepted_accuracy_interval=right.interval() if right else None,
+        never_reject_risk=charges.price.mean(),
+        reject_all_risk=np.mean(charges.review_cost),
+        bill=charges.bill(rows.groups),
+        shortlist=_shortlist(rows, charges),
+        classes=_classes(rows, charges, len(policies.own.classes)),
+        against=_comparison(rows, charges, policies.other) if policies.other else None,
+    )
+
+
+def _shortlist(rows: DecidedRows, charges: Charges) -> ShortlistResult | None:
+    rejected = charges.rejected
+    if rows.is_shortlisted is None or rows.shortlist_size is None or not rejected.any():
+        return None
+    covered = Sums.of(rows.is_shortlisted[rejected], rows.groups_of(rejected))
+    size = rows.shortlist_size[rejected].mean()
+    return ShortlistResult(
+        coverage=covered.mean, coverage_interval=covered.interval(), mean_size=size
+    )
+
+
+def _classes(rows: DecidedRows, charges: Charges, n_classes: int) -> list[ClassResult]:
+    """The model's classes, and then the other labels of these rows in alphabetical order."""
+    kinds = ~rows.wrong & ~charges.rejected, rows.wrong & ~charges.rejected, charges.rejected
+    counts = [np.bincount(rows.actual[kind], minlength=len(rows.names)).tolist() for kind in kinds]
+    results = [
+        ClassResult(name=name, rows=sum(row), right=row[0], wrong=row[1], rejected=row[2])
+        for name, *row in zip(rows.names, *counts, strict=True)
+    ]
+    unseen = (result for result in results[n_classes:] if result.rows)
+    return results[:n_classes] + sorted(unseen, key=lambda result: result.name)
+
+
+def _comparison(rows: DecidedRows, own: Charges, policy: Card) -> Comparison:
+    assert rows.other_guess is not None
+    assert rows.other_confidence is not None
+    other = replace(
+        own,
+        confidence=rows.other_confidence,
+        threshold=thresholds(policy, rows.other_stakes)
+        if rows.own_costs is None
+        else own.threshold,
+        price=mistake_prices(own.card, rows.names, rows.actual, rows.other_guess),
+    )
+    losses = other.losses()
+    differences = own.losses() - losses
+    changed = (own.rejected != other.rejected) | (~own.rejected & (rows.guess != rows.other_guess))
+    in_money = None
+    if (mine := own.amounts()) is not None and (theirs := other.amounts()) is not None:
+        low, high = paired_interval(mine - theirs, rows.groups)
+        in_money = low * len(rows), high * len(rows)
+    return Comparison(
+        cost=np.mean(other.threshold),
+        cost_per_row=np.ndim(other.threshold) > 0,
+        reject_rate=other.rejected.mean(),
+        risk=losses.mean(),
+        risk_difference=differences.mean(),
+        risk_difference_interval=paired_interval(differences, rows.groups),
+        changed_decisions=np.count_nonzero(changed),
+        bill=other.bill(rows.groups),
+        bill_difference_interval=in_money,
+    )
+
+
+def segments_of(rows: DecidedRows, policies: list[Policies]) -> list[Segment]:
+    """The chance of calling any segment worse where none is stays near `_FALSE_ALARMS`."""
+    positions = rows.segments()
+    figures, sums = {}, {}
+    for name, chosen in positions.items():
+        part = rows.take(chosen)
+        figures[name] = figures_of(part, policies)
+        charges = charges_of(part, policies[0].own)
+        accepted = ~charges.rejected
+        sums[name] = {
+            "error": Sums.of(part.wrong[accepted], part.groups_of(accepted)),
+            "risk": Sums.of(charges.losses(), part.groups),
+        }
+    whole = {k: Sums.pooled(each[k] for each in sums.values()) for k in ("error", "risk") if sums}
+    tail = _FALSE_ALARMS / (2 * max(len(positions), 1))
+    return [
+        Segment(
+            name=name,
+            worse=[
+                k for k, own in sums[name].items() if is_clearly_above(own, whole[k] - own, tail)
+            ],
+            **figures[name],
+        )
+        for name in positions
+    ]
