@@ -79,8 +79,8 @@ def guarantee_words(promise: Guarantee) -> str:
 
 def shortlist_words(shortlist: Shortlist) -> str:
     return (
-        f"A shortlist holds the true class for {_share(shortlist.coverage)} of the rejected rows, on "
-        f"average. Calibrated on {shortlist.rows:,} of them."
+        f"A shortlist holds the true class for {_share(shortlist.coverage)} of the rejected "
+        f"rows, on average. Calibrated on {shortlist.rows:,} of them."
     )
 
 

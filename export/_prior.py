@@ -1,4 +1,4 @@
-"""New class shares: as a user states them, or estimated from rows without labels."""
+"""New class shares, as a user states them."""
 
 from collections.abc import Mapping
 
@@ -34,20 +34,3 @@ def class_position(name: str, classes: list[str], place: str = "") -> int:
         hint = suggestion(name, classes) or f" The classes are {listed(classes)}."
         raise InputError(f"{place}{quoted(name)} is not a class of this model.{hint}")
     return classes.index(name)
-
-
-def estimate_prior(
-    probabilities: NDArray[np.float32], trained: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """The class shares under which these rows are likeliest, by EM (Saerens et al. 2002).
-
-    One more row, spread like the training rows, keeps every share above 0.
-    """
-    likelihood = (probabilities.astype(np.float64) + 1e-12) / trained
-    prior = trained
-    for _ in range(1000):
-        expected = prior * ((1 / (likelihood @ prior)) @ likelihood)
-        prior, previous = (expected + trained) / (len(likelihood) + 1), prior
-        if abs(prior - previous).max() < 1e-7:
-            break
-    return prior

@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 
 from demur._assess.results import Tuning
 from demur._card import Card, choose_reject_label
@@ -18,9 +17,10 @@ from demur._promises import PROMISES, notice_void, why_void, without_promises
 from demur._runner import Runner
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data
+from demur.export._adaptation import adapted_prior
 from demur.export._numeric import make_numeric
 from demur.export._prices import read_prices
-from demur.export._prior import estimate_prior, stated_prior
+from demur.export._prior import stated_prior
 from demur.export._rejector import set_rejector
 from demur.export._saving import graph_of, save_checked, sealed
 
@@ -115,9 +115,7 @@ def rebuild(
 
 def _at_tuned_cost(card: Card, tuning: Tuning, runner: Runner) -> Card:
     if tuning.model != runner.content_hash:
-        raise InputError(
-            f"this tuning is for the model {tuning.model}, got {runner.content_hash}. Tune it first."
-        )
+        raise InputError(f"this tuning is for the model {tuning.model}, got {runner.content_hash}.")
     if cause := why_void(runner.card, card):
         raise InputError(
             f"this tuning would be void, because {cause}. Make that change, then tune."
@@ -160,19 +158,5 @@ def _new_prior(
     if shares is not None:
         prior = stated_prior(shares, card.classes, trained)
     else:
-        prior = estimate_prior(_unadjusted_probabilities(graph, card, rows, csv), trained)
+        prior = adapted_prior(graph, card, rows, csv)
     return None if np.allclose(prior, trained, rtol=1e-6, atol=0) else prior.tolist()
-
-
-def _unadjusted_probabilities(
-    graph: onnx.ModelProto, card: Card, rows: Data, csv: CsvFormat | None
-) -> NDArray[np.float32]:
-    set_rejector(graph, card.model_copy(update={"adjusted_prior": None, "unfamiliar": "reject"}))
-    decisions = Model(Runner(graph.SerializeToString(), "the model")).predict(rows, csv=csv)
-    assert decisions.probabilities is not None  # a tied model was refused
-    familiar = decisions.probabilities[decisions.reason != "unfamiliar"]
-    if not len(familiar):
-        raise InputError("the table to adapt to has no rows that are familiar to this model.")
-    if len(familiar) < 50 * len(card.classes):
-        notices.warning("Class shares estimated from %d rows are rough.", len(familiar))
-    return familiar
