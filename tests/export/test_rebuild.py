@@ -1,13 +1,20 @@
 """`demur.export.rebuild`."""
 
+import json
+
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
+from cards import with_card
+from onnx import TensorProto, helper
 from support import claims
 
 import demur
 from demur import InputError
 from demur._card import demur_version
 from demur.export import rebuild
+from demur.export._saving import sealed
 
 CLASSES = ["deny", "inspect", "pay"]
 PRICES = [
@@ -108,3 +115,109 @@ def test_a_bad_option_is_refused_and_nothing_is_written(model_path, out, options
 def test_a_tied_model_keeps_its_cost_and_its_prior(model_with, out, options):
     with pytest.raises(InputError, match="ties it to cost"):
         rebuild(model_with("ova-hinge"), out, **options)
+
+
+@pytest.fixture(scope="module")
+def tuned(model_path, tmp_path_factory):
+    targets = {"max_error": 0.15, "max_reject": 0.6, "shortlist": 0.9}
+    tuning = demur.tune(model_path, claims(1000, seed=4), **targets)
+    return rebuild(model_path, tmp_path_factory.mktemp("tuned") / "tuned.onnx", tuning=tuning)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"prior": {"pay": 0.5}}, "the prior"),
+        ({"adapt_to": claims(300, seed=1)}, "the prior"),
+        ({"cost_matrix": PRICES, "cost": 0.1}, "the cost matrix"),
+        ({"unfamiliar": "accept"}, "unfamiliar rows"),
+        ({"cost": 0.45}, "the cost in force"),
+        ({"review_price": 5, "stake_column": "amount"}, "the cost in force"),
+    ],
+)
+def test_a_change_that_voids_the_promises_removes_them_and_says_so(
+    tuned, out, caplog, options, cause
+):
+    card = rebuild(tuned, out, **options).card
+    assert (card.guarantee, card.max_reject, card.shortlist) == (None, None, None)
+    assert "Removed the guarantee and review budget and shortlist" in caplog.text
+    assert cause in caplog.text
+
+
+def test_a_change_that_decides_the_same_keeps_the_promises(tuned, out, caplog):
+    prices = {"review_price": 5, "stake_column": "amount", "cost": tuned.card.cost}
+    changed = rebuild(tuned, out, reject_label="ask", unfamiliar="reject", reseal=True, **prices)
+    assert changed.card.guarantee == tuned.card.guarantee is not None
+    rows = claims(100, seed=5)
+    assert (changed.predict(rows).rejected == tuned.predict(rows).rejected).all()
+    assert not caplog.text
+
+
+def test_a_tuning_is_only_for_the_model_as_it_was_tuned(model_path, tuned, out):
+    tuning = demur.tune(model_path, claims(100, seed=4), max_reject=0.2)
+    with pytest.raises(InputError, match="this tuning is for the model"):
+        rebuild(tuned, out, tuning=tuning)
+    with pytest.raises(InputError, match="would be void, because the prior"):
+        rebuild(model_path, out, tuning=tuning, prior={"pay": 0.5})
+
+
+def test_resealing_an_edited_file_voids_its_promises(tuned, out):
+    graph = onnx.load_from_string(tuned._runner.content)
+    graph.doc_string = "edited"
+    onnx.save(graph, out)
+    with pytest.raises(InputError, match="--reseal"):
+        rebuild(out, out)
+    assert rebuild(out, out, reseal=True).card.guarantee is None
+    assert demur.load(out).card.cost == tuned.card.cost
+
+
+def with_output(model_path, path, source):
+    """A copy that has the output `extra`, and card keys, that demur does not know."""
+    model = onnx.load(model_path)
+    model.graph.node.append(helper.make_node("Neg", [source(model.graph)], ["extra"]))
+    model.graph.output.append(helper.make_tensor_value_info("extra", TensorProto.FLOAT, ["rows"]))
+    (entry,) = (entry for entry in model.metadata_props if entry.key == "demur")
+    card = json.loads(entry.value) | {"owner": {"team": ["risk"]}}
+    card["training"]["ticket"] = card["validation"]["costs"][0]["note"] = 7
+    entry.value = json.dumps(card)
+    path.write_bytes(sealed(model))
+
+
+def test_unknown_card_keys_and_outputs_are_kept(model_path, out):
+    with_output(model_path, out, lambda _: "confidence")
+    rebuild(out, out, prior={"pay": 0.5})
+    rebuild(out, out, tuning=demur.tune(out, claims(100, seed=4), max_reject=0.2))
+    session = onnxruntime.InferenceSession(out)
+    card = json.loads(session.get_modelmeta().custom_metadata_map["demur"])
+    assert card["owner"] == {"team": ["risk"]}
+    assert card["training"]["ticket"] == card["validation"]["costs"][0]["note"] == 7
+    row = {"numbers": [[300.0, 30.0]], "categories": [["north", "1"]], "cost": [0.1]}
+    confidence, extra = session.run(["confidence", "extra"], row)
+    assert extra == -confidence < 0
+
+
+def test_an_output_that_cannot_be_kept_is_refused(model_path, out):
+    def inside_the_rejector(graph):
+        return next(node.input[2] for node in graph.node if node.output == ["confidence"])
+
+    with_output(model_path, out, inside_the_rejector)
+    before = out.read_bytes()
+    with pytest.raises(InputError, match="outputs that demur does not know, 'extra'"):
+        rebuild(out, out, prior={"pay": 0.5})
+    assert out.read_bytes() == before
+
+
+def test_an_adaptation_of_biased_probabilities_is_refused_without_labels(model_path, tmp_path, out):
+    # As with class weights: the scores assume other shares than the card has.
+    biased = with_card(model_path, tmp_path / "biased.onnx", class_prior=[0.495, 0.01, 0.495])
+    rows = [{name: row[name] for name in row if name != "outcome"} for row in claims(2000, seed=6)]
+    with pytest.raises(InputError, match="do not fit its rows: they imply"):
+        rebuild(biased, out, adapt_to=rows)
+    assert not out.exists()
+
+
+def test_an_adaptation_that_its_labels_contradict_is_refused(model_path, out):
+    # Ages have drifted, and the classes have not followed.
+    rows = [row | {"age": 65 + at % 15} for at, row in enumerate(claims(1000, seed=7))]
+    with pytest.raises(InputError, match="do not fit its rows"):
+        rebuild(model_path, out, adapt_to=rows)
