@@ -13,7 +13,7 @@ from demur.export._guard import infinite_input, unfamiliar_input
 
 REJECTOR = "rejector"
 _PREFIX = Stage(REJECTOR).prefix
-OUTPUTS = OUTPUT_TYPES
+
 
 
 def set_rejector(model: ModelProto, card: Card) -> None:

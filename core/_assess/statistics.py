@@ -14,6 +14,7 @@ Groups = NDArray[np.integer[Any]] | None
 Interval = tuple[float, float]
 
 _N_BINS = 10
+_MIN_COMPARED = 5  # the far tail of an interval from fewer groups is mostly its prior
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def paired_interval(differences: Floats, groups: Groups = None) -> Interval:
 
 def is_clearly_above(part: Sums, rest: Sums, tail: float) -> bool:
     """Whether Newcombe's interval for the difference of the two means lies above 0."""
-    if not part.size or not rest.size:
+    if min(part.n_groups, rest.n_groups) < _MIN_COMPARED:
         return False
     margin = np.hypot(part.mean - part.interval(tail)[0], rest.interval(tail)[1] - rest.mean)
     return bool(part.mean - rest.mean > margin)

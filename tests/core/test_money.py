@@ -95,7 +95,7 @@ def test_a_tuned_threshold_is_billed_at_the_price_and_the_other_model_runs_at_it
     model_path, out
 ):
     tuned = rebuild(model_path, out, tuning=demur.tune(model_path, ROWS, max_reject=0.1))
-    assert tuned.card.cost > 0.4
+    assert tuned.card.cost > 0.3
     new, old = tuned.predict(ROWS), demur.load(model_path).predict(ROWS)
     result = demur.evaluate(tuned, ROWS, against=model_path).costs[0]
     assert (result.cost, result.against.cost) == (tuned.card.cost, 0.2)

@@ -111,7 +111,7 @@ def test_a_tied_model_is_refused(model_with):
         demur.tune(model_with("mpc-logistic"), claims(10), max_reject=0.2)
 
 
-@pytest.mark.parametrize(("n_wrong", "n_needed"), [(0, 60), (3, 118)])
+@pytest.mark.parametrize(("n_wrong", "n_needed"), [(0, 60), (3, 119)])
 def test_the_bound_is_the_exact_binomial_one(n_wrong, n_needed):
     # The fewest rows for which P(at most n_wrong mistakes at a rate of 10%) <= 0.05 / 27.
     def cost_with(n_rows):
