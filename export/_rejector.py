@@ -15,7 +15,6 @@ REJECTOR = "rejector"
 _PREFIX = Stage(REJECTOR).prefix
 
 
-
 def set_rejector(model: ModelProto, card: Card) -> None:
     """Give a graph that computes `scores` this card, and its rejector in place of any other.
 

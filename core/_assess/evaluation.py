@@ -1,10 +1,7 @@
 """`demur.evaluate`: how a model does on labelled rows."""
 
-import logging
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -16,6 +13,7 @@ from demur._assess.reading import RowReader
 from demur._assess.results import Evaluation, Figures, Segment
 from demur._assess.rows import DecidedRows
 from demur._card import Card
+from demur._collected import collected_warnings
 from demur._cost import USUAL_COSTS, check_cost, check_costs
 from demur._errors import InputError, notices, quoted
 from demur._files import FilePath, check_output
@@ -72,7 +70,7 @@ def evaluate(
     if report is not None:
         check_output(report, [model, data, against])
 
-    with _collected_warnings() as warnings:
+    with collected_warnings() as warnings:
         reader = RowReader(
             runner,
             own,
@@ -191,20 +189,3 @@ def _check_guarantee(
                 place,
                 100 * promise.max_error,
             )
-
-
-@contextmanager
-def _collected_warnings() -> Iterator[list[str]]:
-    """Those of this thread. A filter, since a handler would silence Python's last resort."""
-    warnings, thread = list[str](), get_ident()
-
-    def collect(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.WARNING and get_ident() == thread:
-            warnings.append(record.getMessage())
-        return True
-
-    notices.addFilter(collect)
-    try:
-        yield warnings
-    finally:
-        notices.removeFilter(collect)
