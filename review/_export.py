@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 from sqlalchemy import Connection, Row, func, select
 
 from demur._errors import InputError, notices
 from demur._files import FilePath
+from demur._table.arrays import from_numpy
 from demur._table.writing import write_rows
 from demur.review._answers import standing_answer
 from demur.review._cases import as_case
@@ -46,7 +47,7 @@ def export(store: Location, output: FilePath | None) -> int:
                 ids.append(case.decision_id)
             parts.append(fields_table(rows))
         _notice_selection(connection, answered)
-    column = pa.array([weights[serial] for serial in labels], pa.float64())
+    column = from_numpy(np.array([weights[serial] for serial in labels]))
     write_rows(output, as_sheet(ids, parts, "weight", column))
     return len(ids)
 

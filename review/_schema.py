@@ -4,6 +4,7 @@ Times are seconds since 1970, UTC. `serial` numbers count up in the order of com
 """
 
 from sqlalchemy import (
+    DDL,
     BigInteger,
     Boolean,
     Column,
@@ -14,7 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    text,
+    event,
 )
 
 SECONDS_A_DAY = 86_400
@@ -61,20 +62,16 @@ decisions = Table(
     Column("notes", Text),  # a JSON object: the detail, shortlist and reasons that were given
     Column("forgotten", Double),  # when the three columns above were erased
     Index("demur_decisions_by_id", "lookup_key"),
-    Index(
-        "demur_decisions_by_case",
-        "case_id",
-        sqlite_where=text("case_id IS NOT NULL"),
-        postgresql_where=text("case_id IS NOT NULL"),
-    ),
-    Index(
-        "demur_spot_checks",
-        "model",
-        "serial",
-        sqlite_where=text("spot_check = 1"),
-        postgresql_where=text("spot_check"),
-    ),
 )
+
+# As SQL, because Index(postgresql_where=...) makes every command import that dialect. SQLite uses
+# a partial index only where a query spells the condition in the same way.
+for _dialect, _is_drawn in (("sqlite", "spot_check = 1"), ("postgresql", "spot_check")):
+    for _index in (
+        "demur_decisions_by_case ON demur_decisions (case_id) WHERE case_id IS NOT NULL",
+        f"demur_spot_checks ON demur_decisions (model, serial) WHERE {_is_drawn}",
+    ):
+        event.listen(decisions, "after_create", DDL(f"CREATE INDEX {_index}").execute_if(_dialect))
 
 answers = Table(
     "demur_answers",

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from sqlalchemy import Connection, Row, select
 
 from demur._errors import notices, quoted
 from demur._files import FilePath
+from demur._table.arrays import from_numpy, from_texts, whole
 from demur._table.cells import cell_text
 from demur._table.table import fold
 from demur._table.writing import check_table_output
@@ -38,10 +40,11 @@ def fields_table(rows: Sequence[Fields]) -> pa.Table:
 
 
 def _column(cells: list[Any]) -> pa.Array:
-    try:
-        return pa.array(cells)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # a bad cell, or models that differ on the column
-        return pa.array(list(map(cell_text, cells)))
+    """Text if any cell is: a column can have a bad cell, or be a number to one model only."""
+    if str in set(map(type, cells)):
+        return from_texts(cell if type(cell) is str else cell_text(cell) for cell in cells)
+    numbers = np.array(cells, np.float64)
+    return from_numpy(numbers, np.isnan(numbers))
 
 
 def as_sheet(ids: list[str], parts: list[pa.Table], last_name: str, last: pa.Array) -> pa.Table:
@@ -51,12 +54,12 @@ def as_sheet(ids: list[str], parts: list[pa.Table], last_name: str, last: pa.Arr
     for name in dict.fromkeys(name for part in parts for name in part.column_names):
         kind = pa.string() if name in is_text else pa.float64()
         chunks = [
-            part[name].combine_chunks() if name in part.column_names else pa.nulls(len(part))
+            whole(part[name]) if name in part.column_names else pa.nulls(len(part))
             for part in parts
         ]
         columns[name] = pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
     taken = set(map(fold, columns))
-    first = {_free_name(ID_COLUMN, taken): pa.array(ids, pa.string())}
+    first = {_free_name(ID_COLUMN, taken): from_texts(ids)}
     return pa.table({**first, **columns, _free_name(last_name, taken): last})
 
 
