@@ -1,11 +1,11 @@
-# DEMUR_MODEL=model.onnx bentoml serve
-#
-# To build a bento, run `demur bento model.onnx`. It adds the model, demur's code and its
-# requirements, which a plain `bentoml build` cannot find: demur is not on a package index.
-service: demur.serve.service:Demur
-include: [/model.onnx]
+# With model.onnx in this folder, or DEMUR_MODEL set: `bentoml serve` or `bentoml build`.
+service: service:Demur
+description: A demur model. A running server has its API at /docs.json.
+include: [/model.onnx, /service.py, /core/, /review/, /serve/]
+exclude: [__pycache__/]
 python:
-  lock_packages: false
+  requirements_txt: serve/requirements.txt
+  lock_packages: false  # locking would write the builder's package index into the bento
 envs:
   - name: BENTOML_DO_NOT_TRACK
     value: "True"

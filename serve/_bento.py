@@ -4,20 +4,27 @@ import json
 import re
 import shutil
 import tempfile
+from contextlib import suppress
 from importlib import metadata
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from pathlib import Path
+from typing import cast
 
-import demur
 from demur._errors import InputError, needs_extra, quoted
 from demur._files import FilePath
 from demur.serve._settings import MODEL_NAME, SERVICE, Settings
-from demur.serve._watcher import open_servable
 
 with needs_extra("serve"):
     import bentoml
     from packaging.requirements import Requirement
+    from packaging.specifiers import SpecifierSet
 
-_NOT_NEEDED = shutil.ignore_patterns("__pycache__", "cli", "export", "serve", "train")
+    from demur.serve._watcher import open_servable
+
+_NOT_NEEDED = shutil.ignore_patterns(
+    "__pycache__", "cli", "export", "review", "serve", "sklearn", "train"
+)
 
 
 def build_bento(model: FilePath, *, name: str) -> str:
@@ -32,8 +39,9 @@ def build_bento(model: FilePath, *, name: str) -> str:
         context = Path(folder)
         (context / MODEL_NAME).write_bytes(runner.content)
         # demur is on no package index. Its installed code is the same from a wheel or a clone.
-        shutil.copytree(Path(demur.__file__).parent, context / "demur", ignore=_NOT_NEEDED)
-        shutil.copytree(Path(__file__).parent, context / "demur" / "serve", ignore=_NOT_NEEDED)
+        for package in ("demur", "demur.serve", "demur.review"):
+            source = Path(str(cast(ModuleSpec, find_spec(package)).origin)).parent
+            shutil.copytree(source, context.joinpath(*package.split(".")), ignore=_NOT_NEEDED)
         bentofile = context / "bentofile.yaml"
         bentofile.write_text(json.dumps(_bentofile(runner.content_hash), indent=2))
         return str(bentoml.bentos.build_bentofile(str(bentofile), name=name, build_ctx=folder).tag)
@@ -51,9 +59,12 @@ def _bentofile(model_hash: str) -> dict[str, object]:
 
 
 def _requirements() -> list[str]:
-    """What demur[serve] requires, at the versions that are installed."""
+    """What serving requires, each at the version that is installed here, if one is."""
     pins = []
-    for requirement in map(Requirement, metadata.requires("demur") or ()):
-        if not requirement.marker or requirement.marker.evaluate({"extra": "serve"}):
-            pins.append(f"{requirement.name}=={metadata.version(requirement.name)}")
+    for line in Path(__file__).with_name("requirements.txt").read_text().splitlines():
+        if not line.startswith("#"):
+            requirement = Requirement(line)
+            with suppress(metadata.PackageNotFoundError):
+                requirement.specifier = SpecifierSet(f"=={metadata.version(requirement.name)}")
+            pins.append(str(requirement))
     return pins

@@ -1,12 +1,12 @@
 """What each path answers."""
 
 from functools import partial
+from importlib.metadata import distributions
 
 from msgspec import UNSET
 from msgspec.json import encode
 from prometheus_client.core import GaugeMetricFamily
 
-from demur._card import demur_version
 from demur._errors import notices
 from demur._money import stake_in_force
 from demur._promises import notice_other_threshold
@@ -127,7 +127,9 @@ def _inference_routes(worker: Worker, pipeline: Pipeline) -> Routes:
     def always(value: object) -> Route:
         return Route(Level.CLIENT, quick(lambda _: json_response(value)))
 
-    server = {"name": "demur", "version": demur_version(), "extensions": ["binary_tensor_data"]}
+    # A bento holds demur's code without installing it.
+    version = next((found.version for found in distributions(name="demur")), "bento")
+    server = {"name": "demur", "version": version, "extensions": ["binary_tensor_data"]}
     index = always([{"name": MODEL_NAME, "version": MODEL_VERSION, "state": "READY"}])
     metadata = Route(
         Level.CLIENT, quick(lambda _: json_response(model_metadata(worker.in_force())))

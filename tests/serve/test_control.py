@@ -9,7 +9,7 @@ from serving import serving, wait_until
 from support import claims
 
 import demur
-from demur.serve._succession import check_successor
+from demur.serve._succession import check_successor, notice_changed_policy
 
 ROWS = claims(20, seed=6)
 
@@ -20,8 +20,14 @@ def live_file(model_path, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def running(live_file):
-    with serving(live_file, "--workers", 2, "--cost", 0.25, DEMUR_COST=0.35) as server:
+def temporary_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("temporary")
+
+
+@pytest.fixture(scope="module")
+def running(live_file, temporary_folder):
+    options = "--workers", 2, "--cost", 0.25
+    with serving(live_file, *options, DEMUR_COST=0.35, TMPDIR=temporary_folder) as server:
         assert server.http.get("/cost").json() == {"cost": 0.25, "source": "start"}
         yield server
 
@@ -107,6 +113,7 @@ def test_an_unfit_file_is_refused_and_logged_and_the_old_model_goes_on(live, liv
     [
         ({"numbers": ["amount", "region"], "categories": []}, "held text: 'region'"),
         ({"reject_label": "later"}, "another word for a rejection"),
+        ({"review_price": 4, "stake_column": "value"}, "new columns: 'value'"),
         ({"cost_is_fixed": True}, "tied to cost 0.2"),
     ],
 )
@@ -117,7 +124,37 @@ def test_a_model_that_would_break_clients_may_not_follow(model_path, changes, re
         check_successor(card.model_copy(update=changes), card)
 
 
-def test_killed_workers_come_back_with_the_cost_model_and_counts(live, live_file, model_with):
+def test_a_model_with_one_flipped_bit_is_never_swapped_in(live, live_file, model_with):
+    before, content = live.predict(ROWS), bytearray(model_with("ova-logistic").read_bytes())
+    content[len(content) // 2] ^= 1
+    refuse(live, lambda: live_file.write_bytes(content))
+    assert "checksum" in live.log()
+    assert live.predict(ROWS) == before
+
+
+def test_a_swap_that_changes_the_prices_is_a_warning(live, live_file, model_path, with_card):
+    swap(live, live_file, with_card(review_price=4.0, mistake_price=20.0))
+    swap(live, live_file, model_path)
+    wait_until(lambda: "Prices were a review 4, a mistake 20; now none." in live.log())
+    assert "WARNING The new model decides at other prices" in live.log()
+
+
+def test_a_swap_is_silent_unless_the_policy_changes(model_path, caplog):
+    card = demur.load(model_path).card
+    notice_changed_policy(card.model_copy(update={"data_hash": "other"}), card)
+    assert not caplog.records
+    matrix = [[0, 1, 1], [5, 0, 1], [1, 1, 0]]
+    notice_changed_policy(card, card.model_copy(update={"cost_matrix": matrix, "cost": 0.3}))
+    assert "The cost was 0.3; now 0.2. The cost matrix is gone." in caplog.text
+
+
+def test_a_cleaned_temporary_folder_and_killed_workers_lose_no_cost_model_or_count(
+    live, live_file, model_with, temporary_folder
+):
+    for folder in temporary_folder.iterdir():
+        shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
+    for path in ("/readyz", "/livez", "/schema.json"):
+        assert live.http.get(path).status_code == 200
     swap(live, live_file, model_with("ova-logistic"))
     live.http.put("/cost", json={"cost": 0.45}).raise_for_status()
     refuse(live, lambda: live_file.write_bytes(b"broken"))

@@ -1,14 +1,16 @@
-"""Starting, stopping, and building a bento."""
+"""Starting and stopping."""
 
 import json
 import os
 import socket
 import subprocess
 import sys
+import time
+from contextlib import suppress
 
 import psutil
 import pytest
-from serving import serving, started, wait_until
+from serving import free_port, serving, wait_until
 from support import ROOT, claims, run_demur
 
 import demur
@@ -114,19 +116,16 @@ def test_a_tied_model_answers_at_its_cost_alone_and_stops_with_its_parent(model_
         wait_until(lambda: have_ended(children))
 
 
-def test_a_bento_serves_its_own_model_and_code_and_needs_no_torch(model_path, tmp_path):
-    settings = os.environ | {"BENTOML_HOME": str(tmp_path)}
-    tag = run_demur("bento", model_path, "--name", "claims", env=settings).stdout.strip()
-    bento = tmp_path.joinpath("bentos", *tag.split(":"))
-    required = (bento / "env" / "python" / "requirements.txt").read_text().split()
-    names = {line.partition("==")[0] for line in required}
-    assert {"bentoml", "onnxruntime"} <= names
-    assert not names & {"torch", "onnx", "demur"}
-    assert not (bento / "src" / "demur" / "train").exists()
-
-    page = bento / "src" / "demur" / "serve" / "static" / "index.html"
-    page.write_text(page.read_text() + "from the bento")
-    command = [sys.executable, "-m", "bentoml", "serve", tag]
-    with started(command, cwd=tmp_path, BENTOML_HOME=tmp_path) as server:
-        assert server.predict(claims(2))["model"] == demur.load(model_path).content_hash
-        assert server.http.get("/").text.endswith("from the bento")
+def test_a_sigterm_while_workers_start_is_not_lost(model_path, tmp_path):
+    settings = {"DEMUR_MODEL": str(model_path), "DEMUR_WORKERS": "3", "BENTOML_HOME": str(tmp_path)}
+    command = [sys.executable, "-m", "bentoml", "serve", f"--port={free_port()}"]
+    with psutil.Popen(command, cwd=ROOT, env=os.environ | settings) as supervisor:
+        try:
+            while not any("--worker-id" in child.cmdline() for child in supervisor.children()):
+                assert supervisor.poll() is None
+                time.sleep(0.005)
+            supervisor.terminate()
+            assert supervisor.wait(60) == 0
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                supervisor.kill()

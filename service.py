@@ -1,0 +1,21 @@
+"""The service of bentofile.yaml, from the folders beside this file.
+
+A bento holds them as a clone does, with no demur installed: `core/` is the package `demur`, and
+`serve/` and `review/` are found as its sub-packages.
+"""
+
+import sys
+from importlib import import_module, util
+from pathlib import Path
+
+if "demur" not in sys.modules:
+    _HERE = Path(__file__).parent
+    _spec = util.spec_from_file_location(
+        "demur",
+        _HERE / "core" / "__init__.py",
+        submodule_search_locations=[str(_HERE / "core"), str(_HERE)],
+    )
+    sys.modules["demur"] = util.module_from_spec(_spec)
+    _spec.loader.exec_module(sys.modules["demur"])
+
+Demur = import_module("demur.serve.service").Demur
