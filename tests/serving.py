@@ -58,6 +58,27 @@ def wait_until(condition, seconds=120):
         time.sleep(0.1)
 
 
+@contextmanager
+def in_process(model, keys=(None, None), **settings):
+    """A `Server` of one worker with no socket or process, which starts in a moment."""
+    from starlette.applications import Starlette
+    from starlette.testclient import TestClient
+
+    from demur.serve._access import Access
+    from demur.serve._http import Router
+    from demur.serve._metrics import Metrics
+    from demur.serve._settings import Keys, Settings
+    from demur.serve._shared_state import SharedState
+    from demur.serve._watcher import Watcher
+    from demur.serve._worker import Worker
+
+    state, settings = SharedState.create(), Settings(**settings)
+    Watcher(model, settings, state)
+    parts = Worker(state, Metrics(state), settings), Access(Keys(*keys), bound_to_loopback=True)
+    with TestClient(Router(Starlette(), lambda: parts), "http://127.0.0.1") as http:
+        yield Server("", http, None, None)
+
+
 def serving(model, *options, **environment):
     """`demur serve MODEL OPTIONS`, with these environment variables, as a context manager."""
     return started(command("serve", model, *options), **environment)

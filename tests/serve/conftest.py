@@ -1,6 +1,7 @@
 import onnx
 import pytest
 from serving import serving
+from support import complaints
 
 from demur import Card
 from demur.export._saving import sealed
@@ -11,6 +12,17 @@ def server(model_path):
     """Two workers and no keys. Tests must leave its cost and its model as they are."""
     with serving(model_path, "--workers", 2) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def text_model(tmp_path_factory):
+    """A model of `complaints`, with text, dates, a quantity and a code."""
+    from demur.export import to_onnx
+    from demur.train import fit
+
+    path = tmp_path_factory.mktemp("text") / "model.onnx"
+    to_onnx(fit(complaints(300), "team", preset="fast"), path)
+    return path
 
 
 @pytest.fixture(scope="session")

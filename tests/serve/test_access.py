@@ -17,6 +17,9 @@ API_KEY, ADMIN_KEY = "key-of-clients", "key-of-admins"
 PRIVATE = [
     ("POST", "/predict"),
     ("POST", "/_table"),
+    ("POST", "/v2/models/demur/infer"),
+    ("POST", "/v2/repository/index"),
+    ("POST", "/answers"),
     ("PUT", "/cost"),
     *(
         ("GET", f"/{name}")
