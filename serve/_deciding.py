@@ -31,8 +31,8 @@ class DecidedRows:
     _span: slice
 
     def decisions(self) -> Decisions:
-        arrays = {name: each for name, each in vars(self._run).items() if each is not None}
-        return replace(self._run, **{name: each[self._span] for name, each in arrays.items()})
+        own = {name: getattr(self._run, name)[self._span] for name in self.fields}
+        return replace(self._run, probabilities=self.probabilities(), **own)
 
     def probabilities(self) -> Any:
         return None if self._run.probabilities is None else self._run.probabilities[self._span]

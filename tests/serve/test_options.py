@@ -12,7 +12,7 @@ from support import claims, complaints
 
 import demur
 from demur._runner import GraphError, Runner
-from demur.export import wrap
+from demur.export import rebuild, wrap
 
 ROWS = [{k: v for k, v in row.items() if k != "outcome"} for row in claims(40, seed=8)]
 
@@ -100,10 +100,11 @@ def test_reasons_are_those_of_python(plain, model_path):
 
 def test_a_tuned_model_gives_its_shortlists_and_its_guarantee(model_path, tmp_path):
     tuned = tmp_path / "tuned.onnx"
-    demur.tune(model_path, claims(1500, seed=3), max_error=0.15, shortlist=0.9, output=tuned)
+    tuning = demur.tune(model_path, claims(1500, seed=3), max_error=0.07, shortlist=0.9)
+    rebuild(model_path, tuned, tuning=tuning)
     with in_process(tuned) as server:
         shortlists = column(server.predict(ROWS), "shortlist")
-        assert server.http.get("/model").json()["guarantee"]["max_error"] == 0.15
+        assert server.http.get("/model").json()["guarantee"]["max_error"] == 0.07
     assert shortlists == demur.load(tuned).predict(ROWS).shortlist.tolist()
     assert any(shortlists)
 
