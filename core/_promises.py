@@ -44,7 +44,10 @@ def _threshold(card: Card) -> str:
         return f"{card.cost:g}, " + ("fixed" if card.cost_is_fixed else "can be switched")
     if card.stake_column is not None:
         return f"{card.cost:g} is the threshold in force for every row, whatever its stake."
-    return f"{card.cost:g} is the threshold in force. A review is billed at {review_cost(card):g}."
+    return (
+        f"{card.cost:g} is the threshold in force. The price of a review is {review_cost(card):g} "
+        "of a mistake's."
+    )
 
 
 def _prices(card: Card) -> str | None:

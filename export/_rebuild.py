@@ -129,7 +129,7 @@ def _at_tuned_cost(card: Card, tuning: Tuning, runner: Runner) -> Card:
 def _check_prices_fit(card: Card) -> None:
     if card.stake_column is not None and card.interface == "tensor":
         raise InputError("a stake column needs a table model, and this one takes tensors.")
-    dearest = max(map(max, card.cost_matrix or [[0]]))
+    dearest = np.max(card.cost_matrix or 0)
     if dearest and card.mistake_price not in (None, dearest):
         notices.warning(
             "The cost matrix is scaled so that its dearest mistake has the price of a mistake, "

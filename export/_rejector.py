@@ -24,8 +24,9 @@ def set_rejector(model: ModelProto, card: Card) -> None:
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     has_card = METADATA_KEY in metadata
     added_outputs = [out for out in graph.output if has_card and out.name not in OUTPUT_TYPES]
-    added_nodes = _take_nodes_after_rejector(graph)
     remove_stage(graph, REJECTOR)
+    added_nodes = _take_readers_of_outputs(graph)
+    read = [name for node in (*graph.node, *added_nodes) for name in node.input]
     _rejector_stage(card, opset_of(model)).append_to(graph)
     graph.node.extend(added_nodes)
     import_ml_if_used(model)
@@ -33,7 +34,7 @@ def set_rejector(model: ModelProto, card: Card) -> None:
     if all(value.name != "cost" for value in graph.input):
         graph.input.append(helper.make_tensor_value_info("cost", TensorProto.FLOAT, ["costs"]))
     if added_outputs:
-        _check_kept(graph, added_outputs, added_nodes)
+        _check_kept(graph, added_outputs, read)
     del graph.output[:]
     for name in outputs_of(card):
         kind = TensorProto.DataType.Value(OUTPUT_TYPES[name])
@@ -46,20 +47,21 @@ def set_rejector(model: ModelProto, card: Card) -> None:
     helper.set_model_props(model, metadata | {METADATA_KEY: card.model_dump_json()})
 
 
-def _take_nodes_after_rejector(graph: GraphProto) -> list[NodeProto]:
-    """They may read its outputs, so they have to follow the next rejector too."""
-    is_ours = [node.name.startswith(_PREFIX) for node in graph.node]
-    first = is_ours.index(True) if any(is_ours) else len(is_ours)
-    later = [node for node in graph.node[first:] if not node.name.startswith(_PREFIX)]
-    del graph.node[first:]
-    return later
+def _take_readers_of_outputs(graph: GraphProto) -> list[NodeProto]:
+    """The nodes that depend on a rejector's outputs, and so have to follow the next one too."""
+    late, positions = set(OUTPUT_TYPES), []
+    for at, node in enumerate(graph.node):
+        if late.intersection(node.input):
+            late.update(node.output)
+            positions.append(at)
+    return [graph.node.pop(at) for at in reversed(positions)][::-1]
 
 
-def _check_kept(graph: GraphProto, outputs: list[ValueInfoProto], nodes: list[NodeProto]) -> None:
+def _check_kept(graph: GraphProto, outputs: list[ValueInfoProto], read: list[str]) -> None:
     """The names inside a rejector mean something else in the next one."""
     present = {name for node in graph.node for name in node.output}
     present |= {"", *(value.name for value in (*graph.input, *graph.initializer))}
-    needed = [out.name for out in outputs] + [name for node in nodes for name in node.input]
+    needed = [out.name for out in outputs] + read
     if lost := [name for name in needed if name not in present or name.startswith(_PREFIX)]:
         raise InputError(
             f"this model has outputs that demur does not know, {listed(o.name for o in outputs)}, "

@@ -94,4 +94,4 @@ class Charges:
         return (common_stake(self.card) or 1.0) if self.stakes is None else self.stakes
 
     def _mistakes(self) -> Floats:
-        return self.price * self._stake
+        return np.multiply(self.price, self._stake, dtype=np.float64)

@@ -1,30 +1,26 @@
 """`demur.evaluate`: how a model does on labelled rows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._assess.figures import Policies, figures_of, segments_of
+from demur._assess.figures import figures_of, segments_of
 from demur._assess.independence import table_hash
+from demur._assess.policies import Policies, is_one_a_row
 from demur._assess.reading import RowReader
 from demur._assess.results import Evaluation, Figures, Segment
 from demur._assess.rows import DecidedRows
 from demur._card import Card
 from demur._collected import collected_warnings
-from demur._cost import USUAL_COSTS, check_cost, check_costs
-from demur._errors import InputError, notices, quoted
+from demur._errors import notices, quoted
 from demur._files import FilePath, check_output
 from demur._model import AnyModel, runner_of
-from demur._money import as_run, common_stake, priced, review_cost, stake_in_force
+from demur._money import common_stake
 from demur._promises import same_threshold
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data
-
-_SHORT_GRID = 12
-_LONG_GRID = 100
 
 
 def evaluate(
@@ -59,14 +55,14 @@ def evaluate(
     """
     runner, other = runner_of(model), None if against is None else runner_of(against)
     runner.reader.check_takes_tables()
-    prices: dict[str, Any] = {
-        "review_price": review_price,
-        "mistake_price": mistake_price,
-        "stake_column": stake_column,
-    }
-    own = as_run(runner.card, **prices)
-    in_force = Policies(own, other and _other_as_run(other.card, own, any(prices.values())))
-    asked = _listed(cost, in_force)
+    in_force = Policies.in_force(
+        runner.card,
+        other.card if other else None,
+        review_price=review_price,
+        mistake_price=mistake_price,
+        stake_column=stake_column,
+    )
+    own, asked = in_force.own, in_force.checked(cost)
     if report is not None:
         check_output(report, [model, data, against])
 
@@ -80,11 +76,11 @@ def evaluate(
             other=(other, in_force.other) if other and in_force.other else None,
         )
         rows = reader.read(data, csv)
-        if _is_one_a_row(cost, asked, len(reader.labelled)):
+        if is_one_a_row(cost, asked, len(reader.labelled)):
             rows = replace(rows, own_costs=asked[reader.labelled])
             policies = [in_force]
         else:
-            policies = [_at(in_force, at) for at in asked.tolist()] or _by_default(in_force)
+            policies = [in_force.at(each) for each in asked.tolist()] or in_force.with_usual_costs()
         figures, segments = figures_of(rows, policies), segments_of(rows, policies)
         is_as_tuned = rows.own_costs is None and same_threshold(runner.card, policies[0].own)
         _check_guarantee(own, rows, Figures(**figures), segments, by, is_as_tuned)
@@ -105,59 +101,6 @@ def evaluate(
 
         write_report(report, runner, policies[0].own, evaluation, rows)
     return evaluation
-
-
-def _other_as_run(card: Card, own: Card, repriced: bool) -> Card:
-    if not repriced:
-        return card
-    return as_run(
-        card,
-        review_price=own.review_price,
-        mistake_price=common_stake(own),
-        stake_column=own.stake_column,
-    )
-
-
-def _listed(cost: Any, policies: Policies) -> NDArray[np.float64]:
-    """Every cost that was asked for, checked for both models."""
-    if cost is None:
-        return np.empty(0)
-    is_several = isinstance(cost, Collection) and not isinstance(cost, str) and np.ndim(cost) > 0
-    costs = cost if is_several else [np.array(cost, object).item()]
-    for card in filter(None, (policies.own, policies.other)):
-        if len(costs) <= _SHORT_GRID:
-            costs = [check_cost(each, card) for each in costs]
-        costs = check_costs(costs, len(costs), card)
-    return np.asarray(costs)
-
-
-def _is_one_a_row(cost: object, asked: NDArray[np.float64], n_rows: int) -> bool:
-    """A grid is short or in order. A short list without repeats is one even on as many rows."""
-    steps = np.diff(asked)
-    if len(asked) != n_rows:
-        if len(asked) > _LONG_GRID and not ((steps > 0).all() or (steps < 0).all()):
-            raise InputError(
-                f"cost must be a grid in order, or one for each of {n_rows:,} rows, "
-                f"got {len(asked):,} values."
-            )
-        return False
-    if 1 < n_rows <= _SHORT_GRID and isinstance(cost, list | tuple) and len(set(asked)) == n_rows:
-        notices.warning("The costs were tried in turn. For one a row, give them as an array.")
-        return False
-    return n_rows > 1
-
-
-def _at(policies: Policies, cost: float) -> Policies:
-    other = policies.other and priced(policies.other, cost=cost)
-    return Policies(priced(policies.own, cost=cost), other)
-
-
-def _by_default(in_force: Policies) -> list[Policies]:
-    own = in_force.own
-    if own.cost_is_fixed or (in_force.other and in_force.other.cost_is_fixed):
-        return [in_force]
-    costs = dict.fromkeys([*([] if own.stake_column else [review_cost(own)]), *USUAL_COSTS])
-    return [in_force, *(_at(in_force, c) for c in costs if c != own.cost or stake_in_force(own))]
 
 
 def _check_guarantee(

@@ -1,11 +1,12 @@
 """The figures of `evaluate`, for a whole table and for each of its segments."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from demur._assess.billing import Charges, mistake_prices, thresholds
+from demur._assess.policies import Policies
 from demur._assess.results import ClassResult, Comparison, CostResult, Segment, ShortlistResult
 from demur._assess.rows import DecidedRows
 from demur._assess.statistics import (
@@ -19,14 +20,6 @@ from demur._assess.statistics import (
 from demur._card import Card
 
 _FALSE_ALARMS = 0.05
-
-
-@dataclass(frozen=True)
-class Policies:
-    """The cards by which the evaluated model and the other one decide. The first has the prices."""
-
-    own: Card
-    other: Card | None = None
 
 
 def charges_of(rows: DecidedRows, policy: Card) -> Charges:
@@ -65,7 +58,7 @@ def cost_result(rows: DecidedRows, policies: Policies) -> CostResult:
     risk = Sums.of(charges.losses(), rows.groups)
     right = Sums.of(~rows.wrong[accepted], rows.groups_of(accepted)) if accepted.any() else None
     return CostResult(
-        cost=np.mean(charges.threshold),
+        cost=float(np.mean(charges.threshold)),
         cost_per_row=np.ndim(charges.threshold) > 0,
         risk=risk.mean,
         risk_interval=risk.interval(),
@@ -74,7 +67,7 @@ def cost_result(rows: DecidedRows, policies: Policies) -> CostResult:
         accepted_accuracy=right.mean if right else None,
         accepted_accuracy_interval=right.interval() if right else None,
         never_reject_risk=charges.price.mean(),
-        reject_all_risk=np.mean(charges.review_cost),
+        reject_all_risk=float(np.mean(charges.review_cost)),
         bill=charges.bill(rows.groups),
         shortlist=_shortlist(rows, charges),
         classes=_classes(rows, charges, len(policies.own.classes)),
@@ -119,20 +112,22 @@ def _comparison(rows: DecidedRows, own: Charges, policy: Card) -> Comparison:
     losses = other.losses()
     differences = own.losses() - losses
     changed = (own.rejected != other.rejected) | (~own.rejected & (rows.guess != rows.other_guess))
-    in_money = None
+    in_money = in_money_interval = None
     if (mine := own.amounts()) is not None and (theirs := other.amounts()) is not None:
         low, high = paired_interval(mine - theirs, rows.groups)
-        in_money = low * len(rows), high * len(rows)
+        in_money = float((mine - theirs).sum())
+        in_money_interval = low * len(rows), high * len(rows)
     return Comparison(
-        cost=np.mean(other.threshold),
+        cost=float(np.mean(other.threshold)),
         cost_per_row=np.ndim(other.threshold) > 0,
         reject_rate=other.rejected.mean(),
         risk=losses.mean(),
         risk_difference=differences.mean(),
         risk_difference_interval=paired_interval(differences, rows.groups),
-        changed_decisions=np.count_nonzero(changed),
+        changed_decisions=int(changed.sum()),
         bill=other.bill(rows.groups),
-        bill_difference_interval=in_money,
+        bill_difference=in_money,
+        bill_difference_interval=in_money_interval,
     )
 
 

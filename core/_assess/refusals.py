@@ -39,7 +39,7 @@ def _in_segments(counts: Counts, max_error: float, level: float) -> str:
     for name, each in counts.segments.items():
         if guarantee.certified_cost(each, max_error, level) is None:
             is_small = each.n_rows < guarantee.fewest_rows(max_error, level)
-            could = is_small or guarantee.certified_cost(each.times(100), max_error, level)
+            could = is_small or guarantee.certified_cost(each.times(10), max_error, level)
             why = "Too few rows" if could else "Too many mistakes"
             failing[why].append(f"{quoted(name)} ({each.n_rows:,} rows)")
     return " in every segment" + "".join(

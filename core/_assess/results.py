@@ -45,6 +45,7 @@ class Comparison(_Result):
     risk_difference_interval: tuple[float, float]
     changed_decisions: int
     bill: Bill | None
+    bill_difference: float | None
     bill_difference_interval: tuple[float, float] | None
 
 

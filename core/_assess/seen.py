@@ -38,7 +38,8 @@ class TrainingTableCheck:
             return
         self._parts.seek(0)
         parts = [pickle.load(self._parts) for _ in range(self._n_parts)]
-        if Inputs(*map(np.concatenate, zip(*parts, strict=True))).content_hash() == card.data_hash:
+        numbers, categories = map(np.concatenate, zip(*parts, strict=True))
+        if Inputs(numbers, categories).content_hash() == card.data_hash:
             notices.warning(
                 "%s is the %s table of this model, so the results are too good and guarantee "
                 "nothing. Use rows that it has not seen%s.",

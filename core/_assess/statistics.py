@@ -35,7 +35,7 @@ class Sums:
             squares = total if values.dtype == bool else float(np.square(values, dtype=float).sum())
             return cls(n, n, total, n, total, squares)
         sizes, totals = np.bincount(groups).astype(np.float64), np.bincount(groups, values)
-        products = sizes @ sizes, sizes @ totals, totals @ totals
+        products = float(sizes @ sizes), float(sizes @ totals), float(totals @ totals)
         return cls(float(np.count_nonzero(sizes)), len(values), totals.sum(), *products)
 
     @classmethod

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from html import escape
 
-from demur._assess.results import CostResult, Evaluation, Tuning
+from demur._assess.results import Comparison, CostResult, Evaluation, Tuning
 from demur._errors import quoted
 from demur._notebook import as_html
 from demur._promises import CHEAPEST_GUESS, amount, guarantee_words, shortlist_words
@@ -138,7 +138,7 @@ def _closing_lines(evaluation: Evaluation) -> list[str]:
     return lines + [CHEAPEST_GUESS] * evaluation.priced
 
 
-def _cost(at: CostResult) -> str:
+def _cost(at: CostResult | Comparison) -> str:
     return "per row" if at.cost_per_row else f"{at.cost:g}"
 
 
@@ -162,15 +162,20 @@ def _baselines(at: CostResult) -> Row:
 
 
 def _comparison(at: CostResult, risk: str) -> Row:
-    assert at.against is not None
     other = at.against
+    assert other is not None
+    its = {f"its {risk}": f"{other.risk:.4f}"}
+    difference = _ranged(other.risk_difference, other.risk_difference_interval, "{:+.4f}".format)
+    if other.bill:
+        its = {"its bill": amount(other.bill.total)}
+        difference = _ranged(
+            other.bill_difference, other.bill_difference_interval, "{:+,.2f}".format
+        )
     return {
         "cost": _cost(at),
-        "its cost": "per row" if other.cost_per_row else f"{other.cost:g}",
-        f"its {risk}": f"{other.risk:.4f}",
-        "difference": _ranged(
-            other.risk_difference, other.risk_difference_interval, "{:+.4f}".format
-        ),
+        "its cost": _cost(other),
+        **its,
+        "difference": difference,
         "changed decisions": f"{other.changed_decisions:,}",
     }
 

@@ -103,7 +103,10 @@ def test_a_tuned_threshold_is_billed_at_the_price_and_the_other_model_runs_at_it
     assert result.against.risk * len(ROWS) == pytest.approx(bill_of(old, 0.2, 1))
     assert result.against.changed_decisions == (new.prediction != old.prediction).sum()
 
-    in_money = demur.evaluate(tuned, ROWS, review_price=5, mistake_price=50).costs[0]
+    prices = {"review_price": 5, "mistake_price": 50}
+    in_money = demur.evaluate(tuned, ROWS, against=model_path, **prices).costs[0]
+    old = demur.load(model_path).predict(ROWS, 0.1)
+    assert in_money.against.bill_difference == bill_of(new, 5, 50) - bill_of(old, 5, 50)
     assert in_money.bill.total == pytest.approx(bill_of(new, 5, 50))
 
 

@@ -194,6 +194,8 @@ def test_unknown_card_keys_and_outputs_are_kept(model_path, out):
     row = {"numbers": [[300.0, 30.0]], "categories": [["north", "1"]], "cost": [0.1]}
     confidence, extra = session.run(["confidence", "extra"], row)
     assert extra == -confidence < 0
+    rebuild(out, out, numeric_only=True)
+    assert onnxruntime.InferenceSession(out).get_outputs()[-1].name == "extra"
 
 
 def test_an_output_that_cannot_be_kept_is_refused(model_path, out):
