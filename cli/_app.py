@@ -5,36 +5,56 @@ import logging
 import os
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from demur._errors import InputError, MissingExtraError, notices
-from demur.cli._demo import demo
-from demur.cli._evaluate import evaluate
-from demur.cli._export import export
-from demur.cli._inspect import inspect
-from demur.cli._monitor import monitor
 from demur.cli._printing import say, unless_gone
-from demur.cli._review import review
-from demur.cli._score import score
-from demur.cli._serve import bento, serve
-from demur.cli._train import train
-from demur.cli._tune import tune
 
-app = typer.Typer(
-    help='A classifier for tables that knows when to say "I don\'t know".',
-    epilog="Example: demur train claims.csv --target outcome --cost 0.1 -o model.onnx",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (demo, train, score, evaluate, tune, export, inspect, serve, bento, monitor):
-    app.command()(command)
-app.add_typer(review, name="review")
+# Each command, in the order of the help, and the module that has it under that name.
+_COMMANDS = {
+    "demo": "_demo",
+    "train": "_train",
+    "score": "_score",
+    "evaluate": "_evaluate",
+    "tune": "_tune",
+    "export": "_export",
+    "inspect": "_inspect",
+    "serve": "_serve",
+    "bento": "_serve",
+    "monitor": "_monitor",
+    "review": "_review",
+}
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """With every command, or with just the one that is about to run."""
+    app = typer.Typer(
+        help='A classifier for tables that knows when to say "I don\'t know".',
+        epilog="Example: demur train claims.csv --target outcome --cost 0.1 -o model.onnx",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_options)
+    for name in [only] if only in _COMMANDS else _COMMANDS:
+        command = getattr(import_module(f"demur.cli.{_COMMANDS[name]}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command()(command)
+    return app
+
+
+def __getattr__(name: str) -> typer.Typer:
+    if name != "app":
+        raise AttributeError(name)
+    return build_app()
 
 
 def _print_version(wanted: bool) -> None:
@@ -45,7 +65,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -78,7 +97,7 @@ def main() -> None:
         if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:  # nohup
             signal.signal(stop, _leave)
     try:
-        app(prog_name="demur")
+        build_app(next(iter(sys.argv[1:]), None))(prog_name="demur")
     except (InputError, MissingExtraError, OSError) as error:
         say(f"error: {error}")
         with unless_gone(sys.stdout):  # it may be what is full

@@ -1,9 +1,11 @@
 """`demur score`."""
 
+import gc
 import os
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -25,6 +27,21 @@ from demur.cli._options import (
     csv_format,
 )
 from demur.cli._printing import percent, showing_progress, unless_gone
+
+if TYPE_CHECKING:
+    from demur import Summary
+
+
+def _imported() -> Callable[..., "Summary"]:
+    """`demur.score`. On a small file, starting is nearly all the work."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package
+    gc.disable()  # imports make many objects and no garbage
+    from demur import score
+
+    gc.freeze()
+    gc.enable()
+    return score
 
 
 def score(
@@ -94,18 +111,16 @@ def score(
 
     Example: demur score model.onnx new.csv --cost 0.2 -o scored.csv --rejects review.csv
     """
-    import demur
-
     to_standard_output = output in (None, "-", "/dev/stdout")
     if to_standard_output and sys.__stdout__ is None:
         raise InputError("cannot write to standard output: it is closed. Name a file with -o.")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin
+    score_tables = _imported()
     rows_go_to_screen = to_standard_output and sys.stdout.isatty()
     progress = nullcontext() if rows_go_to_screen else showing_progress("Scored", as_share=False)
     summary = None
     # `| head` has what it came for, which is no failure.
     with suppress(BrokenPipeError) if to_standard_output else nullcontext(), progress as show:
-        summary = demur.score(
+        summary = score_tables(
             model,
             data,
             output,

@@ -3,24 +3,23 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from demur._card import Card
 from demur._errors import InputError, listed, notices, quoted
 from demur._kinds import column_of, is_raw_text
+from demur._raw_columns import read_raw
 from demur._records import category_texts, cells_by_row, number_matrix, raw_text
 from demur._spellings import number_style, vocabulary_of
-from demur._table.arrays import Column, scalar
-from demur._table.cells import Vocabulary, distinct_text, is_numeric, plain
-from demur._table.dialect import Dialect, Marks
+from demur._table.cells import Vocabulary, distinct_text
+from demur._table.dialect import Dialect
 from demur._table.number_cells import why_unreadable
 from demur._table.number_columns import read_numbers
 from demur._table.table import Table, find_columns, fold
@@ -97,21 +96,18 @@ class InputReader:
         for values, name, position in zip(numbers, card.numbers, positions, strict=False):
             values[:] = read_numbers(table, position, card.missing_markers, self._styles[name])
 
-        unreadable = {}
-        bad = np.isinf(numbers)
-        for row in np.flatnonzero(bad.any(axis=0)).tolist():
-            at = int(bad[:, row].argmax())
-            why = why_unreadable(columns[at][row].as_py(), table.dialect)
-            unreadable[row] = f"column {quoted(card.numbers[at])}: {why}"
-            if not keep_unreadable:
-                raise InputError(f"{table.place(row)}, {unreadable[row]}.")
+        unreadable = self._unreadable(
+            numbers.T,
+            lambda row, at: why_unreadable(columns[at][row].as_py(), table.dialect),
+            None if keep_unreadable else table.place,
+        )
 
         categories = np.empty((len(table), len(card.categories)), object)
         unknown, null = Counter[str](), math.nan if table.from_pandas else None
         for at, vocabulary in enumerate(self._vocabularies):
             name, column = card.categories[at], columns[len(card.numbers) + at]
             if name in self._raw:
-                categories[:, at] = self._raw_texts(name, column, table)
+                categories[:, at] = read_raw(self._raw[name], column, table)
                 continue
             texts, indices = distinct_text(column, vocabulary, null=null)
             if table.from_pandas and column.null_count and vocabulary.null_words:
@@ -127,18 +123,6 @@ class InputReader:
         """Cells of one numeric column that came as text. One that cannot be read is infinite."""
         cells = Table("the rows", pa.table([texts], [name]), np.arange(len(texts)), dialect)
         return read_numbers(cells, 0, self._card.missing_markers, self._styles[name])
-
-    def _raw_texts(self, name: str, column: Column, table: Table) -> NDArray[np.object_]:
-        raw, column = self._raw[name], plain(column)
-        if raw.kind.name == "text" and pa.types.is_string(column.type):  # seldom repeats
-            trimmed = pc.utf8_trim_whitespace(column).fill_null(scalar(""))
-            return np.array(trimmed.to_pylist(), object)
-        dialect = table.dialect or Dialect()
-        shown = dialect.marks.get(name, Marks()).decimal or None
-        decimal = dialect.decimal if dialect.decimal_is_stated else shown
-        decimal = "." if is_numeric(column) else decimal
-        texts, indices = distinct_text(column)
-        return np.array([raw.respelt(text, decimal) for text in texts], object)[indices]
 
     def from_records(
         self,
@@ -171,14 +155,11 @@ class InputReader:
         """Values in the card's order: those of its `numbers` by row, and the rest by column."""
         card = self._card
         values = number_matrix(numbers, card.numbers, partial(self.numbers_of, dialect=dialect))
-        unreadable = {}
-        if (bad := np.isinf(values)).any():
-            for row in np.flatnonzero(bad.any(axis=1)).tolist():
-                at = int(bad[row].argmax())
-                why = why_unreadable(numbers[row][at], dialect)
-                unreadable[row] = f"column {quoted(card.numbers[at])}: {why}"
-                if not keep_unreadable:
-                    raise InputError(f"row {row}, {unreadable[row]}.")
+        unreadable = self._unreadable(
+            values,
+            lambda row, at: why_unreadable(numbers[row][at], dialect),
+            None if keep_unreadable else "row {}".format,
+        )
 
         texts, unknown = np.empty((len(values), len(categories)), object), Counter[str]()
         for at, (name, cells) in enumerate(zip(card.categories, categories, strict=True)):
@@ -188,6 +169,22 @@ class InputReader:
             if not raw and (new := set(column) - vocabulary.known - {""}):
                 unknown[name] = sum(text in new for text in column)
         return Inputs(values, texts, unreadable, unknown, frozenset(absent))
+
+    def _unreadable(
+        self,
+        numbers: NDArray[np.float64],
+        why: Callable[[int, int], str],
+        stop_at: Callable[[int], str] | None,
+    ) -> dict[int, str]:
+        """What is wrong with each bad row. With `stop_at`, the first one is an error there."""
+        unreadable = {}
+        if (bad := np.isinf(numbers)).any():
+            for row in np.flatnonzero(bad.any(axis=1)).tolist():
+                at = int(bad[row].argmax())
+                unreadable[row] = f"column {quoted(self._card.numbers[at])}: {why(row, at)}"
+                if stop_at:
+                    raise InputError(f"{stop_at(row)}, {unreadable[row]}.")
+        return unreadable
 
 
 def _lost_to_pandas(name: str, vocabulary: Vocabulary) -> str:

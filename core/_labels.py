@@ -13,7 +13,7 @@ def read_labels(
 ) -> tuple[NDArray[np.object_], NDArray[np.bool_]]:
     """Each row's label as text, and which rows have one. Only an empty cell is no label.
 
-    With no vocabulary, spellings of one value, such as `1` and `1.0`, become the commonest.
+    With no vocabulary, spellings of one value, such as `1` and `1.0`, are one label.
     """
     column = table.cells.column(table.find(target))
     texts, indices = (

@@ -22,10 +22,11 @@ def learn_spellings(card: Card, table: Table) -> dict[str, Any]:
 
 
 def number_style(card: Card, name: str) -> NumberStyle | None:
-    """A card without styles still has a familiar range, whose middle third training saw."""
-    if name in card.number_styles:
-        return card.number_styles[name]
-    familiar = card.familiar.get(name, Familiar())
+    return card.number_styles.get(name) or style_within(card.familiar.get(name, Familiar()))
+
+
+def style_within(familiar: Familiar) -> NumberStyle | None:
+    """What a familiar range tells of a column: training saw its middle third."""
     if familiar.low is None or familiar.high is None:
         return None
     third = familiar.high / 3 - familiar.low / 3
@@ -37,5 +38,5 @@ def number_style(card: Card, name: str) -> NumberStyle | None:
 
 def vocabulary_of(card: Card, name: str) -> Vocabulary:
     was_never_missing = not card.familiar.get(name, Familiar()).missing
-    had_empty = getattr(card, "had_empty", {}).get(name, False if was_never_missing else None)
+    had_empty = card.had_empty.get(name, False if was_never_missing else None)
     return Vocabulary(card.known_categories[name], had_empty=had_empty)

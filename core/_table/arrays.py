@@ -65,9 +65,21 @@ def whole(column: Column) -> pa.Array:
 
 def joined(text: pa.Array) -> bytes:
     """The values of a string or binary array, end to end."""
-    _, offsets, data = text.buffers()
-    start, end = np.frombuffer(offsets, np.int32)[[text.offset, text.offset + len(text)]]
-    return data[start:end].to_pybytes()
+    offsets = _offsets(text)
+    return text.buffers()[2][offsets[0] : offsets[-1]].to_pybytes()
+
+
+def first_bytes(text: pa.Array) -> NDArray[np.uint8]:
+    """Of each value that is not empty."""
+    offsets = _offsets(text)
+    starts = offsets[:-1][offsets[1:] > offsets[:-1]]
+    return np.frombuffer(text.buffers()[2] or b"", np.uint8)[starts]
+
+
+def _offsets(text: pa.Array) -> NDArray[np.int32]:
+    if not len(text):
+        return np.zeros(1, np.int32)
+    return np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
 
 
 def _bits(flags: NDArray[np.bool_]) -> pa.Buffer:

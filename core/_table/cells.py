@@ -128,15 +128,16 @@ def distinct_text(
 
 
 def distinct_categories(column: Column) -> tuple[NDArray[np.object_], NDArray[np.int32]]:
-    """As `distinct_text`, for learning from: spellings with one meaning become the commonest."""
+    """As `distinct_text`, for learning from: spellings with one meaning become the commonest,
+    and `1.0` gives way to `1`."""
     texts, indices = distinct_text(column)
     meanings = [meaning(text) for text in texts]
     if _is_boolean(meanings):
         meanings = [_BOOLEANS.get(text, text) for text in meanings]
     counts = np.bincount(indices, minlength=len(texts))
-    ranked = sorted(range(len(texts)), key=lambda at: (counts[at], -len(texts[at]), texts[at]))
-    commonest = {meanings[at]: texts[at] for at in ranked}
-    return _merged([commonest[key] for key in meanings], indices)
+    ranks = [(not _WHOLE.fullmatch(text), n, text) for text, n in zip(texts, counts, strict=True)]
+    chosen = {key: text for (*_, text), key in sorted(zip(ranks, meanings, strict=True))}
+    return _merged([chosen[key] for key in meanings], indices)
 
 
 def _merged(

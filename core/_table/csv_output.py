@@ -62,7 +62,7 @@ class _Lines:
         found = None if self.verbatim or not texts else formulas(pa.concat_arrays(texts))
         if found is None or not found.true_count:
             return typed
-        rows = to_numpy(found).reshape(-1, len(table)).any(axis=0)
+        rows = to_numpy(found).reshape(-1, len(table)).sum(axis=0) > 0
         return pc.replace_with_mask(typed, from_numpy(rows), self._rewritten(table.filter(rows)))
 
     def _rewritten(self, table: Table) -> pa.Array:

@@ -1,17 +1,21 @@
 """The apostrophe that keeps a spreadsheet from running a cell, put on and taken off again."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from demur._table.arrays import scalar
+from demur._table.arrays import first_bytes, from_numpy, scalar
 
 # A cell that has apostrophes of its own gets one more, so that it too reads back as it was.
 _FORMULA = r"^'*(\s*[=@]|\s*[-+]\s*\S|[\t\r])"
 _SIGNED_NUMBER = "^'*\\s*[-+][$€£¥]? ?[.,]?\\d[\\d.,' \u00a0\u202f]*([eE][-+]?\\d+)?[%$€£¥]?\\s*$"
+_MAY_START = np.array([chr(byte) in "'=@+- \t\n\f\r" for byte in range(256)])
 
 
 def formulas(text: pa.Array) -> pa.Array:
     """Which cells a spreadsheet would run."""
+    if not _MAY_START[first_bytes(text)].any():  # ten times as fast as the pattern
+        return from_numpy(np.zeros(len(text), bool))
     suspects = pc.match_substring_regex(text, _FORMULA)
     if not suspects.true_count:
         return suspects

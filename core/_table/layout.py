@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice, pairwise, zip_longest
 
 from demur._card import MISSING_MARKERS
@@ -38,8 +39,9 @@ class Row:
 def sniff(head: str, origin: str, stated: CsvFormat, *, needs_bom: bool) -> Layout:
     """The layout of the file that starts with the whole lines in `head`."""
     announced = re.match(r'\s*"?sep=(.)"?[,;\t]*(\r\n?|\n)', head, re.IGNORECASE)
-    delimiter = stated.delimiter or (announced[1] if announced else _delimiter(head))
-    rows = _sample(head, delimiter)[bool(announced) :]
+    sample = cache(partial(_sample, head))
+    delimiter = stated.delimiter or (announced[1] if announced else _delimiter(head, sample))
+    rows = sample(delimiter)[bool(announced) :]
     if stated.names is not None:
         names, n_above = list(stated.names), int(bool(announced))
     elif rows:
@@ -69,7 +71,7 @@ def _sample(head: str, delimiter: str) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(head)))
     lines = io.StringIO(head, newline="")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
-    rows = (Row([cell.strip() for cell in cells], reader.line_num) for cells in reader)
+    rows = (Row(list(map(str.strip, cells)), reader.line_num) for cells in reader)
     sample = []
     for row in islice((row for row in rows if any(row.cells)), SAMPLE_ROWS):
         sample.append(row)
@@ -84,15 +86,15 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _delimiter(head: str) -> str:
+def _delimiter(head: str, sample: Callable[[str], list[Row]]) -> str:
     """The delimiter that splits the most rows into the same number of cells."""
 
     def regularity(delimiter: str) -> tuple[float, bool]:
-        rows = _sample(head, delimiter)
+        rows = sample(delimiter)
         count, width = _usual_width([row for row in rows if len(row.cells) > 1])
         return count / max(len(rows), 1), width > 2
 
-    first, *others = _sample(head, ",") or [Row([], 0)]
+    first, *others = sample(",") or [Row([], 0)]
     is_one_name = len(first.cells) == 1 and not set(first.cells[0]) & set(DELIMITERS)
     if is_one_name and all(NUMBER_LIKE.fullmatch(",".join(r.cells)) for r in others):
         return ";" if any(len(row.cells) > 1 for row in others) else ","  # one column of numbers

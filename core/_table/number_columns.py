@@ -32,7 +32,10 @@ def read_numbers(
     trained: NumberStyle | None = None,
 ) -> NDArray[np.float64]:
     """A column as float64. A missing cell is NaN, and one that cannot be read is infinite."""
-    column, dialect = plain(table.cells.column(position)), table.dialect or Dialect()
+    column = table.cells.column(position)
+    if pa.types.is_float64(column.type):
+        return to_numpy(column)
+    column, dialect = plain(column), table.dialect or Dialect()
     if is_numeric(column):
         return as_numbers(column)
     text = column if pa.types.is_string(column.type) else from_texts(as_text(column))

@@ -42,6 +42,8 @@ def split_records(
     """With no delimiter, quotes mean nothing and each line is a record."""
     pending, line = b"", 1
     for block, is_last in _with_last(blocks):
+        if is_last and not pending:
+            return
         data = pending + block
         offsets = _line_offsets(data)
         skipped = min(max(n_lines_to_skip - line + 1, 0), len(offsets) - 1)

@@ -28,6 +28,7 @@ class Table:
         objects: each row of a JSON Lines file as it was typed.
         categorical: the columns that a data frame has declared to be categories.
         from_pandas: a null may have been a word such as NULL before pandas read it.
+        from_workbook: a number may be the fraction behind a percentage.
         noticed: what has been said about this table, shared by all its parts.
     """
 
@@ -40,6 +41,7 @@ class Table:
     objects: pa.Array | None = None
     categorical: frozenset[str] = frozenset()
     from_pandas: bool = False
+    from_workbook: bool = False
     noticed: set[str] = field(default_factory=set)
 
     def __len__(self) -> int:

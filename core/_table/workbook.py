@@ -40,7 +40,7 @@ def open_workbook(file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int)
             found.update(map(type, values))
     schema = pa.schema(zip(names, map(common_type, types), strict=True))
     dialect = typed_dialect(stated)
-    start = Table(origin, no_rows(schema), np.empty(0, np.int64), dialect)
+    start = Table(origin, no_rows(schema), np.empty(0, np.int64), dialect, from_workbook=True)
 
     def parts() -> Iterator[Part]:
         for lines, columns in _blocks(sheet, n_rows_above, rows_a_part(len(names), max_rows)):

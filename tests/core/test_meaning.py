@@ -8,13 +8,14 @@ import pyarrow as pa
 import pytest
 
 from demur import Card, CsvFormat
-from demur._card import Familiar
+from demur._card import Familiar, Kind
 from demur._inputs import InputReader
 from demur._labels import read_labels
 from demur._spellings import learn_spellings
 from demur._table.cells import Vocabulary, as_text
 from demur._table.number_columns import read_numbers
 from demur._table.sources import Upload, read_table
+from demur._table.writing import write_rows
 
 BAD = np.inf
 DECOMPOSED = unicodedata.normalize("NFD", "île")
@@ -118,7 +119,7 @@ def test_typed_columns_read_as_the_text_that_they_stand_for():
 @pytest.mark.parametrize(
     ("labels", "expected"),
     [
-        (["1.0", "1", "0.0", "01"], ["1", "1", "0.0", "01"]),
+        (["1.0", "1.0", "1", "0.0", "01"], ["1", "1", "1", "0.0", "01"]),
         (["TRUE", "True", "True", "1", "0"], ["True"] * 4 + ["0"]),
         (["île", DECOMPOSED, "île", "ÎLE"], ["île"] * 3 + ["ÎLE"]),
     ],
@@ -146,6 +147,23 @@ def test_the_word_is_missing_where_pandas_had_taken_it_out_of_the_training_rows(
     reader = reader_trained_on("c,k\n,1\na,1\n", known={"c": ["a"]})
     inputs = reader.from_table(table("c,k\nNULL,1\n"))
     assert (inputs.categories[0, 0], inputs.unknown) == ("", {})
+
+
+def test_the_fraction_behind_a_spreadsheets_percentage_is_that_percentage(tmp_path, caplog):
+    card = card_with(
+        categories=["rate"],
+        known_categories={"rate": []},
+        kinds={"rate": Kind(name="quantity", spelling="%")},
+        familiar={"rate": Familiar(low=-100, high=200)},
+    )
+
+    def read(data):
+        return InputReader(card).from_table(read_table(data)).categories[:, 0].tolist()
+
+    assert (read(pa.table({"rate": [83.7, 0.5]})), caplog.text) == (["83.7", "0.5"], "")
+    write_rows(tmp_path / "book.xlsx", fractions := pa.table({"rate": [0.837, 0.07]}))
+    assert (read(tmp_path / "book.xlsx"), read(fractions)) == (["83.7", "7"], ["0.837", "0.07"])
+    assert "read as 50%" in caplog.text and "read as 0.5%" in caplog.text
 
 
 def test_a_frame_keeps_its_named_index_and_says_which_columns_are_categories(tmp_path):

@@ -14,7 +14,9 @@ from support import claims, read_csv, write_csv
 import demur
 from demur import InputError
 from demur._runner import Runner
+from demur._scored import find_scored
 from demur.review import monitor
+from demur.train import fit
 
 ADDED = ["prediction", "best_guess", "confidence", "rejected", "reason", "detail"]
 HEADER = "amount,age,region,channel"
@@ -108,6 +110,17 @@ def test_prices_give_each_row_the_cost_of_its_stake(scored):
         scored(HEADER + "\n", stake_column="stake", **prices)
 
 
+def test_reasons_shortlists_and_ids_are_columns_that_training_knows(model_path, tmp_path):
+    model, rows, output = tmp_path / "tuned.onnx", claims(50, seed=2), tmp_path / "out.csv"
+    demur.tune(model_path, claims(600, seed=1), shortlist=0.9, output=model)
+    demur.score(model, rows, output, explain=2, log=tmp_path / "log.db", probabilities=True)
+    written, expected = read_csv(output), demur.load(model).predict(rows, explain=2)
+    assert [row["because_1"] for row in written] == [str(row[0]) for row in expected.because]
+    assert [row["shortlist"] for row in written] == [" | ".join(row) for row in expected.shortlist]
+    assert any(row["shortlist"] for row in written)
+    assert find_scored(list(written[0])) == [list(written[0])[len(rows[0]) :]]
+
+
 def test_a_log_gets_each_decision_once_and_nothing_from_a_failed_run(scored, tmp_path):
     content = f"id,{HEADER}\n" + "".join(f"00{i},300,40,north,1\n" for i in range(3))
     options = {"log": tmp_path / "log.db", "id_column": "id", "spot_check": 0.5}
@@ -123,6 +136,11 @@ def test_a_log_gets_each_decision_once_and_nothing_from_a_failed_run(scored, tmp
     for taken in "in.csv", "out.csv":
         with pytest.raises(InputError, match="same file"):
             scored(content, log=tmp_path / taken)
+
+
+def test_a_trained_model_needs_no_file(claims_csv, tmp_path):
+    trained = fit(claims(100), "outcome", preset="fast")
+    assert demur.score(trained, claims_csv, tmp_path / "out.csv").rows == 600
 
 
 def test_parts_are_sized_by_what_comes_out(model_path, tmp_path):
