@@ -12,9 +12,10 @@ from common import HERE, RESULTS, covtype, print_table
 
 os.environ.setdefault("BENTOML_DO_NOT_TRACK", "True")
 sys.path.insert(0, str(HERE.parent / "tests"))
-from serving import Server, serving, started, wait_until
+from postgres import Postgres
+from serving import Server, free_port, serving, started, wait_until
 
-__all__ = ["Server", "serving", "started", "wait_until"]
+__all__ = ["Postgres", "Server", "free_port", "serving", "started", "wait_until"]
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:

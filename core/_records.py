@@ -28,6 +28,8 @@ _PLAIN_NUMBERS = {float, int, type(None)}
 
 def cells_by_row(rows: Sequence[Any], columns: Sequence[str]) -> tuple[list[Any], list[str]]:
     """Each row's cells in these columns, with None for an absent key, and the columns of no row."""
+    if not columns:
+        return [()] * len(rows), []
     if len(columns) > 1 and set(map(type, rows)) <= {dict}:
         with suppress(KeyError):
             return list(map(itemgetter(*columns), rows)), []

@@ -71,7 +71,7 @@ class RowReader:
                     raise InputError(f"row {index}, {faults[index]}.")
         inputs = self._reader.from_records(rows, keep_unreadable=keep_unreadable)
         inputs.unreadable.update(faults)
-        cells, absent = cells_by_row(rows, self.kept_columns) if self.kept_columns else ([], [])
+        cells, absent = cells_by_row(rows, self.kept_columns)
         columns = zip(self.kept_columns, zip(*cells, strict=True), strict=False)
         return ReadRows(inputs, {name: list(each) for name, each in columns if name not in absent})
 
