@@ -1,12 +1,13 @@
 """All that differs between SQLite and PostgreSQL."""
 
 import re
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, OperationalError
 
 from demur._errors import InputError, needs_extra
 from demur._files import FilePath, check_output
@@ -34,6 +35,7 @@ class SQLite:
             raise InputError(f"cannot read the log {path}: the file does not exist.")
         self.name = str(path)
         self._path = path.resolve()
+        self._patience = patience
         self._inode: int | None = None
         url = URL.create("sqlite", database=str(self._path))
         self.engine = create_engine(url, connect_args={"timeout": patience}, max_overflow=-1)
@@ -51,8 +53,17 @@ class SQLite:
             raise OSError(0, "another file has taken its place")
 
     def prepare(self) -> None:
+        """Turn on the write-ahead log, with which readers block no writer."""
+        deadline = time.monotonic() + self._patience
         with self.engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers block no writer
+            while True:
+                try:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                    return
+                except OperationalError as error:  # SQLite does not itself wait for this lock
+                    if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.02)
 
     def begin(self, connection: Connection, *, writing: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")

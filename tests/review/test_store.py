@@ -3,6 +3,7 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Timer
 
 import pytest
 from logs import entry_of, inputs_of, log
@@ -144,3 +145,15 @@ def test_reading_makes_no_log_and_writing_spares_another_file(tmp_path):
     with pytest.raises(InputError, match="holds no demur log"):
         review.monitor(tmp_path / "other.db")
     assert {path.name for path in tmp_path.iterdir()} == {"claims.csv", "other.db"}
+
+
+def test_a_new_file_waits_for_another_program_that_is_setting_it_up(tmp_path):
+    Store(tmp_path / "log.db", create=True).close()
+    with closing(sqlite3.connect(tmp_path / "log.db", check_same_thread=False)) as other:
+        other.executescript("PRAGMA journal_mode = DELETE; BEGIN IMMEDIATE")
+        finish = Timer(0.3, other.rollback)
+        finish.start()
+        try:
+            Store(tmp_path / "log.db", create=True).close()
+        finally:
+            finish.join()
