@@ -15,6 +15,6 @@ if (!rowsPath) {
 }
 const model = await openModel(ort, await readFile(modelPath));
 const rows = JSON.parse(await readFile(rowsPath, "utf8"));
-for (const result of await model.decide(rows, Number(cost ?? model.card.cost))) {
+for (const result of await model.decide(rows, cost === undefined ? undefined : Number(cost))) {
   console.log(JSON.stringify(result));
 }

@@ -7,17 +7,20 @@ export async function openModel(ort, bytes) {
   }
   const session = await ort.InferenceSession.create(bytes);
 
+  const numbers = card.numbers.map((name) => numberReader(card, name));
+  const categories = card.categories.map((name) => categoryReader(card, name));
+
   // `rows` is a list of objects by column name. `cost` is one number, or one for each row.
-  async function decide(rows, cost = card.cost) {
-    const tensor = (type, names, read) =>
+  async function decide(rows, cost = costsInForce(card, rows)) {
+    const tensor = (type, readers) =>
       new ort.Tensor(
         type,
-        rows.flatMap((row) => names.map((name) => read(row, name, card))),
-        [rows.length, names.length],
+        rows.flatMap((row) => readers.map((read) => read(row))),
+        [rows.length, readers.length],
       );
     const feed = { cost: new ort.Tensor("float32", [cost].flat()) };
-    if (card.numbers.length) feed.numbers = tensor("float64", card.numbers, number);
-    if (card.categories.length) feed.categories = tensor("string", card.categories, category);
+    if (numbers.length) feed.numbers = tensor("float64", numbers);
+    if (categories.length) feed.categories = tensor("string", categories);
     const outputs = await session.run(feed);
     return rows.map((_, at) => ({
       prediction: outputs.prediction.data[at],
@@ -29,27 +32,75 @@ export async function openModel(ort, bytes) {
   return { card, decide };
 }
 
-function text(row, name) {
-  if (!(name in row)) throw new Error(`A row lacks the column ${name}.`);
-  return String(row[name] ?? "").trim();
-}
+const NULL_WORDS = ["NULL", "null", "None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan"];
+const DIGITS = new Map([["true", "1"], ["false", "0"]]);
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 
-// A number or a boolean stands for the category that equals it, such as "True" for true.
-function category(row, name, card) {
-  const cell = text(row, name);
-  const spellings = [cell];
-  if (row[name] === true) spellings.push("True", "TRUE");
-  if (row[name] === false) spellings.push("False", "FALSE");
-  if (Number.isInteger(row[name])) spellings.push(`${cell}.0`);
-  return spellings.find((spelling) => card.known_categories[name].includes(spelling)) ?? cell;
+const text = (cell) => String(cell ?? "").replace(/^\p{White_Space}+|\p{White_Space}+$/gu, "");
+
+function cellOf(row, name) {
+  if (!(name in row)) throw new Error(`A row lacks the column ${name}.`);
+  return row[name];
 }
 
 // Number() gives NaN for a typing error, which would pass as a missing value.
-function number(row, name, card) {
-  const cell = text(row, name);
-  if (card.missing_markers.includes(cell)) return NaN;
-  if (Number.isNaN(Number(cell))) throw new Error(`${name} must be a number, got ${cell}.`);
-  return Number(cell);
+function numberReader(card, name) {
+  const style = card.number_styles?.[name];
+  return (row) => {
+    const cell = text(cellOf(row, name));
+    if (card.missing_markers.includes(cell)) return NaN;
+    const digits = (style?.whole && style.largest === 1 && DIGITS.get(cell.toLowerCase())) || cell;
+    if (!NUMBER.test(digits)) throw new Error(`${name} must be a number, got ${cell}.`);
+    return Number(digits);
+  };
+}
+
+// The same for TRUE and true, for 1.0 and 1, and for an accent in one or two characters.
+function meaning(spelling) {
+  const bare = spelling.replace(/^'(?=[=@+-])/, "").replace(/^(-?\d+)\.0+$/, "$1");
+  return DIGITS.has(bare.toLowerCase()) ? bare.toLowerCase() : bare.normalize("NFC");
+}
+
+// Gives a row's text for a column of `categories`: a known category, if one means the same.
+function categoryReader(card, name) {
+  const kind = card.kinds?.[name];
+  if (["text", "date", "quantity"].includes(kind?.name)) {
+    // The graph reads these itself.
+    return ({ [name]: cell }) => (typeof cell === "number" ? text(cell).replace(".", kind.decimal) : text(cell));
+  }
+  const known = new Set(card.known_categories[name]);
+  const byMeaning = new Map([...known].sort().reverse().map((spelling) => [meaning(spelling), spelling]));
+  const yesOrNo = [...NULL_WORDS, ...[...DIGITS].flat()];
+  if ([...byMeaning.keys()].every((key) => yesOrNo.includes(key))) {
+    for (const pair of DIGITS) {
+      const found = byMeaning.get(pair[0]) ?? byMeaning.get(pair[1]);
+      for (const key of pair) if (found && !byMeaning.has(key)) byMeaning.set(key, found);
+    }
+  }
+  const hadEmpty = card.had_empty?.[name];
+  const nullWords = NULL_WORDS.filter((word) => known.has(word));
+  if (hadEmpty && !nullWords.length) for (const word of NULL_WORDS) byMeaning.set(word, "");
+  const forNull = hadEmpty === false && nullWords.length === 1 && nullWords[0] !== "NA" ? nullWords[0] : "";
+
+  return (row) => {
+    const cell = cellOf(row, name);
+    const spelling = cell === null ? forNull : text(cell);
+    if (known.has(spelling)) return spelling;
+    // A number has no spelling, so 2.5 may be "2.50".
+    const equal = typeof cell === "number" ? [...known].filter((k) => NUMBER.test(k) && Number(k) === cell) : [];
+    return equal.length === 1 ? equal[0] : (byMeaning.get(meaning(spelling)) ?? spelling);
+  };
+}
+
+export const hasStakes = (card) => Boolean(card.stake_column) && card.review_cost === null;
+
+// The card's cost, or the price of a review over each row's stake.
+function costsInForce(card, rows) {
+  if (!hasStakes(card)) return card.cost;
+  const { stake_column: name, review_price: price } = card;
+  const stakes = rows.map(numberReader(card, name));
+  if (!stakes.every((stake) => stake >= 0)) throw new Error(`${name} must be an amount of at least 0 in every row.`);
+  return stakes.map((stake) => price / Math.max(stake, price));
 }
 
 // onnxruntime for JavaScript does not expose a model's metadata. It is field 14 of the file's

@@ -1,4 +1,4 @@
-"""The programs in examples/ decide as demur does, on a model with categories and gaps."""
+"""The programs in examples/ decide as demur does."""
 
 import json
 import shutil
@@ -10,9 +10,12 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import sources
 from browser import browser_page
+from messages import RAW_CELLS, awkward_messages, messages, trained_on_messages, with_each
 from playwright.sync_api import expect
 from runtimes import EXAMPLES, assert_results_agree, awkward_claims, give_up, run_example
+from support import ROOT, claims, read_csv, write_csv
 
+import demur
 from demur.export import rebuild, wrap
 
 
@@ -69,44 +72,93 @@ def test_a_program_reads_numbers_and_booleans_as_their_categories(program, tmp_p
     assert_results_agree(path, rows, 1, results)
 
 
-@pytest.fixture
-def page_address():
+@pytest.fixture(scope="module")
+def messages_model(tmp_path_factory):
+    return trained_on_messages(tmp_path_factory.mktemp("messages"))
+
+
+def test_a_program_reads_awkward_cells_as_score_does(program, messages_model, tmp_path):
+    rows = awkward_messages()
+    results = run_example(program, messages_model, rows, None, tmp_path)
+    assert_results_agree(messages_model, rows, None, results)
+    texts = [{k: "" if cell is None else str(cell) for k, cell in row.items()} for row in rows]
+    results = run_example(program, messages_model, texts, None, tmp_path)
+    demur.score(messages_model, write_csv(tmp_path / "rows.csv", texts), tmp_path / "scored.csv")
+    confidences = [float(row["confidence"]) for row in read_csv(tmp_path / "scored.csv")]
+    assert [row["confidence"] for row in results] == pytest.approx(confidences, abs=1e-5)
+
+
+def test_a_program_decides_without_the_text_and_date_columns(program, messages_model, tmp_path):
+    blank = {"message": "", "ordered": ""}
+    rows = [row | blank for row in messages(100, seed=3)]
+    absent = [{name: row[name] for name in row.keys() - blank.keys()} for row in rows]
+    results = run_example(program, messages_model, absent, 0.4, tmp_path)
+    assert_results_agree(messages_model, rows, 0.4, results)
+
+
+def test_a_program_takes_each_rows_cost_from_its_stake(program, model_path, tmp_path):
+    model, rows = tmp_path / "model.onnx", claims(200, seed=3)
+    rebuild(model_path, model, review_price=110, stake_column="amount")
+    results = run_example(program, model, rows, None, tmp_path)
+    assert_results_agree(model, rows, [min(1, 110 / row["amount"]) for row in rows], results)
+
+
+def test_the_released_program_runs_a_model_with_text_and_dates(messages_model, tmp_path):
+    program = [sys.executable, ROOT / "tests" / "fixtures" / "released" / "decide.py"]
+    rows = messages(100, seed=3) + with_each(messages(3, seed=4), RAW_CELLS)
+    results = run_example(program, messages_model, rows, None, tmp_path)
+    assert_results_agree(messages_model, rows, None, results)
+
+
+@pytest.fixture(scope="module")
+def page():
     need_package("onnxruntime-web")
-    handler = partial(SimpleHTTPRequestHandler, directory=EXAMPLES)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    handler, requested = partial(SimpleHTTPRequestHandler, directory=EXAMPLES), []
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, browser_page() as tab:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
+        address = f"http://127.0.0.1:{server.server_port}/"
+        tab.on("request", lambda request: requested.append(request.url))
+        tab.goto(address)
+        yield tab
         server.shutdown()
+    assert all(url.startswith(address) for url in requested)
 
 
-def test_the_page_agrees_and_switches_the_cost(page_address, model_path, claims_csv, tmp_path):
-    model, rows, requested = tmp_path / "model.onnx", awkward_claims(), []
+def wait_for_status(page, text):
+    expect(page.locator("#status")).to_contain_text(text, timeout=60_000)
+
+
+def results_on(page, rows, cost):
+    page.fill("#rows", json.dumps(rows))
+    page.fill("#cost", str(cost))
+    wait_for_status(page, f"of {len(rows)} rejected at cost {cost}.")
+    cells = page.locator("#results tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+    return [
+        {"prediction": p, "rejected": r == "true", "best_guess": g, "confidence": float(c)}
+        for p, r, g, c in cells
+    ]
+
+
+def test_the_page_agrees_and_switches_the_cost(page, model_path, claims_csv, tmp_path):
+    model, rows = tmp_path / "model.onnx", awkward_claims()
     rebuild(model_path, model, reject_label="<b>ask</b>")
-    with browser_page() as page:
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(page_address)
-        status = expect(page.locator("#status"))
-        page.set_input_files("#model", claims_csv)
-        status.to_contain_text("not a demur model", timeout=60_000)
-        page.set_input_files("#model", model)
-        status.to_contain_text("of 1 rejected at cost 0.2.", timeout=60_000)
+    page.set_input_files("#model", claims_csv)
+    wait_for_status(page, "not a demur model")
+    page.set_input_files("#model", model)
+    wait_for_status(page, "of 1 rejected at cost 0.2.")
+    for cost in (0.2, 0.05):
+        assert_results_agree(model, rows, cost, results_on(page, rows, cost))
+    page.fill("#rows", json.dumps([rows[0] | {"age": "4l"}]))
+    wait_for_status(page, "age must be a number")
 
-        page.fill("#rows", json.dumps(rows))
-        for cost in (0.2, 0.05):
-            page.fill("#cost", str(cost))
-            status.to_contain_text(f"of {len(rows)} rejected at cost {cost}.", timeout=60_000)
-            cells = page.locator("#results tr").evaluate_all(
-                "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-            )
-            results = [
-                {"prediction": p, "rejected": r == "true", "best_guess": g, "confidence": float(c)}
-                for p, r, g, c in cells
-            ]
-            assert_results_agree(model, rows, cost, results)
 
-        page.fill("#rows", json.dumps([rows[0] | {"age": "4l"}]))
-        status.to_contain_text("age must be a number", timeout=60_000)
-    assert all(url.startswith(page_address) for url in requested)
+def test_the_page_reads_awkward_cells_as_demur_does(page, messages_model):
+    rows = awkward_messages()
+    page.set_input_files("#model", messages_model)
+    wait_for_status(page, "of 1 rejected at cost 0.15.")
+    assert_results_agree(messages_model, rows, 0.1, results_on(page, rows, 0.1))
 
 
 def test_the_lock_file_names_no_registry():

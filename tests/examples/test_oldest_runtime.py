@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 import sources
+from messages import awkward_messages, trained_on_messages
 from runtimes import EXAMPLES, PRICES, assert_results_agree, awkward_claims, run_example
 from support import claims
 
@@ -57,3 +58,7 @@ def test_a_wrapped_source_of_an_old_opset_agrees(oldest, tmp_path):
     source, model = sources.export(sources.lightgbm, tmp_path), tmp_path / "model.onnx"
     wrap(source.path, model, calibration=source.rows(600, 2), target="outcome", cost=0.2)
     assert_agrees_there(oldest, model, awkward_claims(), tmp_path)
+
+
+def test_raw_text_dates_and_quantities_agree(oldest, tmp_path):
+    assert_agrees_there(oldest, trained_on_messages(tmp_path), awkward_messages(), tmp_path)
