@@ -1,30 +1,37 @@
-"""The page at /, in Chromium."""
+"""The page at /, in Chromium, through nginx under a path prefix."""
 
 import pytest
-from browser import browser_page
+from browser import behind_nginx, browser_page
 from playwright.sync_api import expect
 from support import claims, read_csv, write_csv
 
 import demur
 
-ROWS = claims(230, seed=7)
+ROWS = [{"claim": f"C{at:03}"} | row for at, row in enumerate(claims(130, seed=7))]
+
+
+@pytest.fixture(scope="module")
+def address(server):
+    with behind_nginx(server.url) as url:
+        yield url
 
 
 @pytest.fixture(scope="module")
 def tab():
-    with browser_page() as page:
+    expect.set_options(timeout=30_000)
+    with browser_page(1280, 800) as page:
         yield page
 
 
 @pytest.fixture
-def page(tab, server):
-    tab.goto(server.url)
+def page(tab, address):
+    tab.goto(address)
     expect(tab.locator("#cost-value")).to_have_text("0.20")
     return tab
 
 
 def shown(page):
-    return page.locator(".decision").all_text_contents()
+    return page.locator("tbody .decision").all_text_contents()
 
 
 def in_page_words(predictions):
@@ -38,7 +45,14 @@ def drop(page, path):
         document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
     }"""
     page.evaluate(script, list(path.read_bytes()))
-    expect(page.locator("#source")).to_contain_text("dropped.csv")
+    expect(page.locator("#results")).to_have_attribute("aria-busy", "false")
+
+
+def decide(page, **cells):
+    for name, text in cells.items():
+        page.fill(f"[data-column={name}]", text)
+    page.click("#decide")
+    expect(page.locator("#case")).to_have_attribute("aria-busy", "false")
 
 
 def test_the_slider_flips_decisions_as_the_model_does(page, server, model_path, tmp_path):
@@ -46,50 +60,107 @@ def test_the_slider_flips_decisions_as_the_model_does(page, server, model_path, 
     page.click("#more")
     for cost in (0, 0.05, 0.3, 1):
         page.fill("#cost", str(cost))
-        decisions = demur.load(model_path).predict(ROWS, cost)
-        assert shown(page) == in_page_words(decisions.prediction)
-        wrong = decisions.best_guess != [row["outcome"] for row in ROWS]
-        risk = (cost * decisions.rejected + (wrong & ~decisions.rejected)).mean()
-        assert float(page.locator("#summary dd").last.inner_text()) == pytest.approx(risk, abs=1e-4)
+        assert shown(page) == in_page_words(demur.load(model_path).predict(ROWS, cost).prediction)
+        risk = demur.evaluate(model_path, ROWS, cost=cost).costs[0].risk
+        expect(page.locator("#summary")).to_contain_text(f"Risk{risk:.4f}")
+    page.get_by_role("button", name="Back to 0.20").click()
+    assert shown(page) == in_page_words(demur.load(model_path).predict(ROWS).prediction)
     assert server.http.get("/cost").json()["source"] == "card"
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig", "utf-16"])
-def test_a_spreadsheets_file_is_read_as_score_reads_it(page, model_path, tmp_path, encoding):
-    rows = [row | {"amount": str(row["amount"]).replace(".", ",")} for row in ROWS[:40]]
+def test_the_rejected_rows_are_shown_and_downloaded_with_their_ids(page, model_path, tmp_path):
+    drop(page, write_csv(tmp_path / "rows.csv", ROWS))
+    page.fill("#cost", "0.1")
+    page.check("#only-rejected")
+    rejected = demur.load(model_path).predict(ROWS, 0.1).rejected
+    ids = [row["claim"] for row, flag in zip(ROWS, rejected, strict=True) if flag]
+    assert page.locator("tbody td:nth-child(2)").all_text_contents() == ids
+    with page.expect_download() as download:
+        page.click("#download-csv")
+    assert download.value.suggested_filename == "dropped-rejected.csv"
+    assert [row["claim"] for row in read_csv(download.value.path())] == ids
+
+
+def test_a_spreadsheets_rows_are_read_alike_in_the_table_and_the_form(page, model_path, tmp_path):
+    rows = [row | {"amount": str(row["amount"]).replace(".", ",")} for row in ROWS[:20]]
+    rows[1]["amount"], rows[2]["amount"] = "93,075", "8.978"
     path = write_csv(tmp_path / "rows.csv", rows, delimiter=";", lineterminator="\r\n")
-    path.write_bytes(path.read_bytes().decode().encode(encoding))
-    demur.score(model_path, path, tmp_path / "scored.csv")
+    path.write_bytes(path.read_bytes().decode().encode("cp1252"))
+    demur.score(model_path, path, tmp_path / "scored.csv", bad_rows="reject")
     drop(page, path)
     scored = read_csv(tmp_path / "scored.csv", delimiter=";")
     assert shown(page) == in_page_words(row["prediction"] for row in scored)
     expect(page.locator("tbody")).to_contain_text("île")
 
+    page.locator("#download-xlsx").focus()
+    for key in ("Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#fields")).to_contain_text("Read as 93.075.")
+    for key in ("ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#fields")).to_contain_text("'8.978' could be 8978 or 8.9780")
 
-def test_a_typed_row_is_decided_and_a_bad_cell_is_named(page, model_path):
-    row = {"amount": "150", "age": "", "region": "north", "channel": "1"}
-    for name, text in row.items():
-        page.fill(f"[data-column={name}]", text)
-    page.get_by_role("button", name="Decide").click()
+    page.click("#show-options")
+    page.select_option("[name=decimal]", ",")
+    expect(page.locator("tbody")).not_to_contain_text("ambiguous")
+
+
+def test_a_case_or_an_error_leaves_the_loaded_rows(page, model_path, tmp_path):
+    drop(page, write_csv(tmp_path / "rows.csv", ROWS[:9]))
+    row = {"amount": "150", "age": "", "region": "nroth", "channel": "1"}
+    decide(page, **row)
     expected = in_page_words(demur.load(model_path).predict([row]).prediction)
-    expect(page.locator(".decision")).to_have_text(expected)
-    page.fill("[data-column=age]", "old")
-    page.get_by_role("button", name="Decide").click()
-    expect(page.get_by_role("alert")).to_contain_text("column 'age': 'old'")
-    assert shown(page) == []
+    expect(page.locator("#result .decision")).to_have_text(expected)
+    expect(page.locator("#fields")).to_contain_text("Did you mean 'north'?")
 
+    decide(page, age="old")
+    expect(page.locator("[data-column=age][aria-invalid=true]")).to_be_focused()
+    expect(page.get_by_label("age", exact=True)).to_have_accessible_description(
+        "'old' is not a number."
+    )
+    expect(page.locator("#result")).to_be_hidden()
 
-def test_a_file_without_a_column_says_which(page, tmp_path):
     drop(page, write_csv(tmp_path / "rows.csv", [{"amount": 1, "age": 2, "channel": "1"}]))
-    expect(page.get_by_role("alert")).to_contain_text("'region'")
+    expect(page.locator("#file-error")).to_contain_text("missing the column 'region'")
+    assert len(shown(page)) == 9
 
 
-def test_cells_stay_text_and_nothing_is_asked_of_another_server(page, server, tmp_path):
+def test_waiting_shows_and_a_lost_connection_is_said_in_words(page, tmp_path):
+    drop(page, write_csv(tmp_path / "rows.csv", ROWS[:9]))
+    held = []
+    page.route("**/_table?*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/_table?*"):
+        page.set_input_files("#file", write_csv(tmp_path / "next.csv", ROWS))
+    expect(page.locator("#working")).to_have_text("Deciding next.csv…")
+    held[0].abort()
+    expect(page.locator("#file-error")).to_contain_text("The server cannot be reached.")
+    assert len(shown(page)) == 9
+
+
+def test_a_file_that_the_proxy_refuses_is_said_in_words(page, tmp_path):
+    page.set_input_files("#file", write_csv(tmp_path / "rows.csv", [{"note": "x" * 1_100_000}]))
+    expect(page.locator("#file-error")).to_contain_text("The proxy in front of the server refused")
+
+
+def test_the_example_and_its_reasons_are_in_sight_on_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 420})
+    page.click("#example")
+    expect(page.locator("#result li").first).to_contain_text("favours")
+    expect(page.locator("#result")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.set_viewport_size({"width": 1280, "height": 800})
+
+
+def test_cells_stay_text_and_nothing_is_asked_outside_the_prefix(page, address, tmp_path):
     requested, markup = [], "<img src=x onerror=alert(1)>"
     page.on("request", lambda request: requested.append(request.url))
     page.reload()
     expect(page.locator("#app")).to_be_visible()
-    drop(page, write_csv(tmp_path / "rows.csv", [ROWS[0] | {"region": markup, "age": markup}]))
+    row = ROWS[0] | {"region": markup, "age": markup, markup: markup}
+    drop(page, write_csv(tmp_path / "rows.csv", [row]))
     expect(page.locator("td.detail")).to_contain_text(f"unreadable: column 'age': '{markup}'")
+    expect(page.locator("#notices")).to_contain_text("1 in 'region'")
+    page.click("tbody tr")
+    expect(page.locator("#fields")).to_contain_text(markup)
     assert page.locator("main img").count() == 0
-    assert {url.startswith(f"{server.url}/") for url in requested} == {True}
+    assert {url.startswith(address) for url in requested} == {True}

@@ -1,0 +1,139 @@
+// One case at a time. The server holds it for this tab, and takes it back if the tab falls silent.
+
+import { showChoices } from "./choices.js";
+import { $, call, counted, element, say, showBanner, startWith } from "./common.js";
+
+const LOOK_EVERY_MS = 15_000;
+const AWAY_AFTER_MS = 15 * 60_000;
+const N_UNDOS = 100;
+
+// What a reload must not lose. `past` holds the turns that can be undone.
+const tab = JSON.parse(sessionStorage.getItem("demur review")) ?? {
+  id: crypto.getRandomValues(new BigUint64Array(1))[0].toString(36),
+  name: localStorage.getItem("demur reviewer") ?? "",
+  past: [],
+  nAnswered: 0,
+};
+let current = null;
+let isBusy = false;
+let nTurns = 0;
+let lastActive = Date.now();
+
+const send = (turn) => call("review/next", JSON.stringify({ reviewer: `${tab.name} ${tab.id}`.trim(), ...turn }));
+
+/** Keys count for nothing meanwhile, so that none answers a case before it has been seen. */
+async function take(turn, whenDone = () => {}) {
+  if (isBusy) return;
+  isBusy = $("answers").ariaBusy = true;
+  nTurns += 1;
+  say($("notice"), "");
+  try {
+    let answer;
+    try {
+      answer = await send(turn);
+      whenDone();
+    } catch (error) {
+      if (error.status !== 400) throw error;
+      say($("notice"), error.message);
+      if (turn.action === "undo") tab.past.pop();
+      answer = await send({ action: "look" });
+    }
+    show(answer);
+  } catch (error) {
+    const unsaved = turn.action === "answer" ? " Your answer may not have been saved." : "";
+    showBanner(error.message && error.message + unsaved);
+  }
+  isBusy = $("answers").ariaBusy = false;
+}
+
+function finish(action, answer = "") {
+  if (!current) return;
+  const { decision_id } = current;
+  take({ action, decision_id, answer }, () => {
+    tab.past = [...tab.past, { decision_id, answer }].slice(-N_UNDOS);
+    tab.nAnswered += Boolean(answer);
+    $("last").textContent = answer ? `Answered ${answer}.` : "Skipped.";
+  });
+}
+
+function undo() {
+  const last = tab.past.at(-1);
+  if (!last) return;
+  take({ action: "undo", decision_id: last.decision_id }, () => {
+    tab.past.pop();
+    tab.nAnswered -= Boolean(last.answer);
+    $("last").textContent = last.answer ? `Took back ${last.answer}.` : "Took back the skip.";
+  });
+}
+
+function show({ case: next, left }) {
+  sessionStorage.setItem("demur review", JSON.stringify(tab));
+  showBanner("");
+  $("app").hidden = $("name").hidden = false;
+  $("left").textContent = `${left.toLocaleString("en")} left`;
+  $("done").textContent = tab.nAnswered ? `${tab.nAnswered.toLocaleString("en")} answered here` : "";
+  $("undo").disabled = !tab.past.length;
+  $("skip").disabled = $("choosing").hidden = $("footer").hidden = !next;
+  const others = left ? `${counted(left, "open case")}: skipped by you, or with other reviewers.` : "Nothing is left to review.";
+  say($("empty"), next ? "" : `${others} New cases appear here by themselves.`);
+  if (next?.decision_id === current?.decision_id) return;
+  current = next;
+  $("fields").replaceChildren(...(next?.fields ?? []).map(field));
+  $("case").focus({ preventScroll: true });
+  scrollTo(0, 0);
+  if (!next) return;
+  $("decision-id").textContent = next.decision_id;
+  $("legend").hidden = !next.fields.some(({ matters }) => matters);
+  showChoices(next, (name) => finish("answer", name));
+}
+
+function field({ name, text, is_prose, matters }) {
+  const node = element("div", {}, element("dt", {}, name), element("dd", {}, text));
+  node.classList.toggle("prose", is_prose);
+  node.classList.toggle("matters", matters);
+  return node;
+}
+
+/** Keeps the case while the reviewer is here, and fetches one if there was none. */
+async function lookAgain() {
+  if (isBusy || $("app").hidden || Date.now() - lastActive > AWAY_AFTER_MS) return;
+  const before = nTurns;
+  const answer = await send({ action: "look" }).catch(() => null); // the next key shows any error
+  if (!answer || nTurns !== before) return;
+  if (current && answer.case?.decision_id !== current.decision_id) {
+    say($("notice"), "The case that was here went to someone else, or was answered elsewhere.");
+  }
+  show(answer);
+}
+
+function noteActivity() {
+  const wasAway = Date.now() - lastActive > AWAY_AFTER_MS;
+  lastActive = Date.now();
+  if (wasAway) lookAgain();
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.target.matches("input") || event.repeat || event.altKey || $("app").hidden) return;
+  const held = event.ctrlKey || event.metaKey ? "ctrl+" : "";
+  const key = held + event.key.toLowerCase();
+  // Some layouts need Shift for a digit, and some for the slash, which shares a digit's key.
+  const digit = Number(/^[1-9]$/.test(key) ? key : !held && /^Digit([1-9])$/.exec(event.code)?.[1]);
+  if (key === "/") $("find").focus();
+  else if (key === "s") finish("skip");
+  else if (key === "u" || key === "ctrl+z") undo();
+  else if (digit) $("choices").querySelectorAll("button")[digit - 1]?.click();
+  else return;
+  event.preventDefault();
+});
+for (const type of ["keydown", "pointermove", "wheel"]) document.addEventListener(type, noteActivity);
+$("skip").addEventListener("click", () => finish("skip"));
+$("undo").addEventListener("click", undo);
+$("name").value = tab.name;
+$("name").addEventListener("change", async () => {
+  if (current) await take({ action: "leave", decision_id: current.decision_id });
+  Object.assign(tab, { name: $("name").value.trim(), past: [] });
+  localStorage.setItem("demur reviewer", tab.name);
+  take({ action: "look" });
+});
+setInterval(lookAgain, LOOK_EVERY_MS);
+startWith(() => take({ action: "look" }));

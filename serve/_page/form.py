@@ -1,0 +1,90 @@
+"""What the page shows of the model in force: its fields, an example, and its policy."""
+
+import hashlib
+from datetime import datetime
+from typing import Any
+
+from demur._card import Card, kind_of
+from demur._explain.typical import seen_range
+from demur._money import stake_in_force
+from demur._promises import policy_lines, promises_of
+from demur._table.cells import cell_text
+from demur._table.decimal_mark import is_ambiguous
+from demur.serve._contract import MAX_BODY_BYTES
+from demur.serve._worker import InForce
+
+_MAX_OPTIONS = 500
+
+
+def version_of(now: InForce) -> str:
+    """Changes whenever the same row could be decided otherwise."""
+    return hashlib.sha256(
+        f"{now.runner.content_hash} {now.cost} {now.source}".encode()
+    ).hexdigest()[:16]
+
+
+def field_names(card: Card) -> list[str]:
+    """The model's columns, and the stake if a decision needs it."""
+    names = [*card.numbers, *card.categories, stake_in_force(card)]
+    return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def describe(now: InForce) -> dict[str, Any]:
+    card = now.card
+    now.runner.reader.check_takes_tables()
+    classes = ", ".join(card.classes)
+    classes = classes if len(classes) < 80 else f"{len(card.classes):,} classes"
+    promised = " and ".join(promises_of(card))
+    return {
+        "version": version_of(now),
+        "about": f"Predicts {card.target} ({classes}), or sends the row to review.",
+        "fields": [_field(card, name) for name in field_names(card)],
+        "cost": None if stake_in_force(card) else card.cost,
+        "is_price": card.review_price is None and card.review_cost is None,
+        "tied": f"Training with {card.loss} ties the model to this cost." * card.cost_is_fixed,
+        "policy": _policy(now),
+        "trying": f"The {promised} will not hold at this cost." if promised else "",
+        "max_bytes": MAX_BODY_BYTES,
+        "has_review": now.recorder is not None,
+    }
+
+
+def _policy(now: InForce) -> dict[str, str]:
+    lines = policy_lines(now.card)
+    if now.card.review_cost is None and not stake_in_force(now.card):
+        del lines["cost"]  # which the slider says
+    if now.runner.card.guarantee and now.runner.card.guarantee.cost != now.cost:
+        lines["guarantee"] = "None: the server does not decide at the cost that was certified."
+    return lines
+
+
+def _field(card: Card, name: str) -> dict[str, Any]:
+    kind = kind_of(card, name)
+    example = _example(card, name)
+    hint = ""
+    if kind == "date":
+        hint = f"{datetime(2024, 1, 31, 14, 5):{card.kinds[name].spelling}}"
+    return {
+        "name": name,
+        "kind": kind,
+        "options": card.known_categories.get(name, [])[:_MAX_OPTIONS],
+        "hint": hint,
+        "example": example,
+    }
+
+
+def _example(card: Card, name: str) -> str:
+    """A usual value of the column. A card holds no row of the training table, and no text."""
+    typical = [value for value in card.typical.get(name, ()) if value is not None]
+    if card.known_categories.get(name):
+        return str(max(typical or card.known_categories[name][:1], key=typical.count))
+    if name in card.categories:
+        return str(typical[len(typical) // 2]) if typical else ""
+    if typical:
+        number = float(typical[len(typical) // 2])
+    elif name in card.numbers:
+        number = float(f"{sum(seen_range(card, name) or (0, 0)) / 2:.10g}")
+    else:
+        number = round((card.review_price or 1) / (card.cost or 1), 2)
+    text = cell_text(number)
+    return text + "0" * is_ambiguous(text)

@@ -1,0 +1,46 @@
+"""Decided rows as the page takes them."""
+
+from typing import Any
+
+import numpy as np
+
+from demur._card import Card
+from demur._cost import rejects
+from demur._decisions import RawDecisions
+
+STEPS = [hundredths / 100 for hundredths in range(101)]
+"""The costs on the slider."""
+
+
+def page_rows(card: Card, decided: RawDecisions, **more: list[Any]) -> list[dict[str, Any]]:
+    """`accepted_from` is the first step at which a row is accepted, so the page needs no rule."""
+    decisions = decided.in_words(card)
+    shortlists: Any = [[]] * len(decisions) if decisions.shortlist is None else decisions.shortlist
+    columns = more | {
+        "best_guess": decisions.best_guess.tolist(),
+        "confidence": decisions.confidence.tolist(),
+        "rejected": decisions.rejected.tolist(),
+        "cost": np.nan_to_num(decisions.cost).tolist(),
+        "accepted_from": np.sum([rejects(decided.confidence, at) for at in STEPS], 0).tolist(),
+        "reason": decisions.reason.tolist(),
+        "detail": [in_page_words(detail) for detail in decisions.detail],
+        "shortlist": list(shortlists),
+    }
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def in_page_words(message: str) -> str:
+    """With the page's controls in place of the commands' options."""
+    for option, control in _CONTROLS.items():
+        message = message.replace(f" {option}", f" “{control}” in File options")
+    return message
+
+
+_CONTROLS = {
+    "--decimal": "Decimal mark",
+    "--delimiter": "Delimiter",
+    "--encoding": "Encoding",
+    "--sheet": "Sheet",
+    "--names a,b,c": "Column names",
+    "--names": "Column names",
+}

@@ -1,0 +1,110 @@
+"""Decides a dropped file as `demur score --bad-rows reject` does, and keeps all of its cells."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from demur._assess.seen import TrainingTableCheck
+from demur._card import Card
+from demur._inputs import Inputs, notice_absent, notice_unknown
+from demur._money import read_stakes, row_costs
+from demur._table.cells import Vocabulary, as_text, cell_text, is_numeric, plain, shortest_floats
+from demur._table.dialect import Dialect, Marks
+from demur._table.table import Table, fold
+from demur.serve._page.figures import figures_of
+from demur.serve._page.form import field_names
+from demur.serve._page.rows import page_rows
+from demur.serve._worker import InForce
+
+
+def decide_table(parts: list[Table], now: InForce) -> dict[str, Any]:
+    """`fields`, `id` and `target` are positions among the file's columns, or None."""
+    card, first = now.card, parts[0]
+    fields = [_position(first, name) for name in field_names(card)]
+    target = None if card.target in field_names(card) else _position(first, card.target)
+    rows, unknown = list[dict[str, Any]](), Counter[str]()
+    with closing(TrainingTableCheck(card)) as training:
+        for table in parts:
+            inputs = now.runner.reader.from_table(table, keep_unreadable=True)
+            unknown += inputs.unknown
+            training.add(inputs, table)
+            rows += _decided(table, inputs, now, fields, target)
+        training.warn_if_seen(first.origin)
+    notice_absent(inputs.absent)
+    notice_unknown(unknown)
+
+    stakes = None
+    if card.stake_column is not None and _position(first, card.stake_column) is not None:
+        stakes = np.concatenate([read_stakes(card, table, {}) for table in parts])
+    return {
+        "columns": first.names,
+        "fields": fields,
+        "id": _id_position(first, rows, now, {*fields, target}),
+        "target": target,
+        "dialect": _dialect(first),
+        "rows": rows,
+        **figures_of(card, rows, stakes),
+    }
+
+
+def _decided(
+    table: Table, inputs: Inputs, now: InForce, fields: list[int | None], target: int | None
+) -> list[dict[str, Any]]:
+    card = now.card
+    decided = now.runner.decide(inputs, row_costs(card, table, inputs.unreadable))
+    labels = np.full(len(table), "", object)
+    if target is not None:
+        labels = as_text(table.cells.column(target), Vocabulary(card.classes))
+    guesses = np.array(card.classes, object)[decided.class_index]
+    return page_rows(
+        card,
+        decided,
+        line=table.lines.tolist(),
+        cells=list(zip(*map(_as_shown, table.cells.columns), strict=True)),
+        label=labels.tolist(),
+        wrong=((labels != "") & (labels != guesses)).tolist(),
+        unknown=_unknown(card, inputs, fields),
+    )
+
+
+def _position(table: Table, name: str) -> int | None:
+    return table.find(name) if fold(name) in map(fold, table.names) else None
+
+
+def _as_shown(column: pa.ChunkedArray) -> list[str]:
+    return list(map(cell_text, shortest_floats(plain(column)).to_pylist()))
+
+
+def _unknown(card: Card, inputs: Inputs, fields: list[int | None]) -> list[list[int | None]]:
+    """For each row, the file's columns whose category training did not see."""
+    found: list[list[int | None]] = [[] for _ in range(len(inputs))]
+    for name in inputs.unknown:
+        at, known = card.categories.index(name), {"", *card.known_categories[name]}
+        for row, text in enumerate(inputs.categories[:, at]):
+            if text not in known:
+                found[row].append(fields[len(card.numbers) + at])
+    return found
+
+
+def _id_position(
+    table: Table, rows: list[dict[str, Any]], now: InForce, used: set[int | None]
+) -> int | None:
+    """The server's ID column, or else the first unused one that tells all rows apart."""
+    if now.id_column is not None and (at := _position(table, now.id_column)) is not None:
+        return at
+    unused = (at for at in range(len(table.names)) if at not in used)
+    return next((at for at in unused if len({row["cells"][at] for row in rows}) == len(rows)), None)
+
+
+def _dialect(table: Table) -> Dialect:
+    """How the cells are written once they are text, in which a typed number has a point."""
+    dialect, columns = (
+        table.dialect or Dialect(),
+        zip(table.names, table.cells.columns, strict=True),
+    )
+    typed = {name: Marks(".") for name, column in columns if is_numeric(column)}
+    return replace(dialect, marks={**dialect.marks, **typed})

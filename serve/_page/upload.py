@@ -1,0 +1,87 @@
+"""A file that was dropped on the page: its rows within the limits, and its scored copy."""
+
+from collections.abc import Mapping
+from io import BytesIO
+from typing import Any
+
+from demur._batch.command import score
+from demur._errors import InputError, check_choice
+from demur._model import Model
+from demur._money import stake_in_force
+from demur._table.dialect import CsvFormat
+from demur._table.sources import Upload, notice_empty_rows, open_table
+from demur._table.table import Table
+from demur._table.writing import OpenFile
+from demur.serve._checking import check_size
+from demur.serve._contract import MAX_BODY_BYTES, MAX_ROWS, MAX_VALUES
+from demur.serve._worker import InForce
+
+Query = Mapping[str, str]
+
+_USE_SCORE = "For more, use the command `demur score`."
+
+
+def read_parts(content: bytes, query: Query, now: InForce) -> list[Table]:
+    """The parts in which `score` would read the file. A small body can unpack to a large table."""
+    upload, tables = _upload(content, query), list[Table]()
+    n_rows = n_bytes = 0
+    with open_table(upload, _csv_format(query)) as source:
+        now.runner.reader.positions(source.schema.names, source.origin)
+        max_rows = min(MAX_ROWS, 2 * MAX_VALUES // len(source.schema))
+        for part in source.parts:
+            tables.append(table := part(()))
+            n_rows, n_bytes = n_rows + len(table), n_bytes + table.cells.nbytes
+            if n_rows > max_rows:
+                raise InputError(f"this page takes at most {max_rows:,} rows. {_USE_SCORE}")
+            if n_bytes > 2 * MAX_BODY_BYTES:
+                raise InputError(
+                    f"this page takes at most {MAX_BODY_BYTES >> 19} MiB of cells. {_USE_SCORE}"
+                )
+    if not n_rows:
+        raise InputError(f"{upload.origin} has a header but no rows.")
+    check_size(now.card, n_rows)
+    notice_empty_rows(sum(table.n_empty for table in tables))
+    return [table for table in tables if len(table)]
+
+
+def scored_copy(content: bytes, query: Query, now: InForce) -> bytes:
+    """What `demur score --bad-rows reject` writes, or its `--rejects`, at the cost being tried."""
+    suffix, rows = query.get("suffix", "csv"), query.get("rows", "scored")
+    check_choice("suffix", suffix, ("csv", "xlsx"))
+    check_choice("rows", rows, ("scored", "rejected"))
+    read_parts(content, query, now)
+    wanted = BytesIO()
+    files: list[Any] = [OpenFile(f"{rows}.{suffix}", wanted), None]
+    if rows == "rejected":
+        files = [OpenFile("scored.csv", BytesIO()), files[0]]
+    score(
+        Model(now.runner),
+        _upload(content, query),
+        files[0],
+        rejects=files[1],
+        bad_rows="reject",
+        csv=_csv_format(query),
+        **_threshold(query, now),
+    )
+    return wanted.getvalue()
+
+
+def _threshold(query: Query, now: InForce) -> dict[str, Any]:
+    if "cost" in query:
+        try:
+            return {"cost": float(query["cost"])}
+        except ValueError:
+            return {"cost": query["cost"]}  # which `score` refuses in the usual words
+    if column := stake_in_force(now.card):
+        return {"review_price": now.card.review_price, "stake_column": column}
+    return {"cost": now.cost}
+
+
+def _upload(content: bytes, query: Query) -> Upload:
+    return Upload(content, query.get("name", "the file"))
+
+
+def _csv_format(query: Query) -> CsvFormat:
+    names = [name.strip() for name in query["names"].split(",")] if "names" in query else None
+    stated = {key: query.get(key) for key in ("delimiter", "decimal", "encoding", "sheet")}
+    return CsvFormat(names=names, **stated)

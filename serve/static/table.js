@@ -1,0 +1,181 @@
+// A loaded file: its figures, its rows and their download.
+
+import { openCase, readLike } from "./case.js";
+import { $, counted, element, say } from "./common.js";
+import { ask, confidenceOf, decisionOf, isRejected, latestFor, now } from "./shared.js";
+
+const ROWS_A_PAGE = 100;
+const MAX_COLUMNS = 60;
+const run = latestFor($("results"), $("file-error"));
+const runDownload = latestFor($("results"), $("file-error"));
+const body = $("decisions").tBodies[0];
+
+let chosen; // the last file that the user gave, which may have been refused
+let loaded; // the last one that was decided: its name, bytes, options and table
+let nShown = ROWS_A_PAGE;
+let opened;
+
+export function decideAgain() {
+  if (chosen) load(chosen);
+}
+
+async function load(file) {
+  chosen = file;
+  const options = Object.fromEntries([...new FormData($("options"))].filter(([, value]) => value));
+  $("working").textContent = `Deciding ${file.name}…`;
+  await run(async () => {
+    if (file.size > now.model.max_bytes) {
+      throw new Error(`${file.name} is too large. This page takes up to ${now.model.max_bytes >> 20} MiB.`);
+    }
+    // Kept, so that a download is of these rows even if the file is edited meanwhile.
+    const bytes = await file.arrayBuffer().catch(() => {
+      throw new Error(`${file.name} cannot be read, or has changed. Choose it again.`);
+    });
+    const query = { ...options, name: file.name };
+    return { name: file.name, bytes, query, table: await ask("_table", query, bytes) };
+  }, showLoaded);
+  if (chosen === file) $("working").textContent = "";
+  if ($("file-error").textContent.includes("File options")) showOptions(true);
+}
+
+function showLoaded(answer) {
+  loaded = answer;
+  nShown = ROWS_A_PAGE;
+  opened = null;
+  const { table, name } = loaded;
+  readLike(table);
+  const heads = columns().map(({ title }) => element("th", { scope: "col", title }, title));
+  $("decisions").tHead.replaceChildren(element("tr", {}, ...heads));
+  $("source").textContent = `${name}: ${counted(table.rows.length, "row")}`;
+  $("notices").replaceChildren(...table.notices.map((text) => element("p", { className: "notice" }, text)));
+  $("loaded").hidden = false;
+  showTable();
+  $("summary").scrollIntoView({ block: "nearest" });
+}
+
+/** The title of each column shown, and how to make its cell for a row. */
+function columns() {
+  const { table } = loaded;
+  const plain = (title, content) => ({ title, cell: (row) => element("td", {}, content(row)) });
+  const text = (className, title) => element("td", { className, title }, title.slice(0, 200));
+  const own = (at) => ({
+    title: table.columns[at],
+    cell: (row) => text(row.unknown.includes(at) ? "unknown" : "cell", row.cells[at]),
+  });
+  const why = (row) => (row.detail && isRejected(row) ? `${row.reason}: ${row.detail}` : "");
+  const others = [...table.columns.keys()].filter((at) => at !== table.id && at !== table.target);
+  return [
+    plain("Line", (row) => row.line),
+    table.id !== null && own(table.id),
+    plain("Decision", decisionOf),
+    plain("Confidence", confidenceOf),
+    plain("Best guess", (row) => row.best_guess),
+    table.target !== null && {
+      title: `True ${table.columns[table.target]}`,
+      cell: (row) => text(row.wrong ? "wrong" : "", row.label),
+    },
+    table.rows.some((row) => row.detail) && { title: "Why", cell: (row) => text("detail", why(row)) },
+    table.rows.some((row) => row.shortlist?.length) && {
+      title: "Shortlist",
+      cell: (row) => text("", isRejected(row) ? row.shortlist.join(" | ") : ""),
+    },
+    ...others.slice(0, MAX_COLUMNS).map(own),
+  ].filter(Boolean);
+}
+
+export function showTable() {
+  if (!loaded) return;
+  const { table } = loaded;
+  const figures = now.step === null ? table.figures : table.figures_by_step[now.step];
+  $("summary").replaceChildren(...figures.map(figure));
+  const rows = $("only-rejected").checked ? table.rows.filter(isRejected) : table.rows;
+  const shown = columns();
+  body.replaceChildren(...rows.slice(0, nShown).map((row) => tableRow(row, shown)));
+  if (rows.length) (body.querySelector("[aria-current]") ?? body.rows[0]).tabIndex = 0;
+  $("more").hidden = rows.length <= nShown;
+  const wide = table.columns.length > MAX_COLUMNS + 2 ? " The download has more columns." : "";
+  say($("shown"), rows.length
+    ? `${body.rows.length.toLocaleString("en")} of ${counted(rows.length, "row")}. Open one for its reasons.${wide}`
+    : "No row is sent to review at this cost.");
+}
+
+function figure({ title, value, note, tone }) {
+  const content = element("dd", {}, value, element("small", {}, note));
+  return element("div", { className: tone }, element("dt", {}, title), content);
+}
+
+function tableRow(row, shown) {
+  const className = isRejected(row) ? "review" : "accepted";
+  const node = element("tr", { className, tabIndex: -1 }, ...shown.map(({ cell }) => cell(row)));
+  if (row === opened) node.ariaCurrent = "true";
+  node.addEventListener("click", () => {
+    opened = row;
+    body.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    node.ariaCurrent = "true";
+    openCase(loaded.table.fields.map((at) => row.cells[at] ?? ""), `Line ${row.line} of ${loaded.name}`, loaded.table);
+  });
+  return node;
+}
+
+// The rows are one stop for Tab, and the arrow keys move among them.
+body.addEventListener("focusin", ({ target }) => {
+  for (const node of body.rows) node.tabIndex = node === target ? 0 : -1;
+});
+body.addEventListener("keydown", (event) => {
+  const node = event.target;
+  const action = {
+    ArrowDown: () => node.nextElementSibling?.focus(),
+    ArrowUp: () => node.previousElementSibling?.focus(),
+    Home: () => body.firstElementChild.focus(),
+    End: () => body.lastElementChild.focus(),
+    Enter: () => node.click(),
+    " ": () => node.click(),
+  }[event.key];
+  if (!action) return;
+  event.preventDefault();
+  action();
+});
+
+function download(suffix) {
+  const { name, bytes, query } = loaded;
+  const rows = $("only-rejected").checked ? "rejected" : "scored";
+  const saveAs = `${name.replace(/(\.\w+)(\.gz)?$/, "")}-${rows}.${suffix}`;
+  const tried = now.step === null ? {} : { cost: now.step / 100 };
+  runDownload(
+    () => ask("_download", { ...query, ...tried, rows, suffix }, bytes),
+    (file) => {
+      const href = URL.createObjectURL(file);
+      element("a", { href, download: saveAs }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    },
+  );
+}
+
+function showOptions(shown) {
+  $("options").hidden = !shown;
+  $("show-options").ariaExpanded = String(shown);
+}
+
+$("download-csv").addEventListener("click", () => download("csv"));
+$("download-xlsx").addEventListener("click", () => download("xlsx"));
+$("only-rejected").addEventListener("change", showTable);
+$("show-options").addEventListener("click", () => showOptions($("options").hidden));
+$("options").addEventListener("change", decideAgain);
+$("more").addEventListener("click", () => {
+  const firstNew = nShown;
+  nShown += ROWS_A_PAGE;
+  showTable();
+  body.rows[firstNew].focus();
+});
+$("file").addEventListener("change", ({ target }) => {
+  if (target.files.length) load(target.files[0]);
+  target.value = ""; // so that the same file can be chosen again
+});
+for (const type of ["dragover", "dragleave", "drop"]) {
+  window.addEventListener(type, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.toggle("dragging", type === "dragover");
+    if (type === "drop" && now.model) load(event.dataTransfer.files[0]);
+  });
+}

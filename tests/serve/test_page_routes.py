@@ -1,0 +1,141 @@
+"""The server reads the page's cells as `score` does, and its figures are those of `evaluate`."""
+
+import csv
+import gzip
+import json
+from io import BytesIO
+
+import pytest
+from cards import with_card
+from openpyxl import load_workbook
+from runtimes import PRICES
+from support import claims, read_csv, write_csv
+
+import demur
+from demur._card import Guarantee
+from demur._model import runner_of
+from demur._money import priced
+from demur.export import rebuild
+from demur.serve._page.case import TypedCase, decide_case
+from demur.serve._page.form import describe
+from demur.serve._page.table import decide_table
+from demur.serve._page.upload import read_parts, scored_copy
+from demur.serve._rows import RowReader
+from demur.serve._worker import InForce
+
+ROWS = [{"claim": f"{at:04}"} | row for at, row in enumerate(claims(400, seed=7))]
+POLICIES = {
+    "plain": {},
+    "a cost matrix": {"cost_matrix": PRICES, "cost": 0.1},
+    "prices": {"review_price": 4, "mistake_price": 30},
+    "a threshold apart from its prices": {"review_price": 4, "mistake_price": 30, "cost": 0.237},
+    "stakes and a matrix": {"review_price": 60, "stake_column": "amount", "cost_matrix": PRICES},
+}
+
+
+def in_force(model):
+    runner = runner_of(model)
+    return InForce(1, runner, runner.card, "card", RowReader(runner, []), None, None)
+
+
+def decided(path, now):
+    return decide_table(read_parts(path.read_bytes(), {}, now), now)
+
+
+def values(figures):
+    return {figure.title: float(figure.value.replace(",", "")) for figure in figures}
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_figures_and_downloads_are_those_of_the_commands(policy, model_path, tmp_path):
+    model, path = tmp_path / "model.onnx", write_csv(tmp_path / "rows.csv", ROWS)
+    rebuild(model_path, model, **POLICIES[policy])
+    now = in_force(model)
+    table = decided(path, now)
+    for step in (None, 5, 30):
+        cost = step and step / 100
+        shown = values(table["figures_by_step"][step] if step else table["figures"])
+        result = demur.evaluate(model, path, cost=cost).costs[0]
+        assert shown["Risk"] == pytest.approx(result.risk, abs=5e-5)
+        assert shown["Sent to review"] == round(result.reject_rate * len(ROWS))
+        assert shown.get("Bill") == (result.bill and pytest.approx(result.bill.total, abs=0.005))
+
+        scored, rejects = tmp_path / "scored.csv", tmp_path / "rejects.csv"
+        demur.score(model, path, scored, cost=cost, rejects=rejects)
+        query = {"cost": str(cost)} if cost else {}
+        assert scored_copy(path.read_bytes(), query, now) == scored.read_bytes()
+        only_rejected = scored_copy(path.read_bytes(), query | {"rows": "rejected"}, now)
+        assert only_rejected == rejects.read_bytes()
+        flags = [step < row["accepted_from"] if step else row["rejected"] for row in table["rows"]]
+        assert flags == [row["rejected"] == "true" for row in read_csv(scored)]
+
+
+def test_a_target_in_capitals_is_found_and_the_id_is_kept(model_path, tmp_path):
+    rows = [{name.upper(): cell for name, cell in row.items()} for row in ROWS[:30]]
+    table = decided(write_csv(tmp_path / "rows.csv", rows), in_force(model_path))
+    assert (table["id"], table["target"]) == (0, 5)
+    assert table["rows"][7]["cells"][0] == "0007"
+    assert "Risk" in values(table["figures"])
+
+
+def test_a_stake_that_the_model_does_not_read_is_a_field(model_path, tmp_path):
+    rebuild(model_path, tmp_path / "model.onnx", review_price=5, stake_column="value")
+    now = in_force(tmp_path / "model.onnx")
+    examples = [field["example"] for field in describe(now)["fields"]]
+    assert decide_case(TypedCase(cells=[*examples[:4], "50"]), now)["row"]["cost"] == 0.1
+    assert list(decide_case(TypedCase(cells=[*examples[:4], "-1"]), now)["errors"]) == [4]
+
+
+def test_a_guarantee_is_not_shown_at_another_cost(model_path, tmp_path):
+    promise = Guarantee(max_error=0.1, confidence=0.95, cost=0.2, rows=900, rows_hash="ab")
+    now = in_force(with_card(model_path, tmp_path / "model.onnx", guarantee=promise))
+    assert "at most 10%" in describe(now)["policy"]["guarantee"]
+    moved = InForce(1, now.runner, priced(now.card, cost=0.3), "put", now.rows, None, None)
+    assert describe(moved)["policy"]["guarantee"].startswith("None")
+
+
+@pytest.mark.parametrize("delimiter", [",", ";"])
+@pytest.mark.parametrize("others", [["150,5", "93,075"], ["150.5", "950"], ["1.200,50", "12"], []])
+def test_the_form_reads_a_cell_as_the_file_did(server, tmp_path, delimiter, others):
+    amounts = ["8.978", "93,075", *others]
+    rows = [ROWS[0] | {"amount": amount} for amount in amounts]
+    path = write_csv(tmp_path / "rows.csv", rows, delimiter=delimiter, quoting=csv.QUOTE_ALL)
+    table = server.http.post("/_table", content=path.read_bytes()).json()
+    for row in table["rows"]:
+        cells = [row["cells"][at] for at in table["fields"]]
+        typed = {"cells": cells, "dialect": table["dialect"], "beside": {"amount": amounts}}
+        answer = server.http.post("/_row", json=typed).json()
+        if row["reason"] == "unreadable":
+            assert list(answer["errors"]) == ["0"]
+        else:
+            assert answer["row"]["confidence"] == pytest.approx(row["confidence"], abs=1e-6)
+        assert "--" not in json.dumps([row["detail"], answer, table["notices"]])
+
+
+def test_an_excel_download_keeps_text_as_text(server, tmp_path):
+    path = write_csv(tmp_path / "rows.csv", [ROWS[7] | {"note": "=1+1"}])
+    response = server.http.post("/_download?suffix=xlsx", content=path.read_bytes())
+    cells = load_workbook(BytesIO(response.content)).active[2]
+    assert (cells[0].value, cells[6].value, cells[6].data_type) == ("0007", "=1+1", "s")
+
+
+@pytest.mark.parametrize("route", ["/_table", "/_download"])
+def test_a_small_body_that_unpacks_past_the_limit_is_refused(server, route):
+    body = gzip.compress(b"amount,age,region,channel\n" + b"150,40,north,1\n" * 3_000_000, 1)
+    response = server.http.post(route, content=body)
+    assert response.status_code == 400
+    assert "at most 10,000 rows" in response.json()["error"]
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "status"),
+    [
+        ("/_row", b'{"cells": ["1"]}', 400),
+        ("/_row", b'{"cells": ["", "", "", ""], "dialect": {"decimal": "(("}}', 400),
+        ("/_table?version=older", b"a,b\n1,2\n", 409),
+        ("/_download?cost=nan", b"amount,age,region,channel\n1,2,a,b\n", 400),
+        ("/_download?suffix=exe", b"amount,age,region,channel\n1,2,a,b\n", 400),
+    ],
+)
+def test_a_request_that_the_page_would_not_send_is_refused(server, route, body, status):
+    assert server.http.post(route, content=body).status_code == status

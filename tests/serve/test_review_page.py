@@ -1,0 +1,213 @@
+"""The page at /review, with 38 classes and its own key, through nginx under a path prefix."""
+
+import json
+import re
+
+import httpx
+import numpy as np
+import pytest
+from browser import behind_nginx, browser_page, firefox
+from logs import card_with
+from playwright.sync_api import expect
+from serving import serving, wait_until
+from support import read_csv, write_csv
+
+import demur
+from demur.export import to_onnx
+from demur.review import _claims, trace
+from demur.review._cases import Case
+from demur.review._store import Store
+from demur.review._web.hints import _likeliest
+from demur.review._web.turns import Turn, take_turn
+from demur.train import fit
+
+CLASSES = [f"part {at:02}" for at in range(37)] + ["<b>Œil</b> é"]
+KEYS = {"DEMUR_API_KEY": "for clients", "DEMUR_REVIEW_KEY": "for-réviewers"}
+
+
+def parts(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    centres = np.random.default_rng(0).normal(size=(len(CLASSES), 7)) * 2
+    return [
+        {"job": f"J{row}", **{f"x{at}": round(x, 2) for at, x in enumerate(point)}, "part": name}
+        for row, label in enumerate(rng.integers(len(CLASSES), size=n_rows))
+        for point, name in [(centres[label] + rng.normal(size=7), CLASSES[label])]
+    ]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """With model.onnx, new.csv, and those rows in scored.csv and log.db."""
+    path = tmp_path_factory.mktemp("review")
+    to_onnx(fit(parts(900, 1), "part", cost=0.2, preset="fast"), path / "model.onnx")
+    rows, logging = write_csv(path / "new.csv", parts(120, 2)), {"id_column": "job"}
+    logging |= {"log": path / "log.db", "spot_check": 0.5}
+    demur.score(path / "model.onnx", rows, path / "scored.csv", **logging)
+    return path
+
+
+@pytest.fixture(scope="module")
+def address(folder):
+    with (
+        serving(folder / "model.onnx", "--log", folder / "log.db", **KEYS) as server,
+        behind_nginx(server.url) as url,
+    ):
+        yield url
+
+
+@pytest.fixture(scope="module")
+def page(address):
+    expect.set_options(timeout=30_000)
+    with browser_page() as tab:
+        tab.goto(address + "review/")
+        tab.fill("#key", KEYS["DEMUR_API_KEY"])
+        tab.keyboard.press("Enter")
+        expect(tab.locator("#error")).to_contain_text("not the API key")
+        tab.fill("#key", KEYS["DEMUR_REVIEW_KEY"])
+        tab.keyboard.press("Enter")
+        expect(tab.locator("#choices button")).to_have_count(9)
+        yield tab
+
+
+def turn(address, key=KEYS["DEMUR_REVIEW_KEY"], **body):
+    headers = {"Authorization": b"Bearer " + key.encode()}
+    return httpx.post(address + "review/next", json=body, headers=headers, trust_env=False)
+
+
+def case_on(page):
+    return page.inner_text("#decision-id")
+
+
+def press(page, key):
+    """A key that moves on to another case. Gives the case that was there."""
+    before = case_on(page)
+    page.keyboard.press(key)
+    expect(page.locator("#decision-id")).not_to_have_text(before)
+    return before
+
+
+def answer_of(folder, decision_id):
+    return trace(folder / "log.db", decision_id).decisions[0].answer
+
+
+def test_one_key_answers_skips_or_undoes(page, folder):
+    n_left = int(page.inner_text("#left").split()[0])
+    third = page.locator("#choices span").nth(2).inner_text()
+    answered = press(page, "3")
+    assert answer_of(folder, answered) == third
+    expect(page.locator("#left")).to_have_text(f"{n_left - 1} left")
+    skipped = press(page, "s")
+    page.reload()
+    expect(page.locator("#undo")).to_be_enabled()
+    for case in (skipped, answered):
+        press(page, "u")
+        assert case_on(page) == case
+    assert answer_of(folder, answered) is None
+    expect(page.locator("#left")).to_have_text(f"{n_left} left")
+
+
+def test_any_class_is_found_by_typing(page, folder):
+    page.keyboard.type("/<B>œil e")
+    expect(page.locator("#choices span")).to_have_text([CLASSES[-1]])
+    assert answer_of(folder, press(page, "Enter")) == CLASSES[-1]
+    page.keyboard.type("/part 1")
+    page.keyboard.press("ArrowDown")
+    assert answer_of(folder, press(page, "Enter")) == "part 11"
+
+
+def test_an_answer_that_did_not_arrive_can_be_given_again(page, folder):
+    case = case_on(page)
+    page.route("**/review/next", lambda route: route.abort())
+    page.keyboard.press("1")
+    expect(page.locator("#error")).to_contain_text("Your answer may not have been saved.")
+    page.unroute("**/review/next")
+    assert press(page, "1") == case
+    assert answer_of(folder, case) is not None
+    expect(page.locator("#error")).to_be_hidden()
+
+
+def test_a_case_that_was_answered_elsewhere_makes_way(page, address, folder):
+    case = case_on(page)
+    turn(address, reviewer="other", action="answer", decision_id=case, answer="part 05")
+    press(page, "1")
+    expect(page.locator("#notice")).to_contain_text("Someone else has answered")
+    assert answer_of(folder, case) == "part 05"
+
+
+def test_reviewers_get_different_cases_and_only_with_their_key(page, address):
+    cases = [turn(address, reviewer=name).json()["case"]["decision_id"] for name in "abcdea"]
+    assert len({case_on(page), *cases}) == 6
+    assert cases[0] == cases[-1]
+    assert turn(address, "wrong", reviewer="a").status_code == 401
+    assert turn(address, KEYS["DEMUR_API_KEY"], reviewer="a").status_code == 403
+
+
+def test_an_abandoned_case_comes_back(folder, tmp_path, monkeypatch):
+    model, log = demur.load(folder / "model.onnx"), tmp_path / "log.db"
+    demur.score(model, parts(1, 3), tmp_path / "scored.csv", cost=0, log=log)
+    with Store(log) as store:
+        held = take_turn(store, model._runner, Turn("first"))
+        assert take_turn(store, model._runner, Turn("second")) == {"case": None, "left": 1}
+        monkeypatch.setattr(_claims, "CLAIM_SECONDS", 0)
+        take_turn(store, model._runner, Turn("first"))
+        assert take_turn(store, model._runner, Turn("second")) == held
+
+
+def test_a_spot_check_and_a_rejection_look_the_same(folder, tmp_path):
+    """The same rows are logged as rejections at cost 0, and as spot checks at cost 1."""
+    model, seen = demur.load(folder / "model.onnx"), []
+    for cost in (0, 1):
+        log, cases = tmp_path / f"{cost}.db", []
+        demur.score(model, parts(12, 4), tmp_path / "out.csv", cost=cost, log=log, spot_check=1)
+        flags = {row["rejected"] for row in read_csv(tmp_path / "out.csv")}
+        assert flags == {"false" if cost else "true"}
+        with Store(log) as store:
+            for reviewer in "abcdefghijkl":
+                answer = take_turn(store, model._runner, Turn(reviewer))
+                cases.append(re.sub(r'"decision_id": "\w+"', "", json.dumps(answer)))
+                assert answer["case"]["on_keys"] == sorted(answer["case"]["on_keys"])
+                assert len(answer["case"]["on_keys"]) == 9
+                assert sum(field["matters"] for field in answer["case"]["fields"]) == 3
+        seen.append(sorted(cases))
+    assert seen[0] == seen[1]
+
+
+def test_a_sure_model_does_not_show_in_which_of_1000_classes_get_a_key():
+    classes = [f"{at:03}" for at in range(1000)]
+    card, sure = card_with(classes=classes), np.eye(1000, dtype=np.float32)[700]
+    keys = [_likeliest(Case(name, {}, card), classes, sure) for name in "ab"]
+    assert set(keys[0]) & set(keys[1]) == {"700"}
+
+
+def test_both_pages_work_in_firefox(address, folder):
+    with firefox() as browser:
+
+        def find(selector):
+            wait_until(lambda: any(node.is_displayed() for node in found(selector)))
+            return found(selector)[0]
+
+        def found(selector):
+            return browser.find_elements("css selector", selector)
+
+        browser.navigate(address)
+        find("#key").send_keys(KEYS["DEMUR_API_KEY"] + "\ue007")
+        find("#example").click()
+        assert "favours" in find("#result li").text
+        found("#file")[0].send_keys(str(folder / "new.csv"))
+        find("#cost").send_keys("\ue014" * 10)
+        find("#only-rejected").click()
+        n_rejected = (
+            demur.load(folder / "model.onnx").predict(folder / "new.csv", 0.3).rejected.sum()
+        )
+        assert len(found("tbody tr")) == n_rejected == int(find(".review dd").text.split()[0])
+        find("tbody tr").send_keys("\ue007")
+        assert find("#result.review .decision").text == "sent to review"
+
+        find("#review").click()
+        find("#key").send_keys(KEYS["DEMUR_REVIEW_KEY"] + "\ue007")
+        case, first = find("#decision-id").text, find("#choices span").text
+        find("#case").send_keys("1")
+        wait_until(lambda: find("#decision-id").text != case)
+        assert answer_of(folder, case) == first
+        find("#case").send_keys("u")
+        wait_until(lambda: find("#decision-id").text == case)
