@@ -67,14 +67,16 @@ def firefox():
         give_up("Firefox is not installed.")
     from marionette_driver.marionette import Marionette
 
-    browser = Marionette(
-        bin=path, port=free_port(), headless=True, gecko_log=os.devnull, prefs=_FIREFOX_OFFLINE
-    )
-    try:
-        browser.start_session()
-        yield browser
-    finally:
-        browser.instance.close(clean=True)
+    with tempfile.TemporaryDirectory() as folder:
+        log = str(Path(folder, "gecko.log"))  # Marionette deletes whatever is at this path
+        browser = Marionette(
+            bin=path, port=free_port(), headless=True, gecko_log=log, prefs=_FIREFOX_OFFLINE
+        )
+        try:
+            browser.start_session()
+            yield browser
+        finally:
+            browser.instance.close(clean=True)
 
 
 @contextmanager
