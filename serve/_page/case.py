@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import field
 
 from demur._card import Card
 from demur._errors import InputError, quoted, suggestion
@@ -35,7 +36,7 @@ class TypedCase(Body):
 
     cells: list[str]
     dialect: Dialect | None = None
-    beside: dict[str, list[str]] = {}
+    beside: dict[str, list[str]] = field(default_factory=dict)
 
 
 def decide_case(typed: TypedCase, now: InForce) -> dict[str, Any]:
