@@ -19,7 +19,9 @@ from demur.export._rejector import set_rejector
 Floats = NDArray[np.float64]
 
 _STANDARD_ERRORS = 3
-_SLACK = 0.15  # validation saw single folds, whose confidence is not quite the final model's
+_BETS = (0.01, 0.03, 0.1, 0.3)
+_FALSE_ALARMS = 0.01
+_SLACK = 0.08  # validation saw single folds, whose confidence is not quite the final model's
 _MIN_HARM = 0.05  # as a share of the log loss
 
 
@@ -53,6 +55,11 @@ def adapted_prior(graph: ModelProto, card: Card, rows: Data, csv: CsvFormat | No
             f"{quoted(card.classes[most])} where it was {trained[most]:.1%}, do not fit its rows: "
             f"{misfit}. More than the shares has changed, or the model's probabilities are off. "
             f"{'Train' if card.training else 'Wrap its source'} again with recent labelled rows."
+        )
+    if abs(prior - trained).sum() > 1:
+        notices.warning(
+            "These shares move over half of the rows to other classes. Biased probabilities can "
+            "do that too: check the result on labelled rows with demur evaluate --against."
         )
     return prior
 
@@ -91,13 +98,19 @@ def _misfit_to_validation(
         sides = ("sure", ~rejected, 1 - at.reject_rate), ("unsure", rejected, at.reject_rate)
         for word, side, before in sides:
             weighted = weights * side
-            variance = weighted.var() / len(weights) + 0.25 / card.validation.rows
-            if weighted.mean() > before + _SLACK + _STANDARD_ERRORS * np.sqrt(variance):
+            noise = _STANDARD_ERRORS * np.sqrt(before * (1 - before) / card.validation.rows)
+            if _is_clearly_above(weighted, before + _SLACK + noise):
                 return (
                     f"they imply that the model was {word} of {min(weighted.mean(), 1):.0%} of its "
                     f"own rows at cost {at.cost:g}, and it was of {before:.0%}"
                 )
     return None
+
+
+def _is_clearly_above(values: Floats, mean: float) -> bool:
+    """A test by betting, which needs values of at least 0 and no bound on how large they get."""
+    gains = [np.log1p(bet * (values / mean - 1)).sum() for bet in _BETS]
+    return bool(max(gains) > np.log(len(_BETS) / _FALSE_ALARMS))
 
 
 def _misfit_to_labels(

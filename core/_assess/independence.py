@@ -49,10 +49,8 @@ class RowHasher:
 
         Equal rows count as copies unless they repeat by nature among the first rows.
         """
-        ordered = np.sort(hashes)
-        if (ordered[1:] != ordered[:-1]).all():
+        if _is_first(np.sort(hashes)).all():
             return None
-        del ordered
         numbers, texts = map(np.concatenate, zip(*self._first, strict=True))
         among_first = repeat_groups(Inputs(numbers, texts[:, :-1]), texts[:, -1])
         if len(texts) == len(hashes):
@@ -82,12 +80,16 @@ def _mixed(x: Hashes) -> Hashes:
     return x ^ x >> np.uint64(31)
 
 
+def _is_first(ordered: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.append(True, ordered[1:] != ordered[:-1])
+
+
 def numbered(keys: NDArray[Any]) -> Numbers:
     """Each key's place among the distinct keys, in half the memory of `np.unique`."""
     order = keys.argsort()
-    ordered = keys[order]
+    is_first = _is_first(keys[order])
     numbers = np.empty(len(keys), np.int32)
-    numbers[order] = np.append(False, ordered[1:] != ordered[:-1]).cumsum(dtype=np.int32)
+    numbers[order] = is_first.cumsum(dtype=np.int32) - 1
     return numbers
 
 
@@ -113,8 +115,7 @@ def merged_groups(named: Hashes | None, copies: Numbers | None) -> Numbers | Non
 def one_of_each(groups: NDArray[Any], hashes: Hashes) -> NDArray[np.intp]:
     """A row drawn from each group, by a fixed seed, whatever the order of the rows."""
     order = np.lexsort((hashes, groups))
-    ordered = groups[order]
-    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    starts = np.flatnonzero(_is_first(groups[order]))
     return order[starts + np.random.default_rng(0).integers(np.diff(starts, append=len(groups)))]
 
 

@@ -43,13 +43,11 @@ def bill_against_cost(
 def error_against_coverage(curve: Coverage, chosen: CostResult) -> str:
     axes = _axes("Cases handled automatically", "Wrong, among those")
     # The first few rows swing between 0 and 100%, and would set the scale.
-    shown = np.unique(np.searchsorted(curve.coverage, np.linspace(0.03, 1, 300)))
-    axes.plot(
-        curve.coverage[shown], curve.error[shown], color=_BLUE, linewidth=2.2, label="This model"
-    )
+    coverage, error = curve.at(np.linspace(0.03, 1, 300))
+    axes.plot(coverage, error, color=_BLUE, linewidth=2.2, label="This model")
     if chosen.accepted_accuracy is not None:
         _mark(axes, 1 - chosen.reject_rate, 1 - chosen.accepted_accuracy)
-    axes.set(xlim=(0, 1), ylim=(0, 1.15 * max(curve.error[shown].max(), 0.005)))
+    axes.set(xlim=(0, 1), ylim=(0, 1.15 * max(error.max(), 0.005)))
     return _finished(axes, in_percent=True)
 
 

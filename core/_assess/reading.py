@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._assess.independence import RowHasher, merged_groups, text_hashes
-from demur._assess.rows import DecidedRows
+from demur._assess.rows import DecidedRows, GrowingArray
 from demur._assess.seen import TrainingTableCheck
 from demur._card import Card
 from demur._decisions import REASONS
@@ -55,10 +55,15 @@ class RowReader:
         self._classes = Vocabulary(policy.classes)
         self._names = {name: at for at, name in enumerate(policy.classes)}
         self._segments: dict[str, int] = {}
-        self._parts: defaultdict[str, list[NDArray[Any]]] = defaultdict(list)
+        self._kept = defaultdict[str, GrowingArray](GrowingArray)
         self._hasher, self._training = RowHasher(), TrainingTableCheck(policy)
         self._unknown, self._absent = Counter[str](), set[str]()
-        self.labelled = np.empty(0, bool)
+        self._labelled = GrowingArray()
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        """Which rows of the table were kept."""
+        return self._labelled.values()
 
     def read(self, data: Data, csv: CsvFormat | None) -> DecidedRows:
         n_empty, max_rows = 0, max(_MAX_PROBABILITIES // len(self._names), 1)
@@ -69,7 +74,6 @@ class RowReader:
                 n_empty += table.n_empty
                 self._add(table)
             notice_empty_rows(n_empty)
-            self.labelled = np.concatenate([self.labelled, *self._parts.pop("labelled", [])])
             check_labelled(self.labelled, self._target or "", source.origin)
             notice_unknown(self._unknown)
             notice_absent(self._absent)
@@ -95,7 +99,7 @@ class RowReader:
         if self._target is not None:
             labels = as_text(table.cells.column(table.find(self._target)), self._classes)
         labelled = (labels != "") | (self._target is None)
-        self._parts["labelled"].append(labelled)
+        self._labelled.extend(labelled)
         table, labels = table.filter(labelled), labels[labelled]
         if not len(table):
             return
@@ -113,7 +117,7 @@ class RowReader:
         if self._other:
             kept |= self._decided_by_other(table, *self._other)
         for name, values in kept.items():
-            self._parts[name].append(values)
+            self._kept[name].extend(values)
 
     def _inputs(self, runner: Runner, table: Table) -> Inputs:
         inputs = runner.reader.from_table(table)
@@ -165,7 +169,7 @@ class RowReader:
         return np.array(numbers, np.int16)[indices]
 
     def _joined(self) -> DecidedRows:
-        kept: dict[str, Any] = {n: np.concatenate(self._parts.pop(n)) for n in list(self._parts)}
+        kept: dict[str, Any] = {name: self._kept.pop(name).values() for name in list(self._kept)}
         copies = self._hasher.copies(kept["hashes"])
         if copies is not None:
             notices.warning(

@@ -7,7 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from demur._assess.independence import numbered
 from demur._assess.statistics import Floats, Groups
+
+
+class GrowingArray:
+    """Grows in place, where joining a list of parts would hold everything twice."""
+
+    def __init__(self) -> None:
+        self._bytes, self._type = bytearray(), np.dtype(bool)
+
+    def extend(self, values: NDArray[Any]) -> None:
+        if (wider := np.promote_types(self._type, values.dtype)) != self._type:
+            self._bytes, self._type = bytearray(self.values().astype(wider).data), wider
+        self._bytes += values.astype(wider, copy=False).tobytes()
+
+    def values(self) -> NDArray[Any]:
+        return np.frombuffer(self._bytes, self._type)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +83,7 @@ class DecidedRows:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         taken = {name: x[chosen] for name, x in values.items() if isinstance(x, np.ndarray)}
         if self.groups is not None:
-            taken["groups"] = np.unique(taken["groups"], return_inverse=True)[1]
+            taken["groups"] = numbered(taken["groups"])
         return replace(self, **taken)
 
     def segments(self) -> dict[str, NDArray[np.intp]]:

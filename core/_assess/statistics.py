@@ -14,6 +14,7 @@ Groups = NDArray[np.integer[Any]] | None
 Interval = tuple[float, float]
 
 _N_BINS = 10
+_BLOCK_ROWS = 65_536
 _MIN_COMPARED = 5  # the far tail of an interval from fewer groups is mostly its prior
 
 
@@ -32,9 +33,13 @@ class Sums:
     def of(cls, values: NDArray[Any], groups: Groups = None) -> "Sums":
         if groups is None:
             n, total = len(values), float(values.sum(dtype=np.float64))
-            squares = total if values.dtype == bool else float(np.square(values, dtype=float).sum())
+            squares = total if values.dtype == bool else float(values @ values)
             return cls(n, n, total, n, total, squares)
-        sizes, totals = np.bincount(groups).astype(np.float64), np.bincount(groups, values)
+        sizes, totals = np.zeros((2, groups.max(initial=0) + 1))
+        for at in range(0, len(values), _BLOCK_ROWS):  # since bincount copies all its arguments
+            block = slice(at, at + _BLOCK_ROWS)
+            np.add.at(sizes, groups[block], 1.0)
+            np.add.at(totals, groups[block], values[block].astype(np.float64))
         products = float(sizes @ sizes), float(sizes @ totals), float(totals @ totals)
         return cls(float(np.count_nonzero(sizes)), len(values), totals.sum(), *products)
 
@@ -95,32 +100,43 @@ def is_clearly_above(part: Sums, rest: Sums, tail: float) -> bool:
 
 @dataclass(frozen=True)
 class Coverage:
-    """One point for each distinct confidence, from the highest, so that row order cannot matter.
+    """Rows are accepted from the most confident, and ties together, so that order cannot matter.
 
-    `error` is among the rows accepted down to that confidence.
+    The attributes are the negated confidences of all rows and of the wrong ones, in order.
     """
 
-    coverage: Floats
-    error: Floats
+    ranks: NDArray[np.float32]
+    wrong_ranks: NDArray[np.float32]
 
     @classmethod
     def of(cls, confidence: NDArray[np.float32], wrong: NDArray[np.bool_]) -> "Coverage":
-        doubts = np.sort(-confidence)
-        is_last = np.append(doubts[1:] != doubts[:-1], True)
-        n_accepted = np.flatnonzero(is_last) + 1
-        n_wrong = np.sort(-confidence[wrong]).searchsorted(doubts[is_last], "right")
-        return cls(n_accepted / len(wrong), n_wrong / n_accepted)
+        return cls(np.sort(-confidence), np.sort(-confidence[wrong]))
+
+    def at(self, shares: Floats) -> tuple[Floats, Floats]:
+        """The coverage, and the error among accepted rows, on accepting at least these shares."""
+        last = np.ceil(shares * len(self.ranks)).astype(int) - 1
+        n_accepted, n_wrong = self._counts(self.ranks[last])
+        return n_accepted / len(self.ranks), n_wrong / n_accepted
 
     @property
     def aurc(self) -> float:
         """The mean over rows of the error among those at least as confident."""
-        return float(np.diff(self.coverage, prepend=0) @ self.error)
+        counts = map(self._counts, self._blocks())
+        return float(sum((n_wrong / n).sum() for n, n_wrong in counts) / len(self.ranks))
 
     @property
     def augrc(self) -> float:
         """The area under accepted mistakes as a share of all rows, against coverage."""
-        mistakes = self.coverage * self.error
-        return float(np.trapezoid(mistakes, self.coverage) + mistakes[0] * self.coverage[0] / 2)
+        find = self.wrong_ranks.searchsorted
+        twice = sum((find(block, "left") + find(block, "right")).sum() for block in self._blocks())
+        return float(twice / (2 * len(self.ranks) ** 2))
+
+    def _counts(self, down_to: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        n_accepted = self.ranks.searchsorted(down_to, "right")
+        return n_accepted, self.wrong_ranks.searchsorted(down_to, "right")
+
+    def _blocks(self) -> list[NDArray[np.float32]]:
+        return np.array_split(self.ranks, len(self.ranks) // _BLOCK_ROWS + 1)
 
 
 @dataclass(frozen=True)
@@ -133,11 +149,13 @@ class Reliability:
 
     @classmethod
     def of(cls, probability: NDArray[np.float32], wrong: NDArray[np.bool_]) -> "Reliability":
-        tenth = np.minimum((probability * _N_BINS).astype(np.intp), _N_BINS - 1)
-        n_rows = np.bincount(tenth)
-        claimed, right = (np.bincount(tenth, x)[n_rows > 0] for x in (probability, ~wrong))
-        n_rows = n_rows[n_rows > 0]
-        return cls(n_rows, claimed / n_rows, right / n_rows)
+        tenth = np.minimum((probability * _N_BINS).astype(np.uint8), _N_BINS - 1)
+        bins = [
+            (rows.sum(), probability[rows].mean(dtype=np.float64), 1 - wrong[rows].mean())
+            for rows in (tenth == at for at in range(_N_BINS))
+            if rows.any()
+        ]
+        return cls(*map(np.array, zip(*bins, strict=True)))
 
     @property
     def calibration_error(self) -> float:

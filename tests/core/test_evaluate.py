@@ -121,6 +121,13 @@ def test_a_cost_for_each_row_is_not_a_grid(model_path, container):
         demur.evaluate(model_path, rows, cost=container(costs))
 
 
+def test_more_labels_than_a_byte_can_number_are_kept_apart(model_path, monkeypatch):
+    monkeypatch.setattr("demur._assess.reading._MAX_PROBABILITIES", 300)
+    rows = [row | {"outcome": f"label {at:03}"} for at, row in enumerate(ROWS)]
+    (result,) = demur.evaluate(model_path, rows, cost=1).costs
+    assert [each.wrong for each in result.classes] == [0] * 3 + [1] * 500
+
+
 def test_a_grid_is_still_a_grid(model_path):
     assert len(demur.evaluate(model_path, ROWS, cost=np.linspace(0, 1, 101)).costs) == 101
     assert len(demur.evaluate(model_path, ROWS[:2], cost=[0.3, 0.1]).costs) == 2
