@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 
 from demur._errors import quoted
 from demur._kinds import CardColumn
+from demur._kinds.date import DAY_FIRST, MONTH_FIRST, Date
 from demur._kinds.parsed import Parsed
 from demur._spellings import style_within
 from demur._table.arrays import Column, from_numpy, from_texts, scalar, to_numpy
 from demur._table.cells import as_text, is_numeric, plain, shortest_floats
+from demur._table.date_order import find_day_first, with_month_named
 from demur._table.dialect import Dialect, Marks
 from demur._table.number_cells import as_numbers
 from demur._table.table import Table
@@ -33,8 +35,29 @@ def read_raw(raw: CardColumn, column: Column, table: Table) -> NDArray[np.object
     cells = np.array(encoded.dictionary.to_pylist(), object)
     odd = ~to_numpy(pc.match_substring_regex(encoded.dictionary, f"^(?:{raw.pattern})$"))
     odd |= raw.kind.name == "quantity" and decimal not in (None, raw.kind.decimal)
+    may_differ = odd.any() or raw.name in dialect.day_first
+    day_first = _other_order(raw, cells, table) if isinstance(raw, Date) and may_differ else None
+    if day_first is not None:
+        cells[:] = [with_month_named(cell, day_first=day_first) for cell in cells]
+        odd[:] = True
     cells[odd] = [raw.respelt(cell, decimal) for cell in cells[odd]]
     return cells[to_numpy(encoded.indices)]
+
+
+def _other_order(raw: Date, cells: NDArray[np.object_], table: Table) -> bool | None:
+    """Whether the day comes first, if this column shows an order that training did not have."""
+    trained = {True: DAY_FIRST, False: MONTH_FIRST}
+    shown = (table.dialect or Dialect()).day_first.get(raw.name)
+    if shown is None:
+        shown = find_day_first(cells)
+    if shown is None or raw.calendars[0] in trained[shown]:
+        return None
+    if raw.calendars[0] in trained[not shown]:
+        table.warn_once(
+            f"Dates in {quoted(raw.name)} were read with the {'day' if shown else 'month'} first, "
+            "as that column shows. In training it was the other way round."
+        )
+    return shown
 
 
 def _as_percent(raw: CardColumn, column: pa.Array, table: Table) -> pa.Array:

@@ -63,7 +63,8 @@ class Dialect:
             file whose delimiter speaks for the comma.
         needs_bom: the program that wrote the file may not take UTF-8 for granted.
         unit: the word for a row's place.
-        marks: by name, for each column that shows any.
+        marks: by name, for each column of numbers that shows any.
+        day_first: by name, for each column of dates that shows its order.
     """
 
     delimiter: str = ","
@@ -74,6 +75,7 @@ class Dialect:
     needs_bom: bool = False
     unit: str = "line"
     marks: Mapping[str, Marks] = field(default_factory=dict)
+    day_first: Mapping[str, bool] = field(default_factory=dict)
 
 
 def typed_dialect(stated: CsvFormat, unit: str = "row") -> Dialect:

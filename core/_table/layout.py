@@ -11,6 +11,7 @@ from itertools import islice, pairwise, zip_longest
 
 from demur._card import MISSING_MARKERS
 from demur._errors import InputError
+from demur._table.date_order import find_day_first
 from demur._table.decimal_mark import find_decimal_mark, find_marks
 from demur._table.dialect import MAX_COLUMNS, NUMBER_LIKE, CsvFormat, Dialect, check_width
 
@@ -54,6 +55,7 @@ def sniff(head: str, origin: str, stated: CsvFormat, *, needs_bom: bool) -> Layo
     columns = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
     decimal = stated.decimal or find_decimal_mark(columns, delimiter)
     marks = dict(zip(names, map(find_marks, columns), strict=False))
+    orders = dict(zip(names, map(find_day_first, columns), strict=False))
     dialect = Dialect(
         delimiter=delimiter,
         decimal=decimal or ".",
@@ -62,6 +64,7 @@ def sniff(head: str, origin: str, stated: CsvFormat, *, needs_bom: bool) -> Layo
         newline="\r\n" if re.match(r"[^\n]*\r\n", head) else "\n",
         needs_bom=needs_bom,
         marks={name: shown for name, shown in marks.items() if any(shown)},
+        day_first={name: shown for name, shown in orders.items() if shown is not None},
     )
     return Layout(dialect, names, n_above)
 

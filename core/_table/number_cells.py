@@ -40,6 +40,8 @@ def as_numbers(
             return _floats(text)
     if pc.match_substring(text, "(").true_count:
         text = pc.replace_substring_regex(text, _BRACKETS, r"-\1\2\3")
+    if pc.ends_with(text, "-").true_count:  # as ledgers export it
+        text = pc.replace_substring_regex(text, r"^(\d[\d.,]*)-$", r"-\1")
     if pc.match_substring_regex(text, _CURRENCY).true_count:
         text = pc.replace_substring_regex(text, _CURRENCY, r"\1\2\3")
     if doubtful:

@@ -166,6 +166,24 @@ def test_the_fraction_behind_a_spreadsheets_percentage_is_that_percentage(tmp_pa
     assert "read as 50%" in caplog.text and "read as 0.5%" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("trained", "others", "expected"),
+    [
+        ("%Y-%m-%d", ["25/04/2023"], "2023-04-02 10:30:00"),
+        ("%Y-%m-%d", ["4/25/23"], "2023-02-04 10:30:00"),
+        ("%d/%m/%Y", ["04/25/2023"], "2023-02-04 10:30:00"),
+        ("%d/%m/%Y", ["04/25/2023", "25/04/2023"], "02/04/2023 10:30"),
+        ("%Y-%m-%d", [], "02/04/2023 10:30"),
+    ],
+)
+def test_the_order_of_day_and_month_follows_the_column(trained, others, expected):
+    kinds = {"day": Kind(name="date", spelling=trained)}
+    reader = InputReader(card_with(categories=["day"], known_categories={"day": []}, kinds=kinds))
+    cells = ["02/04/2023 10:30", *others]
+    for rows in table("\n".join(["day", *cells])), read_table(pa.table({"day": cells})):
+        assert reader.from_table(rows).categories[0, 0] == expected
+
+
 def test_a_frame_keeps_its_named_index_and_says_which_columns_are_categories(tmp_path):
     frame = pd.DataFrame({"ref": ["r1", "r2"], "shop": pd.Categorical([10, 20]), "x": [1, 2]})
     frame.to_parquet(tmp_path / "frame.parquet")
