@@ -10,8 +10,8 @@ os.environ.setdefault("BENTOML_DO_NOT_TRACK", "True")
 
 if TYPE_CHECKING:
     from demur._assess.evaluation import evaluate
-    from demur._assess.results import Evaluation
-    from demur._assess.tuning import Tuning, tune
+    from demur._assess.results import Evaluation, Tuning
+    from demur._assess.tuning import tune
     from demur._batch.command import score
     from demur._batch.summary import Summary
     from demur._card import Card
@@ -46,7 +46,7 @@ _HOMES = {
     "InputError": "_errors",
     "Model": "_model",
     "Summary": "_batch.summary",
-    "Tuning": "_assess.tuning",
+    "Tuning": "_assess.results",
     "evaluate": "_assess.evaluation",
     "load": "_model",
     "score": "_batch.command",

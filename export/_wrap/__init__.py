@@ -5,7 +5,7 @@
 `source` opens and runs the user's file, and `scores` finds its scores. `body` is the part of its
 graph that computes them, and `batch` frees that of a fixed number of rows. `columns` says which
 column feeds which input, `encoders` and `splits` what the source knows about each, and `adapter`
-does the feeding. `scorer` joins the two and checks them on `rows`. `classes` names the scores,
-`calibration` fits what `temperature` does to them, and `findings` checks and measures the whole.
-`command` is `wrap`.
+does the feeding. `scorer` joins the two and checks them on `rows` or `tensors`. `classes` names the
+scores, `calibration` fits what `temperature` does to them, and `findings` checks and measures the
+whole. `command` is `wrap`.
 """

@@ -19,6 +19,7 @@ from demur.export._wrap.source import Runnable, Source, attributes, subgraphs, t
 TRUE, FALSE = ("True", "true", "TRUE", "1"), ("False", "false", "FALSE", "0")
 
 _LISTS = ("cats_strings", "cats_int64s", "keys_strings", "keys_int64s", "keys_floats")
+_READ_WORDS = ("Tokenizer", "StringSplit")
 _BLIND_TO_NAN = ("MatMul", "Gemm", "LinearClassifier", "SVMClassifier")
 _FIRST_MARKER = 10_000_000  # it and the next million are exact in float32
 
@@ -30,6 +31,7 @@ class Known:
     values: list[str] = field(default_factory=list)
     strict: bool = False
     takes_nan: bool = False
+    is_text: bool = False
 
     @property
     def spellings(self) -> dict[str, str]:
@@ -50,7 +52,8 @@ def read_known(source: Source, slots: Sequence[Slot]) -> dict[str, Known]:
         for slot in slots
         for name in slot.columns
     }
-    encoders = [node for node in source.model.graph.node if _listed_values(node)]
+    nodes = source.model.graph.node
+    encoders = [node for node in nodes if _listed_values(node) or node.op_type in _READ_WORDS]
     if not encoders:
         return known
     markers = {name: _FIRST_MARKER + at for at, name in enumerate(known)}
@@ -63,8 +66,11 @@ def read_known(source: Source, slots: Sequence[Slot]) -> dict[str, Known]:
                 known[name],
                 values=list(dict.fromkeys(known[name].values + _listed_values(node))),
                 strict=known[name].strict or node.output[0] in source.strict,
+                is_text=known[name].is_text or node.op_type in _READ_WORDS,
             )
-    return known
+    return {
+        name: Known(is_text=True) if column.is_text else column for name, column in known.items()
+    }
 
 
 def _taking_nan(source: Source, slots: Sequence[Slot]) -> set[str]:

@@ -5,32 +5,27 @@ Without calibration rows they are made up: those can check the graph, but not th
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._card import Card, Familiar
-from demur._errors import InputError, listed, quoted
+from demur._card import Card, Familiar, Kind, NumberStyle
 from demur._familiar import learn_familiar
-from demur._files import open_input
 from demur._inputs import InputReader, Inputs
 from demur._kinds.category import learn_categories
 from demur._labels import read_labels
-from demur._table.cells import cell_text
-from demur._table.sources import Data, is_path
-from demur._table.table import Table
-from demur.export._wrap.adapter import Adapter, table_adapter, table_feed, tensor_adapter
-from demur.export._wrap.columns import Slot, describe
-from demur.export._wrap.encoders import Known, read_known
+from demur._spellings import learn_spellings
+from demur._table.cells import distinct_text, is_numeric
+from demur._table.table import Table, find_columns
+from demur.export._wrap.adapter import Adapter, table_adapter, table_feed
+from demur.export._wrap.columns import Slot
+from demur.export._wrap.encoders import FALSE, TRUE, Known, read_known
 from demur.export._wrap.scores import FLOATS
-from demur.export._wrap.source import Feed, Port, Runnable, Source
+from demur.export._wrap.source import Feed, Source
 
-_MADE_UP_ROWS, _MADE_UP_TENSORS = 200, 5
-_LIKELY_SIZES = (8, 32, 224)  # of an axis that the source leaves open
+_MADE_UP_ROWS = 200
+_BOOLEAN = NumberStyle(smallest=1, largest=1, whole=True)
 
 
 @dataclass(frozen=True)
@@ -49,19 +44,14 @@ def table_rows(
     source: Source, slots: Sequence[Slot], table: Table | None, card: Card, opset: int
 ) -> Rows:
     known = read_known(source, slots)
-    categories = [name for slot in slots if slot.is_categorical for name in slot.columns]
-    card = card.model_copy(
-        update={
-            "numbers": [name for name in known if name not in categories],
-            "categories": categories,
-            "known_categories": {n: [t for t in known[n].spellings if t] for n in categories},
-        }
-    )
+    card = with_columns(card, slots, known)
     if table is None:
         inputs, labels = _made_up_inputs(slots, known, card), None
     else:
         labels, labelled = read_labels(table, card.target)
-        inputs, labels = InputReader(card).from_table(table.filter(labelled)), labels[labelled]
+        table, labels = table.filter(labelled), labels[labelled]
+        card = with_spellings(card, table)
+        inputs = InputReader(card).from_table(table)
         card = _learnt_from(card, slots, inputs)
     card = card.model_copy(update={"familiar": _familiar(slots, known, card, inputs)})
     adapter = table_adapter(slots, known, card, opset)
@@ -69,11 +59,36 @@ def table_rows(
     return Rows(card, adapter, table_feed(slots, known, card, inputs), ours, labels, inputs)
 
 
+def with_columns(card: Card, slots: Sequence[Slot], known: Mapping[str, Known]) -> Card:
+    categories = [name for slot in slots if slot.is_categorical for name in slot.columns]
+    return card.model_copy(
+        update={
+            "numbers": [name for name in known if name not in categories],
+            "categories": categories,
+            "known_categories": {n: [t for t in known[n].spellings if t] for n in categories},
+            "had_empty": {n: "" in known[n].spellings for n in categories if known[n].values},
+            "kinds": {name: Kind(name="text") for name in categories if known[name].is_text},
+        }
+    )
+
+
+def with_spellings(card: Card, table: Table) -> Card:
+    """A column of True and False that fills a numeric input is read as 1 and 0."""
+    styles = learn_spellings(card, table)["number_styles"]
+    for name, at in zip(styles, find_columns(card.numbers, table.names, table.origin), strict=True):
+        if not is_numeric(cells := table.cells.column(at)):
+            texts = set(distinct_text(cells)[0]) - set(card.missing_markers)
+            if texts and texts <= {*TRUE, *FALSE}:
+                styles[name] = _BOOLEAN
+    return card.model_copy(update={"number_styles": styles})
+
+
 def _learnt_from(card: Card, slots: Sequence[Slot], inputs: Inputs) -> Card:
     known = dict(card.known_categories)
     for name, column in zip(card.categories, inputs.categories.T, strict=True):
-        counts = Counter(column)  # what is there only once may be free text, not fit for a card
-        known[name] = known[name] or [text for text in learn_categories(column) if counts[text] > 1]
+        if not known[name] and name not in card.kinds:
+            counts = Counter(column)  # what is there only once may be free text, not fit for a card
+            known[name] = [text for text in learn_categories(column) if counts[text] > 1]
     rounded = {name for slot in slots if slot.port.dtype == np.float32 for name in slot.columns}
     columns = zip(card.numbers, inputs.numbers.T, strict=True)
     return card.model_copy(
@@ -106,7 +121,7 @@ def _familiar(
                     changes["missing"] = False
             elif known[name].strict:
                 changes = {"new_category": False, "missing": "" in known[name].spellings}
-            elif card.data_hash:
+            elif card.data_hash and not known[name].is_text:
                 seen = set(inputs.categories[:, card.categories.index(name)])
                 if seen - {"", *card.known_categories[name]}:
                     changes["new_category"] = True
@@ -134,71 +149,3 @@ def _made_up_inputs(slots: Sequence[Slot], known: Mapping[str, Known], card: Car
             else:
                 inputs.numbers[:, card.numbers.index(name)] = drawn.astype(float)
     return inputs
-
-
-def are_arrays(calibration: Data) -> bool:
-    is_npz = is_path(calibration) and str(calibration).lower().endswith(".npz")
-    return is_npz or isinstance(calibration, Mapping)
-
-
-def tensor_rows(
-    source: Source, reference: Runnable, output: str, arrays: Data, card: Card, opset: int
-) -> Rows:
-    if arrays is None:
-        theirs, labels = _made_up_tensors(source, reference, output), None
-    else:
-        theirs, labels = _labelled_tensors(source, _read_arrays(arrays), card.target)
-    adapter = tensor_adapter(source, opset)
-    ours = {value.name: x for value, x in zip(adapter.inputs, theirs.values(), strict=True)}
-    return Rows(card, adapter, theirs, ours, labels)
-
-
-def _read_arrays(arrays: Data) -> dict[str, NDArray[Any]]:
-    if isinstance(arrays, Mapping):
-        return {name: np.asarray(array) for name, array in arrays.items()}
-    with open_input(arrays) as file, suppress(ValueError, TypeError, EOFError, BadZipFile):
-        return dict(np.load(file))
-    raise InputError(f"{arrays} must hold arrays of numbers or text, as numpy.savez writes them.")
-
-
-def _labelled_tensors(
-    source: Source, arrays: dict[str, NDArray[Any]], target: str
-) -> tuple[Feed, NDArray[np.object_]]:
-    names, given = [port.name for port in source.ports], list(arrays)
-    labels = arrays.pop(target, None)
-    if len(names) == len(arrays) == 1:
-        arrays = dict(zip(names, arrays.values(), strict=True))
-    if labels is None or not arrays.keys() >= set(names):
-        raise InputError(
-            f"calibration needs the arrays {listed([*names, target])}, got {listed(given)}."
-        )
-    shapes = [list(array.shape) for array in (*(arrays[name] for name in names), labels)]
-    if labels.ndim != 1 or not len(labels) or any(shape[:1] != shapes[-1] for shape in shapes):
-        raise InputError(
-            f"calibration needs rows, and one label in {quoted(target)} for each, "
-            f"got the shapes {shapes}."
-        )
-    try:
-        feed = {port.name: arrays[port.name].astype(port.dtype) for port in source.ports}
-    except ValueError as error:
-        raise InputError(f"the arrays do not suit {describe(source.ports)}: {error}.") from None
-    return feed, np.array([cell_text(label) for label in labels], object)
-
-
-def _made_up_tensors(source: Source, reference: Runnable, output: str) -> Feed:
-    rng, n_rows = np.random.default_rng(0), max(_MADE_UP_TENSORS, source.batch or 0)
-
-    def draw(port: Port, size: int) -> NDArray[Any]:
-        shape = [n_rows, *(n or size for n in port.shape[1:])]
-        x = rng.normal(size=shape) if port.kind in FLOATS else rng.integers(2, size=shape)
-        return (x.astype(str) if port.dtype == object else x).astype(port.dtype)
-
-    for size in _LIKELY_SIZES:
-        feed = {port.name: draw(port, size) for port in source.ports}
-        with suppress(InputError):
-            reference.run([output], {name: x[: source.batch] for name, x in feed.items()})
-            return feed
-    raise InputError(
-        f"{source.origin} does not run on made-up values of {describe(source.ports)}, so the "
-        "result cannot be checked. Give real ones with --calibration rows.npz."
-    )

@@ -133,6 +133,10 @@ def _spell_booleans(graph: GraphProto, ports: list[Port]) -> None:
         if node.op_type == "LabelEncoder" and node.input[0] in booleans:
             words = (stage.constant(word, object) for word in ("True", "False"))
             node.input[0] = stage.op("Where", node.input[0], *words)
+    prepend(stage, graph)
+
+
+def prepend(stage: Stage, graph: GraphProto) -> None:
     for node in reversed(stage.nodes):
         graph.node.insert(0, node)
     graph.initializer.extend(stage.constants)

@@ -7,15 +7,16 @@ import onnx
 import pyarrow as pa
 import pytest
 from onnx import TensorProto, helper
-from support import ROOT, claims
+from support import ROOT, claims, complaints
 
 import demur
-from demur import InputError
+from demur import InputError, Model
 from demur._explain.reasons import explain
 from demur._inputs import Inputs
 from demur._model import runner_of
 from demur.export import wrap
 from demur.export._graph import IR_VERSION, OPSET, Stage
+from demur.train import fit
 
 OLD_FILES = ROOT / "tests" / "fixtures" / "format-1"
 N_COLUMNS = 30
@@ -141,3 +142,24 @@ def test_a_bad_number_of_reasons_is_refused(known, rows, n):
 def test_a_model_without_probabilities_has_no_reasons():
     with pytest.raises(InputError, match="reasons need probabilities"):
         demur.load(OLD_FILES / "ova-hinge.onnx").predict(claims(1), explain=1)
+
+
+def test_a_category_and_a_missing_value_are_reasons(model_path):
+    rows = [{"amount": 500, "age": None, "region": "NA", "channel": ""}, *claims(3)]
+    because = demur.load(model_path).predict(rows, explain=99).because[0]
+    assert (because[0].column, because[0].value, because[0].favours) == ("region", "NA", "deny")
+    assert any(str(c).startswith("age missing favours") for c in because)
+
+
+def test_a_text_is_explained_by_its_words():
+    model = Model(runner_of(fit(complaints(600), "team", preset="fast")))
+    (name,) = [name for name, kind in model.card.kinds.items() if kind.name == "text"]
+    row = complaints(1, seed=1)[0]
+    texts = ["Please help, the PARCEL about my order (courier!)", "", "?!", "word " * 5000]
+    because = model.predict([row | {name: text} for text in texts], explain=9).because
+    (found,) = [c for c in because[0] if c.column == name]
+    assert set(found.words[:2]) == {"PARCEL", "courier"}
+    assert found.favours == "delivery"
+    assert str(found).startswith(f'{name} with "{found.words[0]}", "{found.words[1]}"')
+    assert name not in {c.column for c in because[1]}
+    assert all(len(str(c)) < 150 for row in because for c in row)

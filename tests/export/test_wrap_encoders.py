@@ -76,3 +76,16 @@ def test_an_imputer_for_one_column_does_not_let_another_be_missing(tmp_path):
     model = wrapped(tmp_path, list(np.float32([5, 7.5, 9])), StandardScaler(), network)[1]
     decisions = model.predict([{"x": None, "c": 5}, {"x": 0, "c": None}], cost=1)
     assert decisions.reason.tolist() == ["", "unfamiliar"]
+
+
+def test_booleans_fill_a_matrix_of_numbers(tmp_path):
+    train, path = rows([False, True], 600, 0).astype({"y": int}), tmp_path / "rows.csv"
+    matrix = train[["x", "c"]].to_numpy("float32")
+    source = LogisticRegression().fit(matrix, train.y)
+    onnx.save(to_onnx(source, matrix[:1]), tmp_path / "source.onnx")
+    train.to_csv(path, index=False)
+    model = wrap(tmp_path / "source.onnx", tmp_path / "m.onnx", calibration=path, target="y")
+    for table in path, train, train.to_dict("records"):
+        assert (
+            model.predict(table).best_guess.astype(int).tolist() == source.predict(matrix).tolist()
+        )
