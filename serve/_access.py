@@ -106,6 +106,9 @@ def _is_direct_to_loopback(headers: Headers) -> bool:
     if headers.keys() & {b"forwarded", b"x-forwarded-for", b"x-real-ip", b"via"}:
         return False
     try:
-        return is_loopback(urlsplit("//" + headers.get(b"host", b"").decode()).hostname)
+        host = urlsplit("//" + headers.get(b"host", b"").decode())
+        page = headers.get(b"origin") or headers.get(b"referer")
+        is_own_page = page is None or urlsplit(page.decode()).netloc == host.netloc
+        return is_own_page and is_loopback(host.hostname)
     except ValueError:
         return False

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from demur._explain.reasons import explain
 from demur._inputs import Inputs
 from demur._runner import Costs
 from demur.serve._checking import CheckedRows
+
+if TYPE_CHECKING:
+    from demur.review._recorder import Entry
 
 FIELDS = ("prediction", "rejected", "best_guess", "confidence", "reason", "detail", "cost")
 
@@ -23,30 +26,25 @@ class DecidedRows:
 
     Attributes:
         fields: a list of each row's values, by the name that a result gives them.
+        probabilities: [rows, classes], if they were asked for.
+        entry: for the log, if there is one.
     """
 
     rows: CheckedRows
     fields: dict[str, list[Any]]
-    _run: Decisions
-    _span: slice
-
-    def decisions(self) -> Decisions:
-        own = {name: getattr(self._run, name)[self._span] for name in self.fields}
-        return replace(self._run, probabilities=self.probabilities(), **own)
-
-    def probabilities(self) -> Any:
-        return None if self._run.probabilities is None else self._run.probabilities[self._span]
+    probabilities: Any = None
+    entry: "Entry | None" = None
 
 
 def decide(rows: CheckedRows) -> DecidedRows:
     runner, inputs = rows.now.runner, rows.inputs
     if isinstance(inputs, Inputs):
         return _decide_inputs(inputs, rows.cost, [rows])[0]
-    return _split(runner.decide_tensors(inputs, rows.cost).in_words(runner.card), [rows])[0]
+    return _split(runner.decide_tensors(inputs, rows.cost).in_words(runner.card), None, [rows])[0]
 
 
 def _decide_together(requests: Sequence[CheckedRows]) -> list[DecidedRows]:
-    """One run of the graph for light requests that share a model."""
+    """One run of the graph for light requests that share a model and their kept columns."""
     parts = [rows.inputs for rows in requests if isinstance(rows.inputs, Inputs)]
     costs, unreadable = np.empty(sum(map(len, parts))), {}
     for rows, part, span in zip(requests, parts, _spans(requests), strict=True):
@@ -69,18 +67,34 @@ def _decide_inputs(
     decisions = raw.in_words(runner.card)
     if n_reasons:
         decisions = replace(decisions, because=explain(runner, inputs, raw, n_reasons))
-    return _split(decisions, requests)
+    return _split(decisions, inputs, requests)
 
 
-def _split(decisions: Decisions, requests: Sequence[CheckedRows]) -> list[DecidedRows]:
+def _split(
+    decisions: Decisions, inputs: Inputs | None, requests: Sequence[CheckedRows]
+) -> list[DecidedRows]:
     fields = {name: getattr(decisions, name).tolist() for name in FIELDS}
     for name in ("shortlist", "because"):
         if (values := getattr(decisions, name)) is not None:
             fields[name] = list(values)
-    return [
-        DecidedRows(rows, {name: values[span] for name, values in fields.items()}, decisions, span)
-        for rows, span in zip(requests, _spans(requests), strict=True)
-    ]
+    entry = None
+    if recorder := requests[0].now.recorder:
+        kept = {
+            name: [c for rows in requests for c in rows.kept[name]] for name in requests[0].kept
+        }
+        entry = recorder.entry(inputs, decisions, kept=kept)
+        fields["decision_id"] = entry.ids
+
+    parts = []
+    for rows, span in zip(requests, _spans(requests), strict=True):
+        part = DecidedRows(rows, {name: values[span] for name, values in fields.items()})
+        if rows.probabilities and decisions.probabilities is not None:
+            part.probabilities = decisions.probabilities[span]
+        if entry:
+            records = entry.records._make([column[span] for column in entry.records])
+            part.entry = replace(entry, records=records)
+        parts.append(part)
+    return parts
 
 
 def _spans(requests: Sequence[CheckedRows]) -> list[slice]:
@@ -112,8 +126,8 @@ class Batcher:
     def _decide_waiting(self) -> None:
         waiting = [(rows, future) for rows, future in self._waiting if not future.cancelled()]
         self._waiting = []
-        for _, of_one_model in groupby(waiting, lambda pair: pair[0].now.runner):
-            self._settle(list(of_one_model))
+        for _, alike in groupby(waiting, lambda pair: (pair[0].now.runner, pair[0].kept.keys())):
+            self._settle(list(alike))
 
     def _settle(self, waiting: _Waiting) -> None:
         requests, futures = zip(*waiting, strict=True)

@@ -38,6 +38,8 @@ class Router:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, headers = perf_counter(), dict(scope["headers"])
+        if scope["http_version"] == "1.0":  # all that gives away a bare nginx
+            headers[b"via"] = b"1.0"
         try:
             route = self._admit(scope, headers)
             if route.handle is None:

@@ -138,7 +138,7 @@ def _word(request_id: str | None, is_binary: dict[str, bool], decided: DecidedRo
 
 def _values(output: str, decided: DecidedRows) -> Any:
     if output == "probabilities":
-        return decided.probabilities()
+        return decided.probabilities
     if output == "class_index":
         index = {name: at for at, name in enumerate(decided.rows.now.card.classes)}
         return [index[name] for name in decided.fields["best_guess"]]

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
 
 from demur._card import Card
 from demur._errors import InputError, notices
@@ -15,10 +16,12 @@ from demur.serve._settings import Settings
 
 _LOCK_SECONDS = 5  # to wait for another writer
 _COMMIT_SECONDS = 10  # to wait for a store that has frozen
+_GATHERING_SECONDS = 0.01
+_TURNS_A_REQUEST = 8  # of the event loop, from one response to the same client's next commit
 
 
 class Log:
-    """Requests that come during one commit share the next, so none waits for a group to fill."""
+    """Requests that are under way together share a commit. A lone request waits for nothing."""
 
     Down = StoreError
 
@@ -67,6 +70,7 @@ class Log:
 
     async def _commit_waiting(self) -> None:
         while self._waiting:
+            await self._let_group_grow()
             group, self._waiting = self._waiting, []
             try:
                 outcomes = iter(await self._append([entry for entry, _ in group if entry]))
@@ -80,6 +84,14 @@ class Log:
                 if not future.cancelled():
                     future.set_result(outcome)
         self._committing = None
+
+    async def _let_group_grow(self) -> None:
+        """While this worker is still busy with other requests, they would only delay the commit."""
+        deadline, n_waiting = perf_counter() + _GATHERING_SECONDS, 0
+        while n_waiting < len(self._waiting) and perf_counter() < deadline:
+            n_waiting = len(self._waiting)
+            for _ in range(_TURNS_A_REQUEST):
+                await asyncio.sleep(0)
 
     async def _append(self, entries: list[Entry]) -> list[Outcome]:
         try:

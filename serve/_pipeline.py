@@ -1,7 +1,7 @@
 """The way from a request for decisions to its response: read, decide, word, log and count."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 from demur._inputs import Inputs, notice_absent
 from demur.serve._access import HttpError
@@ -30,33 +30,37 @@ class Pipeline:
         self._known_absent: frozenset[str] = frozenset()
 
     async def respond(self, codec: Codec, request: Request) -> Response:
-        worker = self._worker
         if len(request.body) > _SMALL_BODY_BYTES:
-            prepared = await in_thread(
-                COMPUTING, lambda: self._prepare(request, *self._read(codec, request))
+            decided, response = await in_thread(
+                COMPUTING, lambda: _decide_and_word(*self._read(codec, request))
             )
         else:
             rows, word = self._read(codec, request)
             if rows.is_light:
-                prepared = self._prepare(request, rows, word, await self._batcher.decide(rows))
+                decided = await self._batcher.decide(rows)
+                response = word(decided)
             else:
-                prepared = await in_thread(COMPUTING, lambda: self._prepare(request, rows, word))
-        response, entry, counted = prepared
+                decided, response = await in_thread(COMPUTING, lambda: _decide_and_word(rows, word))
 
-        if worker.log and (earlier := await worker.log.commit(entry)) is not None:
+        if (log := self._worker.log) and decided.entry:
+            log.make_repeatable(decided.entry, request, response)
+            earlier = await log.commit(decided.entry)
             if isinstance(earlier, Exception):
                 raise HttpError(422, str(earlier))
-            response = codec.repeated(earlier)
-            response.headers = [*response.headers, (b"idempotent-replayed", b"true")]
-        else:
-            worker.metrics.count_rows(*counted)
+            if earlier is not None:
+                response = codec.repeated(earlier)
+                response.headers = [*response.headers, (b"idempotent-replayed", b"true")]
+                return response
+        inputs = decided.rows.inputs
+        unknown = inputs.unknown if isinstance(inputs, Inputs) else {}
+        self._worker.metrics.count_rows(decided.fields, unknown)
         return response
 
     def respond_now(self, codec: Codec, request: Request) -> Response:
         """For a caller in this process, which has no event loop to share."""
-        response, entry, _ = self._prepare(request, *self._read(codec, request))
-        if self._worker.log:
-            self._worker.log.commit_now(entry)
+        decided, response = _decide_and_word(*self._read(codec, request))
+        if self._worker.log and decided.entry:
+            self._worker.log.commit_now(decided.entry)
         return response
 
     def _read(self, codec: Codec, request: Request) -> tuple[CheckedRows, Wording]:
@@ -66,17 +70,7 @@ class Pipeline:
             notice_absent(new)
         return rows, word
 
-    def _prepare(
-        self, request: Request, rows: CheckedRows, word: Wording, decided: DecidedRows | None = None
-    ) -> tuple[Response, Any, tuple[Any, Any]]:
-        """The response, its entry for the log, and what the metrics count once it is sent."""
-        decided = decided or decide(rows)
-        inputs = rows.inputs if isinstance(rows.inputs, Inputs) else None
-        entry = None
-        if recorder := rows.now.recorder:
-            entry = recorder.entry(inputs, decided.decisions(), kept=rows.kept)
-            decided.fields["decision_id"] = entry.ids
-        response = word(decided)
-        if entry and self._worker.log:
-            self._worker.log.make_repeatable(entry, request, response)
-        return response, entry, (decided.fields, inputs.unknown if inputs else {})
+
+def _decide_and_word(rows: CheckedRows, word: Wording) -> tuple[DecidedRows, Response]:
+    decided = decide(rows)
+    return decided, word(decided)

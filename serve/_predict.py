@@ -39,7 +39,7 @@ def _word(decided: DecidedRows) -> Response:
         for result, value in zip(results, fields[name], strict=True):
             setattr(result, name, value)
     if rows.probabilities:
-        for result, estimates in zip(results, decided.probabilities(), strict=True):
+        for result, estimates in zip(results, decided.probabilities, strict=True):
             result.probabilities = dict(zip(rows.now.card.classes, estimates.tolist(), strict=True))
     for row, columns in unknown_categories(rows).items():
         results[row].unknown_categories = columns

@@ -1,5 +1,6 @@
 """What the supervisor and each worker do at their start."""
 
+import gc
 import logging
 import os
 import signal
@@ -44,7 +45,10 @@ def start_worker() -> tuple[Worker, Access]:
         state = _new_state(settings)
     access = Access(_settings.keys(), bound_to_loopback=is_loopback(_bentoml.bound_host()))
     metrics = Metrics(state, *_bentoml.worker_position(settings.workers))
-    return Worker(state, metrics, settings), access
+    worker = Worker(state, metrics, settings)
+    if handle:
+        gc.freeze()  # or each full collection would stall requests, to look at every library again
+    return worker, access
 
 
 def _new_state(settings: Settings) -> SharedState:

@@ -11,9 +11,9 @@ from pydantic_core import from_json, to_json
 
 from demur._cost import check_cost
 from demur._errors import InputError, listed, quoted, suggestion
-from demur.serve._contract import MAX_ROWS, Body
+from demur.serve._contract import MAX_ROWS
 
-B = TypeVar("B", bound=Body)
+B = TypeVar("B", bound=msgspec.Struct)
 
 _MAX_BRACKETS = 10 * MAX_ROWS
 _UP_TO_A_BRACKET = rb'(?:[^"\[{]++|"(?:[^"\\]++|\\.)*+")*+[\[{]'  # one that is not in a string

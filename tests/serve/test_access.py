@@ -1,5 +1,6 @@
 """Keys, and who may change the cost. The server here starts from bentofile.yaml."""
 
+import socket
 import sys
 
 import bentoml
@@ -82,11 +83,18 @@ def test_only_the_admin_key_changes_the_cost(locked):
         {"sec-fetch-site": "same-site"},
         {"host": "rebound.example", "origin": "http://rebound.example"},
         {"x-forwarded-for": "192.0.2.1"},
+        {"origin": "https://proxy.example", "sec-fetch-site": "same-origin"},
     ],
 )
 def test_without_keys_no_other_site_or_proxy_changes_the_cost(server, headers):
     assert server.http.put("/cost", json={"cost": 0.9}, headers=headers).status_code == 403
     assert server.http.get("/cost").json()["source"] == "card"
+
+
+def test_a_proxy_that_adds_no_header_is_known_by_its_http_version(server):
+    with socket.create_connection(("127.0.0.1", server.http.base_url.port), 60) as connection:
+        connection.sendall(b"PUT /cost HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")
+        assert connection.recv(12) == b"HTTP/1.1 403"
 
 
 @pytest.mark.parametrize(("api_key", "bound_to_loopback"), [(None, False), (b"key", True)])
