@@ -29,9 +29,11 @@ class SQLite:
     EACH_OF_JSON = "SELECT value FROM json_each(:numbers)"
 
     def __init__(self, path: Path, create: bool, patience: float) -> None:
+        if path.exists() and not path.is_file():
+            raise InputError(f"cannot use {path} as a log: it is a folder, a pipe or a device.")
         if create:
             check_output(path)
-        elif not path.is_file():
+        elif not path.exists():
             raise InputError(f"cannot read the log {path}: the file does not exist.")
         self.name = str(path)
         self._path = path.resolve()

@@ -1,5 +1,6 @@
 """Opening a log, writing to it, and what happens when its database fails."""
 
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -144,7 +145,10 @@ def test_reading_makes_no_log_and_writing_spares_another_file(tmp_path):
         other.execute("CREATE TABLE things (name)")
     with pytest.raises(InputError, match="holds no demur log"):
         review.monitor(tmp_path / "other.db")
-    assert {path.name for path in tmp_path.iterdir()} == {"claims.csv", "other.db"}
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="a pipe"):
+        Store(tmp_path / "pipe", create=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"claims.csv", "other.db", "pipe"}
 
 
 def test_a_new_file_waits_for_another_program_that_is_setting_it_up(tmp_path):
