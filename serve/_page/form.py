@@ -61,7 +61,7 @@ def _policy(now: InForce) -> dict[str, str]:
 def _field(card: Card, name: str) -> dict[str, Any]:
     kind = kind_of(card, name)
     example = _example(card, name)
-    hint = ""
+    hint = "Any text" * (kind == "text")
     if kind == "date":
         hint = f"{datetime(2024, 1, 31, 14, 5):{card.kinds[name].spelling}}"
     return {

@@ -3,7 +3,7 @@
 import { showDecision, showForm } from "./case.js";
 import { $, call, element, say, showBanner, startWith } from "./common.js";
 import { now } from "./shared.js";
-import { decideAgain, showTable } from "./table.js";
+import { decideAfresh, showTable } from "./table.js";
 
 const costText = (cost) => (cost === Number(cost.toFixed(2)) ? cost.toFixed(2) : String(Number(cost.toPrecision(6))));
 
@@ -24,7 +24,7 @@ async function start() {
   $("cost").disabled = Boolean(tied);
   $("app").hidden = false;
   showForm();
-  decideAgain();
+  decideAfresh();
   tryStep(null);
 }
 

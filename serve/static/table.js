@@ -15,7 +15,14 @@ let loaded; // the last one that was decided: its name, bytes, options and table
 let nShown = ROWS_A_PAGE;
 let opened;
 
-export function decideAgain() {
+/** For another model, which the rows on show were not decided by. */
+export function decideAfresh() {
+  loaded = undefined;
+  $("loaded").hidden = true;
+  decideAgain();
+}
+
+function decideAgain() {
   if (chosen) load(chosen);
 }
 
@@ -95,7 +102,7 @@ export function showTable() {
   $("more").hidden = rows.length <= nShown;
   const wide = table.columns.length > MAX_COLUMNS + 2 ? " The download has more columns." : "";
   say($("shown"), rows.length
-    ? `${body.rows.length.toLocaleString("en")} of ${counted(rows.length, "row")}. Open one for its reasons.${wide}`
+    ? `${body.rows.length.toLocaleString("en")} of ${counted(rows.length, "row")}. Open one for details.${wide}`
     : "No row is sent to review at this cost.");
 }
 

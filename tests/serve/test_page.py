@@ -137,6 +137,17 @@ def test_waiting_shows_and_a_lost_connection_is_said_in_words(page, tmp_path):
     assert len(shown(page)) == 9
 
 
+def test_a_page_of_another_model_says_so_and_decides_again(page, server, tmp_path):
+    older = server.http.get("/_form").json() | {"version": "older"}
+    page.route("**/_form", lambda route: route.fulfill(json=older), times=1)
+    page.reload()
+    expect(page.locator("#app")).to_be_visible()
+    drop(page, write_csv(tmp_path / "rows.csv", ROWS[:9]))
+    expect(page.locator("#error")).to_contain_text("has changed since this page loaded")
+    page.click("#retry")
+    expect(page.locator("tbody tr")).to_have_count(9)
+
+
 def test_a_file_that_the_proxy_refuses_is_said_in_words(page, tmp_path):
     page.set_input_files("#file", write_csv(tmp_path / "rows.csv", [{"note": "x" * 1_100_000}]))
     expect(page.locator("#file-error")).to_contain_text("The proxy in front of the server refused")

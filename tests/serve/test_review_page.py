@@ -59,6 +59,8 @@ def address(folder):
 def page(address):
     expect.set_options(timeout=30_000)
     with browser_page() as tab:
+        tab.clock.install(time=0)
+        tab.clock.pause_at(3600)  # so that the page looks again only when a test says
         tab.goto(address + "review/")
         tab.fill("#key", KEYS["DEMUR_API_KEY"])
         tab.keyboard.press("Enter")
@@ -134,6 +136,25 @@ def test_a_case_that_was_answered_elsewhere_makes_way(page, address, folder):
     assert answer_of(folder, case) == "part 05"
 
 
+def test_the_page_keeps_its_case_and_notices_when_it_has_gone(page, address):
+    case = case_on(page)
+    with page.expect_response("**/review/next") as renewal:
+        page.clock.run_for(15_000)
+    assert renewal.value.json()["case"]["decision_id"] == case
+    turn(address, reviewer="other", action="answer", decision_id=case, answer="part 05")
+    page.clock.run_for(15_000)
+    expect(page.locator("#notice")).to_contain_text("answered elsewhere")
+    assert case_on(page) != case
+
+
+def test_a_reviewers_name_goes_into_the_log(page, folder):
+    page.fill("#name", "desk 4")
+    page.keyboard.press("Enter")
+    expect(page.locator("#case")).to_be_focused()
+    (decision,) = trace(folder / "log.db", press(page, "1")).decisions
+    assert decision.answers[-1].by.startswith("desk 4 ")
+
+
 def test_reviewers_get_different_cases_and_only_with_their_key(page, address):
     cases = [turn(address, reviewer=name).json()["case"]["decision_id"] for name in "abcdea"]
     assert len({case_on(page), *cases}) == 6
@@ -183,7 +204,8 @@ def test_both_pages_work_in_firefox(address, folder):
     with firefox() as browser:
 
         def find(selector):
-            wait_until(lambda: any(node.is_displayed() for node in found(selector)))
+            script = "return document.querySelector(arguments[0])?.checkVisibility()"
+            wait_until(lambda: browser.execute_script(script, [selector]))
             return found(selector)[0]
 
         def found(selector):
@@ -203,7 +225,7 @@ def test_both_pages_work_in_firefox(address, folder):
         find("tbody tr").send_keys("\ue007")
         assert find("#result.review .decision").text == "sent to review"
 
-        find("#review").click()
+        browser.navigate(find("#review").get_property("href"))
         find("#key").send_keys(KEYS["DEMUR_REVIEW_KEY"] + "\ue007")
         case, first = find("#decision-id").text, find("#choices span").text
         find("#case").send_keys("1")

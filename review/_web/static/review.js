@@ -76,12 +76,12 @@ function show({ case: next, left }) {
   $("skip").disabled = $("choosing").hidden = $("footer").hidden = !next;
   const others = left ? `${counted(left, "open case")}: skipped by you, or with other reviewers.` : "Nothing is left to review.";
   say($("empty"), next ? "" : `${others} New cases appear here by themselves.`);
-  if (next?.decision_id === current?.decision_id) return;
+  if (next && next.decision_id === current?.decision_id) return;
   current = next;
   $("fields").replaceChildren(...(next?.fields ?? []).map(field));
+  if (!next) return;
   $("case").focus({ preventScroll: true });
   scrollTo(0, 0);
-  if (!next) return;
   $("decision-id").textContent = next.decision_id;
   $("legend").hidden = !next.fields.some(({ matters }) => matters);
   showChoices(next, (name) => finish("answer", name));
@@ -130,7 +130,10 @@ $("skip").addEventListener("click", () => finish("skip"));
 $("undo").addEventListener("click", undo);
 $("name").value = tab.name;
 $("name").addEventListener("change", async () => {
-  if (current) await take({ action: "leave", decision_id: current.decision_id });
+  const left = current;
+  current = null;
+  // The case is held under the old name. If this fails, it comes back in its own time.
+  if (left) await send({ action: "leave", decision_id: left.decision_id }).catch(() => null);
   Object.assign(tab, { name: $("name").value.trim(), past: [] });
   localStorage.setItem("demur reviewer", tab.name);
   take({ action: "look" });
