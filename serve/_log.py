@@ -38,13 +38,16 @@ class Log:
     def store(self) -> Store:
         """Opened on first use, so that a worker can start while the store is down."""
         with self._opening:
-            location = str(self._settings.log)
-            self._store = self._store or Store(location, create=True, patience=_LOCK_SECONDS)
+            try:
+                self._store = self._store or Store(str(self._settings.log), patience=_LOCK_SECONDS)
+            except InputError as error:  # the log was there at the start, and no caller is to blame
+                raise StoreError(str(error)) from None
             return self._store
 
-    def check(self, card: Card) -> None:
+    def create(self, card: Card) -> None:
+        """Only a server's start makes a log. One that vanishes later must not begin again empty."""
         self.recorder("", card)
-        with self.store as store:
+        with Store(str(self._settings.log), create=True) as store:
             store.ping()
 
     def recorder(self, model: str, card: Card) -> Recorder:
@@ -99,7 +102,7 @@ class Log:
                 outcomes = await in_thread(
                     self._writer, lambda: append(self.store, entries) if entries else self._ping()
                 )
-        except (InputError, TimeoutError) as error:
+        except (StoreError, TimeoutError) as error:
             cause = str(error) or f"the log has not answered for {_COMMIT_SECONDS} seconds."
             if not self._is_down:
                 notices.error("No row is decided until the log is back: %s", cause)

@@ -23,9 +23,10 @@ _STATE_VARIABLE = "_DEMUR_STATE"
 _SERVICE_FOLDER = Path.cwd()  # BentoML imports a service from inside its folder
 
 
-def start_supervisor(settings: Settings) -> None:
+def start_supervisor() -> None:
     """Check the settings, post the model and keep watching it. Workers inherit the state."""
-    os.environ[_STATE_VARIABLE] = _new_state(settings).handle
+    settings = Settings.read()  # here a relative path is still from the user's own folder
+    os.environ.update({**settings.as_variables(), _STATE_VARIABLE: _new_state(settings).handle})
     _bentoml.repeat_stop_signals()
     if settings.workers > (n_cpus := usable_cpus()):
         notices.warning(
@@ -57,7 +58,7 @@ def _new_state(settings: Settings) -> SharedState:
     _settings.keys()
     state = SharedState.create()
     watcher = Watcher(_settings.model_path(_SERVICE_FOLDER), settings, state)
-    settings.check_log(watcher.card)
+    settings.start_log(watcher.card)
     threading.Thread(target=watcher.watch, daemon=True).start()
     return state
 

@@ -72,7 +72,7 @@ def run(
     keys, address = _settings.keys(), parse_address(host)
     card = settings.policy(open_servable(model, settings).card)
     port = free_port(address, port)
-    settings.check_log(card)
+    settings.start_log(card)
     if not address.is_loopback and not keys.api:
         notices.warning("Anyone who can reach %s may use the model. Set DEMUR_API_KEY.", address)
 

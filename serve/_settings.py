@@ -75,12 +75,12 @@ class Settings:
         """The card by which this server decides, until a request or a PUT names a cost."""
         return priced(card, **self._pricing)
 
-    def check_log(self, card: Card) -> None:
+    def start_log(self, card: Card) -> None:
         """At the start, when a wrong address or password is better told than waited on."""
         if self.log is not None:
             from demur.serve._log import Log
 
-            Log(self).check(card)
+            Log(self).create(card)
 
     @property
     def _pricing(self) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """Reads a model's inputs from tensors: one for each column, or the graph's own."""
 
 import math
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from demur._card import Card
 from demur._errors import InputError, listed, quoted
 from demur._inputs import Inputs
 from demur._records import cells_by_row
@@ -63,6 +65,8 @@ def read_inputs(
         kept = {name: inputs.columns[i].tolist() for name, i in at.items()} | kept
 
     if "cost" not in given or cost_is_cell or (options.cost is not None and has_cost_column(card)):
+        if options.cost is None:
+            _refuse_misspelt_cost(given.keys() - {*columns, *own, *names}, card)
         return inputs, kept, options.cost
     if options.cost is not None:
         raise InputError("give the cost as a parameter or as a tensor, not both.")
@@ -165,3 +169,10 @@ def _costs(tensors: Tensors) -> Any:
     if values.dtype.kind == "f":  # 0.2 in float32 stands for 0.2
         values = values.astype(str).astype(float)
     return values.tolist()[0] if len(values) == 1 else values.tolist()
+
+
+def _refuse_misspelt_cost(spare: set[str], card: Card) -> None:
+    """Spare tensors are passed over, as a file's spare columns are. A cost must not be."""
+    for name in spare.difference(card.training.left_out if card.training else ()):
+        if name[:1] in "cC" and get_close_matches(name[:20].lower(), ["cost"], cutoff=0.75):
+            raise InputError(f"the model has no input {quoted(name)}. Did you mean 'cost'?")

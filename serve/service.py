@@ -39,13 +39,13 @@ def _without_traceback() -> Iterator[None]:
 
 
 with _without_traceback():
-    _SETTINGS = _settings.Settings.read()
+    _N_WORKERS = _settings.Settings.read().workers
 
 
 @bentoml.service(
     name="demur",
     service_class=_bentoml.service_class(partial(Router, start=start_worker)),
-    workers=_SETTINGS.workers,
+    workers=_N_WORKERS,
     http={"host": _HOST, "port": _PORT},
     metrics={"enabled": False},  # these are labelled by raw path, so they have no bound
     tracing={"excluded_urls": ".*"},
@@ -58,7 +58,7 @@ class Demur:
     def _start() -> None:
         # This runs once, before any worker. A worker that failed would be restarted forever.
         with _without_traceback():
-            start_supervisor(_SETTINGS)
+            start_supervisor()
             if asked := _bentoml.asked_address():
                 host, port = asked
                 free_port(parse_address(host or _HOST), _PORT if port is None else port)

@@ -59,7 +59,7 @@ def wait_until(condition, seconds=120):
 
 
 @contextmanager
-def in_process(model, keys=(None, None), **settings):
+def in_process(model, keys=(None, None), *, is_restarted=False, **settings):
     """A `Server` of one worker with no socket or process, which starts in a moment."""
     from starlette.applications import Starlette
     from starlette.testclient import TestClient
@@ -73,7 +73,9 @@ def in_process(model, keys=(None, None), **settings):
     from demur.serve._worker import Worker
 
     state, settings = SharedState.create(), Settings(**settings)
-    Watcher(model, settings, state)
+    card = Watcher(model, settings, state).card
+    if not is_restarted:
+        settings.start_log(card)
     parts = Worker(state, Metrics(state), settings), Access(Keys(*keys), bound_to_loopback=True)
     with TestClient(Router(Starlette(), lambda: parts), "http://127.0.0.1") as http:
         yield Server("", http, None, None)

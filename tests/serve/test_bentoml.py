@@ -99,12 +99,13 @@ def test_a_bento_serves_its_own_model_and_code_without_what_it_leaves_out(
     page = bento / "src" / serve / "static" / "index.html"
     page.write_text(page.read_text() + "from the bento")
     command = [sys.executable, "-m", "bentoml", "serve", f"{bento.parent.name}:latest"]
-    settings = {"BENTOML_HOME": home, "PYTHONPATH": absent, "DEMUR_LOG": tmp_path / "log.db"}
+    settings = {"BENTOML_HOME": home, "PYTHONPATH": absent, "DEMUR_LOG": "log.db"}
     with started(command, cwd=tmp_path, **settings) as server:
         model = demur.load(model_path).content_hash
         assert server.predict(claims(2), explain=1)["model"] == model
         assert server.metrics()["demur_logged_decisions", model] == 2
         assert server.http.get("/").text.endswith("from the bento")
+    assert list(tmp_path.rglob("log.db")) == [tmp_path / "log.db"]
 
 
 def test_a_bad_name_is_refused(model_path):

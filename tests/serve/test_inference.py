@@ -139,6 +139,12 @@ def test_a_bad_tensor_is_refused(server, age, phrase):
     assert phrase in response.json()["error"]
 
 
+@pytest.mark.parametrize(("name", "status"), [("cots", 400), ("Cost", 400), ("count", 200)])
+def test_a_spare_tensor_is_passed_over_unless_it_may_be_the_cost(server, name, status):
+    inputs = [*GOOD, tensor("age", [40]), tensor(name, [0.3])]
+    assert server.http.post(INFER, json={"inputs": inputs}).status_code == status
+
+
 def test_the_limit_on_rows_holds_before_any_data_is_read(server):
     response = server.http.post(INFER, json={"inputs": [tensor("age", [], shape=[10**9])]})
     assert "at most 10,000 rows" in response.json()["error"]

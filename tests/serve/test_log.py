@@ -87,7 +87,7 @@ def test_while_the_store_is_down_nothing_is_decided_and_then_all_is_well(model_p
             paths = "/readyz", "/v2/health/ready", "/livez"
             assert [server.http.get(path).status_code for path in paths] == [503, 503, 200]
             assert server.metrics()["demur_log_up",] == 0
-            with in_process(model_path, log=location) as new_worker:
+            with in_process(model_path, is_restarted=True, log=location) as new_worker:
                 assert new_worker.http.get("/readyz").status_code == 503
         finally:
             postgres.start()

@@ -137,9 +137,10 @@ def test_schemathesis_finds_no_fault(model_path, tmp_path):
     # A schema cannot say which text reads as a number, or that a list of costs is as long as the
     # rows. So some requests that fit it are rightly refused, and that one check is left out.
     options = ["--checks=all", "--exclude-checks=positive_data_acceptance", "--max-examples=30"]
-    with serving(model_path, DEMUR_API_KEY="a", DEMUR_ADMIN_KEY="b") as server:
+    settings = {"DEMUR_API_KEY": "a", "DEMUR_ADMIN_KEY": "b", "DEMUR_LOG": tmp_path / "log.db"}
+    with serving(model_path, **settings) as server:
         run = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/docs.json"]
         options += ["--seed=0", "--header=Authorization: Bearer b", "--phases=coverage,fuzzing"]
         result = subprocess.run(run + options, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 8" in result.stdout
+    assert "Tested: 9" in result.stdout
