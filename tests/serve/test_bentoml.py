@@ -13,7 +13,7 @@ import bentoml
 import pytest
 from packaging.requirements import Requirement
 from serving import started
-from support import ROOT, claims
+from support import ROOT, claims, write_csv
 
 import demur
 from demur.serve._bento import build_bento
@@ -100,10 +100,13 @@ def test_a_bento_serves_its_own_model_and_code_without_what_it_leaves_out(
     page.write_text(page.read_text() + "from the bento")
     command = [sys.executable, "-m", "bentoml", "serve", f"{bento.parent.name}:latest"]
     settings = {"BENTOML_HOME": home, "PYTHONPATH": absent, "DEMUR_LOG": "log.db"}
+    settings |= {"DEMUR_REVIEW_PRICE": 2, "DEMUR_MISTAKE_PRICE": 10}
+    table = write_csv(tmp_path / "labelled.csv", claims(30)).read_bytes()
     with started(command, cwd=tmp_path, **settings) as server:
         model = demur.load(model_path).content_hash
         assert server.predict(claims(2), explain=1)["model"] == model
         assert server.metrics()["demur_logged_decisions", model] == 2
+        assert "Bill" in server.http.post("/_table", content=table).text
         assert server.http.get("/").text.endswith("from the bento")
     assert list(tmp_path.rglob("log.db")) == [tmp_path / "log.db"]
 
