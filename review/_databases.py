@@ -107,7 +107,7 @@ class PostgreSQL:
         }
         self.engine = create_engine(
             url.set(drivername="postgresql+psycopg", query={**limits, **url.query}),
-            pool_pre_ping=True,
+            connect_args={"autocommit": True},  # `begin` starts each transaction
             max_overflow=-1,
         )
 
@@ -117,10 +117,11 @@ class PostgreSQL:
 
     def begin(self, connection: Connection, *, writing: bool) -> None:
         if not writing:
-            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ")
             return
         # The second limit frees the lock of a writer that has frozen or lost its network.
         connection.exec_driver_sql(
+            "BEGIN ISOLATION LEVEL READ COMMITTED;"
             f"SET LOCAL lock_timeout = {self._patience_ms};"
             "SET LOCAL idle_in_transaction_session_timeout = 20000;"
             f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"

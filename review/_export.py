@@ -12,10 +12,9 @@ from demur._files import FilePath
 from demur._table.arrays import from_numpy
 from demur._table.writing import write_rows
 from demur.review._answers import standing_answer
-from demur.review._cases import as_case
 from demur.review._order import open_counts
 from demur.review._schema import answers, decisions, tallies
-from demur.review._sheets import as_sheet, check_sheet, decisions_in_lots, fields_table
+from demur.review._sheets import as_sheet, as_table, check_sheet, decisions_in_lots, field_columns
 from demur.review._store import Location, opened
 
 
@@ -37,15 +36,16 @@ def export(store: Location, output: FilePath | None) -> int:
         if not labels:
             raise InputError(f"the log {log.name} has no answered case with inputs to export.")
         ids, parts = [], []
-        for some in decisions_in_lots(connection, list(labels)):
-            rows = []
-            for decision in some:
-                case = as_case(log, connection, decision)
-                numbers = (name for name in case.card.numbers if type(case.fields[name]) is str)
-                bad_cells = dict.fromkeys(numbers) if decision.reason == "unreadable" else {}
-                rows.append({**case.fields, **bad_cells, case.target: labels[decision.serial]})
-                ids.append(case.decision_id)
-            parts.append(fields_table(rows))
+        for some in decisions_in_lots(log, connection, list(labels)):
+            columns = field_columns(log, connection, some)
+            for row, decision in enumerate(some):
+                card = log.card(connection, decision.model)
+                columns[card.target][row] = labels[decision.serial]
+                for name in card.numbers if decision.reason == "unreadable" else ():
+                    if type(columns[name][row]) is str:  # a bad cell is missing for training
+                        columns[name][row] = None
+            ids += [decision.decision_id for decision in some]
+            parts.append(as_table(columns))
         _notice_selection(connection, answered)
     column = from_numpy(np.array([weights[serial] for serial in labels]))
     write_rows(output, as_sheet(ids, parts, "weight", column))

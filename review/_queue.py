@@ -7,7 +7,6 @@ from pathlib import Path
 import pyarrow as pa
 from sqlalchemy import Connection
 
-from demur._card import Card
 from demur._errors import InputError, listed, notices
 from demur._files import FilePath
 from demur._table.cells import cell_text
@@ -16,15 +15,16 @@ from demur._table.sources import Data, read_table
 from demur._table.table import Table
 from demur._table.writing import write_rows
 from demur.review._answers import Answered, record_answers, standing_answers
-from demur.review._cases import as_case, find
+from demur.review._cases import find
 from demur.review._classes import Classes
 from demur.review._order import first_in_order, open_counts
 from demur.review._sheets import (
     ID_COLUMN,
     as_sheet,
+    as_table,
     check_sheet,
     decisions_in_lots,
-    fields_table,
+    field_columns,
     our_name,
 )
 from demur.review._store import Location, is_storable, opened
@@ -53,14 +53,14 @@ def queue(store: Location, output: FilePath | None, *, limit: int | None = None)
     with opened(store) as log, log.reading() as connection:
         check_sheet(output, log)
         _refuse_to_lose_answers(connection, output)
-        ids, parts, cards = [], [], dict[str, Card]()
-        for some in decisions_in_lots(connection, first_in_order(connection, limit)):
-            cases = [as_case(log, connection, decision) for decision in some]
-            ids += [case.decision_id for case in cases]
-            parts.append(fields_table([case.fields for case in cases]))
-            cards.update((row.model, case.card) for row, case in zip(some, cases, strict=True))
+        ids, parts, models = [], [], set[str]()
+        for some in decisions_in_lots(log, connection, first_in_order(connection, limit)):
+            ids += [decision.decision_id for decision in some]
+            parts.append(as_table(field_columns(log, connection, some)))
+            models.update(decision.model for decision in some)
+        cards = [log.card(connection, model) for model in sorted(models)]
         backlog, _ = open_counts(connection)
-    classes = list(dict.fromkeys(name for card in cards.values() for name in card.classes))
+    classes = list(dict.fromkeys(name for card in cards for name in card.classes))
     if str(output).lower().endswith(".csv") and (alike := Classes(classes).confusable()):
         notices.warning(
             "A spreadsheet saves the classes %s alike in a CSV file. Write a .xlsx file instead.",

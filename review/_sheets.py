@@ -1,10 +1,13 @@
 """Logged cases as a table for a file."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic_core import from_json
 from sqlalchemy import Connection, Row, select
 
 from demur._errors import notices, quoted
@@ -13,12 +16,13 @@ from demur._table.arrays import from_numpy, from_texts, whole
 from demur._table.cells import cell_text
 from demur._table.table import fold
 from demur._table.writing import check_table_output
-from demur.review._cases import Fields
 from demur.review._schema import decisions
 from demur.review._store import Store, in_lots
 
 ID_COLUMN = "decision_id"
 _PREFIX = "demur_"
+
+Columns = dict[str, NDArray[np.object_]]
 
 
 def check_sheet(output: FilePath | None, store: Store) -> None:
@@ -26,24 +30,43 @@ def check_sheet(output: FilePath | None, store: Store) -> None:
         check_table_output(output, [store.name])
 
 
-def decisions_in_lots(connection: Connection, serials: Sequence[int]) -> Iterator[list[Row[Any]]]:
+def decisions_in_lots(
+    store: Store, connection: Connection, serials: Sequence[int]
+) -> Iterator[list[Row[Any]]]:
     """These decisions, in this order, without holding them all."""
+    query = select(*decisions.c["serial", "decision_id", "model", "reason", "inputs", "kept"])
     for some in in_lots(serials):
-        found = connection.execute(select(decisions).where(decisions.c.serial.in_(some)))
-        by_serial = {decision.serial: decision for decision in found}
+        found = connection.execute(query.where(store.one_of(decisions.c.serial, some)))
+        by_serial = {decision.serial: decision for decision in found.all()}
         yield [by_serial[serial] for serial in some]
 
 
-def fields_table(rows: Sequence[Fields]) -> pa.Table:
-    names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, rows)) for name in keys)
-    return pa.table({name: _column([row.get(name) for row in rows]) for name in names})
+def field_columns(store: Store, connection: Connection, some: list[Row[Any]]) -> Columns:
+    """The kept columns and the inputs. A column that is asked for is added, full of None."""
+    columns = defaultdict[str, NDArray[np.object_]](lambda: np.full(len(some), None))
+    by_model = defaultdict(list)
+    for row, decision in enumerate(some):
+        for name, cell in from_json(decision.kept or "{}").items():
+            columns[name][row] = cell
+        if decision.inputs:
+            by_model[decision.model].append(row)
+    for model, rows in by_model.items():
+        card = store.card(connection, model)
+        cells = np.array([from_json(some[row].inputs) for row in rows], object)
+        for name, column in zip(card.numbers + card.categories, cells.T, strict=True):
+            columns[name][rows] = column
+    return columns
 
 
-def _column(cells: list[Any]) -> pa.Array:
+def as_table(columns: Columns) -> pa.Table:
+    return pa.table({name: _as_array(cells) for name, cells in columns.items()})
+
+
+def _as_array(cells: NDArray[np.object_]) -> pa.Array:
     """Text if any cell is: a column can have a bad cell, or be a number to one model only."""
-    if str in set(map(type, cells)):
+    if str in set(map(type, cells.tolist())):
         return from_texts(cell if type(cell) is str else cell_text(cell) for cell in cells)
-    numbers = np.array(cells, np.float64)
+    numbers = cells.astype(np.float64)
     return from_numpy(numbers, np.isnan(numbers))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self, TypeAlias, TypeVar
 
-from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, func, select, text
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, select, text
 from sqlalchemy.exc import DBAPIError
 
 from demur._card import Card, parse_card
@@ -108,9 +108,16 @@ class Store:
     def _transaction(self, *, writing: bool) -> Iterator[Connection]:
         with self._failures():
             self._database.check_present()
-            with self._database.engine.begin() as connection:
-                self._database.begin(connection, writing=writing)
+            with self._database.engine.connect() as connection:
+                try:
+                    self._database.begin(connection, writing=writing)
+                except DBAPIError as error:
+                    if not error.connection_invalidated:
+                        raise
+                    connection.rollback()  # it was lost while idle, and the next use reconnects
+                    self._database.begin(connection, writing=writing)
                 yield connection
+                connection.commit()
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -138,7 +145,7 @@ def opened(location: Location) -> Iterator[Store]:
 
 
 def next_serial(connection: Connection, table: Table) -> int:
-    return (connection.scalar(select(func.max(table.c.serial))) or 0) + 1
+    return (connection.exec_driver_sql(f"SELECT max(serial) FROM {table.name}").scalar() or 0) + 1
 
 
 def in_lots(items: Sequence[_T], size: int = 5000) -> Iterator[Sequence[_T]]:

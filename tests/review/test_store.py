@@ -95,7 +95,10 @@ def test_the_log_recovers_when_postgresql_does(postgres):
         finally:
             postgres.start()
         log(store, [0.5])
-        assert n_logged(store) == 2
+        postgres.stop()  # and a restart that it did not see costs no decision
+        postgres.start()
+        log(store, [0.5])
+        assert n_logged(store) == 3
 
 
 def test_a_writer_gives_up_on_a_log_that_stays_locked(store, store_location):
