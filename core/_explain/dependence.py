@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from demur._card import Card, kind_of
 from demur._explain.odds import Contest, log_probabilities
-from demur._explain.typical import N_TYPICAL, seen_range, typical_values
+from demur._explain.typical import N_TYPICAL, seen_range, spaced, typical_values
 from demur._inputs import Inputs
 from demur._runner import Runner
 
-_PROBES = [2, 6, 9, 13]  # the middle of each quarter of the typical values
+_N_PROBES, _N_ROWS = 4, 16
 _TAIL_STEPS = np.array([1 / 64, 1 / 16, 1 / 4, 1])
 _MAX_LEVELS = 32
 _MAX_CELLS = 20_000_000  # in all the made-up rows
@@ -66,14 +66,13 @@ def measure_dependence(runner: Runner) -> list[Dependence]:
     """One for each of the numbers, and then the categories."""
     card, rng = runner.card, np.random.default_rng(0)
     names, typical = card.numbers + card.categories, typical_values(card)
+    n_rows = min(max(_MAX_CELLS // (N_TYPICAL * len(names) ** 2), 2), _N_ROWS)
     rows = Inputs(
-        np.empty((N_TYPICAL, len(card.numbers))),
-        np.empty((N_TYPICAL, len(card.categories)), object),
+        np.empty((n_rows, len(card.numbers))),
+        np.empty((n_rows, len(card.categories)), object),
     )
     for cells, values in zip(rows.columns, typical, strict=True):
-        cells[:] = rng.permutation(values)
-    n_rows = np.clip(_MAX_CELLS // (_MAX_LEVELS * len(names) ** 2), 2, N_TYPICAL)
-    rows = rows.take(slice(n_rows))
+        cells[:] = rng.permutation(spaced(values, n_rows))
     return [_curve(runner, rows, at, names[at], values) for at, values in enumerate(typical)]
 
 
@@ -91,14 +90,14 @@ def _curve(runner: Runner, rows: Inputs, column: int, name: str, typical: NDArra
     # Nothing is known of a text, or of a number that has no range: it is tried in every row.
     is_blind = len(points) <= 1 + is_number
     untried = np.full(effects.shape[2], np.inf) if is_blind else abs(effects).mean(1).max(0)
-    probes = Counter(at_typical[_PROBES].tolist())
+    probes = Counter(spaced(at_typical, _N_PROBES).tolist())
     return Dependence(
         points=points,
         is_ordered=kind_of(card, name) == "number" and not is_blind,
         mean=np.vstack([effects.mean(axis=1), np.zeros_like(effects[0, 0])]),
         spread=np.vstack([effects.std(axis=1), untried]),
         probes=np.array(list(probes)),
-        weights=np.array(list(probes.values())) / len(_PROBES),
+        weights=np.array(list(probes.values())) / _N_PROBES,
     )
 
 

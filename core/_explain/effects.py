@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from demur._explain.dependence import Dependence
 from demur._explain.odds import Contest
 
-_RUNS_A_ROW = 22  # spent on the columns that may matter most. The others keep their average effect
+_RUNS_A_ROW = 20  # spent on the columns that may matter most. The others keep their average effect
 
 
 def column_effects(contest: Contest, curves: list[Dependence]) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ from demur._card import Card, Familiar, kind_of
 from demur._errors import notices
 from demur._inputs import Inputs
 
-N_TYPICAL = 16
+N_TYPICAL = 32
 
 Typical = list[float | str | None]
 
@@ -21,13 +21,13 @@ def learn_typical(card: Card, inputs: Inputs) -> dict[str, Typical]:
     """
     typical: dict[str, Typical] = {}
     for name, numbers in zip(card.numbers, inputs.numbers.T, strict=True):
-        typical[name] = [None if np.isnan(x) else x for x in _spaced(np.sort(numbers)).tolist()]
+        typical[name] = [None if np.isnan(x) else x for x in spaced(np.sort(numbers)).tolist()]
     for name, texts in zip(card.categories, inputs.categories.T, strict=True):
         counts = Counter(() if kind_of(card, name) == "text" else texts)
         order = card.known_categories[name] if _lists_values(card, name) else sorted(counts)
         values = np.array([*filter(None, order), None], object)
         repeated = np.repeat(values, [counts[value or ""] for value in values])
-        typical[name] = _spaced(repeated).tolist() if len(repeated) else [None]
+        typical[name] = spaced(repeated).tolist() if len(repeated) else [None]
     return typical
 
 
@@ -35,8 +35,9 @@ def _lists_values(card: Card, name: str) -> bool:
     return kind_of(card, name) in ("category", "code")
 
 
-def _spaced(ordered: NDArray) -> NDArray:
-    return ordered[(2 * np.arange(N_TYPICAL) + 1) * len(ordered) // (2 * N_TYPICAL)]
+def spaced(ordered: NDArray, n: int = N_TYPICAL) -> NDArray:
+    """The middle one of each of `n` equal parts."""
+    return ordered[(2 * np.arange(n) + 1) * len(ordered) // (2 * n)]
 
 
 def typical_values(card: Card) -> list[NDArray]:
@@ -47,7 +48,7 @@ def typical_values(card: Card) -> list[NDArray]:
             "This model does not record its columns' typical values, so its reasons are rough. "
             "Train it again, or wrap it again with calibration rows."
         )
-    values = [_spaced(np.array(card.typical.get(n) or _guessed(card, n), object)) for n in names]
+    values = [spaced(np.array(card.typical.get(n) or _guessed(card, n), object)) for n in names]
     return [column.astype(float) for column in values[: len(card.numbers)]] + [
         np.array([text or "" for text in column], object) for column in values[len(card.numbers) :]
     ]

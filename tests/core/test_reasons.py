@@ -97,7 +97,7 @@ def test_explaining_runs_the_graph_a_few_times_a_row_and_never_when_off(known, r
     assert known.predict(rows).because is known.predict(rows, explain=0).because is None
     assert not counted
     known.predict(rows, explain=3)
-    assert 0 < sum(counted) <= 22 * len(rows)
+    assert 0 < sum(counted) <= 20 * len(rows)
 
 
 def test_a_row_that_the_model_could_not_answer_has_no_reasons(known, rows):
