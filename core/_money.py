@@ -4,7 +4,6 @@ A row's stake is the price of a mistake on it, or of the dearest one under a cos
 is the price of a review over its stake, at most 1.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -21,13 +20,15 @@ from demur._table.number_cells import as_numbers, why_unreadable
 from demur._table.number_columns import read_numbers
 from demur._table.table import Table, find_columns
 
+_MAX_AMOUNT = 1e100  # so that no bill overflows
+
 
 def check_prices(review_price: object, mistake_price: object, stake_column: object) -> None:
     """Refuse a value that is wrong for any model. None stands for an option that is not given."""
     for name, price in (("review-price", review_price), ("mistake-price", mistake_price)):
         is_number = isinstance(price, Real) and not isinstance(price, bool)
-        if price is not None and not (is_number and 0 < price < 1e100):  # type: ignore[operator]
-            raise InputError(f"{name} must be an amount above 0, got {quoted(price)}.")
+        if price is not None and not (is_number and 0 < price < _MAX_AMOUNT):  # type: ignore[operator]
+            raise InputError(f"{name} must be above 0 and below 1e100, got {quoted(price)}.")
     if mistake_price is not None and stake_column is not None:
         raise InputError("give --mistake-price or --stake-column, not both: each prices a mistake.")
 
@@ -153,13 +154,13 @@ def read_stakes(
     else:
         column = from_texts(cell_text(_cell(name, row, at)) for at, row in enumerate(rows))
         stakes, dialect = as_numbers(column), None
-    usable = (stakes >= 0) & (stakes < math.inf)
+    usable = (stakes >= 0) & (stakes < _MAX_AMOUNT)
     for row in np.flatnonzero(~usable).tolist():
         cell = column[row].as_py()
         why = (
             why_unreadable(cell, dialect)
             if np.isinf(stakes[row])
-            else f"a stake must be an amount of at least 0, got {quoted(cell_text(cell))}"
+            else f"a stake must be an amount from 0 to 1e100, got {quoted(cell_text(cell))}"
         )
         problem = f"column {quoted(name)}: {why}"
         if unreadable is None:

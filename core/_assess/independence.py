@@ -94,20 +94,19 @@ def numbered(keys: NDArray[Any]) -> Numbers:
 
 
 def merged_groups(named: Hashes | None, copies: Numbers | None) -> Numbers | None:
-    """Rows are in one group if their group's name is the same, or one is a copy of the other."""
+    """Rows of one name are a group, and a group that is a copy of another is one with it.
+
+    Groups that share only some rows stay apart, or a few common rows would chain them all.
+    """
     if named is None or not named.any():
         return copies
     groups = numbered(named)
     unnamed = np.flatnonzero(named == 0)
     groups[unnamed] = groups.max() + 1 + np.arange(len(unnamed))
     if copies is not None:
-        from scipy.sparse import coo_array, csgraph
-
-        original = np.empty(copies.max() + 1, np.int32)
-        original[copies] = groups
-        size = groups.max() + 1
-        links = coo_array((np.ones(len(groups), bool), (groups, original[copies])), (size, size))
-        groups = csgraph.connected_components(links, directed=False)[1][groups]
+        contents = np.zeros(groups.max() + 1, np.uint64)
+        np.add.at(contents, groups, _mixed(copies.astype(np.uint64)))
+        groups = numbered(contents)[groups]
     groups = numbered(groups)
     return None if groups.max() + 1 == len(groups) else groups
 

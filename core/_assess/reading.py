@@ -172,9 +172,11 @@ class RowReader:
         kept: dict[str, Any] = {name: self._kept.pop(name).values() for name in list(self._kept)}
         copies = self._hasher.copies(kept["hashes"])
         if copies is not None:
-            notices.warning(
+            n_copies = len(copies) - copies.max() - 1
+            tell = notices.warning if n_copies > len(copies) / 100 else notices.info
+            tell(
                 "Rows that are copies of another do not count as evidence: %s of %s.",
-                f"{len(copies) - copies.max() - 1:,}",
+                f"{n_copies:,}",
                 f"{len(copies):,}",
             )
         groups = merged_groups(kept.pop("named", None), copies)

@@ -130,11 +130,13 @@ class Tuning(_Result):
     """The cost, what it does on the given rows, and what is promised at it.
 
     Attributes:
+        cost_per_row: stakes still decide the rows, since only a shortlist was asked for.
         accepted_error, bill: None if no labels were needed. The bill needs prices too.
         model: the hash of the model that was tuned.
     """
 
     cost: float
+    cost_per_row: bool
     rows: int
     reject_rate: float
     accepted_error: float | None

@@ -28,9 +28,8 @@ def as_notebook_html(sections: list[Section]) -> str:
 
 
 def tuning_summary(tuning: Tuning) -> list[Section]:
-    lines = [
-        f"Cost {tuning.cost:g} rejects {tuning.reject_rate:.1%} of these {tuning.rows:,} rows."
-    ]
+    cost = "Each row's own cost" if tuning.cost_per_row else f"Cost {tuning.cost:g}"
+    lines = [f"{cost} rejects {tuning.reject_rate:.1%} of these {tuning.rows:,} rows."]
     if tuning.accepted_error is not None:
         lines[0] += f" Of the rest, {tuning.accepted_error:.1%} are wrong."
     if tuning.guarantee:

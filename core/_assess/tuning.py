@@ -103,6 +103,7 @@ def tune(
         assumptions.append(_SHORTLIST_ASSUMES)
     return Tuning(
         cost=policy.cost,
+        cost_per_row=stake_in_force(policy) is not None,
         rows=len(rows),
         reject_rate=charges.rejected.mean(),
         accepted_error=rows.wrong[accepted].mean() if needs_labels and accepted.any() else None,

@@ -34,7 +34,7 @@ def test_a_rows_cost_is_the_review_price_over_its_stake_and_at_most_one(model_pa
     assert expected_savings(card, np.float32([0.5]), np.array([50.0])).tolist() == [20]
 
 
-@pytest.mark.parametrize("stake", [-1, None, "", "abc", "inf", True])
+@pytest.mark.parametrize("stake", [-1, None, "", "abc", "inf", 1e307, True])
 def test_a_bad_stake_is_an_error_or_an_unreadable_row(model_path, stake):
     card = priced(demur.load(model_path).card, review_price=5, stake_column="value")
     rows, unreadable = [{"value": 10}, {"value": stake}], {}

@@ -149,11 +149,10 @@ def test_the_draw_takes_one_row_of_each_group_in_any_order():
     assert (hashes[::-1][one_of_each(groups[::-1], hashes[::-1])] == hashes[drawn]).all()
 
 
-def test_copies_join_their_groups_and_rows_without_a_group_stand_alone():
-    named, copies = np.array([7, 7, 8, 9, 0, 0], np.uint64), np.array([0, 1, 1, 2, 3, 4])
-    groups = merged_groups(named, copies)
-    assert len({*groups[:3]}) == 1
-    assert len({*groups}) == 4
+def test_a_copied_group_counts_once_and_rows_without_a_group_stand_alone():
+    named = np.array([7, 7, 8, 8, 9, 9, 0, 0, 0], np.uint64)
+    groups = merged_groups(named, np.array([0, 1, 1, 0, 1, 2, 3, 4, 4])).tolist()
+    assert [groups.index(group) for group in groups] == [0, 0, 0, 0, 4, 4, 6, 7, 7]
 
 
 def test_copied_rows_certify_what_they_do_once(model_path, caplog):
@@ -260,3 +259,12 @@ def test_the_command_writes_what_it_promised_into_the_file(model_path, tmp_path)
     same_rows = demur.tune(model_path, ROWS[::-1], max_error=0.15).guarantee
     assert same_rows.rows_hash == card.guarantee.rows_hash
     assert demur.evaluate(tuned, rows).costs[0].bill.total == printed["bill"]["total"]
+
+
+def test_looking_at_another_cost_decides_ties_as_the_graph_does(model_path):
+    model, rows = demur.load(model_path), ROWS[:200]
+    confidence = model.predict(rows).confidence
+    costs = (1 - confidence).astype(float)
+    rejected = model.predict(rows, costs).rejected
+    assert rejected[confidence >= 0.5].all()
+    assert (rejects(confidence, costs) == rejected).all()
