@@ -21,7 +21,7 @@ from demur._money import review_cost
 from demur._promises import amount, policy_lines
 from demur._runner import Runner
 
-_MAX_CONFUSED_CLASSES = 12  # as many as a printed page is wide
+_MAX_CONFUSED_CLASSES = 15  # as many as a printed page is wide
 _CHOICES = (0.01, 0.02, *USUAL_COSTS, 0.5)
 
 
