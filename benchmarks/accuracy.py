@@ -6,79 +6,17 @@ It resumes from benchmarks/work/accuracy.csv; --fresh measures again.
 """
 
 import argparse
-import time
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 import pandas as pd
-from common import COSTS, RESULTS, WORK, Log, print_table
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from common import RESULTS, WORK, Log, print_table
+from contestants import RISKS, TARGET, run_demur, run_lightgbm
 from scipy.stats import gmean
-from sklearn.model_selection import StratifiedKFold
 
-import demur
 from demur._losses import SWITCHABLE_LOSSES
-from demur.export import to_onnx
-from demur.train import fit
 
-TARGET = "label"
-RISKS = [str(cost) for cost in COSTS]
 MAX_TEST_ROWS = 50_000
-
-
-def risks(wrong: np.ndarray, confidence: np.ndarray) -> dict[str, float]:
-    return {str(c): round(np.where(confidence > 1 - c, wrong, c).mean(), 5) for c in COSTS}
-
-
-def run_demur(train: pd.DataFrame, test: pd.DataFrame, preset: str, loss: str) -> dict:
-    start, start_cpu = time.perf_counter(), time.process_time()
-    trained = fit(train, TARGET, preset=preset, loss=loss, device="cpu")
-    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - start_cpu
-    path = WORK / "accuracy.onnx"
-    to_onnx(trained, path)
-    decisions = demur.load(path).predict(test.drop(columns=TARGET))
-    printed = [each.risk for each in trained.card.validation.costs if each.cost in COSTS]
-    return risks(decisions.best_guess != test[TARGET].to_numpy(), decisions.confidence) | {
-        "validation": round(gmean(printed), 5),
-        "seconds": round(seconds, 2),
-        "cpu_seconds": round(cpu_seconds, 2),
-    }
-
-
-def run_lightgbm(train: pd.DataFrame, test: pd.DataFrame) -> dict:
-    """Default settings on five folds, stopped early, temperature-scaled out of fold, averaged."""
-    labels, classes = pd.factorize(train[TARGET], sort=True)
-    both = pd.concat([train, test]).drop(columns=TARGET)
-    both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
-    both.columns = [f"x{j}" for j in range(both.shape[1])]
-    x, x_test = both[: len(train)], both[len(train) :]
-
-    start, start_cpu = time.perf_counter(), time.process_time()
-    models, out_of_fold = [], np.empty((len(x), len(classes)))
-    binary = len(classes) == 2
-    settings = {"objective": "binary" if binary else "multiclass", "verbose": -1}
-    settings["num_class"] = 1 if binary else len(classes)
-
-    def logits(model: lightgbm.Booster, rows: pd.DataFrame) -> np.ndarray:
-        raw = model.predict(rows, raw_score=True)
-        return np.column_stack([0 * raw, raw]) if binary else raw
-
-    for inside, outside in StratifiedKFold(5, shuffle=True, random_state=0).split(x, labels):
-        fitted, held = (lightgbm.Dataset(x.iloc[i], labels[i]) for i in (inside, outside))
-        stop = lightgbm.early_stopping(30, verbose=False)
-        models.append(lightgbm.train(settings, fitted, 1000, [held], callbacks=[stop]))
-        out_of_fold[outside] = logits(models[-1], x.iloc[outside])
-    scale = minimize_scalar(
-        lambda s: -log_softmax(s * out_of_fold, axis=1)[np.arange(len(x)), labels].mean(),
-        bounds=(0.05, 5),
-    ).x
-    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - start_cpu
-    estimates = np.mean([softmax(scale * logits(m, x_test), axis=1) for m in models], axis=0)
-    wrong = classes.to_numpy()[estimates.argmax(1)] != test[TARGET].to_numpy()
-    timing = {"seconds": round(seconds, 2), "cpu_seconds": round(cpu_seconds, 2)}
-    return risks(wrong, estimates.max(1)) | timing
 
 
 def by_set(rows: pd.DataFrame) -> pd.Series:
@@ -123,7 +61,7 @@ def main() -> None:
         "--fresh", action="store_true", help="measure this model and LightGBM again"
     )
     options = parser.parse_args()
-    folders = [path.parent for path in sorted(options.data.glob("*/*/train.csv.gz"))]
+    folders = [path.parent for path in sorted(options.data.glob("[pm]*/*/train.csv.gz"))]
     if not folders:
         parser.error(f"{options.data} holds no paper/SET/train.csv.gz or mixed/SET/train.csv.gz")
 

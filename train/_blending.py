@@ -15,7 +15,9 @@ from demur.train._presets import PRESETS, Preset
 from demur.train._rows import Indices, Progress, Rows
 from demur.train._scorers.base import Member, Recipe, Task, Validated
 from demur.train._scorers.blend import Blend
+from demur.train._scorers.linear import LinearRecipe
 from demur.train._scorers.network.stack import within_budget
+from demur.train._scorers.stacked import fit_first_stage
 from demur.train._side_by_side import part_of, side_by_side
 
 _MAX_CALIBRATION_SCORES = 400_000
@@ -59,7 +61,7 @@ def fit_blend(
                 device=device,
             )
             part = part_of(progress, done / len(betas), (done + 1) / len(betas))
-            validated = _blended(task, settings, _fit_members(task, settings, part))
+            validated = _fit(task, settings, part)
         if candidates:
             validated.choices["beta"] = value
         truth = torch.tensor(rows.labels[validated.validation_rows])
@@ -79,9 +81,21 @@ def _folds(rows: Rows, n_folds: int, seed: int) -> list[Fold]:
     return result
 
 
-def _fit_members(task: Task, preset: Preset, progress: Progress) -> Fits:
+def _fit(task: Task, preset: Preset, progress: Progress) -> Validated:
+    first = fit_first_stage(task, part_of(progress, 0, 0.2))
+    if first is None:
+        return _blended(task, preset, _fit_members(task, preset, {}, progress))
+    fits = {LinearRecipe.name: first.fitted}
+    fits = _fit_members(first.task, preset, fits, part_of(progress, 0.2, 1))
+    validated = _blended(first.task, preset, fits)
+    return replace(validated, scorer=first.before(validated.scorer))
+
+
+def _fit_members(task: Task, preset: Preset, done: Fits, progress: Progress) -> Fits:
     """A slow recipe is fitted on all folds only if it adds to the others on the last one."""
-    recipes = [recipe for recipe in preset.recipes if recipe.suits(task)]
+    recipes = [
+        recipe for recipe in preset.recipes if recipe.name not in done and recipe.suits(task)
+    ]
     on_trial = [recipe for recipe in recipes if recipe.needs_trial(task)]
     trial = replace(task, folds=task.folds[-1:], n_refits=0)
 
@@ -89,7 +103,7 @@ def _fit_members(task: Task, preset: Preset, progress: Progress) -> Fits:
         jobs = [partial(recipe.fit, trial if recipe in tried else task) for recipe in chosen]
         return dict(zip([recipe.name for recipe in chosen], side_by_side(jobs, part), strict=True))
 
-    fits = fit(recipes, on_trial, part_of(progress, 0, 0.8 if on_trial else 1))
+    fits = done | fit(recipes, on_trial, part_of(progress, 0, 0.8 if on_trial else 1))
     if not on_trial:
         return fits
     n_tried = len(trial.folds[0].valid)
@@ -121,17 +135,25 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
     """The share of each member that pays for its time.
 
     A member stays if it lowers the validation loss by `preset.least_gain` for each doubling of the
-    time that scoring takes.
+    time that scoring takes. Folds keep a row's copies together, and so hide what a member gains by
+    recalling them. That gain counts here, and never in the reported figures.
     """
     fair = _calibration_rows(task)
     validated = np.concatenate([fold.valid for fold in task.folds])
     labels = torch.tensor(task.rows.labels[validated[fair]])
+
+    is_new = torch.tensor(~np.isin(validated[fair], task.rows.repeated))
 
     def judge(names: list[str]) -> tuple[float, dict[str, float]]:
         scores = torch.stack([fits[name][1][fair] for name in names], dim=-1)
         weights, loss = blend(task.criterion, task.offset, scores, labels)
         shares = {name: w for name, w in zip(names, weights.tolist(), strict=True) if w}
         members = within_budget([fits[name][0] for name in shares], preset.budget)
+        if any(member.recalls for member in members) and is_new.any():
+            blended = (task.offset + scores @ weights)[is_new]
+            loss = float(
+                task.criterion.validation_loss(blended, labels[is_new]) * is_new.float().mean()
+            )
         work = _LEAST_WORK + sum(member.work for member in members)
         return math.log(loss + 0.01) + strictness * preset.least_gain * math.log2(work), shares
 

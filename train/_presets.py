@@ -86,13 +86,13 @@ PRESETS = {
     "fast": Preset((NetworkRecipe(SMALL), LinearRecipe()), budget=0, least_gain=0.03),
     "standard": Preset(
         (
-            *map(NetworkRecipe, [DEEP, BINNED, SPARSE]),
+            *map(NetworkRecipe, [DEEP, BINNED]),
             BoostedRecipe(),
             ForestRecipe(),
             LinearRecipe(),
         ),
         budget=300_000,
-        least_gain=0.01,
+        least_gain=0.005,
     ),
     "best": Preset(
         (

@@ -47,6 +47,9 @@ class Rows(Encoded):
         weights: [rows], with a mean of about 1. None if they are equal.
         origins: the table ends in a copy of each of these rows, with columns hidden that
             a caller may leave out. The copies are trained on, and never validated.
+        number_codes: the columns of codes that only say again what a number says. A network
+            leaves them to the other scorers, since it would learn their rows by heart.
+        repeated: the rows that are copies of an earlier one in the user's table.
         spellings: for each text, [terms, fragments]: the runs of letters that words share.
     """
 
@@ -57,6 +60,8 @@ class Rows(Encoded):
     times: Indices | None = None
     weights: NDArray[np.float32] | None = None
     origins: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    number_codes: tuple[int, ...] = ()
+    repeated: Indices = field(default_factory=lambda: np.empty(0, np.int64))
     spellings: tuple[csr_array, ...] = ()
 
     @property
@@ -79,6 +84,7 @@ class Rows(Encoded):
         """As many of these rows, each repeated or left out in proportion to its weight."""
         if self.weights is None or not len(index):
             return index
+        index = rng.permutation(index)  # or evenly spaced points could fall in step with the rows
         ends = self.weights[index].cumsum(dtype=np.float64)
         points = (np.arange(len(index)) + rng.random()) * ends[-1] / len(index)
         return index[np.searchsorted(ends, points).clip(max=len(index) - 1)]

@@ -15,7 +15,7 @@ from demur.train._scorers.base import Validated
 
 def by_weight(prepared: Prepared, validated: Validated) -> Validated:
     """The validation rows, each as often as its weight says."""
-    drawn = prepared.rows.drawn(validated.validation_rows, np.random.default_rng(0))
+    drawn = np.sort(prepared.rows.drawn(validated.validation_rows, np.random.default_rng(0)))
     scores = validated.validation_scores[np.searchsorted(validated.validation_rows, drawn)]
     return replace(validated, validation_rows=drawn, validation_scores=scores)
 

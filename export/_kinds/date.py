@@ -53,8 +53,8 @@ def write_parts(raw: RawColumns, encoder: "DateParts") -> Derived:
     if len(encoder.period_ends):
         is_later = stage.op("Greater", stage.upright(day), stage.integers(encoder.period_ends))
         derived.numbers.append(number(stage.reduce("ReduceSum", stage.cast(is_later))))
-    if encoder.days:
-        derived.codes.append(level_of(raw, number(day), encoder.days))
+    if encoder.levels:
+        derived.codes.append(level_of(raw, number(day), encoder.levels))
     return derived
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,3 +24,7 @@ class Tensors:
     missing: str | None
     codes: str | None
     terms: Sequence[Callable[[Stage, np.ndarray], str]] = ()
+
+
+Writer = Callable[[Stage, Any, Tensors], str]
+"""Adds a scorer to a stage, and returns the name of its scores."""

@@ -1,13 +1,8 @@
 """The weighted sum of members, and the change from logits to the scores of the loss."""
 
-from collections.abc import Callable
-from typing import Any
-
 from demur.export._graph import Stage
-from demur.export._scorers.base import Tensors
+from demur.export._scorers.base import Tensors, Writer
 from demur.train._scorers.blend import LEAST_PROBABILITY, REJECTOR_GAIN, Blend, Relinked
-
-Writer = Callable[[Stage, Any, Tensors], str]
 
 
 def write_sum(write: Writer, stage: Stage, blend: Blend, rows: Tensors) -> str:

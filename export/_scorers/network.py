@@ -20,7 +20,7 @@ def write(stage: Stage, stack: Stack, rows: Tensors) -> str:
     if rows.values and rows.missing:
         blocks.append(_soft_clip(stage, rows.values))
         blocks += _number_blocks(stage, stack.features, rows.values, rows.missing)
-    if rows.codes:
+    if rows.codes and len(stack.features.indicator_codes):
         blocks += _indicator_blocks(stage, stack.features, rows.codes)
     shared, n_members = stage.side_by_side(blocks), len(stack.weights[0])
     terms = []

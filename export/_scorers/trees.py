@@ -5,7 +5,7 @@ from scipy.sparse import vstack
 
 from demur.export._graph import ML_DOMAIN, Stage
 from demur.export._scorers.base import Tensors
-from demur.train._scorers.trees import Trees
+from demur.train._scorers.trees import RECALL, UNANIMOUS, Trees
 
 
 def write(stage: Stage, model: Trees, rows: Tensors) -> str:
@@ -26,7 +26,7 @@ def write(stage: Stage, model: Trees, rows: Tensors) -> str:
     exact = joined("threshold").clip(-1e30, 1e30)
     rounded = exact.astype(np.float32)
     thresholds = np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)
-    total = stage.op(
+    leaf_sum = stage.op(
         "TreeEnsembleRegressor",
         stage.side_by_side(blocks),
         domain=ML_DOMAIN,
@@ -43,5 +43,11 @@ def write(stage: Stage, model: Trees, rows: Tensors) -> str:
         target_ids=[0, *leaves.col.tolist()],
         target_weights=[0.0, *leaves.data.tolist()],
     )
-    total = stage.op("Add", total, stage.constant(model.base))
-    return stage.op("Log", total) if model.gives_shares else total
+    total = stage.op("Add", leaf_sum, stage.constant(model.base))
+    logits = stage.op("Log", total) if model.gives_shares else total
+    if not model.recalls:
+        return logits
+    beyond = stage.op("Relu", stage.op("Sub", leaf_sum, stage.constant(UNANIMOUS)))
+    return stage.op(
+        "Add", logits, stage.op("Mul", beyond, stage.constant(RECALL / (1 - UNANIMOUS)))
+    )

@@ -87,6 +87,12 @@ class Encoding:
         own = (FIRST_KNOWN + len(c.known) for c in columns_of(self.card) if isinstance(c, Category))
         return (*own, *(n for encoder in self.encoders for n in encoder.n_codes))
 
+    @property
+    def number_codes(self) -> tuple[int, ...]:
+        counts = [len(encoder.n_codes) for encoder in self.encoders]
+        ends = len(self.n_codes) - sum(counts) + np.cumsum(counts)
+        return tuple(int(end) - 1 for end, e in zip(ends, self.encoders, strict=True) if e.levels)
+
     def encode(self, inputs: Inputs) -> Encoded:
         derived = _derive(self.card, self.encoders, inputs)
         columns = zip(columns_of(self.card), inputs.columns, strict=True)

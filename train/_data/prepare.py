@@ -91,9 +91,8 @@ def prepare(data: Data, options: Options) -> Prepared:
     card = card.model_copy(update={"familiar": guard.familiar})
     units = np.arange(len(labels)) if given.copies is None else given.copies
     for_later = options.time is not None
-    encoding = Encoding.learn(
-        Material(card=card, inputs=inputs, labels=labels, units=units, for_later=for_later)
-    )
+    material = Material(card=card, inputs=inputs, labels=labels, units=units, for_later=for_later)
+    encoding = Encoding.learn(material)
     codes = {e.names[0]: Kind(name="code") for e in encoding.encoders if isinstance(e, NumberCode)}
     collapses = zip(card.numbers, encoding.scaling.collapses(inputs.numbers), strict=True)
     changes = {
@@ -105,7 +104,7 @@ def prepare(data: Data, options: Options) -> Prepared:
     }
     return Prepared(
         card=card.model_copy(update=changes),
-        rows=_rows(encoding, given, labels, options.seed),
+        rows=_rows(encoding, given, material, options.seed),
         encoding=encoding,
         sample=inputs.take(np.arange(0, len(inputs), len(inputs) // _SAMPLE_ROWS + 1)),
         unfamiliar_rows=guard.unfamiliar_rows,
@@ -138,7 +137,8 @@ def _period(card: Card, inputs: Inputs, time: str | None) -> Period | None:
     return None
 
 
-def _rows(encoding: Encoding, given: Labelled, labels: Indices, seed: int) -> Rows:
+def _rows(encoding: Encoding, given: Labelled, material: Material, seed: int) -> Rows:
+    labels = material.labels
     origins, hidden = _hidden_copies(encoding.card, given.inputs, seed)
     own, copies = encoding.encode(given.inputs), encoding.encode(hidden)
     index = np.concatenate([np.arange(len(labels)), origins])
@@ -156,6 +156,8 @@ def _rows(encoding: Encoding, given: Labelled, labels: Indices, seed: int) -> Ro
         times=None if given.times is None else given.times[index],
         weights=None if weights is None else weights[index].astype(np.float32),
         origins=origins,
+        repeated=np.setdiff1d(np.arange(len(labels)), material.once),
+        number_codes=encoding.number_codes,
         spellings=tuple(e.spellings for e in encoding.encoders if isinstance(e, Words)),
     )
 

@@ -18,6 +18,7 @@ from demur._kinds.base import CardColumn, Cells
 from demur._table.cells import distinct_text, plain
 from demur._table.number_columns import read_numbers
 from demur._table.table import Table
+from demur.train._kinds.levels import Levels
 from demur.train._rows import Indices
 
 ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid)($|[\W_])|[a-z](ID|Id)$")
@@ -144,5 +145,9 @@ class Encoder(Protocol):
 
     @property
     def n_codes(self) -> list[int]: ...
+
+    @property
+    def levels(self) -> Levels | None:
+        """Those of its last code, if that stands for the value of a number."""
 
     def encode(self, *columns: Cells) -> Derived: ...

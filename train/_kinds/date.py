@@ -129,7 +129,7 @@ class DateParts:
     kind: ClassVar[str] = "date"
     column: Date
     period_ends: NDArray[np.float64]
-    days: Levels | None
+    levels: Levels | None
 
     @property
     def names(self) -> list[str]:
@@ -138,7 +138,7 @@ class DateParts:
     @property
     def n_codes(self) -> list[int]:
         cycles = [FIRST_KNOWN + 12, FIRST_KNOWN + 7] if self.column.has_days else []
-        return cycles + ([self.days.n_codes] if self.days else [])
+        return cycles + ([self.levels.n_codes] if self.levels else [])
 
     def encode(self, *columns: Cells) -> Derived:
         day, month, day_of_month, second = self.column.parts(columns[0])
@@ -149,8 +149,8 @@ class DateParts:
                 derived.codes.append(np.nan_to_num(place + FIRST_KNOWN, nan=MISSING).astype(int))
         if len(self.period_ends):
             derived.numbers.append(np.searchsorted(self.period_ends, day) + 0 * day)
-        if self.days:
-            derived.codes.append(self.days.encode(day))
+        if self.levels:
+            derived.codes.append(self.levels.encode(day))
         return derived
 
 
@@ -159,6 +159,7 @@ class DateGap:
     """The days from one date to another, within the range that training saw."""
 
     kind: ClassVar[str] = "gap"
+    levels: ClassVar[None] = None
     start: Date
     end: Date
     low: float

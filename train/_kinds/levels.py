@@ -10,7 +10,7 @@ from demur.train._rows import Indices
 
 _FEW = 24  # so few values are told apart by their size alone
 _MAX_LEVELS = 50_000
-_SIGMAS = 3.5
+_SIGMAS = 4
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def _order_means_little(level: Indices, labels: Indices) -> bool:
     """Whether adjacent values differ in class nearly as distant ones do, unlike measurements."""
     near, noise = _excess_difference(*np.divmod(level, 2), labels)
     is_upper, pair = np.divmod(level, level.max() // 2 + 1)
-    return near > _SIGMAS * noise and near > 0.25 * _excess_difference(pair, is_upper, labels)[0]
+    return near > _SIGMAS * noise and near > 0.35 * _excess_difference(pair, is_upper, labels)[0]
 
 
 def _excess_difference(pair: Indices, is_upper: Indices, labels: Indices) -> tuple[float, float]:

@@ -64,6 +64,7 @@ class Words:
     """
 
     kind: ClassVar[str] = "text"
+    levels: ClassVar[None] = None
     names: list[str]
     words: list[str]
     forms: dict[str, int]

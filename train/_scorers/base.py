@@ -29,6 +29,10 @@ class Member(Scorer, Protocol):
     def work(self) -> float:
         """What scoring a row takes, counted in the multiply-adds of a network."""
 
+    @property
+    def recalls(self) -> bool:
+        """Whether it is sure of the class of a row that it trained on."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Task:

@@ -40,6 +40,10 @@ class Relinked:
     def work(self) -> float:
         return self.source.work
 
+    @property
+    def recalls(self) -> bool:
+        return self.source.recalls
+
     def scores(self, rows: Encoded) -> Tensor:
         return self.of_logits(self.source.scores(rows))
 

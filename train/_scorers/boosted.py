@@ -39,7 +39,7 @@ class BoostedRecipe:
         return not is_tied and len(task.rows) >= 100 and self._n_rounds(task) >= _MIN_ROUNDS
 
     def needs_trial(self, task: Task) -> bool:
-        return len(task.rows) * _n_outputs(task) > 20_000
+        return len(task.rows) * _n_outputs(task) > 2_500
 
     def _n_leaves(self, task: Task) -> int:
         return int(np.clip(len(task.rows) ** 0.5 / 4, 6, 96))
@@ -109,7 +109,7 @@ class BoostedRecipe:
             "metric": "None",
             "verbose": -1,
         }
-        start = np.tile(base[-n_outputs:], (len(index), 1))
+        start = base[-n_outputs:].repeat(len(index))  # class by class
         data = lightgbm.Dataset(
             x, rows.labels[index], weight=rows.weights_at(index), init_score=start, params=settings
         )

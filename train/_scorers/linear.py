@@ -24,7 +24,7 @@ _N_BINS = 10
 _MANY_CODES = 40
 _MAX_WEIGHTS = 2_000_000  # of codes; the vocabulary has its own limit
 _MAX_SCORES = 8_000_000  # rows times classes, for one member
-_CELL_SIZE = 0.25  # of one code or bin, beside a whole text's length of 1
+_CELL_SIZE = 0.2  # of one code or bin, beside a whole text's length of 1
 _MOMENTUM = 0.8
 _PRIOR_ROWS = 10
 _MAX_STEPS = 150
@@ -45,6 +45,7 @@ class Linear:
     """
 
     kind: ClassVar[str] = "linear"
+    recalls: ClassVar[bool] = False
     n_codes: tuple[int, ...]
     edges: Floats
     rarities: list[Floats]
@@ -95,31 +96,34 @@ class LinearRecipe:
         return False
 
     def fit(self, task: Task, progress: Progress) -> tuple[Member, Tensor]:
-        rows, rng = task.rows, np.random.default_rng(task.seed)
-        model = _unfitted(rows)
-        design, ties = model.design(rows), _ties(model, rows)
-        trained = [fold.train for fold in task.folds] + [task.everything]
-        trained = [np.sort(rng.permutation(i)[: _MAX_SCORES // rows.n_classes]) for i in trained]
-        descents = [_descend(design[index], ties, rows, index) for index in trained]
-        checked = [(design[fold.valid], fold.valid) for fold in task.folds]
-        validated = np.concatenate([fold.valid for fold in task.folds])
+        return relinked(task, *fit_linear(task, progress))
 
-        least, n_worse = np.inf, 0
-        for step, members in enumerate(zip(*descents, strict=True), 1):
-            progress(step / _MAX_STEPS)
-            if step % _CHECK_EVERY:
-                continue
-            logits = np.vstack(
-                [x @ w + b for (x, _), (w, b) in zip(checked, members, strict=False)]
-            )
-            loss, n_worse = tempered_log_loss(logits, rows, validated), n_worse + 1
-            if loss < least * 0.9995:
-                shipped = members if task.ships_folds else members[-1:]
-                weights, bias = (sum(part) / len(part) for part in zip(*shipped, strict=True))
-                least, n_worse, best = loss, 0, logits
-            if n_worse == _PATIENCE or step >= _MAX_STEPS:
-                break
-        return relinked(task, replace(model, weights=weights, bias=bias), best)
+
+def fit_linear(task: Task, progress: Progress) -> tuple[Linear, Floats]:
+    """The model to ship, and the logits of the validation rows."""
+    rows, rng = task.rows, np.random.default_rng(task.seed)
+    model = _unfitted(rows)
+    design, ties = model.design(rows), _ties(model, rows)
+    trained = [fold.train for fold in task.folds] + [task.everything]
+    trained = [np.sort(rng.permutation(i)[: _MAX_SCORES // rows.n_classes]) for i in trained]
+    descents = [_descend(design[index], ties, rows, index) for index in trained]
+    checked = [(design[fold.valid], fold.valid) for fold in task.folds]
+    validated = np.concatenate([fold.valid for fold in task.folds])
+
+    least, n_worse = np.inf, 0
+    for step, members in enumerate(zip(*descents, strict=True), 1):
+        progress(step / _MAX_STEPS)
+        if step % _CHECK_EVERY:
+            continue
+        logits = np.vstack([x @ w + b for (x, _), (w, b) in zip(checked, members, strict=False)])
+        loss, n_worse = tempered_log_loss(logits, rows, validated), n_worse + 1
+        if loss < least * 0.9995:
+            shipped = members if task.ships_folds else members[-1:]
+            weights, bias = (sum(part) / len(part) for part in zip(*shipped, strict=True))
+            least, n_worse, best = loss, 0, logits
+        if n_worse == _PATIENCE or step >= _MAX_STEPS:
+            break
+    return replace(model, weights=weights, bias=bias), best
 
 
 def _unfitted(rows: Rows) -> Linear:
@@ -164,7 +168,7 @@ def _descend(
 
     weights, bias = np.zeros((x.shape[1], rows.n_classes), np.float32), np.log(prior)
     velocity = np.zeros((ties.shape[1], rows.n_classes), np.float32)
-    length, energy, last_loss = rows.n_classes**0.5 * (len(index) / 500) ** 0.25, 0.0, np.inf
+    length, energy, last_loss = rows.n_classes**0.5 * (len(index) / 5000) ** 0.4 * 1.3, 0.0, np.inf
     for step in count(1):
         p = softmax(x @ weights + bias, axis=1)
         loss = -float((share[:, 0] * np.log((p * truth).sum(1) + 1e-9)).sum())

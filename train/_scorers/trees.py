@@ -14,6 +14,9 @@ from demur.train._rows import Encoded, Indices, Rows
 
 Floats = NDArray[np.float32]
 
+UNANIMOUS = 0.98
+RECALL = 15.0
+
 _MAX_INDICATORS = 16
 _MAX_CLASS_RATES = 6
 _PRIOR_ROWS = 10
@@ -95,6 +98,8 @@ class Trees:
     Attributes:
         predict: the same sum, by the library that fitted the trees.
         n_visited: how many nodes a row passes on average.
+        recalls: whether a class that all trees vote for gets up to RECALL more. They all do so
+            for a row that they were grown on.
     """
 
     kind: ClassVar[str] = "trees"
@@ -104,6 +109,7 @@ class Trees:
     gives_shares: bool
     predict: Callable[[Floats], NDArray[np.float64]]
     n_visited: float
+    recalls: bool = False
 
     @property
     def work(self) -> float:
@@ -111,4 +117,8 @@ class Trees:
 
     def scores(self, rows: Encoded) -> Tensor:
         total = torch.tensor(self.predict(self.inputs(rows)) + self.base, dtype=torch.float32)
-        return total.log() if self.gives_shares else total
+        logits = total.log() if self.gives_shares else total
+        if not self.recalls:
+            return logits
+        beyond = (total - torch.from_numpy(self.base) - UNANIMOUS).relu()
+        return logits + beyond * (RECALL / (1 - UNANIMOUS))

@@ -48,18 +48,17 @@ class Features(nn.Module):
         self.register_buffer("ramp_starts", starts.contiguous())
         self.register_buffer("ramp_slopes", slopes.contiguous())
 
-        share = _MAX_INDICATORS // max(len(rows.n_codes), 1)
+        used = [j for j in range(len(rows.n_codes)) if j not in rows.number_codes]
+        share = _MAX_INDICATORS // max(len(used), 1)
         limit = min(max(share, 8), _MAX_INDICATORS_PER_COLUMN) + 2
         pairs = [
-            (j, code)
-            for j, column in enumerate(rows.codes[sample].T)
-            for code in np.unique(column[column < limit])
+            (j, code) for j in used for code in np.unique(rows.codes[sample, j]) if code < limit
         ]
         columns, codes = torch.tensor(pairs, dtype=torch.int64).reshape(-1, 2).T
         self.register_buffer("indicator_columns", columns.contiguous())
         self.register_buffer("indicator_codes", codes.contiguous())
         # These columns have categories without an indicator, and need an embedding as well.
-        self.embedded = [j for j, n_codes in enumerate(rows.n_codes) if n_codes > limit]
+        self.embedded = [j for j in used if rows.n_codes[j] > limit]
 
     def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
         values = numbers.nan_to_num(0.0)

@@ -23,7 +23,10 @@ class NetworkRecipe:
         return self.settings.name
 
     def suits(self, task: Task) -> bool:
-        return True
+        """A network without bins is for measurements, and adds nothing among many categories."""
+        rows = task.rows
+        n_categories = len(rows.n_codes) - len(rows.number_codes)
+        return self.settings.n_bins > 0 or rows.numbers.shape[1] > 2 * n_categories
 
     def needs_trial(self, task: Task) -> bool:
         return False

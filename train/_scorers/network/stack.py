@@ -22,6 +22,7 @@ class Stack(nn.Module):
     """
 
     kind: ClassVar[str] = "network"
+    recalls: ClassVar[bool] = False
 
     def __init__(
         self,
