@@ -50,7 +50,7 @@ def on_folds(
     x: Any,
     train: pd.DataFrame,
 ) -> Callable[[Any, pd.DataFrame], dict]:
-    """Fit five folds and a temperature out of fold. The result measures their mean on a test set."""
+    """Fit five folds and a temperature out of fold. The result measures them on test rows."""
     labels, classes = pd.factorize(train[TARGET], sort=True)
     rows = x.iloc if isinstance(x, pd.DataFrame) else x
     models, out_of_fold = [], np.empty((len(labels), len(classes)))

@@ -21,6 +21,7 @@ from demur.train._scorers.stacked import fit_first_stage
 from demur.train._side_by_side import part_of, side_by_side
 
 _MAX_CALIBRATION_SCORES = 400_000
+_RECALLING_SHARE = 0.15  # with less, what a member recalls would not decide
 _LEAST_WORK = 150_000  # reading and writing a row take about this many multiply-adds' time
 
 Fits = dict[str, tuple[Member, Tensor]]
@@ -146,7 +147,8 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
 
     def judge(names: list[str]) -> tuple[float, dict[str, float]]:
         scores = torch.stack([fits[name][1][fair] for name in names], dim=-1)
-        weights, loss = blend(task.criterion, task.offset, scores, labels)
+        floors = torch.tensor([_RECALLING_SHARE * fits[name][0].recalls for name in names])
+        weights, loss = blend(task.criterion, task.offset, scores, labels, floors)
         shares = {name: w for name, w in zip(names, weights.tolist(), strict=True) if w}
         members = within_budget([fits[name][0] for name in shares], preset.budget)
         if any(member.recalls for member in members) and is_new.any():

@@ -50,7 +50,7 @@ def constant_scores(criterion: Criterion, labels: Tensor, n_classes: int) -> Ten
         each = criterion.loss(scores.expand(n_classes, -1), torch.arange(n_classes))
         return each @ counts / counts.sum()
 
-    return _minimise(loss, [0.0] * n_outputs, (-10.0, 10.0))
+    return _minimise(loss, [0.0] * n_outputs, [(-10.0, 10.0)] * n_outputs)
 
 
 def checkpoint_loss(criterion: Criterion, offset: Tensor, scores: Tensor, labels: Tensor) -> float:
@@ -71,12 +71,12 @@ def tempered_log_loss(logits: NDArray[np.floating], rows: Rows, index: Indices) 
 
 
 def blend(
-    criterion: Criterion, offset: Tensor, scores: Tensor, labels: Tensor
+    criterion: Criterion, offset: Tensor, scores: Tensor, labels: Tensor, floors: Tensor
 ) -> tuple[Tensor, float]:
     """A share for each member in `scores` [rows, outputs, members], and the loss with those.
 
-    A member that adds little gets 0. The sum of the shares is the inverse temperature. The tied
-    losses have none, so there it is 1.
+    A member gets at least its floor, or 0 if it adds little. The sum of the shares is the inverse
+    temperature. The tied losses have none, so there it is 1.
     """
     n_members = scores.shape[-1]
     tied = criterion.objective.link in TIED_LINKS
@@ -91,13 +91,14 @@ def blend(
     def pulled(shares: Tensor) -> Tensor:
         return loss(shares) + _PULL * (shares - 1 / n_members).square().sum() / len(labels)
 
-    shares = normalised(_minimise(pulled, [1 / n_members] * n_members, (1e-3, 3.0)))
+    bounds = [(max(floor, 1e-3), 3.0) for floor in floors.tolist()]
+    shares = normalised(_minimise(pulled, [1 / n_members] * n_members, bounds))
     weakest = int(shares.argmin())
     if shares[weakest] >= _MIN_SHARE * shares.sum():
         return shares, float(loss(shares.double()))
     kept = torch.arange(n_members) != weakest
     shares[weakest] = 0
-    shares[kept], least = blend(criterion, offset, scores[..., kept], labels)
+    shares[kept], least = blend(criterion, offset, scores[..., kept], labels, floors[kept])
     return shares, least
 
 
@@ -107,7 +108,7 @@ def hinge_threshold(criterion: Criterion, scores: Tensor, labels: Tensor) -> flo
 
 
 def _minimise(
-    loss: Callable[[Tensor], Tensor], start: list[float], bounds: tuple[float, float]
+    loss: Callable[[Tensor], Tensor], start: list[float], bounds: list[tuple[float, float]]
 ) -> Tensor:
     @torch.enable_grad()
     def value_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -115,5 +116,5 @@ def _minimise(
         value = loss(x)
         return value.item(), torch.autograd.grad(value, x)[0].numpy()
 
-    best = minimize(value_and_gradient, start, jac=True, bounds=[bounds] * len(start), tol=1e-6)
+    best = minimize(value_and_gradient, start, jac=True, bounds=bounds, tol=1e-6)
     return torch.tensor(best.x, dtype=torch.float32)

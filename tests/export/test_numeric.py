@@ -190,3 +190,22 @@ def test_a_wrapped_model_of_text_or_tensors_is_refused(wrapped_from, tmp_path):
     source = sources.passthrough(tmp_path / "source.onnx", 2)
     with pytest.raises(InputError, match="takes tensors"):
         wrap(source, path, classes=["a", "b"], interface="tensor", numeric_only=True)
+
+
+def test_trees_and_codes_run_without_strings_too(tmp_path):
+    rng = np.random.default_rng(0)
+    is_good = rng.random(60) < 0.5
+    rows = [
+        {"x": x, "agent_id": agent, "icd": f"V{icd}" if icd < 3 else 400 + icd}
+        | {"y": bool(is_good[agent] & (x > 0.5) | (icd > 30) | (x > 3) & (rng.random() < 0.5))}
+        for x, agent, icd in zip(
+            rng.lognormal(size=500), *rng.integers(40, size=(2, 500)), strict=True
+        )
+    ]
+    trained = fit(rows + rows[:50], "y")
+    assert trained.card.training.choices["share_boosted"] > 0
+    table = to_onnx(trained, tmp_path / "table.onnx")
+    numeric = to_onnx(trained, path := tmp_path / "numeric.onnx", numeric_only=True)
+    assert np.allclose(numeric.predict(rows).confidence, table.predict(rows).confidence, atol=1e-3)
+    assert_is_plain(path)
+    assert_agrees_in_openvino(path, rows)

@@ -5,9 +5,11 @@ import pytest
 import torch
 
 from demur._losses import LINKS
+from demur.train import _side_by_side
 from demur.train._blending import fit_blend
 from demur.train._objectives import OBJECTIVES, accepts, best_guess, probabilities
 from demur.train._rows import Rows
+from demur.train._scorers.network import training
 
 
 def rows_of(numbers, labels, **extra):
@@ -26,7 +28,8 @@ def blobs(n_rows, seed=0, distance=2.0):
 def fitted(rows, **options):
     defaults = {"loss": "ce", "cost": 0.2, "beta": None, "preset": "fast", "seed": 0}
     defaults |= {"device": torch.device("cpu"), "progress": lambda _: None}
-    return fit_blend(rows, **defaults | options)
+    with _side_by_side.one_torch_thread():
+        return fit_blend(rows, **defaults | options)
 
 
 def scores_of(scorer, rows):
@@ -122,7 +125,21 @@ def test_a_few_useful_columns_are_found_among_hundreds():
     assert np.mean(scorer.validation_scores.argmax(1) == truth.argmax(1).numpy()) > 0.85
 
 
-def test_a_cpu_without_bfloat16_estimates_the_true_probabilities_too(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False, raising=False)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_either_precision_estimates_the_true_probabilities(monkeypatch, dtype):
+    asked = []
+    monkeypatch.setattr(training, "_product_dtype", lambda device: asked.append(device) or dtype)
     test, truth = blobs(2000, seed=1)
     assert (scores_of(fitted(blobs(600)[0]), test).softmax(1) - truth).abs().mean() < 0.04
+    assert asked
+
+
+def test_trees_are_kept_for_sharp_rules_and_the_number_of_cores_changes_nothing(monkeypatch):
+    numbers = np.random.default_rng(0).lognormal(size=(800, 12))
+    rows = rows_of(numbers, ((numbers[:, 0] > 1) & (numbers[:, 1] < 2) | (numbers[:, 2] > 3)) * 1)
+    results = []
+    for n_cores in 1, 3:
+        monkeypatch.setattr(_side_by_side, "usable_cpus", lambda n_cores=n_cores: n_cores)
+        results.append(fitted(rows, preset="standard"))
+    assert results[0].choices["share_boosted"] > 0.5
+    assert np.array_equal(*(result.validation_scores for result in results))

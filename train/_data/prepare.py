@@ -167,7 +167,7 @@ def _hidden_copies(card: Card, inputs: Inputs, seed: int) -> tuple[Indices, Inpu
     the model learns to be only as sure as the other columns allow."""
     rng = np.random.default_rng(seed)
     optional = np.array([is_raw_text(card, name) for name in card.categories], bool)
-    n_copies = min(max(int(_HIDDEN_SHARE * len(inputs)), 100), len(inputs) // 2) * optional.any()
+    n_copies = min(max(int(_HIDDEN_SHARE * len(inputs)), 500), len(inputs) // 2) * optional.any()
     origins = rng.permutation(len(inputs))[:n_copies]
     copies = inputs.take(origins)
     draws = rng.random(copies.categories.shape) * optional

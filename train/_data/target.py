@@ -12,6 +12,7 @@ from demur._scored import find_scored
 from demur._table.cells import as_text
 from demur._table.dialect import NUMBER_LIKE
 from demur._table.number_cells import as_numbers
+from demur._table.number_columns import read_numbers
 from demur._table.table import NO_HEADER, Table, fold
 
 MAX_CLASSES = 1000
@@ -85,6 +86,12 @@ def warn_if_mostly_reviewed(table: Table, weight: str | None) -> None:
     """Labels that come from reviewers are mostly of hard rows, unless weights undo that."""
     names = [name.strip() for name in table.names]
     if weight is not None and fold(weight) in map(fold, names):
+        if "decision_id" in names and (read_numbers(table, table.find(weight)) == 1).all():
+            notices.warning(
+                "Every weight in %s is 1. If these are answers to rejections alone, they are "
+                "unlike ordinary rows: log with --spot-check to have accepted rows answered too.",
+                table.origin,
+            )
         return
     for added in find_scored(names):
         name = next(name for name in added if name.endswith("rejected"))

@@ -56,8 +56,8 @@ class ForestRecipe:
         from sklearn.ensemble import ExtraTreesClassifier
 
         rows = task.rows
-        inputs, x = TreeInputs.learn(rows, index)
         n_trees, recalls = self.n_trees, _recalls(rows)
+        inputs, x = TreeInputs.learn(rows, index, rated=not recalls)
         if recalls:  # the trees are grown in full, so fewer fit
             n_trees = int(np.clip(self.max_entries // len(rows), _MIN_TREES, n_trees))
         n_leaves = self.max_entries // n_trees // (3 + (rows.n_classes > 2))

@@ -15,7 +15,7 @@ from demur.train._rows import Encoded, Indices, Rows
 Floats = NDArray[np.float32]
 
 UNANIMOUS = 0.98
-RECALL = 15.0
+RECALL = 30.0
 
 _MAX_INDICATORS = 16
 _MAX_CLASS_RATES = 6
@@ -41,8 +41,13 @@ class TreeInputs:
         return np.hstack([np.nan_to_num(rows.numbers), flags, *looked_up], dtype=np.float32)
 
     @classmethod
-    def learn(cls, rows: Rows, index: Indices) -> tuple["TreeInputs", Floats]:
-        """Also gives the inputs to train on, in which no row's rates hold its own label."""
+    def learn(
+        cls, rows: Rows, index: Indices, *, rated: bool = True
+    ) -> tuple["TreeInputs", Floats]:
+        """Also gives the inputs to train on, in which no row's rates hold its own label.
+
+        Unless `rated`, a code is only its own number, so a row's inputs are the same both times.
+        """
         given = np.concatenate([np.arange(rows.n_given), rows.origins])[index]
         unit = given if rows.groups is None else rows.groups[index]
         part = np.random.default_rng(0).integers(_N_PARTS, size=unit.max() + 1)[unit]
@@ -53,8 +58,10 @@ class TreeInputs:
 
         tables, blocks = [], []
         for codes, n_codes in zip(rows.codes[index].T, rows.n_codes, strict=True):
-            if n_codes <= _MAX_INDICATORS:
-                tables.append(np.eye(n_codes, dtype=np.float32)[:, np.unique(codes)])
+            if n_codes <= _MAX_INDICATORS or not rated:
+                every = np.arange(n_codes)[:, None]
+                table = every == np.unique(codes) if n_codes <= _MAX_INDICATORS else every
+                tables.append(table.astype(np.float32))
                 blocks.append(tables[-1][codes])
                 continue
             cells = part * n_codes + codes
