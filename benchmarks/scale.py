@@ -1,6 +1,6 @@
 """Time and peak memory of the `demur train` process on generated tables, long and odd.
 
-    python benchmarks/scale.py [long | odd]
+    python benchmarks/scale.py [long | text | odd]
 
 The classes are drawn from known probabilities, so each risk stands beside the best possible one.
 """
@@ -24,6 +24,8 @@ from common import RESULTS, WORK, print_table
 import demur
 
 COST = 0.2
+N_WORDS = 30_000
+LETTERS = ["ba", "de", "fi", "go", "ku", "la", "me", "ni", "ro", "su"]
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,12 @@ class Shape:
     n_columns: int
     n_classes: int = 3
     n_categories: int = 10
+    n_words: int = 0
 
 
 SHAPES = {
     "long": [Shape("100,000 rows", 100_000, 50), Shape("1,000,000 rows", 1_000_000, 50)],
+    "text": [Shape(f"{n:,} rows", n, 8, n_words=40) for n in (50_000, 200_000)],
     "odd": [
         Shape("30 rows", 30, 6, n_categories=3),
         Shape("2,000 columns", 3000, 2000),
@@ -47,17 +51,23 @@ SHAPES = {
 
 
 def write(shape: Shape, path: Path) -> float:
-    """Write a table in which five numbers and one category matter. Return its Bayes risk."""
+    """Write a table in which five numbers, a category and words matter. Return its Bayes risk."""
     rng = np.random.default_rng(0)
     numbers = rng.standard_normal((shape.n_rows, shape.n_columns - 1), dtype=np.float32).round(3)
     category = rng.permutation(shape.n_rows) % shape.n_categories
     signal = np.column_stack([numbers[:, :3], numbers[:, 3] * numbers[:, 4]])
     logits = 3 * signal @ rng.normal(size=(4, shape.n_classes))
     logits += rng.normal(size=(shape.n_categories, shape.n_classes))[category]
+    words = rng.zipf(1.2, (shape.n_rows, shape.n_words)) % N_WORDS
+    effects = np.random.default_rng(1).normal(size=(N_WORDS, shape.n_classes))
+    logits += (effects * (np.arange(N_WORDS) % 10 == 9)[:, None])[words].sum(1)
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
     confidence = 1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1)
     columns = {f"x{j}": column for j, column in enumerate(numbers.T)}
     columns["kind"] = np.char.add("k", category.astype(str))
+    if shape.n_words:
+        spelt = np.array(["".join(LETTERS[int(d)] for d in str(n)) for n in range(N_WORDS)], object)
+        columns["note"] = [" ".join(row).capitalize() + "." for row in spelt[words]]
     columns["label"] = np.char.add("c", labels.astype(str))
     pyarrow.csv.write_csv(pa.table(columns), path)
     return float(np.minimum(COST, 1 - confidence).mean())

@@ -19,7 +19,7 @@ from demur.train._objectives import OBJECTIVES
 from demur.train._paper.protocol import Candidate, Settings, candidates_for, train_candidates
 
 OBJECTIVE = OBJECTIVES["apc-logistic"]
-RECIPE = Settings(n_epochs=5)
+SETTINGS = Settings(n_epochs=5)
 N_ROWS = 1280
 N_TURNS = 5
 # The columns and classes of the paper's sets.
@@ -35,15 +35,15 @@ SHAPES = {
 def loop(x: Tensor, y: Tensor, n_classes: int, candidates: list[Candidate], *, fused: bool) -> None:
     for candidate in candidates:
         network = nn.Sequential(
-            nn.Linear(x.shape[1], RECIPE.d_hidden),
+            nn.Linear(x.shape[1], SETTINGS.d_hidden),
             nn.ReLU(),
-            nn.Linear(RECIPE.d_hidden, OBJECTIVE.n_outputs(n_classes)),
+            nn.Linear(SETTINGS.d_hidden, OBJECTIVE.n_outputs(n_classes)),
         )
         optimizer = torch.optim.Adam(
             network.parameters(), weight_decay=candidate.weight_decay, amsgrad=True, fused=fused
         )
-        for _ in range(RECIPE.n_epochs):
-            for batch in torch.randperm(len(y)).split(RECIPE.batch_size):
+        for _ in range(SETTINGS.n_epochs):
+            for batch in torch.randperm(len(y)).split(SETTINGS.batch_size):
                 outputs = network(x[batch])
                 loss = OBJECTIVE.per_row(outputs, y[batch], candidate.cost, candidate.beta)
                 optimizer.zero_grad()
@@ -59,14 +59,14 @@ def stack(x: Tensor, y: Tensor, n_classes: int, candidates: list[Candidate]) -> 
         objective=OBJECTIVE,
         candidates=candidates,
         seeds=[0],
-        settings=RECIPE,
+        settings=SETTINGS,
     )
 
 
 def microseconds_a_step(train: Callable[[], None], n_networks: int) -> float:
     started = time.perf_counter()
     train()
-    n_steps = RECIPE.n_epochs * N_ROWS // RECIPE.batch_size
+    n_steps = SETTINGS.n_epochs * N_ROWS // SETTINGS.batch_size
     return (time.perf_counter() - started) * 1e6 / n_steps / n_networks
 
 

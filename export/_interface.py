@@ -6,8 +6,8 @@ import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
 from demur._card import Card
-from demur._kinds import column_of
-from demur._kinds.category import FIRST_KNOWN, MISSING, UNKNOWN
+from demur._kinds import columns_of
+from demur._kinds.category import FIRST_KNOWN, MISSING, UNKNOWN, Category
 from demur.export._graph import Stage
 
 NUMBERS = "demur.numbers"
@@ -43,9 +43,10 @@ def codes(stage: Stage, card: Card, names: Sequence[str]) -> str:
     """int64 [rows, len(names)]: the codes of these categorical columns."""
     if card.interface == "numeric":
         return _codes_from_indices(stage, card, names)
+    lookups = {c.name: c.lookup for c in columns_of(card) if isinstance(c, Category)}
     columns = []
     for name in names:
-        at, lookup = card.categories.index(name), column_of(card, name).lookup
+        at, lookup = card.categories.index(name), lookups[name]
         columns.append(stage.look_up(stage.columns("categories", at, at + 1), lookup, UNKNOWN))
     return stage.op("Concat", *columns, axis=1)
 

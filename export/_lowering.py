@@ -20,7 +20,8 @@ def fold_strings(model: ModelProto, card: Card) -> Stage:
     kept = [name for name in card.categories if not is_raw_text(card, name)]
     constants = {tensor.name: tensor for tensor in graph.initializer}
     needs: dict[str, set[str]] = {name: set() for name in constants}
-    folded, others = [], []
+    folded: list[NodeProto] = []
+    others: list[NodeProto] = []
     for node in graph.node:
         if "categories" in node.input:  # a slice of one column
             at = numpy_helper.to_array(constants[node.input[1]]).item()

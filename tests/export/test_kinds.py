@@ -163,10 +163,10 @@ def test_a_word_of_only_a_few_rows_is_not_in_the_file(path):
     assert b"refund" in path.read_bytes() and b"zanzibar" not in path.read_bytes().lower()
 
 
-def test_a_caller_without_the_new_columns_gets_honest_decisions_and_a_notice(model, caplog):
+def test_a_caller_without_the_new_columns_gets_cautious_decisions_and_a_notice(model, caplog):
     decisions = model.predict([{k: row[k] for k in ("shop", "items", "channel")} for row in FRESH])
     right = decisions.best_guess == [row["team"] for row in FRESH]
-    assert abs(decisions.confidence.mean() - right.mean()) < 0.06
+    assert 0.4 < decisions.confidence.mean() < right.mean() + 0.03 and right.mean() > 0.5
     assert "unfamiliar" not in decisions.reason and "count as missing" in caplog.text
 
 

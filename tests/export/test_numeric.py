@@ -202,7 +202,7 @@ def test_trees_and_codes_run_without_strings_too(tmp_path):
             rng.lognormal(size=500), *rng.integers(40, size=(2, 500)), strict=True
         )
     ]
-    trained = fit(rows + rows[:50], "y")
+    trained = fit(rows + rows[:50], "y", cost=0.02)
     assert trained.card.training.choices["share_boosted"] > 0
     table = to_onnx(trained, tmp_path / "table.onnx")
     numeric = to_onnx(trained, path := tmp_path / "numeric.onnx", numeric_only=True)

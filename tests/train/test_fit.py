@@ -60,13 +60,14 @@ def test_columns_of_no_use_are_left_out_unless_given_a_role(train):
             "site": "A",
             "blank": "",
             "index": i * 7 % 120,
+            "ticket": 100_000 + i,
         }
         for i, row in enumerate(ROWS)
     ]
     card = train(rows).card
     assert (card.numbers, card.categories) == (["amount", "age"], ["region", "channel"])
     assert list(card.training.left_out.values()) == [
-        *("a row number", "an ID", "an ID", "constant", "empty", "a row number")
+        *("a row number", "an ID", "an ID", "constant", "empty", *["a row number"] * 2)
     ]
     card = train(rows, numeric=["n"], categorical=["ref", "age"], ignore=["amount"]).card
     assert (card.numbers, card.categories) == (["n"], ["age", "region", "channel", "ref"])

@@ -31,7 +31,8 @@ def each_table(data: Data) -> Sequence[Data]:
 
 def read_labelled(data: Data, options: Options) -> tuple[list[Table], NDArray[np.object_]]:
     """The rows that have a label and some weight, and their labels."""
-    tables, labels = [], []
+    tables: list[Table] = []
+    labels: list[NDArray[np.object_]] = []
     for table in (read_table(each, options.csv) for each in each_table(data)):
         known = Vocabulary(np.concatenate(labels)) if labels else None
         texts, labelled = read_labels(table, options.target, known)

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from demur.train._kinds.base import ID_NAME, Encoder, Evidence, Material, Role, left_out
 
+_MIN_SERIAL_ROWS = 60
 _MAX_EXACT = 2.0**53
 
 
@@ -25,7 +26,8 @@ def recognise(column: Evidence) -> Role | None:
     # Rows may have been taken out, so a count can start late and have gaps.
     is_dense = np.ptp(present) < 1.5 * len(present)
     share = len(np.unique(present)) / len(present)
-    if is_dense and share == 1 and 0 <= present.min() <= 5:
+    counts_up = len(present) >= _MIN_SERIAL_ROWS and (np.diff(present) > 0).mean() > 0.95
+    if is_dense and share == 1 and (0 <= present.min() <= 5 or counts_up):
         return left_out("a row number")
     ends_in_id = column.name.lower().endswith("id") and share == 1 and is_dense  # not "paid"
     if ends_in_id or (ID_NAME.search(column.name) and share > 0.8):

@@ -5,9 +5,10 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from demur._card import Kind
@@ -147,7 +148,7 @@ def _learn(name: str, cells: Cells, n_terms: int, *, is_counted: bool) -> Words 
     return Words([name], words, forms, np.sort(pairs), is_counted)
 
 
-def _tokens(cells: Cells) -> tuple[list[str], Indices, Indices]:
+def _tokens(cells: Cells) -> tuple[list[str], Indices, NDArray[Any]]:
     """The different words as typed. Then, for each word in order, which it is and its row."""
     forms: dict[str, int] = {}
     known: dict[str, list[int]] = {}

@@ -136,8 +136,8 @@ def train_candidates(
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
     sizes = inputs.shape[2], settings.d_hidden, objective.n_outputs(n_classes)
     stack = Candidates(len(candidates), sizes, generators).to(device)
-    settings = [[each.weight_decay, each.cost, each.beta] for each in candidates]
-    decays, costs, betas = torch.tensor(settings, device=device).split(1, dim=1)
+    numbers = [[each.weight_decay, each.cost, each.beta] for each in candidates]
+    decays, costs, betas = torch.tensor(numbers, device=device).split(1, dim=1)
     optimizer = torch.optim.Adam(
         stack.parameters(), settings.learning_rate, amsgrad=True, fused=True
     )

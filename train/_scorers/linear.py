@@ -119,7 +119,7 @@ def fit_linear(task: Task, progress: Progress) -> tuple[Linear, Floats]:
         loss, n_worse = tempered_log_loss(logits, rows, validated), n_worse + 1
         if loss < least * 0.9995:
             shipped = members if task.ships_folds else members[-1:]
-            weights, bias = (sum(part) / len(part) for part in zip(*shipped, strict=True))
+            weights, bias = (np.mean(part, 0) for part in zip(*shipped, strict=True))
             least, n_worse, best = loss, 0, logits
         if n_worse == _PATIENCE or step >= _MAX_STEPS:
             break
