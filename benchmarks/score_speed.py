@@ -1,6 +1,6 @@
-"""Whole processes that score covtype's test rows, CSV in and CSV out: demur, pandas, Arrow alone.
+"""Whole processes that score a CSV file into a CSV file: demur beside the usual way.
 
-python benchmarks/score_speed.py DATA
+python benchmarks/score_speed.py DATA [--only covtype|text|start]
 """
 
 import argparse
@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from common import RESULTS, WORK, covtype, print_table, trained
 
@@ -17,6 +18,18 @@ TRAIN_LIGHTGBM = """
 import pickle, sys, lightgbm, pandas
 rows = pandas.read_csv(sys.argv[1])
 model = lightgbm.LGBMClassifier(verbose=-1).fit(rows.drop(columns="label"), rows["label"])
+with open(sys.argv[2], "wb") as file:
+    pickle.dump(model, file)
+"""
+TRAIN_TFIDF = """
+import pickle, sys, pandas
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+rows = pandas.read_csv(sys.argv[1])
+words = make_column_transformer((TfidfVectorizer(ngram_range=(1, 2), min_df=2), "NARRATIVE"))
+model = make_pipeline(words, LogisticRegression()).fit(rows.drop(columns="label"), rows["label"])
 with open(sys.argv[2], "wb") as file:
     pickle.dump(model, file)
 """
@@ -47,6 +60,8 @@ subprocess.run(sys.argv[1:], check=True, stderr=subprocess.DEVNULL)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 DEMUR = ["-m", "demur.cli"]
+OUT = WORK / "scored.csv"
+Commands = dict[str, list[str | Path]]
 
 
 def measure(arguments: list[str | Path]) -> dict[str, float]:
@@ -58,46 +73,74 @@ def measure(arguments: list[str | Path]) -> dict[str, float]:
     }
 
 
+def made(path: Path, arguments: list[str | Path]) -> Path:
+    """A model, which is trained once."""
+    if not path.exists():
+        measure([*arguments, path])
+    return path
+
+
+def repeated(source: Path, n_rows: int) -> Path:
+    """A file of the source's first rows, or of all of them over and over."""
+    rows = pd.read_csv(source, dtype=str, keep_default_na=False, nrows=n_rows)
+    path = WORK / f"{source.parent.name}-{n_rows}.csv"
+    rows.iloc[np.arange(n_rows) % len(rows)].to_csv(path, index=False)
+    return path
+
+
+def on_covtype(data: Path) -> Commands:
+    rows = WORK / "covtype.csv"
+    rows.write_bytes(gzip.decompress(covtype(data, "test").read_bytes()))
+    boosted = made(WORK / "covtype-lightgbm.pickle", ["-c", TRAIN_LIGHTGBM, covtype(data, "train")])
+    return {
+        "pandas and LightGBM": ["-c", PANDAS, boosted, rows, OUT],
+        "demur": [*DEMUR, "score", trained(data, "standard"), rows, "-o", OUT],
+        "demur, fast preset": [*DEMUR, "score", trained(data, "fast"), rows, "-o", OUT],
+        "Arrow alone: read and write": ["-c", ARROW, rows, OUT],
+    }
+
+
+def on_text(data: Path) -> Commands:
+    train, test = (data / "business/msha_injuries" / f"{n}.csv.gz" for n in ("train", "test"))
+    rows = repeated(test, 500_000)
+    linear = made(WORK / "msha-tfidf.pickle", ["-c", TRAIN_TFIDF, train])
+    model = made(WORK / "msha-standard.onnx", [*DEMUR, "train", train, "--target", "label", "-o"])
+    return {
+        "pandas, TF-IDF and a logistic regression": ["-c", PANDAS, linear, rows, OUT],
+        "demur": [*DEMUR, "score", model, rows, "-o", OUT],
+    }
+
+
+def at_start(data: Path) -> Commands:
+    rows = repeated(covtype(data, "test"), 100)
+    return {
+        "importing onnxruntime and pyarrow": ["-c", "import onnxruntime, pyarrow"],
+        "demur": [*DEMUR, "score", trained(data, "standard"), rows, "-o", OUT],
+    }
+
+
+# What is scored, and how many rounds the medians are of.
+STUDIES = {"covtype": (on_covtype, 2), "text": (on_text, 1), "start": (at_start, 11)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", choices=STUDIES)
+    parser.add_argument("--repeats", type=int)
     options = parser.parse_args()
-    train, test = covtype(options.data, "train"), covtype(options.data, "test")
-    rows, tenfold, out = WORK / "covtype.csv", WORK / "covtype-x10.csv", WORK / "scored.csv"
-    text = gzip.decompress(test.read_bytes())
-    rows.write_bytes(text)
-    with tenfold.open("wb") as file:
-        file.writelines([text, *[text.partition(b"\n")[2]] * 9])
-
-    boosted = WORK / "covtype-lightgbm.pickle"
-    if not boosted.exists():
-        measure(["-c", TRAIN_LIGHTGBM, train, boosted])
-    commands: dict[str, list[str | Path]] = {
-        "pandas and LightGBM": ["-c", PANDAS, boosted, rows, out]
-    }
-    for preset in ("standard", "fast"):
-        model = trained(options.data, preset)
-        commands[f"demur, {preset}"] = [*DEMUR, "score", model, rows, "-o", out]
-    commands["Arrow alone: read and write"] = ["-c", ARROW, rows, out]
-    ten_times = [*DEMUR, "score", trained(options.data, "standard"), tenfold, "-o", out]
-
-    runs = []
-    for name, command in [
-        *[*commands.items()] * options.repeats,
-        ("demur, standard, 10 times the rows", ten_times),
-    ]:
-        out.unlink(missing_ok=True)
-        os.sync()
-        runs.append({"process": name} | measure(command))
-    out.unlink()
-    tenfold.unlink()
-
-    table = pd.DataFrame(runs).groupby("process", sort=False).median()
-    table["times faster"] = (table["seconds"].iloc[0] / table["seconds"])[:-1]
-    table = table.round({"seconds": 2, "peak MB": 0, "times faster": 1})
-    table.to_csv(RESULTS / "score-speed.csv")
-    print_table(table.fillna(""))
+    for study in [options.only] if options.only else STUDIES:
+        prepare, n_rounds = STUDIES[study]
+        runs = []
+        for name, command in [*prepare(options.data).items()] * (options.repeats or n_rounds):
+            os.sync()
+            runs.append({"process": name} | measure(command))
+            OUT.unlink(missing_ok=True)
+        table = pd.DataFrame(runs).groupby("process", sort=False).median()
+        table["times faster"] = table["seconds"].iloc[0] / table["seconds"]
+        table = table.round({"seconds": 3, "peak MB": 0, "times faster": 2})
+        table.to_csv(RESULTS / f"score-speed-{study}.csv")
+        print_table(table)
 
 
 if __name__ == "__main__":

@@ -52,6 +52,7 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def __getattr__(name: str) -> typer.Typer:
+    """`app`, with every command, is built only for whoever asks for it."""
     if name != "app":
         raise AttributeError(name)
     return build_app()

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,12 +21,6 @@ from demur._table.layout import sniff
 from demur._table.records import Records, split_records
 from demur._table.table import Source, Table, no_rows
 from demur._table.text import BLOCK_BYTES
-
-
-def open_csv(file: Any, origin: str, stated: CsvFormat) -> Source:
-    from demur._table.sources import open_file
-
-    return open_file(file, origin, stated)
 
 
 def csv_source(
