@@ -6,7 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    Boolean,
+    Connection,
+    Double,
+    LargeBinary,
+    Table,
+    Text,
+    create_engine,
+    event,
+    make_url,
+)
 from sqlalchemy.exc import ArgumentError, OperationalError
 
 from demur._errors import InputError, needs_extra
@@ -16,6 +28,13 @@ Columns = Sequence[Sequence[Any]]
 
 _URL = re.compile(r"[A-Za-z][\w+]+:/")
 _ROWS_A_STATEMENT = 1000  # SQLite takes 32,766 values in one
+_COPY_TYPES: dict[type, str] = {
+    BigInteger: "int8",
+    Boolean: "bool",
+    Double: "float8",
+    LargeBinary: "bytea",
+    Text: "text",
+}
 _WRITERS_LOCK = int.from_bytes(b"demur")
 
 
@@ -71,9 +90,9 @@ class SQLite:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
         self._inode = self._inode or self._path.stat().st_ino
 
-    def insert(self, connection: Connection, into: str, columns: Columns) -> None:
+    def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
         # Many rows a statement, because the driver gives up Python's lock at each statement.
-        width = len(columns)
+        width, into = len(columns), _with_columns(table, len(columns))
         for start in range(0, len(columns[0]), _ROWS_A_STATEMENT):
             some = [column[start : start + _ROWS_A_STATEMENT] for column in columns]
             values: list[Any] = [None] * (width * len(some[0]))
@@ -127,15 +146,22 @@ class PostgreSQL:
             f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
         )
 
-    def insert(self, connection: Connection, into: str, columns: Columns) -> None:
+    def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
         cursor: Any = connection.connection.cursor()
-        with cursor, cursor.copy(f"COPY {into} FROM STDIN") as copy:
+        into = _with_columns(table, len(columns))
+        with cursor, cursor.copy(f"COPY {into} FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types([_COPY_TYPES[type(c.type)] for c in table.columns][: len(columns)])
             for row in zip(*columns, strict=True):
                 copy.write_row(row)
 
     def purge(self) -> bool:
         """The server's own vacuum does it."""
         return True
+
+
+def _with_columns(table: Table, n_columns: int) -> str:
+    names = ",".join(f'"{name}"' for name in table.columns.keys()[:n_columns])
+    return f"{table.name} ({names})"
 
 
 def _parse_url(location: str) -> URL:

@@ -36,8 +36,8 @@ def rank(spot_check: bool, saving: float) -> float:
     return 0.0 if spot_check else -saving
 
 
-def first_in_order(connection: Connection, limit: int | None) -> list[int]:
-    """The serial numbers of the next cases. The same open cases give the same list."""
+def first_in_order(connection: Connection, limit: int | None) -> tuple[list[int], int]:
+    """The next cases' serial numbers, the same for the same open cases, and how many are open."""
     n_open, n_drawn = open_counts(connection)
     n_cases = n_open if limit is None else min(limit, n_open)
     n_spot_checks = -(-n_cases * n_drawn // max(n_open, 1))
@@ -50,7 +50,7 @@ def first_in_order(connection: Connection, limit: int | None) -> list[int]:
     serials = np.empty(n_cases, np.int64)
     # Shuffled, since IDs or dates that rise through the list would give the spot checks away.
     serials[is_spot_check], serials[~is_spot_check] = rng.permutation(spot_checks), rejections
-    return serials.tolist()
+    return serials.tolist(), n_open
 
 
 def in_order(*, spot_checks: bool) -> Select[Any]:

@@ -17,7 +17,7 @@ from demur._table.writing import write_rows
 from demur.review._answers import Answered, record_answers, standing_answers
 from demur.review._cases import find
 from demur.review._classes import Classes
-from demur.review._order import first_in_order, open_counts
+from demur.review._order import first_in_order
 from demur.review._sheets import (
     ID_COLUMN,
     as_sheet,
@@ -53,13 +53,13 @@ def queue(store: Location, output: FilePath | None, *, limit: int | None = None)
     with opened(store) as log, log.reading() as connection:
         check_sheet(output, log)
         _refuse_to_lose_answers(connection, output)
+        serials, backlog = first_in_order(connection, limit)
         ids, parts, models = [], [], set[str]()
-        for some in decisions_in_lots(log, connection, first_in_order(connection, limit)):
+        for some in decisions_in_lots(log, connection, serials):
             ids += [decision.decision_id for decision in some]
             parts.append(as_table(field_columns(log, connection, some)))
             models.update(decision.model for decision in some)
         cards = [log.card(connection, model) for model in sorted(models)]
-        backlog, _ = open_counts(connection)
     classes = list(dict.fromkeys(name for card in cards for name in card.classes))
     if str(output).lower().endswith(".csv") and (alike := Classes(classes).confusable()):
         notices.warning(

@@ -86,8 +86,7 @@ class Store:
     def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
         """Add rows in the database's fastest way. These are the table's first columns, in order."""
         if columns and columns[0]:
-            names = ",".join(f'"{name}"' for name in table.columns.keys()[: len(columns)])
-            self._database.insert(connection, f"{table.name} ({names})", columns)
+            self._database.insert(connection, table, columns)
 
     def one_of(self, column: Column[int], numbers: Sequence[int]) -> ColumnElement[bool]:
         """As `in_`, for any count of numbers: they travel as one JSON array."""
