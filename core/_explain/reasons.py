@@ -4,6 +4,7 @@ from numbers import Integral
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from demur._card import Card, kind_of
 from demur._cost import why_tied
@@ -51,8 +52,7 @@ def explain(
         for column, name in enumerate(card.numbers + card.categories)
         if kind_of(card, name) == "text"
     }
-    # Where a wrapped classifier has no answer, the rejector sees equal scores.
-    is_void = (decided.confidence == 0) & (np.ptp(estimates, axis=1) == 0)
+    is_void = (decided.confidence == 0) & _had_equal_scores(card, estimates)
     answered = np.flatnonzero(~is_void & ~np.isinf(inputs.numbers).any(axis=1))
     size = min(_CELLS_A_BLOCK // (len(curves) + len(card.classes)) + 1, 1024)
     for start in range(0, len(answered), size):
@@ -61,6 +61,14 @@ def explain(
         for at, contribution in _strongest(contest, curves, finders, n):
             because[rows[at]].append(contribution)
     return because
+
+
+def _had_equal_scores(card: Card, estimates: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """That is what the rejector sees where a wrapped classifier has no answer."""
+    if card.adjusted_prior and card.class_prior:
+        ratio = np.divide(card.adjusted_prior, card.class_prior)
+        return np.isclose(estimates * ratio.sum(), estimates.sum(1, keepdims=True) * ratio).all(1)
+    return np.ptp(estimates, axis=1) == 0
 
 
 def _strongest(

@@ -14,7 +14,7 @@ from demur import InputError, Model
 from demur._explain.reasons import explain
 from demur._inputs import Inputs
 from demur._model import runner_of
-from demur.export import wrap
+from demur.export import rebuild, wrap
 from demur.export._graph import IR_VERSION, OPSET, Stage
 from demur.train import fit
 
@@ -100,7 +100,9 @@ def test_explaining_runs_the_graph_a_few_times_a_row_and_never_when_off(known, r
     assert 0 < sum(counted) <= 20 * len(rows)
 
 
-def test_a_row_that_the_model_could_not_answer_has_no_reasons(known, rows):
+@pytest.mark.parametrize("prior", [None, {"yes": 0.1}])
+def test_a_row_that_the_model_could_not_answer_has_no_reasons(known, rows, prior, tmp_path):
+    known = rebuild(known, tmp_path / "model.onnx", prior=prior)
     numbers = rows[:3].copy()
     numbers[0, 3], numbers[1, 5] = np.nan, np.inf
     runner, inputs = runner_of(known), Inputs(numbers, np.empty((3, 0), object))

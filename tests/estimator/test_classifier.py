@@ -141,7 +141,7 @@ def test_a_vectorisers_column_is_text_with_words_for_reasons(caplog):
     assert "not seen in training" not in caplog.text
 
 
-@pytest.mark.parametrize("estimator", [LogisticRegression()], ids=["wrapped"])
+@pytest.mark.parametrize("estimator", [None, LogisticRegression()], ids=["own", "wrapped"])
 def test_weights_set_the_class_shares(estimator):
     X, y = np.random.default_rng(0).normal(size=(800, 1)), np.arange(800) % 2
     classifier = RejectingClassifier(preset="fast", estimator=estimator).fit(X, y, 1 + 3 * y)
