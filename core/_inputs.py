@@ -17,8 +17,8 @@ from demur._errors import InputError, listed, notices, quoted
 from demur._kinds import column_of, is_raw_text
 from demur._raw_columns import read_raw
 from demur._records import category_texts, cells_by_row, number_matrix, raw_text
-from demur._spellings import number_style, vocabulary_of
-from demur._table.cells import Vocabulary, distinct_text
+from demur._spellings import lost_to_pandas, number_style, vocabulary_of
+from demur._table.cells import cell_text, distinct_text
 from demur._table.dialect import Dialect
 from demur._table.number_cells import why_unreadable
 from demur._table.number_columns import read_numbers
@@ -34,6 +34,7 @@ class Inputs:
             graph itself rejects the row.
         unknown: how many cells of each column hold a category that training did not see.
         absent: the columns of text, dates or quantities that were not there, and count as missing.
+        bad_cells: the text of each infinite cell, by its row and its position in `numbers`.
     """
 
     numbers: NDArray[np.float64]
@@ -41,6 +42,7 @@ class Inputs:
     unreadable: dict[int, str] = field(default_factory=dict)
     unknown: Counter[str] = field(default_factory=Counter)
     absent: frozenset[str] = frozenset()
+    bad_cells: dict[tuple[int, int], str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -96,9 +98,10 @@ class InputReader:
         for values, name, position in zip(numbers, card.numbers, positions, strict=False):
             values[:] = read_numbers(table, position, card.missing_markers, self._styles[name])
 
-        unreadable = self._unreadable(
+        unreadable, bad_cells = self._unreadable(
             numbers.T,
-            lambda row, at: why_unreadable(columns[at][row].as_py(), table.dialect),
+            lambda row, at: columns[at][row].as_py(),
+            table.dialect,
             None if keep_unreadable else table.place,
         )
 
@@ -111,11 +114,11 @@ class InputReader:
                 continue
             texts, indices = distinct_text(column, vocabulary, null=null)
             if table.from_pandas and column.null_count and vocabulary.null_words:
-                table.warn_once(_lost_to_pandas(name, vocabulary))
+                table.warn_once(lost_to_pandas(name, vocabulary))
             categories[:, at] = texts[indices]
             is_new = np.array([text != "" and text not in vocabulary.known for text in texts], bool)
             unknown[name] = int(is_new[indices].sum())
-        return Inputs(numbers.T, categories, unreadable, +unknown, absent)
+        return Inputs(numbers.T, categories, unreadable, +unknown, absent, bad_cells)
 
     def numbers_of(
         self, name: str, texts: pa.Array, dialect: Dialect | None
@@ -155,9 +158,10 @@ class InputReader:
         """Values in the card's order: those of its `numbers` by row, and the rest by column."""
         card = self._card
         values = number_matrix(numbers, card.numbers, partial(self.numbers_of, dialect=dialect))
-        unreadable = self._unreadable(
+        unreadable, bad_cells = self._unreadable(
             values,
-            lambda row, at: why_unreadable(numbers[row][at], dialect),
+            lambda row, at: numbers[row][at],
+            dialect,
             None if keep_unreadable else "row {}".format,
         )
 
@@ -168,32 +172,25 @@ class InputReader:
             texts[:, at] = column = category_texts(cells, name, read)
             if not raw and (new := set(column) - vocabulary.known - {""}):
                 unknown[name] = sum(text in new for text in column)
-        return Inputs(values, texts, unreadable, unknown, frozenset(absent))
+        return Inputs(values, texts, unreadable, unknown, frozenset(absent), bad_cells)
 
     def _unreadable(
         self,
         numbers: NDArray[np.float64],
-        why: Callable[[int, int], str],
+        cell: Callable[[int, int], object],
+        dialect: Dialect | None,
         stop_at: Callable[[int], str] | None,
-    ) -> dict[int, str]:
-        """What is wrong with each bad row. With `stop_at`, the first one is an error there."""
-        unreadable = {}
-        if (bad := np.isinf(numbers)).any():
-            for row in np.flatnonzero(bad.any(axis=1)).tolist():
-                at = int(bad[row].argmax())
-                unreadable[row] = f"column {quoted(self._card.numbers[at])}: {why(row, at)}"
-                if stop_at:
-                    raise InputError(f"{stop_at(row)}, {unreadable[row]}.")
-        return unreadable
-
-
-def _lost_to_pandas(name: str, vocabulary: Vocabulary) -> str:
-    taken_for = quoted(vocabulary.lost_word) if vocabulary.lost_word else "missing"
-    return (
-        f"pandas reads the category {listed(vocabulary.null_words)} as NaN, and NaN in "
-        f"{quoted(name)} was taken for {taken_for}. To keep the two apart, give the file's path, "
-        "or read it with keep_default_na=False."
-    )
+    ) -> tuple[dict[int, str], dict[tuple[int, int], str]]:
+        """`Inputs.unreadable` and `bad_cells`. With `stop_at`, the first is an error there."""
+        unreadable, bad_cells = dict[int, str](), dict[tuple[int, int], str]()
+        bad = np.isinf(numbers)
+        for row, at in np.argwhere(bad).tolist() if bad.any() else ():
+            bad_cells[row, at] = text = cell_text(cell(row, at))
+            why = f"column {quoted(self._card.numbers[at])}: {why_unreadable(text, dialect)}"
+            unreadable.setdefault(row, why)
+            if stop_at:
+                raise InputError(f"{stop_at(row)}, {why}.")
+        return unreadable, bad_cells
 
 
 def notice_absent(absent: Collection[str]) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from demur._card import Card, Familiar, NumberStyle
+from demur._errors import listed, quoted
 from demur._table.cells import Vocabulary, distinct_text
 from demur._table.number_columns import learn_number_style
 from demur._table.table import Table, find_columns
@@ -40,3 +41,13 @@ def vocabulary_of(card: Card, name: str) -> Vocabulary:
     was_never_missing = not card.familiar.get(name, Familiar()).missing
     had_empty = card.had_empty.get(name, False if was_never_missing else None)
     return Vocabulary(card.known_categories[name], had_empty=had_empty)
+
+
+def lost_to_pandas(name: str, vocabulary: Vocabulary) -> str:
+    """The warning for a frame with NaN in a column that knows a word such as NULL."""
+    taken_for = quoted(vocabulary.lost_word) if vocabulary.lost_word else "missing"
+    return (
+        f"pandas reads the category {listed(vocabulary.null_words)} as NaN, and NaN in "
+        f"{quoted(name)} was taken for {taken_for}. To keep the two apart, give the file's path, "
+        "or read it with keep_default_na=False."
+    )

@@ -86,6 +86,12 @@ def test_an_older_card_has_its_familiar_range_to_go_by():
     assert "ambiguous" in inputs.unreadable[0]
 
 
+def test_each_bad_cell_is_kept_as_typed():
+    reader, rows = reader_trained_on("a,b\n1,2\n", ["a", "b"]), [{"a": "12..5", "b": "n/k"}]
+    for read, data in (reader.from_records, rows), (reader.from_table, read_table(rows)):
+        assert read(data, keep_unreadable=True).bad_cells == {(0, 0): "12..5", (0, 1): "n/k"}
+
+
 def test_true_is_1_only_in_a_column_that_held_nothing_but_0_and_1():
     reader = reader_trained_on("flag,age\n0,1\n1,40\n", ["flag", "age"])
     for rows in table("flag,age\nTRUE,true\nfalse,3\n"), read_table([{"flag": True, "age": True}]):

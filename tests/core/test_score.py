@@ -15,6 +15,7 @@ import demur
 from demur import InputError
 from demur._runner import Runner
 from demur._scored import find_scored
+from demur.export import rebuild
 from demur.review import monitor
 from demur.train import fit
 
@@ -112,7 +113,7 @@ def test_prices_give_each_row_the_cost_of_its_stake(scored):
 
 def test_reasons_shortlists_and_ids_are_columns_that_training_knows(model_path, tmp_path):
     model, rows, output = tmp_path / "tuned.onnx", claims(50, seed=2), tmp_path / "out.csv"
-    demur.tune(model_path, claims(600, seed=1), shortlist=0.9, output=model)
+    rebuild(model_path, model, tuning=demur.tune(model_path, claims(600, seed=1), shortlist=0.9))
     demur.score(model, rows, output, explain=2, log=tmp_path / "log.db", probabilities=True)
     written, expected = read_csv(output), demur.load(model).predict(rows, explain=2)
     assert [row["because_1"] for row in written] == [str(row[0]) for row in expected.because]
