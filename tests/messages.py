@@ -53,11 +53,13 @@ def awkward_messages():
     return messages(60, seed=3) + with_each(messages(3, seed=4), RAW_CELLS + _RESPELT_CELLS)
 
 
-def trained_on_messages(folder):
+def trained_on_messages(tmp_path_factory):
+    """The path of a model, which is trained once a run. Tests must not change it."""
     from demur.export import to_onnx
     from demur.train import fit
 
-    table = write_csv(folder / "messages.csv", messages(600))
-    trained = fit(table, "team", cost=0.15, preset="fast", categorical=["floor"])
-    to_onnx(trained, folder / "messages.onnx")
-    return folder / "messages.onnx"
+    path = tmp_path_factory.getbasetemp() / "messages.onnx"
+    if not path.exists():
+        table = write_csv(path.with_suffix(".csv"), messages(600))
+        to_onnx(fit(table, "team", cost=0.15, preset="fast", categorical=["floor"]), path)
+    return path

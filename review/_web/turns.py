@@ -13,6 +13,8 @@ from demur.review._order import count_open
 from demur.review._store import Store
 from demur.review._web.hints import hints_for
 
+_MAX_CHARACTERS = 100_000  # of a cell: megabytes would freeze the browser
+
 
 class Turn(msgspec.Struct, forbid_unknown_fields=True):
     """`reviewer` is unique to a browser's tab. To "leave" is to skip and take no other case."""
@@ -49,10 +51,15 @@ def _shown(case: Case, runner: Runner) -> dict[str, Any]:
         "fields": [
             {
                 "name": name,
-                "text": cell_text(value),
+                "text": _cut(cell_text(value)),
                 "is_prose": kind_of(case.card, name) == "text",
                 "matters": name in hints.columns,
             }
             for name, value in case.fields.items()
         ],
     }
+
+
+def _cut(text: str) -> str:
+    n_more = len(text) - _MAX_CHARACTERS
+    return text if n_more <= 0 else f"{text[:_MAX_CHARACTERS]}… and {n_more:,} more characters"

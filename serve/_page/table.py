@@ -6,10 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from demur._assess.seen import TrainingTableCheck
-from demur._card import Card
+from demur._card import Card, kind_of
 from demur._inputs import Inputs, notice_absent, notice_unknown
 from demur._money import read_stakes, row_costs
 from demur._table.cells import Vocabulary, as_text, cell_text, is_numeric, plain, shortest_floats
@@ -45,7 +44,7 @@ def decide_table(parts: list[Table], now: InForce) -> dict[str, Any]:
         "fields": fields,
         "id": _id_position(first, rows, now, {*fields, target}),
         "target": target,
-        "dialect": _dialect(first),
+        "dialect": _dialect(first, card),
         "rows": rows,
         **figures_of(card, rows, stakes),
     }
@@ -64,7 +63,7 @@ def _decided(
         card,
         decided,
         line=table.lines.tolist(),
-        cells=list(zip(*map(_as_shown, table.cells.columns), strict=True)),
+        cells=list(zip(*_as_shown(table, inputs, card), strict=True)),
         label=labels.tolist(),
         wrong=((labels != "") & (labels != guesses)).tolist(),
         unknown=_unknown(card, inputs, fields),
@@ -75,8 +74,22 @@ def _position(table: Table, name: str) -> int | None:
     return table.find(name) if fold(name) in map(fold, table.names) else None
 
 
-def _as_shown(column: pa.ChunkedArray) -> list[str]:
-    return list(map(cell_text, shortest_floats(plain(column)).to_pylist()))
+def _as_shown(table: Table, inputs: Inputs, card: Card) -> list[list[str]]:
+    """Each column as text that means the same when it is copied into the form."""
+    columns = [shortest_floats(plain(column)).to_pylist() for column in table.cells.columns]
+    for at, name in _typed_quantities(table, card).items():
+        columns[at] = inputs.categories[:, card.categories.index(name)]
+    return [list(map(cell_text, column)) for column in columns]
+
+
+def _typed_quantities(table: Table, card: Card) -> dict[int, str]:
+    """These are shown as they were read, since a workbook holds 15% as 0.15."""
+    found = {
+        _position(table, name): name for name in card.kinds if kind_of(card, name) == "quantity"
+    }
+    return {
+        at: name for at, name in found.items() if at is not None and is_numeric(table.cells[at])
+    }
 
 
 def _unknown(card: Card, inputs: Inputs, fields: list[int | None]) -> list[list[int | None]]:
@@ -100,11 +113,13 @@ def _id_position(
     return next((at for at in unused if len({row["cells"][at] for row in rows}) == len(rows)), None)
 
 
-def _dialect(table: Table) -> Dialect:
+def _dialect(table: Table, card: Card) -> Dialect:
     """How the cells are written once they are text, in which a typed number has a point."""
     dialect, columns = (
         table.dialect or Dialect(),
         zip(table.names, table.cells.columns, strict=True),
     )
     typed = {name: Marks(".") for name, column in columns if is_numeric(column)}
+    for at, name in _typed_quantities(table, card).items():
+        typed[table.names[at]] = Marks(card.kinds[name].decimal)
     return replace(dialect, marks={**dialect.marks, **typed})

@@ -74,7 +74,7 @@ def test_a_program_reads_numbers_and_booleans_as_their_categories(program, tmp_p
 
 @pytest.fixture(scope="module")
 def messages_model(tmp_path_factory):
-    return trained_on_messages(tmp_path_factory.mktemp("messages"))
+    return trained_on_messages(tmp_path_factory)
 
 
 def test_a_program_reads_awkward_cells_as_score_does(program, messages_model, tmp_path):

@@ -60,5 +60,6 @@ def test_a_wrapped_source_of_an_old_opset_agrees(oldest, tmp_path):
     assert_agrees_there(oldest, model, awkward_claims(), tmp_path)
 
 
-def test_raw_text_dates_and_quantities_agree(oldest, tmp_path):
-    assert_agrees_there(oldest, trained_on_messages(tmp_path), awkward_messages(), tmp_path)
+def test_raw_text_dates_and_quantities_agree(oldest, tmp_path_factory, tmp_path):
+    model = trained_on_messages(tmp_path_factory)
+    assert_agrees_there(oldest, model, awkward_messages(), tmp_path)

@@ -3,11 +3,13 @@
 import csv
 import gzip
 import json
+from datetime import datetime
 from io import BytesIO
 
 import pytest
 from cards import with_card
-from openpyxl import load_workbook
+from messages import messages, trained_on_messages
+from openpyxl import Workbook, load_workbook
 from runtimes import PRICES
 from support import claims, read_csv, write_csv
 
@@ -110,6 +112,24 @@ def test_the_form_reads_a_cell_as_the_file_did(server, tmp_path, delimiter, othe
         else:
             assert answer["row"]["confidence"] == pytest.approx(row["confidence"], abs=1e-6)
         assert "--" not in json.dumps([row["detail"], answer, table["notices"]])
+
+
+def test_a_workbooks_dates_and_percentages_mean_the_same_in_the_form(tmp_path_factory, tmp_path):
+    now, rows, book = in_force(trained_on_messages(tmp_path_factory)), messages(9, 2), Workbook()
+    book.active.append(list(rows[0]))
+    for row in rows:
+        typed = {
+            "discount": float(row["discount"].rstrip("%")) / 100,
+            "ordered": datetime.strptime(row["ordered"], "%d/%m/%Y"),
+            "town": row["town"].replace("=Lyon", "Nîmes"),
+        }
+        book.active.append(list((row | typed).values()))
+    book.save(tmp_path / "rows.xlsx")
+    table = decided(tmp_path / "rows.xlsx", now)
+    for row, written in zip(table["rows"], rows, strict=True):
+        assert float(row["cells"][3]) == float(written["discount"].rstrip("%"))
+        typed = TypedCase([row["cells"][at] for at in table["fields"]], table["dialect"])
+        assert decide_case(typed, now)["row"]["confidence"] == pytest.approx(row["confidence"])
 
 
 def test_an_excel_download_keeps_text_as_text(server, tmp_path):
