@@ -109,7 +109,7 @@ def main() -> None:
         )
         results = {"demur": run_demur(train, test, "standard", "ce")}
         results["demur"]["megabytes"] = round(MODEL.stat().st_size / 1e6, 2)
-        card = demur.load(MODEL).card
+        card = demur.load(MODEL.replace(WORK / f"{folder.name}.onnx")).card
         with threadpool_limits(1):
             results["skrub-lightgbm"] = run_skrub(train, test, card)
             results["tfidf-logistic"] = run_tfidf(train, test, card)

@@ -9,7 +9,7 @@ import typer
 
 from demur._assess.results import ClassResult, Comparison, CostResult, Evaluation
 from demur._assess.tuning import Tuning
-from demur._batch.job import Summary
+from demur._batch.summary import Summary
 from demur._card import Familiar, Outcome, Training, Validation
 from demur.cli._app import app
 

@@ -86,7 +86,8 @@ PRESETS = {
     "fast": Preset((NetworkRecipe(SMALL), LinearRecipe()), budget=0, least_gain=0.03),
     "standard": Preset(
         (
-            *map(NetworkRecipe, [DEEP, BINNED]),
+            NetworkRecipe(replace(DEEP, least_size=0.5)),
+            NetworkRecipe(replace(BINNED, least_size=0.5)),
             BoostedRecipe(),
             ForestRecipe(),
             LinearRecipe(),

@@ -52,7 +52,8 @@ def assign_roles(table: Table, options: Options) -> Roles:
         elif column.stated == "ignore":
             roles.add(name, left_out("ignored"))
         elif not column.stated and earlier is not None:
-            roles.add(*earlier.get(at, (name, left_out("not in the earlier model"))))
+            why_not = reserved.get(at, "not in the earlier model")
+            roles.add(*earlier.get(at, (name, left_out(why_not))))
         elif not column.stated and at in reserved:
             roles.add(name, _reserved_role(column, reserved[at], options))
         else:

@@ -19,6 +19,8 @@ class NetworkSettings:
         noise: the standard deviation of what training adds to every feature.
         scale_rate, scale_decay: for each column's learned scale, whose decay silences the
             columns that do not help.
+        least_size: under 5,000 rows the layers narrow in proportion, down to this share, and
+            there are fewer steps.
     """
 
     name: str
@@ -39,12 +41,18 @@ class NetworkSettings:
     n_epochs: int = 40
     min_steps: int = 150
     max_steps: int = 1500
+    least_size: float = 1.0
 
     def for_rows(self, n_rows: int) -> "NetworkSettings":
         """The more rows, the less regularisation."""
         strength = min((3000 / n_rows) ** 0.6, 1.4)
+        size = min(max(n_rows / 5000, self.least_size), 1)
+        length = (1 + 2 * size) / 3
         return replace(
             self,
+            widths=tuple(8 * round(size * width / 8) for width in self.widths),
+            n_epochs=round(length * self.n_epochs),
+            min_steps=round((1 + size) / 2 * self.min_steps),
             dropout=self.dropout * min(4 * strength, 1),
             noise=self.noise * strength,
             decay=self.decay * strength,

@@ -1,3 +1,0 @@
-from demur._batch.summary import Summary
-
-__all__ = ["Summary"]
