@@ -1,4 +1,7 @@
-"""What a policy does to decided rows, and what that costs: in mistakes, and in money."""
+"""What a policy does to decided rows, and what that costs: in mistakes, and in money.
+
+The service uses this too, and has no SciPy.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._assess.results import Bill
-from demur._assess.statistics import Floats, Groups, mean_interval
+from demur._assess.results import Totals
 from demur._card import Card
 from demur._cost import rejects
 from demur._money import common_stake, cost_at, review_cost, stake_in_force
 from demur._risk import row_losses
+
+Floats = NDArray[np.float64]
 
 
 def mistake_prices(
@@ -73,25 +77,21 @@ class Charges:
             return None
         return np.where(self.rejected, self.card.review_price, self._mistakes())
 
-    def bill(self, groups: Groups = None) -> Bill | None:
+    def bill(self) -> Totals | None:
         amounts, review_price = self.amounts(), self.card.review_price
         if amounts is None or review_price is None:
             return None
-        n_rows, dearest = len(amounts), max(review_price, float(np.max(self._stake)))
-        low, high = mean_interval(amounts / dearest, groups)
-        return Bill(
+        return Totals(
             total=amounts.sum(),
-            per_row=amounts.mean(),
-            per_row_interval=(low * dearest, high * dearest),
             reviews=review_price * np.count_nonzero(self.rejected),
             mistakes=amounts.sum(where=~self.rejected),
-            review_everything=review_price * n_rows,
+            review_everything=review_price * len(amounts),
             review_nothing=self._mistakes().sum(),
         )
 
     @property
-    def _stake(self) -> float | Floats:
+    def stake(self) -> float | Floats:
         return (common_stake(self.card) or 1.0) if self.stakes is None else self.stakes
 
     def _mistakes(self) -> Floats:
-        return np.multiply(self.price, self._stake, dtype=np.float64)
+        return np.multiply(self.price, self.stake, dtype=np.float64)

@@ -7,12 +7,21 @@ import numpy as np
 
 from demur._assess.billing import Charges, mistake_prices, thresholds
 from demur._assess.policies import Policies
-from demur._assess.results import ClassResult, Comparison, CostResult, Segment, ShortlistResult
+from demur._assess.results import (
+    Bill,
+    ClassResult,
+    Comparison,
+    CostResult,
+    Segment,
+    ShortlistResult,
+)
 from demur._assess.rows import DecidedRows
 from demur._assess.statistics import (
     Coverage,
+    Groups,
     Reliability,
     Sums,
+    amount_interval,
     is_clearly_above,
     mean_interval,
     paired_interval,
@@ -68,11 +77,19 @@ def cost_result(rows: DecidedRows, policies: Policies) -> CostResult:
         accepted_accuracy_interval=right.interval() if right else None,
         never_reject_risk=charges.price.mean(),
         reject_all_risk=float(np.mean(charges.review_cost)),
-        bill=charges.bill(rows.groups),
+        bill=bill_of(charges, rows.groups),
         shortlist=_shortlist(rows, charges),
         classes=_classes(rows, charges, len(policies.own.classes)),
         against=_comparison(rows, charges, policies.other) if policies.other else None,
     )
+
+
+def bill_of(charges: Charges, groups: Groups) -> Bill | None:
+    totals, amounts = charges.bill(), charges.amounts()
+    if totals is None or amounts is None:
+        return None
+    interval = amount_interval(amounts, ~charges.rejected * charges.stake, groups)
+    return Bill(**totals.model_dump(), per_row=amounts.mean(), per_row_interval=interval)
 
 
 def _shortlist(rows: DecidedRows, charges: Charges) -> ShortlistResult | None:
@@ -125,7 +142,7 @@ def _comparison(rows: DecidedRows, own: Charges, policy: Card) -> Comparison:
         risk_difference=differences.mean(),
         risk_difference_interval=paired_interval(differences, rows.groups),
         changed_decisions=int(changed.sum()),
-        bill=other.bill(rows.groups),
+        bill=bill_of(other, rows.groups),
         bill_difference=in_money,
         bill_difference_interval=in_money_interval,
     )

@@ -24,6 +24,7 @@ from demur._table.sources import Data, notice_empty_rows, open_table
 from demur._table.table import Table, fold
 
 MAX_SEGMENTS = 500
+_MANY_UNFAMILIAR = 0.05
 _MAX_PROBABILITIES = 2_000_000  # held at one time
 
 
@@ -58,7 +59,7 @@ class RowReader:
         self._kept = defaultdict[str, GrowingArray](GrowingArray)
         self._hasher, self._training = RowHasher(), TrainingTableCheck(policy)
         self._unknown, self._absent = Counter[str](), set[str]()
-        self._labelled = GrowingArray()
+        self._labelled, self._oddity = GrowingArray(), ""
 
     @property
     def labelled(self) -> NDArray[np.bool_]:
@@ -130,6 +131,7 @@ class RowReader:
 
     def _decided(self, inputs: Inputs, actual: NDArray[Any]) -> dict[str, NDArray[Any]]:
         card, decided = self._policy, self._runner.decide(inputs, self._runner.card.cost)
+        self._oddity = self._oddity or next(iter(decided.details.values()), "")
         kept = {
             "actual": actual,
             "guess": decided.class_index.astype(actual.dtype),
@@ -170,6 +172,12 @@ class RowReader:
 
     def _joined(self) -> DecidedRows:
         kept: dict[str, Any] = {name: self._kept.pop(name).values() for name in list(self._kept)}
+        if (share := kept["unfamiliar"].mean()) > _MANY_UNFAMILIAR:
+            notices.warning(
+                "%.1f%% of the rows are unfamiliar, and so rejected at any cost. The first: %s.",
+                100 * share,
+                self._oddity,
+            )
         copies = self._hasher.copies(kept["hashes"])
         if copies is not None:
             n_copies = len(copies) - copies.max() - 1

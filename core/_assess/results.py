@@ -19,16 +19,21 @@ class ClassResult(_Result):
     rejected: int
 
 
-class Bill(_Result):
+class Totals(_Result):
     """Amounts of money for all the rows. `total` is `reviews` plus `mistakes`."""
 
     total: float
-    per_row: float
-    per_row_interval: tuple[float, float]
     reviews: float
     mistakes: float
     review_everything: float
     review_nothing: float
+
+
+class Bill(Totals):
+    """The totals, and what to expect for one more row."""
+
+    per_row: float
+    per_row_interval: tuple[float, float]
 
 
 class Comparison(_Result):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, gammaincinv, stdtrit
 
 Floats = NDArray[np.float64]
 Groups = NDArray[np.integer[Any]] | None
@@ -20,7 +20,7 @@ _MIN_COMPARED = 5  # the far tail of an interval from fewer groups is mostly its
 
 @dataclass(frozen=True)
 class Sums:
-    """What an interval needs to know of values from 0 to 1, summed over independent groups."""
+    """What an interval needs to know of some values, summed over independent groups."""
 
     n_groups: float
     size: float
@@ -60,7 +60,7 @@ class Sums:
         return max(self.total_squared + cross, 0)
 
     def interval(self, tail: float = 0.025) -> Interval:
-        """An interval for the mean, which misses on each side with probability `tail`.
+        """For the mean of values from 0 to 1. It misses on each side with probability `tail`.
 
         It is the beta distribution with the mean and variance of a Bayesian bootstrap of whole
         groups that adds half a group of 0s and half a group of 1s. For a rate over single rows
@@ -79,6 +79,25 @@ class Sums:
 def mean_interval(values: NDArray[Any], groups: Groups = None) -> Interval:
     """A 95% interval for the mean of values from 0 to 1."""
     return Sums.of(values, groups).interval()
+
+
+def amount_interval(amounts: Floats, at_stake: Floats, groups: Groups = None) -> Interval:
+    """A 95% gamma interval for the mean of amounts, where each row could have lost `at_stake`.
+
+    Its upper end allows for one more group that loses all, since a few dear mistakes make much of
+    a bill and may all be missing from these rows. That group's stake is the root mean square.
+    """
+    sums, exposed = Sums.of(amounts, groups), Sums.of(at_stake, groups)
+    unseen = np.sqrt(exposed.total_squared / exposed.n_groups) / sums.size
+    variance = sums.scatter(sums.mean) / sums.size**2
+
+    def quantile(mean: float, variance: float, level: float) -> float:
+        if mean <= 0 or variance <= 0:
+            return mean
+        return float(gammaincinv(mean**2 / variance, level) * variance / mean)
+
+    high = quantile(sums.mean + unseen, variance + unseen**2, 0.975)
+    return quantile(sums.mean, variance, 0.025), high
 
 
 def paired_interval(differences: Floats, groups: Groups = None) -> Interval:

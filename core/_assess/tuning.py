@@ -1,21 +1,24 @@
 """`demur.tune`: picks the cost that meets an error target or a review budget, and a shortlist."""
 
-from demur._assess import guarantee
-from demur._assess.figures import charges_of
-from demur._assess.independence import one_of_each, table_hash
+import numpy as np
+
+from demur._assess.certifying import certify
+from demur._assess.figures import bill_of, charges_of
+from demur._assess.independence import one_of_each
 from demur._assess.reading import RowReader
-from demur._assess.refusals import cannot_certify, cannot_meet_both
 from demur._assess.results import Tuning
 from demur._assess.rows import DecidedRows
-from demur._card import Card, Guarantee
+from demur._card import Card
 from demur._cost import check_share, cost_for_budget, why_tied
-from demur._errors import InputError, listed, notices, quoted
+from demur._errors import InputError, notices
 from demur._model import AnyModel, runner_of
 from demur._money import as_run, at_threshold, stake_in_force
+from demur._promises import amount
 from demur._shortlist import calibrate_shortlist
 from demur._table.dialect import CsvFormat
 from demur._table.sources import Data
 
+_DEARER = 1.05
 _GUARANTEE_ASSUMES = (
     "This assumes that the {0} are independent, were not used in training, and are drawn like "
     "future {0}. It holds for one run: trying targets or models until one passes weakens it."
@@ -84,7 +87,7 @@ def tune(
     promise, assumptions = None, [] if max_reject is None else [_BUDGET_ASSUMES]
     if max_error is not None:
         budget = None if max_reject is None or cost is None else (max_reject, cost)
-        promise = _certify(rows, max_error, confidence, reader.group, by, budget)
+        promise = certify(rows, max_error, confidence, reader.group, by, budget)
         cost = promise.cost
         assumptions.insert(0, _GUARANTEE_ASSUMES.format("groups" if promise.group else "rows"))
     elif max_reject is not None:
@@ -92,7 +95,9 @@ def tune(
     if cost is not None:
         if stake_in_force(policy) is not None:
             notices.warning("The tuned cost decides every row: stakes now only price the bill.")
-        policy = at_threshold(policy, cost)
+        policy, before = at_threshold(policy, cost), policy
+        if needs_labels:
+            _notice_dearer(rows, before, policy)
 
     charges, calibrated = charges_of(rows, policy), None
     accepted = ~charges.rejected
@@ -111,7 +116,7 @@ def tune(
         guarantee=promise,
         max_reject=max_reject,
         shortlist=calibrated,
-        bill=charges.bill(rows.groups) if needs_labels else None,
+        bill=bill_of(charges, rows.groups) if needs_labels else None,
         review_price=policy.review_price,
         mistake_price=policy.mistake_price,
         stake_column=policy.stake_column,
@@ -137,40 +142,17 @@ def _check_targets(
         raise InputError("--by certifies --max-error in each segment, so it needs --max-error.")
 
 
-def _certify(
-    rows: DecidedRows,
-    max_error: float,
-    confidence: float,
-    group: str | None,
-    by: str | None,
-    budget: tuple[float, float] | None,
-) -> Guarantee:
-    """`budget` is the largest share to reject, and the lowest cost that keeps to it."""
-    counts, level = guarantee.counts_of(rows), 1 - confidence
-    cost = guarantee.certified_cost(counts, max_error, level)
-    if cost is None:
-        raise cannot_certify(rows, counts, max_error, level)
-    if budget and cost < budget[1]:
-        raise cannot_meet_both(rows, counts, max_error, level, cost, *budget)
-    tested = guarantee.tested_segments(counts, max_error, level)
-    small = [name for name in counts.segments if name not in tested]
-    if small:
+def _notice_dearer(rows: DecidedRows, before: Card, tuned: Card) -> None:
+    """Tuning takes the cost that rejects least, and not the one with the lowest bill."""
+    old, new = charges_of(rows, before), charges_of(rows, tuned)
+    old_bill, new_bill = old.bill(), new.bill()
+    if old_bill and new_bill and new_bill.total > _DEARER * old_bill.total:
         notices.warning(
-            "Nothing is promised for these values of %s on their own, since each has fewer than "
-            "%s independent rows: %s.",
-            quoted(by),
-            f"{guarantee.fewest_rows(max_error, level):,}",
-            listed(small, 30),
+            "The tuned cost raises the bill for these rows from %s to %s. As the model runs now, "
+            "it rejects %.1f%% and %.1f%% of the rest are wrong.%s",
+            amount(old_bill.total),
+            amount(new_bill.total),
+            100 * old.rejected.mean(),
+            100 * rows.wrong[~old.rejected].sum() / max(np.sum(~old.rejected), 1),
+            " A stricter target would be cheaper." * int(new.rejected.sum() < old.rejected.sum()),
         )
-    return Guarantee(
-        max_error=max_error,
-        confidence=confidence,
-        cost=cost,
-        rows=len(rows),
-        rows_hash=table_hash(rows.hashes),
-        group=group,
-        groups=rows.n_groups,
-        by=by,
-        segments=list(tested),
-        small_segments=small,
-    )

@@ -6,6 +6,7 @@ from support import claims, run_demur, write_csv
 
 import demur
 from demur import InputError
+from demur._assess.statistics import amount_interval
 from demur._money import expected_savings, priced, row_costs
 from demur.export import rebuild
 
@@ -127,3 +128,22 @@ def test_the_commands_store_the_prices_and_print_the_bill(model_path, out, tmp_p
     assert f"{bill_of(demur.load(model_path).predict(ROWS, 0.1), 5, 50):,.2f}" in printed
     assert "4,000.00" in printed
     assert "île" in printed
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_the_interval_of_a_bill_covers_it_with_skewed_stakes_and_is_no_mere_bound(size):
+    rng, groups = np.random.default_rng(0), np.arange(2500) // size
+    intervals = []
+    for _ in range(400):
+        stakes, wrong = rng.lognormal(0, 1, 2500), (rng.random(2500) < 0.05)[groups]
+        intervals.append(amount_interval(stakes * wrong, stakes, groups))
+    (low, high), truth = np.transpose(intervals), 0.05 * np.exp(0.5)
+    assert 0.92 < np.mean((low < truth) & (truth < high)) < 0.99
+    assert np.median(high / low) < 3
+    assert amount_interval(np.full(50, 8.0), np.zeros(50)) == (8, 8)
+
+
+def test_a_tuning_that_raises_the_bill_says_so(model_path, caplog):
+    tuning = demur.tune(model_path, ROWS, max_error=0.3, review_price=10, stake_column="amount")
+    assert f"to {tuning.bill.total:,.2f}" in caplog.text
+    assert "A stricter target would be cheaper" in caplog.text

@@ -268,3 +268,16 @@ def test_looking_at_another_cost_decides_ties_as_the_graph_does(model_path):
     rejected = model.predict(rows, costs).rejected
     assert rejected[confidence >= 0.5].all()
     assert (rejects(confidence, costs) == rejected).all()
+
+
+def test_what_could_be_certified_instead_keeps_to_the_budget(model_path):
+    with pytest.raises(InputError, match="within the budget") as raised:
+        demur.tune(model_path, ROWS, max_error=0.001, max_reject=0.05)
+    error = float(re.search(r"can certify --max-error (\S+)", str(raised.value))[1])
+    assert demur.tune(model_path, ROWS, max_error=error, max_reject=0.05).reject_rate <= 0.05
+
+
+def test_unfamiliar_rows_are_blamed_and_not_mistakes(model_path, caplog):
+    with pytest.raises(InputError, match="all have confidence 0"):
+        demur.tune(model_path, [row | {"age": 1e6} for row in ROWS[:300]], max_error=0.1)
+    assert re.search(r"100.0% of the rows are unfamiliar.*'age'", caplog.text)

@@ -1,4 +1,4 @@
-"""Why no cost meets the targets of `tune`, and what these rows could give instead."""
+"""A guarantee from labelled rows, or else why there is none and what they could give instead."""
 
 import math
 
@@ -6,17 +6,67 @@ import numpy as np
 
 from demur._assess import guarantee
 from demur._assess.guarantee import Counts
+from demur._assess.independence import table_hash
 from demur._assess.rows import DecidedRows
+from demur._card import Guarantee
 from demur._cost import rejects
-from demur._errors import InputError, quoted
+from demur._errors import InputError, listed, notices, quoted
 
 _MAX_NAMED = 30
 
 
-def cannot_certify(rows: DecidedRows, counts: Counts, max_error: float, level: float) -> InputError:
-    lowest = guarantee.lowest_certifiable_error(counts, max_error, level)
+def certify(
+    rows: DecidedRows,
+    max_error: float,
+    confidence: float,
+    group: str | None,
+    by: str | None,
+    budget: tuple[float, float] | None,
+) -> Guarantee:
+    """`budget` is the largest share to reject, and the lowest cost that keeps to it."""
+    counts, level = guarantee.counts_of(rows), 1 - confidence
+    cost = guarantee.certified_cost(counts, max_error, level)
+    if cost is None:
+        raise _cannot_certify(rows, counts, max_error, level, budget[1] if budget else 0)
+    if budget and cost < budget[1]:
+        raise _cannot_meet_both(rows, counts, max_error, level, cost, *budget)
+    tested = guarantee.tested_segments(counts, max_error, level)
+    small = [name for name in counts.segments if name not in tested]
+    if small:
+        notices.warning(
+            "Nothing is promised for these values of %s on their own, since each has fewer than "
+            "%s independent rows: %s.",
+            quoted(by),
+            f"{guarantee.fewest_rows(max_error, level):,}",
+            listed(small, _MAX_NAMED),
+        )
+    return Guarantee(
+        max_error=max_error,
+        confidence=confidence,
+        cost=cost,
+        rows=len(rows),
+        rows_hash=table_hash(rows.hashes),
+        group=group,
+        groups=rows.n_groups,
+        by=by,
+        segments=list(tested),
+        small_segments=small,
+    )
+
+
+def _cannot_certify(
+    rows: DecidedRows, counts: Counts, max_error: float, level: float, budget_cost: float
+) -> InputError:
+    """`budget_cost` is the lowest cost that keeps to a review budget, or 0."""
+    if not rows.confidence.any():
+        return InputError(
+            f"these {len(rows):,} rows cannot certify any error: all have confidence 0, as "
+            "unfamiliar rows do, and are rejected at any cost."
+        )
+    lowest = guarantee.lowest_certifiable_error(counts, max_error, level, budget_cost)
     growth = guarantee.growth_needed(counts, max_error, level)
     can = "no error rate" if lowest is None else f"--max-error {lowest:g}"
+    can += " within the budget" * bool(budget_cost)
     grouped = "" if rows.n_groups is None else f", which count as {rows.n_groups:,},"
     more = (
         "More rows are unlikely to help: even the most confident ones are wrong too often."
@@ -49,7 +99,7 @@ def _in_segments(counts: Counts, max_error: float, level: float) -> str:
     )
 
 
-def cannot_meet_both(
+def _cannot_meet_both(
     rows: DecidedRows,
     counts: Counts,
     max_error: float,
