@@ -112,5 +112,5 @@ def _notice(summary: Summary) -> None:
         (summary.outdated_files, "hold the decisions of another model"),
     ):
         if files:
-            names = listed(Path(file).name for file in files)
+            names = listed(Path(*Path(file).parts[-2:]) for file in files)
             notices.warning("Skipped outputs that %s: %s. --force replaces them.", why, names)
