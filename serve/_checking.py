@@ -13,6 +13,7 @@ from demur._inputs import Inputs
 from demur._money import row_costs, stake_in_force
 from demur._runner import Costs
 from demur.serve._contract import MAX_VALUES
+from demur.serve._request import for_json
 from demur.serve._worker import InForce
 
 TensorInputs = dict[str, NDArray[Any]]
@@ -65,6 +66,8 @@ def check_rows(
         costs = row_costs(card, stakes, unreadable)
     else:
         costs = check_costs(cost, n_rows, card)
+    if unreadable:
+        unreadable.update({row: for_json(why) for row, why in unreadable.items()})
 
     is_plain = isinstance(inputs, Inputs) and not n_reasons
     is_light = is_plain and n_rows <= _FEW_ROWS and n_values <= _FEW_VALUES

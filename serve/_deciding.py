@@ -91,8 +91,8 @@ def _split(
         if rows.probabilities and decisions.probabilities is not None:
             part.probabilities = decisions.probabilities[span]
         if entry:
-            records = entry.records._make([column[span] for column in entry.records])
-            part.entry = replace(entry, records=records)
+            columns: list[Any] = [column[span] for column in entry.records]
+            part.entry = replace(entry, records=type(entry.records)(*columns))
         parts.append(part)
     return parts
 

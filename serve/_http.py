@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from demur._errors import InputError, notices, quoted
 from demur.serve._access import Access, Headers, HttpError, Level
 from demur.serve._contract import MAX_BODY_BYTES
+from demur.serve._request import for_json
 from demur.serve._route import Request, Response, Route, in_thread
 from demur.serve._routes import probes, routes
 from demur.serve._worker import Worker
@@ -115,7 +116,7 @@ def _as_refusal(error: Exception, worker: Worker) -> HttpError:
     if isinstance(error, HttpError):
         return error
     if isinstance(error, InputError):
-        return HttpError(400, str(error))
+        return HttpError(400, for_json(str(error)))
     # Where it happened, but not its message, which may quote a row.
     frames = "".join(traceback.format_tb(error.__traceback__))
     notices.error("A request failed with %s:\n%s", type(error).__name__, frames)

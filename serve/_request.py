@@ -70,6 +70,11 @@ def check_row_count(n_rows: int) -> None:
         )
 
 
+def for_json(message: str) -> str:
+    """With advice that a caller can follow, in place of an option of the commands."""
+    return message.replace("Name the decimal mark with --decimal", "Send it as a number, not text")
+
+
 def shown(value: object, limit: int = 60) -> str:
     text = to_json(value).decode()
     return text if len(text) <= limit else text[:limit] + "..."

@@ -83,6 +83,12 @@ def test_a_bad_row_can_be_rejected_while_the_rest_are_decided(plain, bad):
     assert plain.metrics()["demur_rejections_total", "unreadable"] == before + 1
 
 
+def test_an_ambiguous_number_gets_advice_that_a_caller_can_follow(plain):
+    rows = [ROWS[0] | {"age": "1,307"}]
+    assert "Send it as a number" in refusal(plain, rows=rows)
+    assert "Send it as a number" in column(plain.predict(rows, bad_rows="reject"), "detail")[0]
+
+
 def test_unknown_categories_show_in_the_response_and_the_metrics(plain):
     before = plain.metrics()["demur_unknown_categories_total", "region"]
     response = plain.predict([ROWS[0], ROWS[1] | {"region": "moon", "channel": "fax"}])
