@@ -37,8 +37,8 @@ def learn_profile(card: Card, inputs: Inputs) -> dict[str, Profile]:
 
 def measures(card: Card, inputs: Inputs) -> dict[str, NDArray[Any]]:
     """For each column, what is put into bins: numbers, or else text."""
-    cells = [*inputs.numbers.T, *inputs.categories.T]
-    return {c.name: _measure(c, each) for c, each in zip(columns_of(card), cells, strict=True)}
+    pairs = zip(columns_of(card), inputs.columns, strict=True)
+    return {column.name: _measure(column, cells) for column, cells in pairs}
 
 
 def count_bins(profile: Profile, values: NDArray[Any]) -> NDArray[np.int64]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from demur._card import Card
 from demur._decisions import Decisions
@@ -158,12 +158,22 @@ class Recorder:
 
 
 def json_rows(inputs: Inputs) -> list[str]:
-    """Each row as a JSON array. All numbers go through one call, and 3.0 is written as 3."""
-    block = as_json(inputs.numbers.tolist()).replace(".0,", ",").replace(".0]", "]")
+    """Each row as a JSON array. A bad cell is as it was typed, for the reviewer to see."""
+    rows = _plain_rows(inputs)
+    for (row, at), typed in inputs.bad_cells.items():
+        cells = from_json(rows[row])
+        cells[at] = _text(typed)
+        rows[row] = _json(cells)
+    return rows
+
+
+def _plain_rows(inputs: Inputs) -> list[str]:
+    """All numbers go through one call, and 3.0 is written as 3."""
+    block = _json(inputs.numbers.tolist()).replace(".0,", ",").replace(".0]", "]")
     numbers = block[2:-2].split("],[")[: len(inputs)]
     if not inputs.categories.shape[1]:
         return [f"[{row}]" for row in numbers]
-    comma, texts = "," * bool(inputs.numbers.shape[1]), map(as_json, inputs.categories.tolist())
+    comma, texts = "," * bool(inputs.numbers.shape[1]), map(_json, inputs.categories.tolist())
     return [f"[{first}{comma}{rest[1:]}" for first, rest in zip(numbers, texts, strict=True)]
 
 
@@ -172,13 +182,13 @@ def _text(cell: object) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def as_json(value: object) -> str:
+def _json(value: object) -> str:
     return to_json(value, inf_nan_mode="null").decode()
 
 
 def _objects(columns: Mapping[str, Sequence[Any]]) -> list[str]:
     rows = zip(*columns.values(), strict=True)
-    return [as_json(dict(zip(columns, row, strict=True))) for row in rows]
+    return [_json(dict(zip(columns, row, strict=True))) for row in rows]
 
 
 def _notes(decisions: Decisions) -> list[str | None]:
@@ -188,6 +198,6 @@ def _notes(decisions: Decisions) -> list[str | None]:
     if decisions.because is not None:
         told["because"] = decisions.because
     return [
-        as_json({name: v for name, v in zip(told, row, strict=True) if v}) if any(row) else None
+        _json({name: v for name, v in zip(told, row, strict=True) if v}) if any(row) else None
         for row in zip(*told.values(), strict=True)
     ]

@@ -6,20 +6,17 @@ import tempfile
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from demur._card import Card
 from demur._decisions import Decisions
 from demur._errors import InputError
 from demur._files import FilePath, open_input
 from demur._inputs import Inputs
 from demur._money import read_stakes
-from demur._table.cells import cell_text
 from demur._table.folders import DataSet
 from demur._table.sources import Data, is_path
 from demur._table.table import Table
 from demur.review._cases import find
-from demur.review._recorder import Entry, Recorder, as_json, json_rows
+from demur.review._recorder import Entry, Recorder, json_rows
 from demur.review._store import Store
 from demur.review._writing import append
 
@@ -56,21 +53,11 @@ class TableRecorder:
     ) -> Entry:
         """Without a `source`, these rows' own content stands for it."""
         rows = json_rows(inputs)
-        for row in inputs.unreadable:
-            rows[row] = self._with_bad_cells(table, inputs, row)
         source = source or _hashed("".join(rows))
         positions = [f"\0{source} {line}" for line in table.lines.tolist()]
         kept = self._kept(table)
         stakes = read_stakes(self._card, table, {}) if self._card.stake_column in kept else None
         return self._recorder.entry_of_rows(rows, decisions, kept, stakes, positions, table.place)
-
-    def _with_bad_cells(self, table: Table, inputs: Inputs, row: int) -> str:
-        """A reviewer must see them as they were typed."""
-        cells = [*inputs.numbers[row].tolist(), *inputs.categories[row]]
-        for at in np.flatnonzero(np.isinf(inputs.numbers[row])):
-            column = table.cells.column(table.find(self._card.numbers[at]))
-            cells[at] = cell_text(column[row].as_py())
-        return as_json(cells)
 
     def _kept(self, table: Table) -> dict[str, list[Any]]:
         kept = {}

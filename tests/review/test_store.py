@@ -7,10 +7,11 @@ from contextlib import closing
 from threading import Timer
 
 import pytest
-from logs import entry_of, inputs_of, log
+from logs import card_with, entry_of, inputs_of, log
 from postgres import PASSWORD
 
 from demur import InputError, review
+from demur._inputs import InputReader
 from demur.review._recorder import Repeatable
 from demur.review._store import Store, StoreError
 from demur.review._writing import append
@@ -75,6 +76,13 @@ def test_any_text_comes_back_from_either_database(store):
     log(store, [0.5], inputs=inputs_of([float("nan")], odd), id_column="claim", kept=kept)
     (decision,) = review.trace(store, kept["claim"][0]).decisions
     assert decision.inputs == {"claim": kept["claim"][0], "amount": None, "region": odd}
+
+
+def test_a_requests_bad_cell_is_kept_as_typed(sqlite):
+    rows = [{"amount": 1.5, "region": "north"}, {"amount": "x", "region": "south"}]
+    inputs = InputReader(card_with()).from_records(rows, keep_unreadable=True)
+    records = log(sqlite, [0.5, 0], inputs=inputs)
+    assert [review.trace(sqlite, r.decision_id).decisions[0].inputs for r in records] == rows
 
 
 @pytest.mark.parametrize("case_id", ["x" * 201, "a\0b"])
