@@ -89,14 +89,13 @@ def check_size(card: Card, n_rows: int, *, probabilities: bool = False, n_reason
     return n_rows * n_a_row
 
 
-def unknown_categories(rows: CheckedRows) -> dict[int, list[str]]:
+def unknown_categories(card: Card, inputs: Inputs | TensorInputs) -> dict[int, list[str]]:
     """The columns whose category training did not see, for each row that has any."""
     found: dict[int, list[str]] = {}
-    if isinstance(rows.inputs, Inputs):
-        card = rows.now.card
-        for name in rows.inputs.unknown:
+    if isinstance(inputs, Inputs):
+        for name in inputs.unknown:
             known = {"", *card.known_categories[name]}
-            for row, text in enumerate(rows.inputs.categories[:, card.categories.index(name)]):
+            for row, text in enumerate(inputs.categories[:, card.categories.index(name)]):
                 if text not in known:
                     found.setdefault(row, []).append(name)
     return found

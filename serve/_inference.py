@@ -143,7 +143,7 @@ def _values(output: str, decided: DecidedRows) -> Any:
         index = {name: at for at, name in enumerate(decided.rows.now.card.classes)}
         return [index[name] for name in decided.fields["best_guess"]]
     if output == "unknown_categories":
-        found = unknown_categories(decided.rows)
+        found = unknown_categories(decided.rows.now.card, decided.rows.inputs)
         return [encode(found.get(row, [])).decode() for row in range(decided.rows.n_rows)]
     if output in ("shortlist", "because"):
         return [encode(value).decode() for value in decided.fields[output]]

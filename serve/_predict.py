@@ -41,7 +41,7 @@ def _word(decided: DecidedRows) -> Response:
     if rows.probabilities:
         for result, estimates in zip(results, decided.probabilities, strict=True):
             result.probabilities = dict(zip(rows.now.card.classes, estimates.tolist(), strict=True))
-    for row, columns in unknown_categories(rows).items():
+    for row, columns in unknown_categories(rows.now.card, rows.inputs).items():
         results[row].unknown_categories = columns
 
     cost = rows.cost if isinstance(rows.cost, float) else None
