@@ -109,7 +109,7 @@ def _fit_members(task: Task, preset: Preset, done: Fits, progress: Progress) -> 
         return fits
     n_tried = len(trial.folds[0].valid)
     last_fold = {name: (member, scores[-n_tried:]) for name, (member, scores) in fits.items()}
-    useful = _shares(trial, last_fold, preset, strictness=0.5)
+    useful = _shares(trial, last_fold, preset, strictness=0.8)
     passed = [recipe for recipe in on_trial if recipe.name in useful]
     failed = {recipe.name for recipe in on_trial if recipe not in passed}
     fits |= fit(passed, [], part_of(progress, 0.8, 1))

@@ -86,8 +86,8 @@ PRESETS = {
     "fast": Preset((NetworkRecipe(SMALL), LinearRecipe()), budget=0, least_gain=0.03),
     "standard": Preset(
         (
-            NetworkRecipe(replace(DEEP, least_size=0.5)),
-            NetworkRecipe(replace(BINNED, least_size=0.5)),
+            NetworkRecipe(replace(DEEP, least_size=0.5, most_length=1.6)),
+            NetworkRecipe(replace(BINNED, least_size=0.5, most_length=1.3)),
             BoostedRecipe(),
             ForestRecipe(),
             LinearRecipe(),

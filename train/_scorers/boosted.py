@@ -39,7 +39,7 @@ class BoostedRecipe:
         return not is_tied and len(task.rows) >= 100 and self._n_rounds(task) >= _MIN_ROUNDS
 
     def needs_trial(self, task: Task) -> bool:
-        return len(task.rows) * _n_outputs(task) > 2_500
+        return len(task.rows) > (5000 if _n_outputs(task) == 1 else 500)
 
     def _n_leaves(self, task: Task) -> int:
         return int(np.clip(len(task.rows) ** 0.5 / 4, 6, 96))

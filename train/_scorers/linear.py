@@ -93,7 +93,7 @@ class LinearRecipe:
         return bool(rows.terms) or (has_codes and is_small)
 
     def needs_trial(self, task: Task) -> bool:
-        return False
+        return not task.rows.terms and len(task.rows) * task.rows.n_classes > 50_000
 
     def fit(self, task: Task, progress: Progress) -> tuple[Member, Tensor]:
         return relinked(task, *fit_linear(task, progress))

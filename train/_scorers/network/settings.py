@@ -19,6 +19,7 @@ class NetworkSettings:
         noise: the standard deviation of what training adds to every feature.
         scale_rate, scale_decay: for each column's learned scale, whose decay silences the
             columns that do not help.
+        most_length: past 10,000 rows the epochs and steps grow in proportion, up to this factor.
         least_size: under 5,000 rows the layers narrow in proportion, down to this share, and
             there are fewer steps.
     """
@@ -42,16 +43,18 @@ class NetworkSettings:
     min_steps: int = 150
     max_steps: int = 1500
     least_size: float = 1.0
+    most_length: float = 1.0
 
     def for_rows(self, n_rows: int) -> "NetworkSettings":
         """The more rows, the less regularisation."""
         strength = min((3000 / n_rows) ** 0.6, 1.4)
         size = min(max(n_rows / 5000, self.least_size), 1)
-        length = (1 + 2 * size) / 3
+        length = (1 + 2 * size) / 3 * min(max(n_rows / 10_000, 1), self.most_length)
         return replace(
             self,
             widths=tuple(8 * round(size * width / 8) for width in self.widths),
             n_epochs=round(length * self.n_epochs),
+            max_steps=round(max(length, 1) * self.max_steps),
             min_steps=round((1 + size) / 2 * self.min_steps),
             dropout=self.dropout * min(4 * strength, 1),
             noise=self.noise * strength,
