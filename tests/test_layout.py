@@ -5,14 +5,15 @@ import ast
 import pytest
 from support import ROOT
 
-STAGES = {"demur.train", "demur.export", "demur.serve", "demur.cli"}
-HEAVY = {"torch", "bentoml", "onnx"}
+STAGES = {f"demur.{name}" for name in ("train", "export", "serve", "review", "sklearn", "cli")}
+HEAVY = {"torch", "lightgbm", "sklearn", "bentoml", "onnx", "sqlalchemy"}
 MAY_IMPORT = {
-    "core": set(),
-    "train": {"demur.train", "torch"},
+    "core": {"demur.review"},
+    "train": {"demur.train", "torch", "lightgbm", "sklearn"},
     "export": {"demur.export", "onnx"},
-    "serve": {"demur.serve", "bentoml"},
-    "review": set(),
+    "serve": {"demur.serve", "demur.review", "bentoml"},
+    "review": {"demur.review", "sqlalchemy"},
+    "estimator": {"demur.sklearn", "demur.train", "demur.export", "onnx", "sklearn", "lightgbm"},
 }
 ONLY_FOR_TO_ONNX = {"_to_onnx.py", "_trained.py", "_scorers", "_kinds"}
 
@@ -42,3 +43,8 @@ def test_a_stage_imports_only_what_it_may(folder):
 def test_the_commands_import_each_stage_lazily():
     for path in (ROOT / "cli").glob("*.py"):
         assert watched_imports(ast.parse(path.read_text()).body) <= {"demur.cli"}, path
+
+
+def test_core_imports_the_log_only_when_one_is_asked_for():
+    for path in (ROOT / "core").rglob("*.py"):
+        assert not watched_imports(ast.parse(path.read_text()).body), path
