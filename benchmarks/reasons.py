@@ -6,6 +6,7 @@ python benchmarks/reasons.py DATA [--study causes|trees|exact|cost]
 import argparse
 import time
 from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -142,6 +143,7 @@ def cost(_data: Path, preset: str) -> list[dict]:
     ways = {
         "predict": (len(rows), lambda n: model.predict(rows, explain=n)),
         "score": (len(rows), lambda n: demur.score(model, source, output, explain=n, force=True)),
+        "load and predict": (1000, lambda n: deepcopy(model).predict(rows[:1000], explain=n)),
         "predict one row": (1, lambda n: [model.predict(one, explain=n) for _ in range(200)]),
     }
     return [
@@ -165,7 +167,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the data folder that docs/data.md describes")
     parser.add_argument("--study", choices=studies, action="append", help="the default is all")
-    parser.add_argument("--preset", default="standard")
+    parser.add_argument("--preset", default="fast")
     options = parser.parse_args()
     for name in options.study or studies:
         results = pd.DataFrame(studies[name](options.data, options.preset)).round(3)

@@ -78,7 +78,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         table, weight = rows.table(), None
         if rows.weights is not None:
             table[weight := rows.unused_name("sample_weight")] = rows.weights
-        options = {"preset": self.preset, "seed": seed, "weight": weight} | options
+        options = {"preset": self.preset, "seed": seed, "weight": weight, **options}
         return Model(runner_of(fit(table, rows.target, **options)))
 
     def _seed(self) -> int:

@@ -16,8 +16,9 @@ from demur.export._interface import table_inputs
 from demur.export._wrap.body import PREFIX
 from demur.export._wrap.columns import Slot
 from demur.export._wrap.encoders import FALSE, TRUE, Known, handles_nan
+from demur.export._wrap.running import Feed
 from demur.export._wrap.scores import FLOATS
-from demur.export._wrap.source import Feed, Source
+from demur.export._wrap.source import Source
 
 
 @dataclass(frozen=True)

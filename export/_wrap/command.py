@@ -25,9 +25,10 @@ from demur.export._wrap.classes import class_indices, name_classes
 from demur.export._wrap.columns import Interface, assign_columns, choose_interface, describe
 from demur.export._wrap.findings import check_decisions, decide_answered, report, with_measurements
 from demur.export._wrap.rows import table_rows
+from demur.export._wrap.running import Runnable
 from demur.export._wrap.scorer import ANSWERED, checked_scorer
 from demur.export._wrap.scores import ScoreKind, find_scores, read_kind
-from demur.export._wrap.source import Runnable, Source, open_source
+from demur.export._wrap.source import Source, open_source
 from demur.export._wrap.splits import notice_misplaced
 from demur.export._wrap.temperature import Scale, following, temperature_stage
 from demur.export._wrap.tensors import are_arrays, tensor_rows

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, ValueInfoProto
 
 from demur.export._wrap.columns import Slot
+from demur.export._wrap.running import Runnable
 from demur.export._wrap.scores import FLOATS
-from demur.export._wrap.source import Runnable, Source, attributes, subgraphs, texts
+from demur.export._wrap.source import Source, attributes, subgraphs, texts
 
 TRUE, FALSE = ("True", "true", "TRUE", "1"), ("False", "false", "FALSE", "0")
 

@@ -15,7 +15,7 @@ from demur._profile import learn_profile
 from demur._risk import outcome
 from demur._runner import Runner
 from demur.export._wrap.rows import Rows
-from demur.export._wrap.source import take_rows
+from demur.export._wrap.running import take_rows
 from demur.export._wrap.temperature import Scale
 
 _FEW_ROWS = 100

@@ -21,8 +21,9 @@ from demur._table.table import Table, find_columns
 from demur.export._wrap.adapter import Adapter, table_adapter, table_feed
 from demur.export._wrap.columns import Slot
 from demur.export._wrap.encoders import FALSE, TRUE, Known, read_known
+from demur.export._wrap.running import Feed
 from demur.export._wrap.scores import FLOATS
-from demur.export._wrap.source import Feed, Source
+from demur.export._wrap.source import Source
 
 _MADE_UP_ROWS = 200
 _BOOLEAN = NumberStyle(smallest=1, largest=1, whole=True)

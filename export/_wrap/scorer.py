@@ -11,7 +11,8 @@ from demur.export._graph import Stage, import_ml_if_used, opset_of
 from demur.export._wrap.adapter import Adapter
 from demur.export._wrap.batch import in_batches, with_free_reshapes
 from demur.export._wrap.body import RAW, blanked
-from demur.export._wrap.source import Feed, Runnable, Source, take_rows
+from demur.export._wrap.running import Feed, Runnable, take_rows
+from demur.export._wrap.source import Source
 
 ANSWERED = "demur.answered_scores"
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, numpy_helper
 
 from demur._errors import InputError, listed, quoted
-from demur.export._wrap.source import Runnable, Source, attributes, class_labels, texts
+from demur.export._wrap.running import Runnable
+from demur.export._wrap.source import Source, attributes, class_labels, texts
 
 ScoreKind = Literal["logits", "probabilities"]
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from demur._errors import listed, notices
 from demur.export._wrap.columns import Slot
-from demur.export._wrap.source import Feed, Source, attributes
+from demur.export._wrap.running import Feed
+from demur.export._wrap.source import Source, attributes
 
 _FEW_ROWS, _FEW_SPLITS = 100, 5
 _SHARE_INSIDE = 0.1

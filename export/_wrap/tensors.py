@@ -16,8 +16,9 @@ from demur._table.sources import Data, is_path
 from demur.export._wrap.adapter import tensor_adapter
 from demur.export._wrap.columns import describe
 from demur.export._wrap.rows import Rows
+from demur.export._wrap.running import Feed, Runnable
 from demur.export._wrap.scores import FLOATS
-from demur.export._wrap.source import Feed, Port, Runnable, Source
+from demur.export._wrap.source import Port, Source
 
 _MADE_UP_TENSORS = 5
 _LIKELY_SIZES = (8, 32, 224)  # of an axis that the source leaves open

@@ -14,8 +14,9 @@ from demur.export._wrap.classes import class_indices
 from demur.export._wrap.columns import assign_columns
 from demur.export._wrap.encoders import read_known
 from demur.export._wrap.rows import with_columns, with_spellings
+from demur.export._wrap.running import Runnable
 from demur.export._wrap.scores import find_scores
-from demur.export._wrap.source import Runnable, open_source
+from demur.export._wrap.source import open_source
 
 
 def own_choices(
