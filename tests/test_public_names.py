@@ -6,16 +6,25 @@ from importlib import import_module
 from pathlib import Path
 
 import typer
+from pydantic import BaseModel
 
-from demur._assess.results import ClassResult, Comparison, CostResult, Evaluation
-from demur._assess.tuning import Tuning
-from demur._batch.summary import Summary
-from demur._card import Familiar, Outcome, Training, Validation
+from demur import Summary
 from demur.cli._app import app
 
 MODULES = ["demur", "demur.train", "demur.train.losses", "demur.export", "demur.serve"]
-RESULTS = [Summary, Evaluation, CostResult, ClassResult, Comparison, Tuning]
-CARD_PARTS = [Validation, Outcome, Training, Familiar]
+MODULES += ["demur.review", "demur.sklearn"]
+# The records inside results and cards, which programs read without importing them.
+RECORDS = [Summary] + [
+    record
+    for module in map(
+        import_module, ["demur._card", "demur._assess.results", "demur.review._results"]
+    )
+    for name, record in vars(module).items()
+    if inspect.isclass(record)
+    and issubclass(record, BaseModel)
+    and name not in ("Card", "BaseModel")
+    if not name.startswith("_") and name not in ("Result", "Figures")
+]
 
 
 def describe(name, thing):
@@ -38,12 +47,17 @@ def surface():
     for module in map(import_module, MODULES):
         for name in module.__all__:
             yield from describe(f"{module.__name__}.{name}", getattr(module, name))
-    for record in RESULTS + CARD_PARTS:
+    for record in RECORDS:
         yield from describe(f"<{record.__name__}>", record)
-    for name, command in typer.main.get_command(app).commands.items():
-        yield from (
-            f"demur {name} {flag}" for parameter in command.params for flag in parameter.opts
-        )
+    yield from flags("demur", typer.main.get_command(app))
+
+
+def flags(prefix, group):
+    for name, command in group.commands.items():
+        for parameter in command.params:
+            yield from (f"{prefix} {name} {f}" for f in parameter.opts + parameter.secondary_opts)
+        if hasattr(command, "commands"):
+            yield from flags(f"{prefix} {name}", command)
 
 
 def test_the_public_names_are_the_pinned_ones():
