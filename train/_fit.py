@@ -1,6 +1,7 @@
 """`fit`: a table in, a trained model out."""
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, Literal
 
 from demur._errors import InputError, notices
@@ -22,6 +23,7 @@ class _Default(str):
 
 
 _LOSS, _PRESET = _Default(Options.loss), _Default(Options.preset)
+_COLUMNS = ("target", "group", "time", "weight", "stake_column")
 
 
 def fit(
@@ -91,12 +93,13 @@ def checked_options(data: Data, arguments: dict[str, Any]) -> Options:
     given = {name: value for name, value in arguments.items() if value is not None}
     if not given.get("numeric_only"):
         given.pop("numeric_only", None)
-    given |= {role: [given[role]] for role in ROLES if isinstance(given.get(role), str)}
+    given |= {role: _names(given[role]) for role in ROLES if role in given}
+    given |= {job: str(given[job]) for job in _COLUMNS if isinstance(given.get(job), Integral)}
     if "like" in given:
         given = options_like(given.pop("like"), given)
     if "target" not in given:
         raise InputError("training needs --target, the column that holds the class, or --like.")
-    if not isinstance(given["target"], str | int):
+    if not isinstance(given["target"], str):
         raise InputError(
             f"target must be the name of a column, got {type(given['target']).__name__}. Write "
             'fit(X.assign(label=y), "label"), or use demur.sklearn.RejectingClassifier().fit(X, y).'
@@ -105,6 +108,11 @@ def checked_options(data: Data, arguments: dict[str, Any]) -> Options:
     if options.holdout is not None:
         check_table_output(options.holdout[1], each_table(data))
     return options
+
+
+def _names(columns: Any) -> list[str]:
+    """A frame's columns may be numbered."""
+    return [str(name) for name in ([columns] if isinstance(columns, str | Integral) else columns)]
 
 
 def write_holdout(options: Options, held_out: Table | None) -> None:

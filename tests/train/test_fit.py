@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from support import VEHICLE, claims, read_csv, write_csv
@@ -232,3 +233,9 @@ def test_a_file_without_a_proper_header_or_rows_is_refused(train, tmp_path):
         (tmp_path / "t.csv").write_text(text)
         with pytest.raises(InputError, match=message):
             train(tmp_path / "t.csv", target)
+
+
+def test_columns_may_be_numbered():
+    frame = pd.DataFrame([[row["amount"], i % 9, row["outcome"], 1] for i, row in enumerate(ROWS)])
+    card = fit(frame, np.int64(2), group=1, weight=3, numeric=0, preset="fast").card
+    assert (card.target, card.group, card.numbers) == ("2", "1", ["0"])
