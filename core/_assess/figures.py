@@ -88,7 +88,7 @@ def bill_of(charges: Charges, groups: Groups) -> Bill | None:
     totals, amounts = charges.bill(), charges.amounts()
     if totals is None or amounts is None:
         return None
-    interval = amount_interval(amounts, ~charges.rejected * charges.stake, groups)
+    interval = amount_interval(amounts, np.where(charges.rejected, 0.0, charges.stake), groups)
     return Bill(**totals.model_dump(), per_row=amounts.mean(), per_row_interval=interval)
 
 
