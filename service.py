@@ -8,7 +8,9 @@ import sys
 from importlib import import_module, util
 from pathlib import Path
 
-if "demur" not in sys.modules:
+# BentoML tries a tag such as demur:latest as a module first, which may import an installed demur.
+# That is set aside, unless a program has begun to use it.
+if not any(name.startswith("demur.") for name in sys.modules):
     _HERE = Path(__file__).parent
     _spec = util.spec_from_file_location(
         "demur",
