@@ -1,18 +1,21 @@
 """A built wheel holds everything, and its demo works from outside the checkout."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import zipfile
 
+from pages import first_line_missing
 from serving import started
 from support import ROOT
 
 FOLDERS = {
     "core": "demur",
-    **{name: f"demur/{name}" for name in ("train", "export", "serve", "cli")},
+    "estimator": "demur/sklearn",
+    **{name: f"demur/{name}" for name in ("train", "export", "serve", "review", "cli")},
 }
 
 
@@ -39,12 +42,15 @@ def test_the_demo_runs_from_a_wheel(tmp_path):
     with started(
         [sys.executable, "-m", "demur.cli", "demo"], cwd=tmp_path, PYTHONPATH=site
     ) as server:
-        curl = shlex.split(
-            next(line for line in server.log().splitlines() if line.startswith("curl"))
-        )
+        printed = server.log()
+        curl = shlex.split(next(line for line in printed.splitlines() if line.startswith("curl")))
         assert curl[1] == f"{server.url}/predict"
         body = json.loads(curl[-1])
         results = [
             server.predict(body["rows"], cost=cost)["results"][0] for cost in (body["cost"], 0.3)
         ]
+        assert server.http.get("/review").is_success
     assert [result["rejected"] for result in results] == [True, False]
+    assert re.findall(r"^(No alarm|ALARM)", printed, re.MULTILINE) == ["No alarm", "ALARM"]
+    shown = (ROOT / "README.md").read_text().split("```text\n")[1].partition("```")[0]
+    assert first_line_missing(shown, printed) is None, printed
