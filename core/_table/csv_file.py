@@ -91,9 +91,7 @@ def parse_cells(
         return no_rows(_all_text(names))
     data = joined(text)
     if dialect.delimiter != " " and b'"' in data and b' "' in data:
-        # Arrow sees a quote only right after the delimiter.
-        mark = re.escape(dialect.delimiter.encode())
-        data = re.sub(rb'(?<![^%b\r\n]) *+("(?:[^"]++|"")*+")' % mark, rb"\1", data)
+        data = joined(_without_padding(text, dialect.delimiter))
     if data.startswith(codecs.BOM_UTF8):  # part of a cell here, but Arrow would drop it
         data = b"\n" + data
     keys = [str(position) for position in range(len(names))]
@@ -122,6 +120,15 @@ def parse_cells(
         with suppress(pa.ArrowInvalid):
             return read(numbers)
     return read(())
+
+
+def _without_padding(text: pa.Array, delimiter: str) -> pa.Array:
+    """Arrow sees a quote only right after the delimiter."""
+    mark = rf"\x{ord(delimiter):02x}"
+    is_padded = pc.match_substring_regex(text, rf'(^|{mark}) +"')
+    quoted_cell = re.compile(rf'(?<![^{mark}\r\n]) *+("(?:[^"]++|"")*+")')
+    mended = (quoted_cell.sub(r"\1", row.decode()) for row in text.filter(is_padded).to_pylist())
+    return pc.replace_with_mask(text, is_padded, from_texts(mended).view(pa.binary()))
 
 
 def _ragged_error(records: Records, origin: str, names: list[str], dialect: Dialect) -> InputError:
