@@ -147,6 +147,7 @@ def _notice_dearer(rows: DecidedRows, before: Card, tuned: Card) -> None:
     old, new = charges_of(rows, before), charges_of(rows, tuned)
     old_bill, new_bill = old.bill(), new.bill()
     if old_bill and new_bill and new_bill.total > _DEARER * old_bill.total:
+        is_laxer = tuned.cost > before.cost and stake_in_force(before) is None
         notices.warning(
             "The tuned cost raises the bill for these rows from %s to %s. As the model runs now, "
             "it rejects %.1f%% and %.1f%% of the rest are wrong.%s",
@@ -154,5 +155,5 @@ def _notice_dearer(rows: DecidedRows, before: Card, tuned: Card) -> None:
             amount(new_bill.total),
             100 * old.rejected.mean(),
             100 * rows.wrong[~old.rejected].sum() / max(np.sum(~old.rejected), 1),
-            " A stricter target would be cheaper." * int(new.rejected.sum() < old.rejected.sum()),
+            " A stricter target would be cheaper." if is_laxer else "",
         )

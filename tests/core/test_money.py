@@ -146,4 +146,6 @@ def test_the_interval_of_a_bill_covers_it_with_skewed_stakes_and_is_no_mere_boun
 def test_a_tuning_that_raises_the_bill_says_so(model_path, caplog):
     tuning = demur.tune(model_path, ROWS, max_error=0.3, review_price=10, stake_column="amount")
     assert f"to {tuning.bill.total:,.2f}" in caplog.text
+    assert "stricter" not in caplog.text  # no one threshold need match the rows' own costs
+    demur.tune(model_path, ROWS, max_error=0.3, review_price=1, mistake_price=50)
     assert "A stricter target would be cheaper" in caplog.text
