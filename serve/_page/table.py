@@ -14,6 +14,7 @@ from demur._money import read_stakes, row_costs
 from demur._table.cells import Vocabulary, as_text, cell_text, is_numeric, plain, shortest_floats
 from demur._table.dialect import Dialect, Marks
 from demur._table.table import Table, fold
+from demur.serve._checking import unknown_categories
 from demur.serve._page.figures import figures_of
 from demur.serve._page.form import field_names
 from demur.serve._page.rows import page_rows
@@ -94,13 +95,11 @@ def _typed_quantities(table: Table, card: Card) -> dict[int, str]:
 
 def _unknown(card: Card, inputs: Inputs, fields: list[int | None]) -> list[list[int | None]]:
     """For each row, the file's columns whose category training did not see."""
-    found: list[list[int | None]] = [[] for _ in range(len(inputs))]
-    for name in inputs.unknown:
-        at, known = card.categories.index(name), {"", *card.known_categories[name]}
-        for row, text in enumerate(inputs.categories[:, at]):
-            if text not in known:
-                found[row].append(fields[len(card.numbers) + at])
-    return found
+    found, position = (
+        unknown_categories(card, inputs),
+        dict(zip(field_names(card), fields, strict=True)),
+    )
+    return [[position[name] for name in found.get(row, ())] for row in range(len(inputs))]
 
 
 def _id_position(

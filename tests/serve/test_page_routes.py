@@ -80,6 +80,11 @@ def test_a_target_in_capitals_is_found_and_the_id_is_kept(model_path, tmp_path):
     assert "Risk" in values(table["figures"])
 
 
+def test_the_cell_of_an_unknown_category_is_marked(model_path, tmp_path):
+    path = write_csv(tmp_path / "rows.csv", [ROWS[0], ROWS[1] | {"region": "nroth"}])
+    assert [row["unknown"] for row in decided(path, in_force(model_path))["rows"]] == [[], [3]]
+
+
 def test_a_stake_that_the_model_does_not_read_is_a_field(model_path, tmp_path):
     rebuild(model_path, tmp_path / "model.onnx", review_price=5, stake_column="value")
     now = in_force(tmp_path / "model.onnx")
