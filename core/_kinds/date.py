@@ -46,6 +46,21 @@ _CLOCK = (
     f"|(?:0?[1-9]|1[0-2]){_SIXTY}{{1,2}} ?(?:{AM}|{PM}))"
 )
 _MONTHS_OF_LENGTH = {29: [2], 30: [4, 6, 9, 11], 31: [1, 3, 5, 7, 8, 10, 12]}
+_TIDYING = [
+    (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? |(?<=\d)(ST|ND|RD|TH)\b|(?<=[A-Z])\.", ""),
+    (r"(:\d\d(?: ?[AP]M)?)(?: [A-Z]{1,3}T\b|,\d+$|[-+]\d\d:\d\d:\d\d$)", r"\1"),  # zones, ,123
+    (r"^([A-Z]{3} \d+) (\d+:[\d:]+) (\d{4})$", r"\1 \3 \2"),  # Jan 31 14:05:00 2024
+    (r"^(\d\d?)([A-Z]{3})(\d{4})\b:?", r"\1 \2 \3 "),  # 31JAN2024:14:05:00
+    (r"^(\d{4})[年년] ?(\d+)[月월] ?(\d+)[日일]", r"\1-\2-\3 "),
+]
+
+
+def tidied(text: str) -> str:
+    """Without what the graph does not read and the value does not need, such as the weekday."""
+    text = " ".join(text.upper().split())
+    for pattern, replacement in _TIDYING:
+        text = re.sub(pattern, replacement, text)
+    return " ".join(text.split())
 
 
 @cache
@@ -127,10 +142,7 @@ class Date(Parsed):
     def respelt(self, text: str, decimal: str | None = None) -> str:
         if not 0 < len(text) < 100 or self.reads(text):
             return text
-        tidy = re.sub(
-            r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "", " ".join(text.lower().split())
-        )
-        tidy = re.sub(r"(?<=\d)(st|nd|rd|th)\b|(?<=[a-z])\.", "", tidy).upper()
+        tidy = tidied(text)
         orders = [order for order in (DAY_FIRST, MONTH_FIRST) if self.calendars[0] in order]
         either = orders[0] if orders else DAY_FIRST + MONTH_FIRST
         calendars = [*self.calendars, *_PLAIN, *either]

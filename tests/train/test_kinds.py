@@ -124,3 +124,93 @@ def test_a_frames_types_give_roles():
     frame["at"] = pd.date_range("2024-01-01", periods=N, freq="7h", tz="Europe/Paris")
     card = prepare(frame, Options(target="y")).card
     assert [kind_of(card, name) for name in ("shop", "at")] == ["category", "date"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda i: f"{DRAWS[i] // 3 + 1}{'ABC'[DRAWS[i] % 3]}",
+        lambda i: f"{DRAWS[i]}{['th', 'st', 'nd', 'rd'][DRAWS[i] % 4]}",
+        lambda i: f"{2000 + i % 13}-{i % 13 + 1:02}",
+    ],
+)
+def test_seats_floors_and_seasons_are_categories(prepared, make, caplog):
+    assert prepared(make).card.known_categories["x"] and "'x'" not in caplog.text
+
+
+@pytest.mark.parametrize("spellings", [("{} MB", "{} GB"), ("${}.5K", "${}.5M")])
+def test_amounts_that_cannot_be_read_as_one_are_categories_if_they_recur(
+    prepared, spellings, caplog
+):
+    card = prepared(lambda i: spellings[i % 2].format(DRAWS[i])).card
+    assert kind_of(card, "x") == "category" and "'x' is read as categories" in caplog.text
+    assert "x" in prepared(lambda i: spellings[i % 2].format(i)).left_out
+
+
+@pytest.mark.parametrize(
+    ("make", "notice"),
+    [
+        (lambda i: f"€{i + 1}.200", "could group thousands"),
+        (lambda i: f"{day(i * 70 - 30_000):%d/%m/%y}", "lie years ahead"),
+        (lambda i: f"{day(i):%y-%m-%d}", "lie years ahead"),
+    ],
+)
+def test_a_doubtful_reading_is_never_silent(prepared, make, notice, caplog):
+    prepared(make)
+    assert notice in caplog.text
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["%m/%d/%Y 10:05 AM EST"],
+        ["%Y-%m-%d 10:05:00,123", "%Y-%m-%d 10:05:00 CEST", "%Y-%m-%d 10:05:00+00:19:32"],
+        ["%a %b %d 10:05:00 %Y"],
+        ["%d%b%Y:10:05:00"],
+        ["%Y年%m月%d日 10:05"],
+        ["%Y-%m-%d 10:05", "%Y-%m-%d 10:05", "%d/%m/%Y 10:05"],
+    ],
+)
+def test_timestamps_are_read_as_programs_write_them(prepared, spellings):
+    found = prepared(lambda i: f"{day(i):{spellings[i % len(spellings)]}}")
+    days, _, _, seconds = column_of(found.card, "x").parts(found.sample.categories[:, 0])
+    assert days.tolist() == list(range(19358, 19358 + N)) and set(seconds) == {36300}
+
+
+def test_a_date_after_training_is_in_the_last_period_also_before_1970(prepared):
+    (parts,) = prepared(lambda i: day(i % 3 - 30_000)).encoding.encoders
+    last, later = parts.encode(np.array([str(day(2 - 30_000)), "1969-01-01"], object)).numbers[-1]
+    assert last == later
+
+
+@pytest.mark.parametrize("spelling", ["{} months", "{}:30", "a claim of the kind {}"])
+def test_without_strings_cells_that_recur_are_categories(prepared, spelling):
+    def make(i):
+        return spelling.format(i % 12)
+
+    for options in {}, {"like": prepared(make).card}:
+        assert len(prepared(make, numeric_only=True, **options).card.known_categories["x"]) == 12
+    assert "cannot read a date" in prepared(day, numeric_only=True).left_out["x"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "other"),
+    [
+        ("iade k\u0131r\u0131k", "İADE KIRIK"),
+        ("İade KIRIK k\u0131sa", "iade k\u0131r\u0131k KISA"),
+        ("δέμα λάθος", "ΔΕΜΑ ΛΑΘΟΣ"),
+        ("«Заказ» потерян", "заказ ПОТЕРЯН"),
+        ("أين الطلب\u061f", "أين الطلب"),
+    ],
+)
+def test_a_word_is_one_word_in_the_capitals_and_marks_of_its_language(prepared, typed, other):
+    (words,) = prepared(lambda i: typed, text=["x"]).encoding.encoders
+    first, second = words.encode(np.array([typed, other], object)).terms[0].toarray()
+    assert first.tolist() == second.tolist()
+
+
+def test_a_text_without_a_frequent_word_is_named(prepared, caplog):
+    prepared(lambda i: f"a{i} b{i}", text=["x"])
+    assert "No word of 'x' is in 5 rows" in caplog.text
+    with pytest.raises(InputError, match="only text to learn from"):
+        prepared(lambda i: f"a{i} b{i}", text=["x"], ignore=["z"])

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from demur._card import Card, Kind
 from demur._errors import InputError, listed, notices, quoted
 from demur._kinds import is_raw_text
+from demur._kinds.date import CLOCK
 from demur._scored import find_scored
 from demur._table.table import Table, find_columns, fold
-from demur.train._kinds import KINDS, date
+from demur.train._kinds import KINDS, category, date
 from demur.train._kinds.base import Evidence, Role, left_out
 from demur.train._options import ROLES, Options
 
@@ -53,7 +54,9 @@ def assign_roles(table: Table, options: Options) -> Roles:
             roles.add(name, left_out("ignored"))
         elif not column.stated and earlier is not None:
             why_not = reserved.get(at, "not in the earlier model")
-            roles.add(*earlier.get(at, (name, left_out(why_not))))
+            name, role = earlier.get(at, (name, left_out(why_not)))
+            roles.add(name, _readable(role, column, options))
+            inferred += [name] * (role.input is not None and name in roles.left_out)
         elif not column.stated and at in reserved:
             roles.add(name, _reserved_role(column, reserved[at], options))
         else:
@@ -79,12 +82,22 @@ def _recognised(column: Evidence, options: Options) -> Role:
     if not column.stated and is_declared and not column.is_constant:
         return Role("categories")
     role = next(role for kind in KINDS if (role := kind.recognise(column)))
+    return _readable(role, column, options)
+
+
+def _readable(role: Role, column: Evidence, options: Options) -> Role:
+    """Where the model cannot read a kind, cells that recur are still categories."""
     name = role.kind.name if role.kind else None
     if options.numeric_only and name is not None:
-        return left_out(f"--numeric-only cannot read a {name}")
-    if options.preset == "paper" and name == "text":
-        return left_out("the paper's network cannot read text")
-    return role
+        why_not = f"--numeric-only cannot read a {name}"
+    elif options.preset == "paper" and name == "text":
+        why_not = "the paper's network cannot read text"
+    else:
+        return role
+    # Later rows bring new dates, unless those are times of day.
+    is_dated = name == "date" and role.kind is not None and role.kind.spelling != CLOCK
+    recur = not column.stated and not is_dated and category.recognise(column).input
+    return Role("categories") if recur else left_out(why_not)
 
 
 def _stated(table: Table, at_target: int, columns: Mapping[str, Sequence[str]]) -> dict[int, str]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import combinations, islice
 from typing import ClassVar
 
@@ -23,13 +24,14 @@ from demur._kinds.date import (
     SECONDS_A_DAY,
     Date,
     fits,
+    tidied,
 )
 from demur.train._kinds.base import MOSTLY, Derived, Encoder, Evidence, Material, Role, left_out
 from demur.train._kinds.levels import Levels, learn_levels
 
 SWAPPED = dict(zip(DAY_FIRST + MONTH_FIRST, MONTH_FIRST + DAY_FIRST, strict=True))
 
-_MAYBE = re.compile(r"(?=.{4,50}$)(\d{8}$|.*\d[-/.:]\d|.*[A-Za-z]{3}.*\d\d)")
+_MAYBE = re.compile(r"(?=.{4,50}$)(\d{8}$|.*\d[-/.:年년] ?\d|.*[A-Za-z]{3}.*\d\d)")
 _MAX_PLACEHOLDERS = 3  # such as "open" or 9999-12-31, which may fill any share of a column
 _N_PERIODS = 24
 _MAX_GAPS = 28
@@ -50,7 +52,7 @@ def recognise(column: Evidence) -> Role | None:
     if column.is_constant and not column.stated:
         return left_out("constant")
     if len(candidates) > 1:
-        example = next(text for text in column.counts if candidates[0].reads(text))
+        example = next(t for t in column.counts if fits(tidied(t), candidates[0].calendars[0]))
         why = f"dates such as {quoted(example)} need --day-first or --month-first"
         if column.stated:
             raise InputError(f"the column {quoted(column.name)} is ambiguous: {why}.")
@@ -64,6 +66,14 @@ def recognise(column: Evidence) -> Role | None:
             column.place_of(stray),
             quoted(stray),
         )
+    if "%y" in date.kind.spelling:
+        days = date.parts(np.array([date.respelt(text) for text in column.sample], object))[0]
+        if (days > datetime.now().timestamp() / SECONDS_A_DAY + 2 * 365).any():
+            notices.warning(
+                "Some dates in %s lie years ahead, since a year of two digits is taken to come "
+                "last and to be from 1969 to 2068. If that is wrong, write it with four.",
+                quoted(column.name),
+            )
     return Role("categories", date.kind)
 
 
@@ -73,20 +83,21 @@ def spellings(column: Evidence) -> list[Date]:
     if pa.types.is_floating(column.cells.type) and not np.nanmin(column.numbers, initial=1e8) > 1e7:
         return []
     sample = column.sample
-    maybe = [text for text in sample if _MAYBE.match(text)]
+    maybe = [tidied(text) for text in sample if _MAYBE.match(text)]
     if len(maybe) <= (0 if is_stated else len(sample) / 2):
         return []
     # 1.2020 is a month only if the user says so, and 20240131 a date only among its like.
     calendars = [each for each in CALENDARS if is_stated or each != "%m.%Y"]
-    calendar = max(calendars, key=lambda each: sum(fits(text, each) for text in maybe[:100]))
+    # ISO is read beside any calendar, as when a spreadsheet has converted only some cells.
+    others = [text for text in maybe if not fits(text, ISO)]
+    telling = others if len(others) > (1 - MOSTLY) * len(maybe) else maybe
+    calendar = max(calendars, key=lambda each: sum(fits(text, each) for text in telling[:100]))
     if not any(fits(text, calendar) for text in maybe):
-        if not any(fits(_date(column, ISO).respelt(text), ISO) for text in maybe[:20]):
-            return []
-        calendar = ISO
+        return []
     candidates = [_date(column, each) for each in _orders(column, calendar)]
     n_strays = sum(not any(d.reads(d.respelt(text)) for d in candidates) for text in sample)
-    allowed = 0 if calendar in (COMPACT, "%Y-%m") else _MAX_PLACEHOLDERS * (len(sample) > 10)
-    is_date = n_strays <= max(allowed, (1 - MOSTLY) * len(sample) * (calendar != COMPACT))
+    allowed = max(_MAX_PLACEHOLDERS * (len(sample) > 10), (1 - MOSTLY) * len(sample))
+    is_date = n_strays <= allowed * (calendar not in (COMPACT, "%Y-%m"))  # 2012-13 is a season
     return candidates if is_date or is_stated else []
 
 
@@ -95,10 +106,8 @@ def _orders(column: Evidence, calendar: str) -> list[str]:
     if calendar not in SWAPPED:
         return [calendar]
     orders = [calendar, SWAPPED[calendar]]
-    n_only = [
-        sum(fits(text, each) and not fits(text, SWAPPED[each]) for text in column.counts)
-        for each in orders
-    ]
+    texts = [text if fits(text, calendar) else tidied(text[:100]) for text in column.counts]
+    n_only = [sum(fits(t, each) and not fits(t, SWAPPED[each]) for t in texts) for each in orders]
     if max(n_only) > 20 * min(n_only):
         return [orders[n_only.index(max(n_only))]]
     return [each for each in orders if column.day_first in (None, each in DAY_FIRST)]
@@ -185,8 +194,9 @@ def fit(material: Material) -> list[Encoder]:
         day, ends, days = np.floor(when), np.empty(0), None
         if column.has_days and not material.for_later and not np.isnan(day).all():
             ends = np.nanquantile(day, np.arange(1, _N_PERIODS) / _N_PERIODS, method="lower")
+            ends = np.unique(ends[ends < np.nanmax(day)])
             days = learn_levels(day, material.labels[material.once], named=False)
-        encoders.append(DateParts(column, np.unique(ends[ends < np.nanmax([*day, 0])]), days))
+        encoders.append(DateParts(column, ends, days))
     for (start, earlier), (end, later) in islice(combinations(dates, 2), _MAX_GAPS):
         gaps = (later - earlier)[~np.isnan(later - earlier)]
         if start.has_days == end.has_days and len(gaps) and gaps.min() < gaps.max():

@@ -12,17 +12,20 @@ from demur._card import Familiar, Kind
 from demur._errors import InputError, listed, notices, quoted
 from demur._kinds.base import Cells
 from demur._kinds.quantity import Quantity
+from demur.train._kinds import category
 from demur.train._kinds.base import MOSTLY, Derived, Encoder, Evidence, Material, Role, left_out
 from demur.train._kinds.levels import Levels, learn_levels
 
 _CURRENCY = (
-    r"[A-Z]{0,2}\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN|BRL|MXN|ZAR"
+    r"[A-Z]{0,2}\$|[€£¥₹₩₽₺]|Rs\.?|"
+    "USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN|BRL|MXN|ZAR"
 )
-_UNIT = r"[%‰]|°?[^\W\d_]{1,12}(?:/[^\W\d_]{1,6})?[²³]?\.?|°"
+_UNIT = r"[%‰]|sq\.? (?:ft|m)\.?|°?[^\W\d_]{1,12}(?:/[^\W\d_]{1,6})?[²³]?\.?|°"
 _SHAPE = re.compile(
     rf"[-+\u2212(]?(?:(?P<before>{_CURRENCY})\s?)?[-+\u2212(]?(?P<digits>[.,]?\d(?:[\d.,'\s]*\d)?)"
     rf"(?:\s?(?P<after>{_CURRENCY}|{_UNIT}))?(?P<sign>[-)])?"
 )
+_ENDING = re.compile(r"\d+([A-Z]|st|nd|rd|th)?")  # a seat, a flat or a floor
 _MAX_LEVELS = 20
 
 
@@ -41,6 +44,8 @@ def recognise(column: Evidence) -> Role | None:
         return None  # mostly digits: codes, or typing errors
 
     if len(set(map(_stem, spellings))) > 1 or (not is_money and units[""] > units.total() / 10):
+        if not column.stated and all(map(_ENDING.fullmatch, column.sample)):
+            return None
         seen = listed([unit or "none" for unit in units], 4)
         return _unusable(column, f"numbers in mixed units, {seen}: convert them to one")
     if not column.has_strings and not np.isinf(column.numbers).any():
@@ -69,11 +74,13 @@ def _are_padded(column: Evidence) -> bool:
 
 
 def _unusable(column: Evidence, why: str) -> Role | None:
-    """A few different cells still make categories."""
+    """Cells that recur still make categories."""
     if column.stated:
         raise InputError(f"the column {quoted(column.name)} holds {why}.")
-    if len(column.counts) > max(_MAX_LEVELS, column.n_filled / 10):
-        return left_out(why)
+    if len(column.counts) > _MAX_LEVELS:
+        if category.recognise(column).input is None:
+            return left_out(why)
+        notices.warning("%s is read as categories, since it holds %s.", quoted(column.name), why)
     return Role("categories")
 
 
@@ -88,14 +95,22 @@ def _with_decimal_mark(column: Evidence, spelling: str) -> Role | None:
         reader = Quantity(column.name, kind, [], Familiar())
         strays[mark] = [t for t in column.counts if not reader.reads(t.replace("'", " "))]
     mark = min(strays, key=lambda mark: len(strays[mark]))
-    if not stated and strays["."] == strays[","] and spelling not in ("$", "£"):
-        marks = {each for each in ".," if any(each in text for text in column.counts)}
+    if strays[mark] and len(column.counts) <= _MAX_LEVELS and not column.stated:
+        return None
+    if len(strays[mark]) > len(column.counts) / 2:
+        return _unusable(column, f"cells such as {quoted(strays[mark][0])}: write plain numbers")
+    if not stated and strays["."] == strays[","]:
+        marks = {found for text in column.counts for found in re.findall(r"\d([.,])\d", text)}
         is_usual = not dialect or (dialect.decimal == "." and not dialect.decimal_is_doubtful)
-        if "," in marks or ("." in marks and not is_usual):
+        if spelling not in ("$", "£") and ("," in marks or (marks and not is_usual)):
             return _unusable(column, "numbers such as 1,234: name the decimal mark with --decimal")
+        if "." in marks and re.match(_CURRENCY, spelling):
+            notices.warning(
+                "In %s, each '.' could group thousands. It was read as a decimal mark; --decimal "
+                "settles it.",
+                quoted(column.name),
+            )
     if strays[mark]:
-        if len(column.counts) <= _MAX_LEVELS and not column.stated:
-            return None
         notices.warning(
             "%s: %s is not a number like the others, so such cells count as missing.",
             column.place_of(strays[mark][0]),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from demur._card import Kind
-from demur._errors import notices, quoted
+from demur._errors import InputError, notices, quoted
 from demur._kinds.base import Cells
 from demur._kinds.text import Text, chunks_of, words_of
 from demur.train._kinds.base import Derived, Encoder, Evidence, Material, Role, left_out
@@ -24,6 +24,9 @@ _MAX_TERMS = 100_000
 _MAX_WEIGHTS = 3_000_000  # terms times classes, over all columns
 _MIN_WORDY_CATEGORIES = 30
 _FRAGMENT_LENGTHS = (3, 4, 5)
+_RARE_MARKS = "«»„\u061f\u061b"  # no separators, but a word is the same with them around it
+_TURKISH_LOWER, _TURKISH_UPPER = str.maketrans("Iİ", "\u0131i"), str.maketrans("i", "İ")
+_GREEK_CAPITALS = {ord(letter): unicodedata.normalize("NFD", letter)[0] for letter in "ΆΈΉΊΌΎΏ"}
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters, in runs longer than a word.
 _UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{7}")
 
@@ -122,13 +125,25 @@ def fit(material: Material) -> list[Encoder]:
     for column, cells in wordy:
         if words := _learn(column.name, cells, n_terms, is_counted=isinstance(column, Text)):
             encoders.append(words)
+        elif isinstance(column, Text):
+            notices.warning(
+                "No word of %s is in %d rows, so it is of no use.", quoted(column.name), MIN_ROWS
+            )
+    if not encoders and all(isinstance(column, Text) for column, _ in material.columns):
+        raise InputError(
+            f"there is only text to learn from, and none of its words is in {MIN_ROWS} rows. Add "
+            "rows, or give a column whose cells recur to --categorical."
+        )
     return encoders
 
 
 def _learn(name: str, cells: Cells, n_terms: int, *, is_counted: bool) -> Words | None:
     typed, form, row = _tokens(cells)
     ids: dict[str, int] = {}
-    folded = (unicodedata.normalize("NFC", text).lower() for text in typed)
+    is_turkish = sum("\u0131" in text for text in typed) > len(typed) / 50
+    lower, upper = (_TURKISH_LOWER, _TURKISH_UPPER) if is_turkish else ({}, {})
+    folded = (unicodedata.normalize("NFC", text).translate(lower).lower() for text in typed)
+    folded = (text.strip(_RARE_MARKS) or text for text in folded)
     word_of_form = np.array([ids.setdefault(text, len(ids)) for text in folded], np.int64)
     kept = _commonest(word_of_form[form], row, min(_MAX_WORDS, n_terms * 2 // 3))
     if not len(kept):
@@ -136,16 +151,23 @@ def _learn(name: str, cells: Cells, n_terms: int, *, is_counted: bool) -> Words 
     term = np.full(len(ids), -1)
     term[kept] = np.arange(len(kept))
     words = np.array(list(ids), object)[kept].tolist()
+    cases = [_cases(word, upper) for word in words]
     forms = {
-        unicodedata.normalize(accents, case(word)): at
-        for case in (str.upper, str.capitalize, str.lower)
+        unicodedata.normalize(accents, cased[case]): at
+        for case in range(len(cases[0]))
         for accents in ("NFD", "NFC")
-        for at, word in enumerate(words)
+        for at, cased in enumerate(cases)
     }
     forms |= {t: at for t, at in zip(typed, term[word_of_form].tolist(), strict=True) if at >= 0}
     word = term[word_of_form][form]
     pairs = _commonest(*_pairs(word[word >= 0], row[word >= 0], len(words)), n_terms - len(words))
     return Words([name], words, forms, np.sort(pairs), is_counted)
+
+
+def _cases(word: str, upper: dict[int, int]) -> list[str]:
+    """The ways to type a word. A later one wins where two words share it."""
+    capitals, first = word.translate(upper).upper(), word[0].translate(upper) + word[1:]
+    return [capitals.translate(_GREEK_CAPITALS), capitals, first.capitalize(), word]
 
 
 def _tokens(cells: Cells) -> tuple[list[str], Indices, NDArray[Any]]:
