@@ -77,7 +77,9 @@ def measure(data: Path, log: str, folder: Path) -> dict[str, str]:
             "trace": command("review", "trace", log, "C0400000", times=3),
             "the next case: claim, answer, count": seconds(next_case, 9),
             "monitor": command("monitor", log, "--max-error", 0.05),
-            "queue, every open case": command("review", "queue", log, "-o", queue),
+            "queue --limit 100000": command(
+                "review", "queue", log, "-o", queue, "--limit", 100_000
+            ),
         }
     return {
         "decisions, and open cases": f"{status.decisions:,} and {status.backlog:,}",
@@ -96,8 +98,8 @@ def main(data: Path, *stores: str) -> None:
             if store == "postgresql":
                 log = stack.enter_context(Postgres(durable=True)).new_database()
             table[store] = measure(data, log, folder)
-    frame = pd.DataFrame(table).rename_axis("work")
-    frame.to_csv(results)
+        frame = pd.DataFrame(table).rename_axis("work")
+        frame.to_csv(results)
     print_table(frame)
 
 

@@ -108,7 +108,8 @@ class SQLite:
 
 
 class PostgreSQL:
-    EACH_OF_JSON = "SELECT unnest(CAST(translate(:numbers, '[]', '{}') AS bigint[]))"
+    # The inner SELECT hides how many there are, so that the planner looks each one up.
+    EACH_OF_JSON = "SELECT unnest((SELECT CAST(translate(:numbers, '[]', '{}') AS bigint[])))"
 
     def __init__(self, location: str, patience: float) -> None:
         url = _parse_url(location)
@@ -143,6 +144,8 @@ class PostgreSQL:
             "BEGIN ISOLATION LEVEL READ COMMITTED;"
             f"SET LOCAL lock_timeout = {self._patience_ms};"
             "SET LOCAL idle_in_transaction_session_timeout = 20000;"
+            # Until a new table has statistics, the planner would read all of it at each commit.
+            "SET LOCAL enable_seqscan = off; SET LOCAL jit = off;"
             f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
         )
 
