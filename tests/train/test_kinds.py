@@ -41,6 +41,8 @@ def prepared(tmp_path):
         (lambda i: f"({i * 3})" if i % 2 else i * 3, "(450)", -450),
         (lambda i: f"{i}.{i:03},50 €", "1.200,5 €", 1200.5),
         (lambda i: f"{i - 20} °C", "\u22124 °C", -4),
+        (lambda i: f"Rs. {i * 1000 + 200:,}", "Rs. 1,20,000", 120_000),
+        (lambda i: f"{i} sq ft", "850 sq ft", 850),
         (lambda i: f"USD {i}.25", "USD 3.5", 3.5),
     ],
 )

@@ -11,6 +11,8 @@ from demur._inputs import Inputs
 from demur._repeats import repeat_groups
 from demur.export import rebuild, to_onnx
 from demur.train import fit
+from demur.train._data.prepare import prepare
+from demur.train._options import Options
 
 
 def noise(n_rows, seed=0):
@@ -67,6 +69,14 @@ def test_a_weight_counts_as_that_many_rows_and_a_table_without_one_has_1(tmp_pat
     assert model.predict(noise(100, 2)).probabilities[:, 1].mean() == pytest.approx(0.8, abs=0.03)
     assert model.card.validation.error_rate == pytest.approx(0.2, abs=0.02)
     assert (model.card.numbers, model.card.class_prior) == (["a", "b"], pytest.approx([0.2, 0.8]))
+
+
+def test_groups_and_times_mean_the_same_in_each_of_several_tables(tmp_path):
+    history = [row | {"who": i % 10, "on": f"06/{i + 1}/2023"} for i, row in enumerate(noise(30))]
+    later = [row | {"who": f"{i}.0", "on": "12/01/2023"} for i, row in enumerate(noise(10, 1))]
+    tables = [write_csv(tmp_path / f"{n}.csv", each) for n, each in enumerate([history, later])]
+    assert len(set(prepare(tables, Options(target="y", group="who")).rows.groups)) == 10
+    assert set(prepare(tables, Options(target="y", time="on")).rows.times[30:40]) == {30}
 
 
 def test_like_keeps_the_target_roles_groups_prices_and_options(tmp_path, caplog):

@@ -95,8 +95,7 @@ class Labelled:
         if options.group is not None:
             groups = read_groups(tables, options.group)
         if options.time is not None:
-            when = [read_times(table, options.time, options.day_first) for table in tables]
-            times = np.unique(np.concatenate(when), return_inverse=True)[1]
+            times = read_times(tables, options.time, options.day_first)
         weights = None if options.weight is None else read_weights(tables, options.weight)
         return cls(inputs, labels, copies, joined_groups(groups, copies), times, weights)
 

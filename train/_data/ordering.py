@@ -12,7 +12,9 @@ from scipy.sparse.csgraph import connected_components
 from demur._errors import InputError, quoted
 from demur._kinds.base import distinct
 from demur._kinds.date import SECONDS_A_DAY
-from demur._table.cells import as_text
+from demur._table.arrays import from_texts
+from demur._table.cells import as_text, distinct_categories
+from demur._table.date_order import find_day_first
 from demur._table.number_columns import read_numbers
 from demur._table.table import Table, fold
 from demur.train._kinds import date
@@ -20,10 +22,14 @@ from demur.train._kinds.base import Evidence
 from demur.train._rows import Indices
 
 
+def _cells(tables: Sequence[Table], name: str) -> NDArray[np.object_]:
+    return np.concatenate([as_text(table.cells.column(table.find(name))) for table in tables])
+
+
 def read_groups(tables: Sequence[Table], name: str) -> Indices:
     """A number for each group. A row with an empty cell is a group of its own."""
-    cells = np.concatenate([as_text(table.cells.column(table.find(name))) for table in tables])
-    groups = np.where(cells == "", len(cells) + np.arange(len(cells)), distinct(cells)[1])
+    texts, indices = distinct_categories(from_texts(_cells(tables, name)))
+    groups = np.where((texts == "")[indices], len(texts) + np.arange(len(indices)), indices)
     return np.unique(groups, return_inverse=True)[1]
 
 
@@ -36,7 +42,15 @@ def joined_groups(first: Indices | None, second: Indices | None) -> Indices | No
     return connected_components(links, directed=False)[1][first].astype(np.int64)
 
 
-def read_times(table: Table, name: str, day_first: bool | None) -> NDArray[np.float64]:
+def read_times(tables: Sequence[Table], name: str, day_first: bool | None) -> Indices:
+    """Each row's rank in time. A table whose dates do not show their order follows the others."""
+    if day_first is None and len(tables) > 1:
+        day_first = find_day_first(set(_cells(tables, name)))
+    when = np.concatenate([_moments(table, name, day_first) for table in tables])
+    return np.unique(when, return_inverse=True)[1]
+
+
+def _moments(table: Table, name: str, day_first: bool | None) -> NDArray[np.float64]:
     """A number, or else the seconds since 1970."""
     column = Evidence(table, table.find(name), "date", day_first)
     candidates, cells = date.spellings(column), as_text(column.cells)

@@ -66,6 +66,12 @@ def recognise(column: Evidence) -> Role | None:
             column.place_of(stray),
             quoted(stray),
         )
+    if odd := next((t for t in column.sample if date.respelt(t) != t), None):
+        notices.info(
+            "demur respells dates such as %s. A program that runs the file by itself must pass "
+            "them like 2024-01-31 14:05.",
+            quoted(odd),
+        )
     if "%y" in date.kind.spelling:
         days = date.parts(np.array([date.respelt(text) for text in column.sample], object))[0]
         if (days > datetime.now().timestamp() / SECONDS_A_DAY + 2 * 365).any():

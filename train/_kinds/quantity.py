@@ -25,6 +25,7 @@ _SHAPE = re.compile(
     rf"[-+\u2212(]?(?:(?P<before>{_CURRENCY})\s?)?[-+\u2212(]?(?P<digits>[.,]?\d(?:[\d.,'\s]*\d)?)"
     rf"(?:\s?(?P<after>{_CURRENCY}|{_UNIT}))?(?P<sign>[-)])?"
 )
+_WITH_POINT = re.compile(r"(US)?\$|[£¥₹₩]|Rs\.?")  # where a comma groups thousands
 _ENDING = re.compile(r"\d+([A-Z]|st|nd|rd|th)?")  # a seat, a flat or a floor
 _MAX_LEVELS = 20
 
@@ -86,7 +87,7 @@ def _unusable(column: Evidence, why: str) -> Role | None:
 
 def _with_decimal_mark(column: Evidence, spelling: str) -> Role | None:
     """The column's own cells settle the mark. Where both marks read them all, as with 1,200, the
-    user's word does; or a dollar or pound sign; or a file that agrees with the cells."""
+    user's word does; or the currency; or a file that agrees with the cells."""
     dialect = column.table.dialect
     stated = dialect.decimal if dialect and dialect.decimal_is_stated else None
     strays = {}
@@ -102,7 +103,7 @@ def _with_decimal_mark(column: Evidence, spelling: str) -> Role | None:
     if not stated and strays["."] == strays[","]:
         marks = {found for text in column.counts for found in re.findall(r"\d([.,])\d", text)}
         is_usual = not dialect or (dialect.decimal == "." and not dialect.decimal_is_doubtful)
-        if spelling not in ("$", "£") and ("," in marks or (marks and not is_usual)):
+        if not _WITH_POINT.fullmatch(spelling) and ("," in marks or (marks and not is_usual)):
             return _unusable(column, "numbers such as 1,234: name the decimal mark with --decimal")
         if "." in marks and re.match(_CURRENCY, spelling):
             notices.warning(
