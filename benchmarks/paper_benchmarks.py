@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from paper_common import COLOURS, LOSSES, Trial, train
 
 from demur.train._objectives import OBJECTIVES
-from demur.train._paper.protocol import Settings, candidates_for
+from demur.train._paper.protocol import PaperSettings, candidates_for
 
 SETS = ("vehicle", "yeast", "satimage", "covtype", "letter")
 # One fixed test set of a few hundred rows would be mostly noise, so each trial draws its own.
@@ -51,7 +51,7 @@ def run(folder: Path, name: str, n_trials: int, log: Log) -> None:
         loss = LOSSES[method]
         trials = [Trial(numbers[split(seed)[0]], labels[split(seed)[0]], seed) for seed in seeds]
         candidates = candidates_for(OBJECTIVES[loss], len(classes), COSTS)
-        for trained in train(trials, loss, len(classes), candidates, Settings()):
+        for trained in train(trials, loss, len(classes), candidates, PaperSettings()):
             test = split(trained.trial.seed)[1]
             inputs = trained.trial.standardise(numbers[test])
             keys = {"dataset": name, "method": method, "trial": trained.trial.seed}

@@ -13,7 +13,7 @@ from demur.train._paper.preset import Standardiser
 from demur.train._paper.protocol import (
     VALIDATION_SHARE,
     Candidate,
-    Settings,
+    PaperSettings,
     choose,
     train_candidates,
 )
@@ -74,7 +74,7 @@ def train(
     loss: str,
     n_classes: int,
     candidates: list[Candidate],
-    settings: Settings,
+    settings: PaperSettings,
 ) -> Iterator[Trained]:
     """Candidates as many trials at a time as keep the hidden layer in the CPU's cache."""
     n_at_once = max(1, 2500 // (len(candidates) * settings.d_hidden))

@@ -20,7 +20,7 @@ from paper_common import COLOURS, LOSSES, Trial, train
 from scipy.special import softmax
 
 from demur.train._objectives import OBJECTIVES
-from demur.train._paper.protocol import Settings, candidates_for
+from demur.train._paper.protocol import PaperSettings, candidates_for
 
 N_CLASSES = 8
 VARIANCE = 0.2
@@ -73,7 +73,9 @@ def run(d_hidden: int, size: int, method: str, n_trials: int, log: Log) -> None:
         for each in candidates_for(OBJECTIVES[loss], N_CLASSES, COSTS)
         if not each.beta or each.beta in variants(method, each.cost).values()
     ]
-    for trained in train(trials, loss, N_CLASSES, candidates, Settings(d_hidden, n_epochs=100)):
+    for trained in train(
+        trials, loss, N_CLASSES, candidates, PaperSettings(d_hidden, n_epochs=100)
+    ):
         inputs = trained.trial.standardise(TEST)
         keys = unit | {"trial": trained.trial.seed}
         log.add(

@@ -12,7 +12,7 @@ from common import RESULTS, print_table
 from guarantee import LEVEL, POWER, A, B, true_coverage, true_error
 
 from demur._assess.guarantee import certified_cost, counts_of
-from demur._assess.rows import DecidedRows
+from demur._assess.rows import MeasuredRows
 from demur._assess.statistics import mean_interval
 from demur._cost import cost_for_budget, rejects
 
@@ -21,12 +21,12 @@ MAX_ERROR, MAX_REJECT, COST = 0.1, 0.01, 0.2
 SHARED = 0.9
 
 
-def calibration_set(rng: np.random.Generator, *, knows_groups: bool) -> DecidedRows:
+def calibration_set(rng: np.random.Generator, *, knows_groups: bool) -> MeasuredRows:
     groups = np.arange(N_GROUPS).repeat(rng.integers(1, 20, N_GROUPS))
     confidence = rng.beta(A, B, N_GROUPS).astype(np.float32)[groups]
     own, shared = rng.random(len(groups)), rng.random(N_GROUPS)[groups]
     wrong = np.where(rng.random(len(groups)) < SHARED, shared, own) > confidence**POWER
-    return DecidedRows(
+    return MeasuredRows(
         names=["right", "wrong"],
         actual=wrong,
         guess=np.zeros_like(wrong),

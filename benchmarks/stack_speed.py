@@ -16,10 +16,10 @@ from common import COSTS, RESULTS, print_table
 from torch import Tensor, nn
 
 from demur.train._objectives import OBJECTIVES
-from demur.train._paper.protocol import Candidate, Settings, candidates_for, train_candidates
+from demur.train._paper.protocol import Candidate, PaperSettings, candidates_for, train_candidates
 
 OBJECTIVE = OBJECTIVES["apc-logistic"]
-SETTINGS = Settings(n_epochs=5)
+SETTINGS = PaperSettings(n_epochs=5)
 N_ROWS = 1280
 N_TURNS = 5
 # The columns and classes of the paper's sets.

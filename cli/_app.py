@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from demur._errors import InputError, MissingExtraError, notices
+from demur._surface.errors import InputError, MissingExtraError, notices
 from demur.cli._printing import say, unless_gone
 
 # Each command, in the order of the help, and the module that has it under that name.

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from typer import Option
 
-from demur._errors import InputError, needs_extra, notices
+from demur._surface.errors import InputError, needs_extra, notices
 from demur.cli._app import build_app
 from demur.cli._demo_tables import read_rows, write_rows, write_tables
 

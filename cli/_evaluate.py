@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from demur._errors import notices
+from demur._surface.errors import notices
 from demur.cli._options import (
     DataFile,
     Decimal,
@@ -24,7 +24,7 @@ from demur.cli._options import (
 from demur.cli._printing import print_table, printable
 
 if TYPE_CHECKING:
-    from demur._assess.summary import Section
+    from demur._surface.assessing import Section
 
 Group = Annotated[
     str | None,
@@ -70,7 +70,7 @@ def evaluate(
     Example: demur evaluate model.onnx held-out.csv --by region --report report.html
     """
     import demur
-    from demur._assess.summary import evaluation_summary
+    from demur._surface.assessing import evaluation_summary
 
     csv = csv_format(delimiter, decimal, encoding, names, sheet)
     evaluation = demur.evaluate(

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from demur._errors import InputError, notices, quoted
+from demur._surface.errors import InputError, notices, quoted
 from demur.cli._inspect import print_card, print_rejector
 from demur.cli._options import (
     Cost,

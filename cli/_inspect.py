@@ -3,7 +3,7 @@
 import json
 import textwrap
 
-from demur._card import Card, kind_of
+from demur._surface.card import Card, kind_of
 from demur.cli._options import Json, ModelFile
 from demur.cli._printing import percent, print_outcomes, printable
 
@@ -28,7 +28,7 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
 
     Example: demur inspect model.onnx
     """
-    from demur._model import load
+    from demur._surface.running import load
 
     loaded = load(model)
     card = loaded.card
@@ -51,7 +51,7 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
 
 
 def print_policy(card: Card) -> None:
-    from demur._promises import policy_lines
+    from demur._surface.policy import policy_lines
 
     for heading, sentence in policy_lines(card).items():
         _field(heading, [sentence])

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from demur._errors import notices
+from demur._surface.errors import notices
 from demur.cli._options import Json
 from demur.cli._printing import print_table, printable
 from demur.cli._review import StoreLocation

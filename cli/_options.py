@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from demur._table.dialect import CsvFormat
+from demur import CsvFormat
 
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file that demur wrote.")]
 DataFile = Annotated[

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from demur._card import Outcome
+    from demur._surface.card import Outcome
 
 
 def printable(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from demur._errors import notices
+from demur._surface.errors import notices
 from demur.cli._options import Delimiter, Encoding, Json, Sheet, csv_format
 from demur.cli._printing import printable
 
@@ -138,7 +138,7 @@ def _file(output: str | None) -> str | None:
 
 
 def _told(decision: Any) -> Iterator[str]:
-    from demur._table.cells import cell_text
+    from demur._surface.tables import cell_text
 
     when = "{:%Y-%m-%d %H:%M:%S} UTC".format
     yield f"Decision {decision.decision_id}" + (f", case {decision.id}" if decision.id else "")

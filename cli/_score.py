@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from demur._errors import InputError, notices
+from demur._surface.errors import InputError, notices
 from demur.cli._options import (
     Cost,
     Decimal,

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from demur._errors import notices
-from demur._files import check_output, replacing
-from demur._losses import LINKS
+from demur._surface.card import LINKS
+from demur._surface.errors import check_output, notices, replacing
 from demur.cli._inspect import print_card, print_policy
 from demur.cli._options import (
     Cost,

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from demur._errors import notices
-from demur._files import check_output
+from demur._surface.errors import check_output, notices
 from demur.cli._evaluate import Group, print_summary
 from demur.cli._options import (
     DataFile,
@@ -72,7 +71,7 @@ def tune(
     Example: demur tune model.onnx held-out.csv --max-error 0.02 -o tuned.onnx
     """
     import demur
-    from demur._assess.summary import tuning_summary
+    from demur._surface.assessing import tuning_summary
 
     if output is not None:
         check_output(output, [data])

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammainc
 
 from demur._inputs import Inputs
 from demur._kinds.base import distinct
@@ -23,6 +22,8 @@ _MIN_ROWS_FOR_A_FACTOR = 10
 
 def repeat_groups(inputs: Inputs, labels: NDArray[Any]) -> Indices | None:
     """A number for each row, which only copies share. None if there are none."""
+    from scipy.special import gammainc  # which a bento lacks
+
     columns = [_numbered(column) for column in (*inputs.columns, labels)]
     pattern = _joined(columns, len(labels))
     _, first, counts = np.unique(pattern, return_index=True, return_counts=True)

@@ -1,6 +1,6 @@
 """demur as a scikit-learn classifier, and its risk as a scorer."""
 
-from demur._errors import needs_extra
+from demur._surface.errors import needs_extra
 
 with needs_extra("sklearn"):
     from demur.sklearn._classifier import RejectingClassifier

@@ -11,13 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_array, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from demur._cost import why_tied
-from demur._decisions import Decisions
-from demur._errors import InputError
-from demur._files import FilePath, replacing
-from demur._model import Model, runner_of
-from demur._table.cells import Vocabulary
-from demur.sklearn._labelled import Labelled
+from demur._surface.errors import FilePath, InputError, replacing
+from demur._surface.policy import why_tied
+from demur._surface.running import Decisions, Model, runner_of
+from demur._surface.tables import Vocabulary
+from demur.sklearn._labelled import LabelledArrays
 from demur.sklearn._own import wrap_estimator
 
 
@@ -59,7 +57,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """`X` is a frame, which may hold categories, text and dates, or an array."""
-        rows = Labelled.of(self._frame(X, reset=True, y=y), y, sample_weight)
+        rows = LabelledArrays.of(self._frame(X, reset=True, y=y), y, sample_weight)
         options, seed = {"cost": self.cost, **(self.options or {})}, self._seed()
         if self.estimator is None:
             self.classes_, self.model_ = rows.classes, self._trained(rows, seed, options)
@@ -72,7 +70,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         self._positions = {name: positions[name] for name in self.model_.card.classes}
         return self
 
-    def _trained(self, rows: Labelled, seed: int, options: dict[str, Any]) -> Model:
+    def _trained(self, rows: LabelledArrays, seed: int, options: dict[str, Any]) -> Model:
         from demur.train import fit
 
         table, weight = rows.table(), None

@@ -18,7 +18,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
-from demur._errors import InputError
+from demur._surface.errors import InputError
 from demur.export._graph import ML_DOMAIN, OPSET
 from demur.export._wrap.trial import own_choices
 from demur.sklearn._trees import MATRIX, category_levels, code_categories, library_of, route_missing

@@ -9,13 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from demur._errors import InputError, listed
-from demur._table.cells import cell_text
-from demur._table.table import fold
+from demur._surface.errors import InputError, listed
+from demur._surface.tables import cell_text, fold
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledArrays:
     """`classes` are in the labels' own type, and `indices` has each row's place among them."""
 
     frame: pd.DataFrame
@@ -25,7 +24,7 @@ class Labelled:
     weights: NDArray[np.float64] | None
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, y: ArrayLike, weights: ArrayLike | None) -> "Labelled":
+    def of(cls, frame: pd.DataFrame, y: ArrayLike, weights: ArrayLike | None) -> "LabelledArrays":
         labels = column_or_1d(y, warn=True)
         check_consistent_length(frame, labels)
         if pd.isna(labels).any():

@@ -11,20 +11,20 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from demur._cost import check_share
-from demur._errors import InputError
-from demur._model import Model
-from demur._table.cells import cell_text
+from demur._surface.errors import InputError
+from demur._surface.policy import check_share
+from demur._surface.running import Model
+from demur._surface.tables import cell_text
 from demur.export import wrap
 from demur.sklearn._convert import convert
-from demur.sklearn._labelled import Labelled
+from demur.sklearn._labelled import LabelledArrays
 from demur.sklearn._trees import library_of
 
 _CHECKED_ROWS = 500
 
 
 def wrap_estimator(
-    estimator: Any, X: Any, rows: Labelled, share: float, seed: int, options: dict[str, Any]
+    estimator: Any, X: Any, rows: LabelledArrays, share: float, seed: int, options: dict[str, Any]
 ) -> tuple[Any, NDArray[Any], Model]:
     """The fitted estimator, its classes, and the model that holds it."""
     if not hasattr(estimator, "__sklearn_tags__") or not is_classifier(estimator):
@@ -71,7 +71,7 @@ def _split(
     return np.sort(order[~calibrates]), np.sort(order[calibrates])
 
 
-def _fitted(estimator: Any, X: Any, rows: Labelled, at: NDArray[np.intp]) -> Any:
+def _fitted(estimator: Any, X: Any, rows: LabelledArrays, at: NDArray[np.intp]) -> Any:
     last, prefix = estimator, ""
     while isinstance(last, Pipeline):
         prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]

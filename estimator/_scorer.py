@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils import column_or_1d
 
-from demur._cost import DEFAULT_COST, check_cost, rejects
+from demur._surface.policy import DEFAULT_COST, check_cost, rejects
 from demur.sklearn._classifier import RejectingClassifier
 
 

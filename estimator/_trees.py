@@ -8,7 +8,7 @@ from onnx import ModelProto, TensorProto, helper
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from demur._table.cells import cell_text
+from demur._surface.tables import cell_text
 from demur.export._graph import ML_DOMAIN, Stage, import_ml_if_used
 from demur.export._wrap.source import prepend
 

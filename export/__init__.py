@@ -1,6 +1,6 @@
 """Writing model files: from training, from another demur file, or from a classifier of your own."""
 
-from demur._errors import needs_extra
+from demur._surface.errors import needs_extra
 
 with needs_extra("export"):
     from demur.export._rebuild import rebuild

@@ -4,16 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto
 
-from demur._card import Card
-from demur._cost import rejects
-from demur._decisions import REASONS
-from demur._errors import InputError, notices, quoted
-from demur._inputs import notice_absent, notice_unknown
-from demur._runner import Runner
-from demur._table.cells import Vocabulary, as_text
-from demur._table.dialect import CsvFormat
-from demur._table.sources import Data, read_table
-from demur._table.table import fold
+from demur._surface.card import Card
+from demur._surface.errors import InputError, notices, quoted
+from demur._surface.policy import rejects
+from demur._surface.running import REASONS, Runner, notice_absent, notice_unknown
+from demur._surface.tables import CsvFormat, Data, Vocabulary, as_text, fold, read_table
 from demur.export._rejector import set_rejector
 
 Floats = NDArray[np.float64]

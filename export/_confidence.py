@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur._card import Card
+from demur._surface.card import Card
 from demur.export._graph import Stage
 
 _TINY = 1e-30

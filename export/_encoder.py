@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._card import Card
-from demur._kinds import is_raw_text
 from demur._kinds.number import SCALED_LIMIT
+from demur._surface.card import Card
+from demur._surface.columns import is_raw_text
 from demur.export._graph import OPSET, Stage
 from demur.export._interface import NUMBERS, codes, number_type, raw_numbers
 

@@ -1,6 +1,6 @@
 """The part of the rejector that looks at the raw row instead of its scores."""
 
-from demur._card import Card
+from demur._surface.card import Card
 from demur.export._graph import Stage
 from demur.export._interface import raw_numbers
 from demur.export._kinds import GUARDS

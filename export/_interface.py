@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
-from demur._card import Card
-from demur._kinds import columns_of
 from demur._kinds.category import FIRST_KNOWN, MISSING, UNKNOWN, Category
+from demur._surface.card import Card
+from demur._surface.columns import columns_of
 from demur.export._graph import Stage
 
 NUMBERS = "demur.numbers"

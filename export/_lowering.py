@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from demur._card import Card
-from demur._kinds import is_raw_text
-from demur._runner import open_session
+from demur._surface.card import Card
+from demur._surface.columns import is_raw_text
+from demur._surface.running import open_session
 from demur.export._encoder import CODES
 from demur.export._graph import Stage, opset_of, prune
 

@@ -5,12 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from onnx import ModelProto, TensorProto, numpy_helper
 
-from demur._card import Card
-from demur._errors import InputError, listed, notices
-from demur._inputs import Inputs
-from demur._kinds import columns_of, is_raw_text
 from demur._kinds.number import Number
-from demur._runner import Runner
+from demur._surface.card import Card
+from demur._surface.columns import columns_of, is_raw_text
+from demur._surface.errors import InputError, listed, notices
+from demur._surface.running import Inputs, Runner
 from demur.export._encoder import CENTRE, ENCODER, SPREAD, encoder_stage, passing_stage
 from demur.export._graph import SCORES, Stage, opset_of, prune, remove_stage
 from demur.export._interface import table_inputs

@@ -2,11 +2,16 @@
 
 import numpy as np
 
-from demur._errors import InputError, quoted
-from demur._table.cells import Vocabulary, as_text, cell_text
-from demur._table.number_cells import as_numbers
-from demur._table.sources import Data, read_table
-from demur._table.table import find_columns
+from demur._surface.errors import InputError, quoted
+from demur._surface.tables import (
+    Data,
+    Vocabulary,
+    as_numbers,
+    as_text,
+    cell_text,
+    find_columns,
+    read_table,
+)
 from demur.export._prior import class_position
 
 

@@ -6,17 +6,21 @@ from typing import Any, Literal
 import numpy as np
 import onnx
 
-from demur._assess.results import Tuning
-from demur._card import Card, choose_reject_label
-from demur._cost import why_tied
-from demur._errors import InputError, check_choice, notices
-from demur._files import FilePath, check_output
-from demur._model import AnyModel, Model, Unsaved, runner_of
-from demur._money import as_run, at_threshold, priced
-from demur._promises import PROMISES, notice_void, why_void, without_promises
-from demur._runner import Runner
-from demur._table.dialect import CsvFormat
-from demur._table.sources import Data
+from demur import Tuning
+from demur._surface.card import Card, choose_reject_label
+from demur._surface.errors import FilePath, InputError, check_choice, check_output, notices
+from demur._surface.policy import (
+    PROMISES,
+    as_run,
+    at_threshold,
+    notice_void,
+    priced,
+    why_tied,
+    why_void,
+    without_promises,
+)
+from demur._surface.running import AnyModel, Model, Runner, Unsaved, runner_of
+from demur._surface.tables import CsvFormat, Data
 from demur.export._adaptation import adapted_prior
 from demur.export._numeric import make_numeric
 from demur.export._prices import read_prices

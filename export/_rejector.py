@@ -4,9 +4,8 @@ from functools import reduce
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-from demur._card import METADATA_KEY, Card, demur_version
-from demur._errors import InputError, listed
-from demur._outputs import OUTPUT_TYPES, outputs_of
+from demur._surface.card import METADATA_KEY, OUTPUT_TYPES, Card, demur_version, outputs_of
+from demur._surface.errors import InputError, listed
 from demur.export._confidence import add_best_guess
 from demur.export._graph import SCORES, Stage, import_ml_if_used, opset_of, remove_stage
 from demur.export._guard import infinite_input, unfamiliar_input

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import onnx
 
-from demur._checksum import CHECKSUM_KEY, with_checksum
-from demur._files import FilePath, replacing
-from demur._model import Model
-from demur._runner import Runner
+from demur._surface.card import CHECKSUM_KEY, with_checksum
+from demur._surface.errors import FilePath, replacing
+from demur._surface.running import Model, Runner
 
 
 def graph_of(runner: Runner) -> onnx.ModelProto:

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 
 import onnx
 
-from demur._files import FilePath, check_output, replacing
-from demur._model import Model
-from demur._runner import Runner
+from demur._surface.errors import FilePath, check_output, replacing
+from demur._surface.running import Model, Runner
 from demur.export._numeric import make_numeric
 from demur.export._saving import sealed
 

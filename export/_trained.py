@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from onnx import ModelProto, helper
 
-from demur._inputs import Inputs
-from demur._runner import Runner
+from demur._surface.running import Inputs, Runner
 from demur.export._encoder import CODES, MISSING, VALUES, encoder_stage, scaled
 from demur.export._graph import OPSET, SCORES, STRING_OPSET, Stage, prune
 from demur.export._interface import table_inputs

@@ -1,6 +1,6 @@
 """The loop around a model: the log of its decisions, their review, and the alarm."""
 
-from demur._errors import needs_extra
+from demur._surface.errors import needs_extra
 
 with needs_extra("review"):
     from demur.review._answers import Answered

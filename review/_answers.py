@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, ScalarSelect, delete, select
 
-from demur._errors import InputError, quoted
-from demur._table.cells import cell_text
+from demur._surface.errors import InputError, quoted
+from demur._surface.tables import cell_text
 from demur.review._cases import find, unknown_id
 from demur.review._classes import Classes
 from demur.review._schema import answers, decisions, holds, open_cases

@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from demur._card import Card
-from demur._errors import InputError, quoted
+from demur._surface.card import Card
+from demur._surface.errors import InputError, quoted
 from demur.review._ids import is_decision_id, lookup_key
 from demur.review._schema import decisions
 from demur.review._store import Store, in_lots, is_storable

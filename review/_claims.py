@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, insert, or_, select
 
-from demur._errors import InputError
+from demur._surface.errors import InputError
 from demur.review._answers import add_answers
 from demur.review._cases import Case, as_case, find_one
 from demur.review._classes import Classes

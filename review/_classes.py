@@ -4,9 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from demur._errors import InputError, listed, quoted, suggestion
-from demur._table.cells import PLAIN_NUMBER, cell_text
-from demur._table.table import fold
+from demur._surface.errors import InputError, listed, quoted, suggestion
+from demur._surface.tables import PLAIN_NUMBER, cell_text, fold
 
 
 class Classes:

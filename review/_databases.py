@@ -21,8 +21,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import ArgumentError, OperationalError
 
-from demur._errors import InputError, needs_extra
-from demur._files import FilePath, check_output
+from demur._surface.errors import FilePath, InputError, check_output, needs_extra
 
 Columns = Sequence[Sequence[Any]]
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
-from demur._card import Card, Profile
-from demur._inputs import Inputs
-from demur._profile import count_bins, measures
+from demur._surface.card import Card, Profile
+from demur._surface.columns import count_bins, measures
+from demur._surface.running import Inputs
 from demur.review._results import Drift
 from demur.review._schema import decisions
 from demur.review._store import in_lots

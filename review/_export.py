@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, func, select
 
-from demur._errors import InputError, notices
-from demur._files import FilePath
-from demur._table.arrays import from_numpy
-from demur._table.writing import write_rows
+from demur._surface.errors import FilePath, InputError, notices
+from demur._surface.tables import from_numpy, write_rows
 from demur.review._answers import standing_answer
 from demur.review._order import open_counts
 from demur.review._schema import answers, decisions, tallies

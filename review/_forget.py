@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete, func, select, update
 
-from demur._errors import InputError, notices
+from demur._surface.errors import InputError, notices
 from demur.review._cases import find, unknown_id
 from demur.review._schema import SECONDS_A_DAY, decisions, holds, open_cases, requests, tallies
 from demur.review._store import Location, Store, in_lots, opened

@@ -9,11 +9,10 @@ from typing import Any, Literal
 import numpy as np
 from sqlalchemy import Connection, Row, func, select
 
-from demur._card import Card
-from demur._cost import check_share
-from demur._errors import check_choice
-from demur._files import FilePath, check_output
-from demur._profile import learn_profile
+from demur._surface.card import Card
+from demur._surface.columns import learn_profile
+from demur._surface.errors import FilePath, check_choice, check_output
+from demur._surface.policy import check_share
 from demur.review._alarm import THRESHOLD, error_rate, evidence
 from demur.review._answers import standing_answer
 from demur.review._drift import drifted, sample_inputs

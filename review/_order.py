@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, Select, false, func, select, true
 
-from demur._card import Card
-from demur._decisions import Decisions
-from demur._money import expected_savings, review_cost
+from demur._surface.card import Card
+from demur._surface.policy import expected_savings, review_cost
+from demur._surface.running import Decisions
 from demur.review._schema import open_cases
 from demur.review._store import Store
 

@@ -7,13 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 from sqlalchemy import Connection
 
-from demur._errors import InputError, listed, notices
-from demur._files import FilePath
-from demur._table.cells import cell_text
-from demur._table.dialect import CsvFormat
-from demur._table.sources import Data, read_table
-from demur._table.table import Table
-from demur._table.writing import write_rows
+from demur._surface.errors import FilePath, InputError, listed, notices
+from demur._surface.tables import CsvFormat, Data, Table, cell_text, read_table, write_rows
 from demur.review._answers import Answered, record_answers, standing_answers
 from demur.review._cases import find
 from demur.review._classes import Classes

@@ -10,18 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
-from demur._card import Card
-from demur._decisions import Decisions
-from demur._errors import InputError, quoted
-from demur._inputs import Inputs
-from demur._money import read_stakes
-from demur._table.cells import cell_text
+from demur._surface.card import Card
+from demur._surface.errors import InputError, quoted
+from demur._surface.policy import read_stakes
+from demur._surface.running import Decisions, Inputs
+from demur._surface.tables import cell_text
 from demur.review._ids import decision_ids, is_drawn, random_lots, stable_lots
 from demur.review._order import savings
 from demur.review._store import check_storable, is_storable
 
 
-class Records(NamedTuple):
+class DecisionColumns(NamedTuple):
     """Decisions by column, in the order of the table's columns after `lookup_key`."""
 
     decision_id: list[str]
@@ -53,7 +52,7 @@ class Entry:
 
     model: str
     card: str
-    records: Records
+    records: DecisionColumns
     may_be_logged: bool = False
     repeatable: Repeatable | None = None
 
@@ -128,7 +127,7 @@ class Recorder:
         else:
             names = [case or at for case, at in zip(case_ids, positions, strict=True)]
             lots = stable_lots(names, map("{}\0{}\0{}".format, repeat(self._model), costs, rows))
-        records = Records(
+        records = DecisionColumns(
             decision_id=decision_ids(lots),
             case_id=case_ids,
             cost=costs,

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from demur._files import FilePath, replacing
+from demur._surface.errors import FilePath, replacing
 from demur.review import _wording
 from demur.review._results import ModelStatus, Monitoring
 

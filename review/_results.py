@@ -5,24 +5,24 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from demur._notebook import as_html
+from demur._surface.errors import as_html
 
 
-class Result(BaseModel):
+class LogResult(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def _repr_html_(self) -> str:
         return as_html(type(self).__name__, self.model_dump())
 
 
-class Drift(Result):
+class Drift(LogResult):
     """`score` is the population stability index. It is large from about 0.25."""
 
     column: str
     score: float
 
 
-class Figures(Result):
+class LogFigures(LogResult):
     """Of some decisions of one model.
 
     Attributes:
@@ -45,13 +45,13 @@ class Figures(Result):
     drifted: list[Drift]
 
 
-class PeriodStatus(Figures):
+class PeriodStatus(LogFigures):
     """The decisions of the day, week or month that begins on `start`, in UTC."""
 
     start: date
 
 
-class ModelStatus(Figures):
+class ModelStatus(LogFigures):
     """All decisions of one model. `drifted` is that of its latest period.
 
     Attributes:
@@ -71,7 +71,7 @@ class ModelStatus(Figures):
     periods: list[PeriodStatus]
 
 
-class Monitoring(Result):
+class Monitoring(LogResult):
     """`alarm` says that a model in use has broken its promise. Models are in order of first use."""
 
     alarm: bool

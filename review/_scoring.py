@@ -6,15 +6,11 @@ import tempfile
 from pathlib import Path
 from typing import Any, Self
 
-from demur._card import Card
-from demur._decisions import Decisions
-from demur._errors import InputError
-from demur._files import FilePath, open_input
-from demur._inputs import Inputs
-from demur._money import read_stakes
-from demur._table.folders import DataSet
-from demur._table.sources import Data, is_path
-from demur._table.table import Table
+from demur._surface.card import Card
+from demur._surface.errors import FilePath, InputError, open_input
+from demur._surface.policy import read_stakes
+from demur._surface.running import Decisions, Inputs
+from demur._surface.tables import Data, DataSet, Table, is_path
 from demur.review._cases import find
 from demur.review._recorder import Entry, Recorder, json_rows
 from demur.review._store import Store

@@ -10,12 +10,8 @@ from numpy.typing import NDArray
 from pydantic_core import from_json
 from sqlalchemy import Connection, Row, select
 
-from demur._errors import notices, quoted
-from demur._files import FilePath
-from demur._table.arrays import from_numpy, from_texts, whole
-from demur._table.cells import cell_text
-from demur._table.table import fold
-from demur._table.writing import check_table_output
+from demur._surface.errors import FilePath, notices, quoted
+from demur._surface.tables import cell_text, check_table_output, fold, from_numpy, from_texts, whole
 from demur.review._schema import decisions
 from demur.review._store import Store, in_lots
 

@@ -8,9 +8,8 @@ from typing import Any, Self, TypeAlias, TypeVar
 from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, select, text
 from sqlalchemy.exc import DBAPIError
 
-from demur._card import Card, parse_card
-from demur._errors import InputError, quoted
-from demur._files import FilePath
+from demur._surface.card import Card, parse_card
+from demur._surface.errors import FilePath, InputError, quoted
 from demur.review._databases import Columns, database_at
 from demur.review._migrations import latest_version, migrate, stored_version
 from demur.review._schema import models

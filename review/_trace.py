@@ -7,12 +7,12 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from demur.review._cases import Fields, as_case, find_one
-from demur.review._results import Result
+from demur.review._results import LogResult
 from demur.review._schema import answers, open_cases
 from demur.review._store import Location, Store, opened
 
 
-class LoggedAnswer(Result):
+class LoggedAnswer(LogResult):
     """An `answer` of None withdraws the one before."""
 
     time: datetime
@@ -20,7 +20,7 @@ class LoggedAnswer(Result):
     by: str
 
 
-class LoggedDecision(Result):
+class LoggedDecision(LogResult):
     """A decision under the names of a scored file, and what became of it.
 
     Attributes:
@@ -54,7 +54,7 @@ class LoggedDecision(Result):
     forgotten: datetime | None
 
 
-class Trace(Result):
+class Trace(LogResult):
     """Oldest first. A case that was decided again, as by a new model, has several."""
 
     decisions: list[LoggedDecision]

@@ -1,8 +1,8 @@
 """The monitor's figures in words, which the command and the report share."""
 
-from demur._errors import quoted
+from demur._surface.errors import quoted
 from demur.review._alarm import THRESHOLD
-from demur.review._results import Figures, ModelStatus
+from demur.review._results import LogFigures, ModelStatus
 
 
 def header(period: str) -> list[str]:
@@ -16,7 +16,7 @@ def rows(model: ModelStatus) -> list[list[str]]:
     return lines if len(lines) == 1 else [*lines, ["all", *_cells(model)]]
 
 
-def _cells(figures: Figures) -> list[str]:
+def _cells(figures: LogFigures) -> list[str]:
     interval = figures.accepted_error_interval
     return [
         f"{figures.decisions:,}",

@@ -10,14 +10,14 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
-from demur._errors import InputError, quoted
+from demur._surface.errors import InputError, quoted
 from demur.review._ids import lookup_key
 from demur.review._order import rank
-from demur.review._recorder import Entry, Records, Repeatable
+from demur.review._recorder import DecisionColumns, Entry, Repeatable
 from demur.review._schema import SECONDS_A_DAY, decisions, models, open_cases, requests, tallies
 from demur.review._store import Store, in_lots, next_serial
 
-Outcome = bytes | InputError | None
+Appended = bytes | InputError | None
 
 _REQUESTS = select(requests.c.key, requests.c.fingerprint, requests.c.response).where(
     requests.c.key.in_(bindparam("keys"))
@@ -33,14 +33,14 @@ _ADD_TO_TALLY = (
 )
 
 
-def append(store: Store, entries: Sequence[Entry]) -> list[Outcome]:
+def append(store: Store, entries: Sequence[Entry]) -> list[Appended]:
     """Commit the entries in one transaction.
 
     Returns:
         For each entry, None if it is now in the log. For one whose key was used before, the
         response that was given then, or the reason why that cannot be given again.
     """
-    outcomes: list[Outcome] = []
+    outcomes: list[Appended] = []
     by_model = defaultdict(list)
     with store.writing() as connection:
         seen = _earlier_requests(connection, entries)
@@ -61,13 +61,13 @@ def append(store: Store, entries: Sequence[Entry]) -> list[Outcome]:
 def _insert(store: Store, connection: Connection, entries: list[Entry]) -> None:
     """Entries of one model. Either all of them are requests, or none is."""
     columns = zip(*(entry.records for entry in entries), strict=True)
-    records = Records._make(list(chain.from_iterable(column)) for column in columns)
+    records = DecisionColumns._make(list(chain.from_iterable(column)) for column in columns)
     keys = list(map(lookup_key, records.decision_id))
     if any(entry.may_be_logged for entry in entries):
         rows = _not_logged(store, connection, records.decision_id, keys)
         if len(rows) < len(keys):
             keys = [keys[row] for row in rows]
-            records = Records._make([column[row] for row in rows] for column in records)
+            records = DecisionColumns._make([column[row] for row in rows] for column in records)
     if not (n_rows := len(records.decision_id)):
         return
     model, now, first = entries[0].model, time.time(), next_serial(connection, decisions)
@@ -118,7 +118,7 @@ def _earlier_requests(connection: Connection, entries: Sequence[Entry]) -> dict[
     }
 
 
-def _repeated(request: Repeatable, fingerprint: str, response: bytes | None) -> Outcome:
+def _repeated(request: Repeatable, fingerprint: str, response: bytes | None) -> Appended:
     used = f"the Idempotency-Key {quoted(request.key)} was used before"
     if fingerprint != request.fingerprint:
         return InputError(f"{used}, with another request. Give each request a key of its own.")

@@ -5,13 +5,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from demur._card import Card
-from demur._cost import check_costs
-from demur._errors import InputError, quoted
-from demur._explain.reasons import check_explain
-from demur._inputs import Inputs
-from demur._money import row_costs, stake_in_force
-from demur._runner import Costs
+from demur._surface.card import Card
+from demur._surface.errors import InputError, quoted
+from demur._surface.policy import check_costs, row_costs, stake_in_force
+from demur._surface.running import Costs, Inputs, check_explain
 from demur.serve._contract import MAX_VALUES
 from demur.serve._request import for_json
 from demur.serve._worker import InForce

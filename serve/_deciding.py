@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from demur._decisions import Decisions
-from demur._explain.reasons import explain
-from demur._inputs import Inputs
-from demur._runner import Costs
+from demur._surface.running import Costs, Decisions, Inputs, explain
 from demur.serve._checking import CheckedRows
 
 if TYPE_CHECKING:

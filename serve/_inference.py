@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.json import encode
 
-from demur._card import Card
-from demur._errors import InputError, listed, quoted, suggestion
-from demur._money import stake_in_force
+from demur._surface.card import Card
+from demur._surface.errors import InputError, listed, quoted, suggestion
+from demur._surface.policy import stake_in_force
 from demur.serve._checking import CheckedRows, check_rows, unknown_categories
 from demur.serve._deciding import DecidedRows
 from demur.serve._pipeline import Wording
@@ -19,7 +19,7 @@ from demur.serve._tensors import (
     InferRequest,
     InferResponse,
     OutputTensor,
-    Tensors,
+    SentTensors,
     as_response,
     with_outputs,
 )
@@ -86,7 +86,7 @@ def _shape(output: str, n_rows: int, card: Card) -> list[int]:
 
 class InferenceProtocol:
     def read(self, request: Request, now: InForce) -> tuple[CheckedRows, Wording]:
-        tensors = Tensors(request)
+        tensors = SentTensors(request)
         options = tensors.request.parameters or InferParameters()
         is_binary = _wanted(tensors.request, options, _outputs(now, explain=bool(options.explain)))
         inputs, kept, cost = read_inputs(tensors, options, now)

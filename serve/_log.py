@@ -6,11 +6,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
-from demur._card import Card
-from demur._errors import InputError, notices
+from demur._surface.card import Card
+from demur._surface.errors import InputError, notices
 from demur.review._recorder import Entry, Recorder, Repeatable
 from demur.review._store import Store, StoreError
-from demur.review._writing import Outcome, append
+from demur.review._writing import Appended, append
 from demur.serve._route import Request, Response, in_thread
 from demur.serve._settings import Settings
 
@@ -30,7 +30,7 @@ class Log:
         self._store: Store | None = None
         self._opening = threading.Lock()
         self._writer = ThreadPoolExecutor(1)
-        self._waiting: list[tuple[Entry | None, asyncio.Future[Outcome]]] = []
+        self._waiting: list[tuple[Entry | None, asyncio.Future[Appended]]] = []
         self._committing: asyncio.Task[None] | None = None
         self._is_down = False
 
@@ -61,7 +61,7 @@ class Log:
             fingerprint = hashlib.sha256(request.body).hexdigest()[:32]
             entry.repeatable = Repeatable(key.decode("latin-1"), fingerprint, response.content)
 
-    def commit(self, entry: Entry | None) -> asyncio.Future[Outcome]:
+    def commit(self, entry: Entry | None) -> asyncio.Future[Appended]:
         """Done once the entry is on disk. With no entry, once it is known that one could be."""
         future = asyncio.get_running_loop().create_future()
         self._waiting.append((entry, future))
@@ -96,7 +96,7 @@ class Log:
             for _ in range(_TURNS_A_REQUEST):
                 await asyncio.sleep(0)
 
-    async def _append(self, entries: list[Entry]) -> list[Outcome]:
+    async def _append(self, entries: list[Entry]) -> list[Appended]:
         try:
             async with asyncio.timeout(_COMMIT_SECONDS):
                 outcomes = await in_thread(
@@ -113,6 +113,6 @@ class Log:
         self._is_down = False
         return outcomes
 
-    def _ping(self) -> list[Outcome]:
+    def _ping(self) -> list[Appended]:
         self.store.ping()
         return []

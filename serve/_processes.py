@@ -9,8 +9,7 @@ import time
 from functools import cache
 from pathlib import Path
 
-from demur._cpus import usable_cpus
-from demur._errors import notices
+from demur._surface.errors import notices, usable_cpus
 from demur.serve import _bentoml, _settings
 from demur.serve._access import Access, is_loopback
 from demur.serve._metrics import Metrics

@@ -9,12 +9,10 @@ import numpy as np
 from msgspec import UNSET, Meta, defstruct
 from msgspec.structs import astuple
 
-from demur._card import Card
-from demur._errors import InputError, quoted
-from demur._inputs import Inputs
-from demur._records import cells_by_row
-from demur._runner import Runner
-from demur._table.dialect import MAX_COLUMNS
+from demur._surface.card import Card
+from demur._surface.errors import InputError, quoted
+from demur._surface.running import Inputs, Runner
+from demur._surface.tables import MAX_COLUMNS, cells_by_row
 from demur.serve._contract import MAX_ROWS, Body, Cell, PredictRequest
 from demur.serve._request import read_body, shown
 
@@ -29,7 +27,7 @@ class ReadRows:
     kept: dict[str, list[Any]]
 
 
-class RowReader:
+class JsonRowReader:
     def __init__(self, runner: Runner, kept_columns: list[str]) -> None:
         self._reader, self._card, self.kept_columns = runner.reader, runner.card, kept_columns
         self._has_cost_column = has_cost_column(runner.card) or "cost" in kept_columns

@@ -7,10 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from demur._card import Card
-from demur._cost import check_cost
-from demur._errors import InputError, quoted
-from demur._money import check_prices, priced
+from demur._surface.card import Card
+from demur._surface.errors import InputError, quoted
+from demur._surface.policy import check_cost, check_prices, priced
 
 SERVICE = "demur.serve.service:Demur"
 MODEL_NAME = "model.onnx"

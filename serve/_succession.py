@@ -1,10 +1,9 @@
 """Which model may take over from another on a running server, and what is said when one does."""
 
-from demur._card import Card
-from demur._errors import InputError, listed, notices, quoted
-from demur._kinds import is_raw_text
-from demur._money import stake_in_force
-from demur._promises import policy_lines, promises_of, same_threshold
+from demur._surface.card import Card
+from demur._surface.columns import is_raw_text
+from demur._surface.errors import InputError, listed, notices, quoted
+from demur._surface.policy import policy_lines, promises_of, same_threshold, stake_in_force
 from demur.serve._rows import has_cost_column
 
 

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._card import Card
-from demur._errors import InputError, listed, quoted
-from demur._inputs import Inputs
-from demur._records import cells_by_row
-from demur._runner import Runner
+from demur._surface.card import Card
+from demur._surface.errors import InputError, listed, quoted
+from demur._surface.running import Inputs, Runner
+from demur._surface.tables import cells_by_row
 from demur.serve._checking import TensorInputs
 from demur.serve._request import check_row_count
 from demur.serve._rows import has_cost_column
-from demur.serve._tensors import InferParameters, Tensors
+from demur.serve._tensors import InferParameters, SentTensors
 from demur.serve._worker import InForce
 
 _ONNX_NAMES = {"float16": "FP16", "float": "FP32", "double": "FP64", "string": "BYTES"}
@@ -33,7 +32,7 @@ def graph_inputs(runner: Runner) -> list[dict[str, Any]]:
 
 
 def read_inputs(
-    tensors: Tensors, options: InferParameters, now: InForce
+    tensors: SentTensors, options: InferParameters, now: InForce
 ) -> tuple[Inputs | TensorInputs, dict[str, list[Any]], Any]:
     """The inputs, the cells of the columns that the cost or the log needs, and the cost."""
     card, given = now.card, tensors.inputs
@@ -73,7 +72,7 @@ def read_inputs(
     return inputs, kept, _costs(tensors)
 
 
-def _n_rows(tensors: Tensors) -> int:
+def _n_rows(tensors: SentTensors) -> int:
     shapes = {name: tensor.shape for name, tensor in tensors.inputs.items() if name != "cost"}
     shapes = shapes or {name: tensor.shape for name, tensor in tensors.inputs.items()}
     sizes = {shape[0] if shape else 1 for shape in shapes.values()}
@@ -86,7 +85,9 @@ def _n_rows(tensors: Tensors) -> int:
     return n_rows
 
 
-def _from_columns(tensors: Tensors, n_rows: int, runner: Runner, keep_unreadable: bool) -> Inputs:
+def _from_columns(
+    tensors: SentTensors, n_rows: int, runner: Runner, keep_unreadable: bool
+) -> Inputs:
     card, names = runner.card, list(tensors.inputs)
     positions = runner.reader.positions(names, "the request")
     columns = [
@@ -106,7 +107,7 @@ def _from_columns(tensors: Tensors, n_rows: int, runner: Runner, keep_unreadable
 
 
 def _from_graph_inputs(
-    tensors: Tensors, n_rows: int, runner: Runner, keep_unreadable: bool
+    tensors: SentTensors, n_rows: int, runner: Runner, keep_unreadable: bool
 ) -> Inputs:
     card = runner.card
     n_numbers, n_categories = len(card.numbers), len(card.categories)
@@ -132,7 +133,7 @@ def _category(known: list[str], index: float) -> str:
     return known[int(index)] if 0 <= index < len(known) else f"position {index:g}"
 
 
-def _as_given(tensors: Tensors, runner: Runner) -> TensorInputs:
+def _as_given(tensors: SentTensors, runner: Runner) -> TensorInputs:
     arrays = {}
     for wanted in graph_inputs(runner):
         name, tensor = wanted["name"], tensors.inputs.get(wanted["name"])
@@ -145,13 +146,13 @@ def _as_given(tensors: Tensors, runner: Runner) -> TensorInputs:
     return arrays
 
 
-def _column(tensors: Tensors, name: str, n_rows: int) -> NDArray[Any]:
+def _column(tensors: SentTensors, name: str, n_rows: int) -> NDArray[Any]:
     if (shape := tensors.inputs[name].shape) not in ([n_rows], [n_rows, 1]):
         raise InputError(f"input {quoted(name)} must have the shape [{n_rows}], got {shape}.")
     return tensors.flat(name)
 
 
-def _matrix(tensors: Tensors, name: str, n_rows: int, n_columns: int) -> NDArray[Any]:
+def _matrix(tensors: SentTensors, name: str, n_rows: int, n_columns: int) -> NDArray[Any]:
     if not n_columns:
         return np.empty((n_rows, 0))
     shape = tensors.inputs[name].shape if name in tensors.inputs else None
@@ -163,7 +164,7 @@ def _matrix(tensors: Tensors, name: str, n_rows: int, n_columns: int) -> NDArray
     return tensors.flat(name).reshape(shape)
 
 
-def _costs(tensors: Tensors) -> Any:
+def _costs(tensors: SentTensors) -> Any:
     check_row_count(math.prod(tensors.inputs["cost"].shape))
     values = tensors.flat("cost")
     if values.dtype.kind == "f":  # 0.2 in float32 stands for 0.2

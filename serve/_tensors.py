@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType
 from numpy.typing import NDArray
 
-from demur._errors import InputError, quoted
+from demur._surface.errors import InputError, quoted
 from demur.serve._contract import BadRows, Body, Explain, Share
 from demur.serve._request import read_body
 from demur.serve._route import Request, Response
@@ -98,7 +98,7 @@ class InferResponse(Body):
     id: str | UnsetType = UNSET
 
 
-class Tensors:
+class SentTensors:
     """A request's inputs. Each is decoded only on demand, once its shape has been checked."""
 
     def __init__(self, request: Request) -> None:

@@ -3,11 +3,9 @@
 import time
 from pathlib import Path
 
-from demur._errors import InputError, notices, quoted
-from demur._files import FilePath
-from demur._money import priced
-from demur._promises import notice_other_threshold
-from demur._runner import Runner
+from demur._surface.errors import FilePath, InputError, notices, quoted
+from demur._surface.policy import notice_other_threshold, priced
+from demur._surface.running import Runner
 from demur.serve._settings import Settings
 from demur.serve._shared_state import SharedState
 from demur.serve._succession import check_successor, notice_changed_policy

@@ -4,13 +4,12 @@ import threading
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-from demur._card import Card
-from demur._cost import check_cost
-from demur._errors import InputError
-from demur._money import priced
-from demur._runner import Runner
+from demur._surface.card import Card
+from demur._surface.errors import InputError
+from demur._surface.policy import check_cost, priced
+from demur._surface.running import Runner
 from demur.serve._metrics import Metrics
-from demur.serve._rows import RowReader
+from demur.serve._rows import JsonRowReader
 from demur.serve._settings import Settings
 from demur.serve._shared_state import SharedState
 
@@ -33,7 +32,7 @@ class InForce:
     runner: Runner
     card: Card
     source: Literal["put", "start", "card"]
-    rows: RowReader
+    rows: JsonRowReader
     recorder: "Recorder | None"
     id_column: str | None
 
@@ -89,5 +88,5 @@ class Worker:
         recorder = self.log.recorder(runner.content_hash, card) if self.log else None
         kept = recorder.kept_columns if recorder else list(filter(None, [card.stake_column]))
         source: Literal["start", "card"] = "start" if self.settings.sets_cost else "card"
-        rows = RowReader(runner, kept)
+        rows = JsonRowReader(runner, kept)
         return InForce(generation, runner, card, source, rows, recorder, self.settings.id_column)

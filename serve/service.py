@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from demur._errors import InputError, needs_extra
+from demur._surface.errors import InputError, needs_extra
 from demur.serve import _settings
 
 with needs_extra("serve"):

@@ -5,7 +5,7 @@ import numpy as np
 from demur._card import Card
 from demur._decisions import RawDecisions
 from demur._inputs import Inputs
-from demur.review._recorder import Recorder, Records
+from demur.review._recorder import DecisionColumns, Recorder
 from demur.review._writing import append
 
 MODEL = "0123456789abcdef"
@@ -51,4 +51,4 @@ def log(store, confidence, **options):
     """Append decisions, and return the record of each."""
     entry = entry_of(confidence, **options)
     assert append(store, [entry]) == [None]
-    return [Records(*row) for row in zip(*entry.records, strict=True)]
+    return [DecisionColumns(*row) for row in zip(*entry.records, strict=True)]

@@ -1,6 +1,7 @@
 """Which stage may import which."""
 
 import ast
+from importlib import import_module
 
 import pytest
 from support import ROOT
@@ -18,7 +19,7 @@ MAY_IMPORT = {
 ONLY_FOR_TO_ONNX = {"_to_onnx.py", "_trained.py", "_scorers", "_kinds"}
 
 
-def watched_imports(nodes):
+def imported(nodes):
     names = []
     for node in nodes:
         if isinstance(node, ast.Import):
@@ -26,6 +27,11 @@ def watched_imports(nodes):
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, "imports are absolute"
             names += [f"{node.module}.{alias.name}" for alias in node.names]
+    return names
+
+
+def watched_imports(nodes):
+    names = imported(nodes)
     return {part for part in STAGES | HEAVY for name in names if f"{name}.".startswith(f"{part}.")}
 
 
@@ -48,3 +54,22 @@ def test_the_commands_import_each_stage_lazily():
 def test_core_imports_the_log_only_when_one_is_asked_for():
     for path in (ROOT / "core").rglob("*.py"):
         assert not watched_imports(ast.parse(path.read_text()).body), path
+
+
+def is_on_the_surface(module):
+    if module.startswith("demur._kinds."):  # a kind's three files share its constants
+        return module != "demur._kinds.base"
+    return module.startswith("demur._surface.") or not module.startswith("demur._")
+
+
+def test_the_other_stages_use_core_through_its_surface_and_use_all_of_that():
+    used = set()
+    for folder in {*MAY_IMPORT, "cli"} - {"core"}:
+        for path in (ROOT / folder).rglob("*.py"):
+            for name in imported(ast.walk(ast.parse(path.read_text()))):
+                assert name.startswith("demur._") == name.rpartition(".")[0].startswith("demur._")
+                assert is_on_the_surface(name.rpartition(".")[0]), f"{path} imports {name}"
+                used.add(name)
+    for path in (ROOT / "core" / "_surface").glob("[a-z]*.py"):
+        module = f"demur._surface.{path.stem}"
+        assert {f"{module}.{name}" for name in import_module(module).__all__} <= used

@@ -23,7 +23,7 @@ RECORDS = [Summary] + [
     if inspect.isclass(record)
     and issubclass(record, BaseModel)
     and name not in ("Card", "BaseModel")
-    if not name.startswith("_") and name not in ("Result", "Figures")
+    if not name.startswith("_") and name not in ("LogResult", "LogFigures", "Figures")
 ]
 
 

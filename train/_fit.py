@@ -4,13 +4,9 @@ from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Literal
 
-from demur._errors import InputError, notices
-from demur._files import FilePath
-from demur._model import AnyModel
-from demur._table.dialect import CsvFormat
-from demur._table.sources import Data
-from demur._table.table import Table
-from demur._table.writing import check_table_output, write_table
+from demur._surface.errors import FilePath, InputError, notices
+from demur._surface.running import AnyModel
+from demur._surface.tables import CsvFormat, Data, Table, check_table_output, write_table
 from demur.train._data.labelled import each_table
 from demur.train._like import options_like
 from demur.train._options import ROLES, Options

@@ -8,13 +8,10 @@ from numbers import Integral
 import torch
 from pydantic import JsonValue
 
-from demur._card import Card
-from demur._cost import check_cost, check_share
-from demur._errors import InputError, check_choice, notices, quoted
-from demur._files import FilePath
-from demur._losses import LINKS, SWITCHABLE_LOSSES
-from demur._money import check_prices
-from demur._table.dialect import CsvFormat
+from demur._surface.card import LINKS, SWITCHABLE_LOSSES, Card
+from demur._surface.errors import FilePath, InputError, check_choice, notices, quoted
+from demur._surface.policy import check_cost, check_prices, check_share
+from demur._surface.tables import CsvFormat
 from demur.train._presets import PRESETS
 
 ROLES = ("numeric", "categorical", "text", "date", "ignore")

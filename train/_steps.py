@@ -4,11 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from demur._card import Training, demur_version
-from demur._errors import notices, quoted
-from demur._money import priced
-from demur._table.sources import Data
-from demur._table.table import Table
+from demur._surface.card import Training, demur_version
+from demur._surface.errors import notices, quoted
+from demur._surface.policy import priced
+from demur._surface.tables import Data, Table
 from demur.train._blending import fit_blend
 from demur.train._data.prepare import prepare
 from demur.train._influence import giveaways, influence

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from demur._card import Card
-from demur._inputs import Inputs
-from demur._model import card_html
+from demur._surface.card import Card
+from demur._surface.running import Inputs, card_html
 from demur.train._data.encoding import Encoding
 from demur.train._scorers.base import Scorer
 

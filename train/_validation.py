@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from demur._card import Validation
-from demur._cost import USUAL_COSTS, cost_for_budget
-from demur._risk import outcome
+from demur._surface.card import Validation
+from demur._surface.policy import USUAL_COSTS, cost_for_budget, outcome
 from demur.train._data.prepare import Prepared
 from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._scorers.base import Validated

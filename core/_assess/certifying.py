@@ -7,7 +7,7 @@ import numpy as np
 from demur._assess import guarantee
 from demur._assess.guarantee import Counts
 from demur._assess.independence import table_hash
-from demur._assess.rows import DecidedRows
+from demur._assess.rows import MeasuredRows
 from demur._card import Guarantee
 from demur._cost import rejects
 from demur._errors import InputError, listed, notices, quoted
@@ -16,7 +16,7 @@ _MAX_NAMED = 30
 
 
 def certify(
-    rows: DecidedRows,
+    rows: MeasuredRows,
     max_error: float,
     confidence: float,
     group: str | None,
@@ -55,7 +55,7 @@ def certify(
 
 
 def _cannot_certify(
-    rows: DecidedRows, counts: Counts, max_error: float, level: float, budget_cost: float
+    rows: MeasuredRows, counts: Counts, max_error: float, level: float, budget_cost: float
 ) -> InputError:
     """`budget_cost` is the lowest cost that keeps to a review budget, or 0."""
     if not rows.confidence.any():
@@ -100,7 +100,7 @@ def _in_segments(counts: Counts, max_error: float, level: float) -> str:
 
 
 def _cannot_meet_both(
-    rows: DecidedRows,
+    rows: MeasuredRows,
     counts: Counts,
     max_error: float,
     level: float,

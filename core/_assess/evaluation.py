@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from demur._assess.figures import figures_of, segments_of
 from demur._assess.independence import table_hash
 from demur._assess.policies import Policies, is_one_a_row
-from demur._assess.reading import RowReader
+from demur._assess.reading import MeasuringReader
 from demur._assess.results import Evaluation, Figures, Segment
-from demur._assess.rows import DecidedRows
+from demur._assess.rows import MeasuredRows
 from demur._card import Card
 from demur._collected import collected_warnings
 from demur._errors import notices, quoted
@@ -67,7 +67,7 @@ def evaluate(
         check_output(report, [model, data, against])
 
     with collected_warnings() as warnings:
-        reader = RowReader(
+        reader = MeasuringReader(
             runner,
             own,
             target=target or own.target,
@@ -105,7 +105,7 @@ def evaluate(
 
 def _check_guarantee(
     card: Card,
-    rows: DecidedRows,
+    rows: MeasuredRows,
     whole: Figures,
     segments: list[Segment],
     by: str | None,

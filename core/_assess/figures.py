@@ -15,7 +15,7 @@ from demur._assess.results import (
     Segment,
     ShortlistResult,
 )
-from demur._assess.rows import DecidedRows
+from demur._assess.rows import MeasuredRows
 from demur._assess.statistics import (
     Coverage,
     Groups,
@@ -31,7 +31,7 @@ from demur._card import Card
 _FALSE_ALARMS = 0.05
 
 
-def charges_of(rows: DecidedRows, policy: Card) -> Charges:
+def charges_of(rows: MeasuredRows, policy: Card) -> Charges:
     price = mistake_prices(policy, rows.names, rows.actual, rows.guess)
     if rows.own_costs is None:
         return Charges(policy, rows.confidence, thresholds(policy, rows.stakes), price, rows.stakes)
@@ -39,7 +39,7 @@ def charges_of(rows: DecidedRows, policy: Card) -> Charges:
     return Charges(policy, rows.confidence, rows.own_costs, price, rows.stakes, review_costs)
 
 
-def figures_of(rows: DecidedRows, policies: list[Policies]) -> dict[str, Any]:
+def figures_of(rows: MeasuredRows, policies: list[Policies]) -> dict[str, Any]:
     """The fields of `Figures`."""
     costs = [cost_result(rows, each) for each in policies]
     reliability, curve = reliability_of(rows), Coverage.of(rows.confidence, rows.wrong)
@@ -54,14 +54,14 @@ def figures_of(rows: DecidedRows, policies: list[Policies]) -> dict[str, Any]:
     }
 
 
-def reliability_of(rows: DecidedRows) -> Reliability | None:
+def reliability_of(rows: MeasuredRows) -> Reliability | None:
     """Of the best guess's probability, since under a cost matrix the confidence is not one."""
     if rows.claimed is None or rows.unfamiliar.all():
         return None
     return Reliability.of(rows.claimed[~rows.unfamiliar], rows.wrong[~rows.unfamiliar])
 
 
-def cost_result(rows: DecidedRows, policies: Policies) -> CostResult:
+def cost_result(rows: MeasuredRows, policies: Policies) -> CostResult:
     charges = charges_of(rows, policies.own)
     rejected, accepted = charges.rejected, ~charges.rejected
     risk = Sums.of(charges.losses(), rows.groups)
@@ -92,7 +92,7 @@ def bill_of(charges: Charges, groups: Groups) -> Bill | None:
     return Bill(**totals.model_dump(), per_row=amounts.mean(), per_row_interval=interval)
 
 
-def _shortlist(rows: DecidedRows, charges: Charges) -> ShortlistResult | None:
+def _shortlist(rows: MeasuredRows, charges: Charges) -> ShortlistResult | None:
     rejected = charges.rejected
     if rows.is_shortlisted is None or rows.shortlist_size is None or not rejected.any():
         return None
@@ -103,7 +103,7 @@ def _shortlist(rows: DecidedRows, charges: Charges) -> ShortlistResult | None:
     )
 
 
-def _classes(rows: DecidedRows, charges: Charges, n_classes: int) -> list[ClassResult]:
+def _classes(rows: MeasuredRows, charges: Charges, n_classes: int) -> list[ClassResult]:
     """The model's classes, and then the other labels of these rows in alphabetical order."""
     kinds = ~rows.wrong & ~charges.rejected, rows.wrong & ~charges.rejected, charges.rejected
     counts = [np.bincount(rows.actual[kind], minlength=len(rows.names)).tolist() for kind in kinds]
@@ -115,7 +115,7 @@ def _classes(rows: DecidedRows, charges: Charges, n_classes: int) -> list[ClassR
     return results[:n_classes] + sorted(unseen, key=lambda result: result.name)
 
 
-def _comparison(rows: DecidedRows, own: Charges, policy: Card) -> Comparison:
+def _comparison(rows: MeasuredRows, own: Charges, policy: Card) -> Comparison:
     assert rows.other_guess is not None
     assert rows.other_confidence is not None
     other = replace(
@@ -148,7 +148,7 @@ def _comparison(rows: DecidedRows, own: Charges, policy: Card) -> Comparison:
     )
 
 
-def segments_of(rows: DecidedRows, policies: list[Policies]) -> list[Segment]:
+def segments_of(rows: MeasuredRows, policies: list[Policies]) -> list[Segment]:
     """The chance of calling any segment worse where none is stays near `_FALSE_ALARMS`."""
     positions = rows.segments()
     figures, sums = {}, {}

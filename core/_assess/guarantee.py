@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, expit
 
 from demur._assess.independence import one_of_each
-from demur._assess.rows import DecidedRows
+from demur._assess.rows import MeasuredRows
 from demur._cost import rejects
 
 GRID = (*(float(f"{cost:.3g}") for cost in expit(np.linspace(-10, 2.9, 130))), 1.0)
@@ -62,10 +62,10 @@ class Counts:
         return np.where(self.row_error > max_error, 1.0, binomial)
 
 
-def counts_of(rows: DecidedRows) -> Counts:
+def counts_of(rows: MeasuredRows) -> Counts:
     """A binomial test counts independent rows, so one is drawn from each group."""
 
-    def count(part: DecidedRows) -> Counts:
+    def count(part: MeasuredRows) -> Counts:
         every = Counts.of(part.confidence, part.wrong)
         if part.groups is None:
             return every

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur._assess.independence import RowHasher, merged_groups, text_hashes
-from demur._assess.rows import DecidedRows, GrowingArray
+from demur._assess.rows import GrowingArray, MeasuredRows
 from demur._assess.seen import TrainingTableCheck
 from demur._card import Card
 from demur._decisions import REASONS
@@ -28,7 +28,7 @@ _MANY_UNFAMILIAR = 0.05
 _MAX_PROBABILITIES = 2_000_000  # held at one time
 
 
-class RowReader:
+class MeasuringReader:
     """Reads one table.
 
     Args:
@@ -66,7 +66,7 @@ class RowReader:
         """Which rows of the table were kept."""
         return self._labelled.values()
 
-    def read(self, data: Data, csv: CsvFormat | None) -> DecidedRows:
+    def read(self, data: Data, csv: CsvFormat | None) -> MeasuredRows:
         n_empty, max_rows = 0, max(_MAX_PROBABILITIES // len(self._names), 1)
         with open_table(data, csv, max_rows=max_rows) as source, closing(self._training):
             self._settle_group(source.schema.names, source.origin)
@@ -170,7 +170,7 @@ class RowReader:
             )
         return np.array(numbers, np.int16)[indices]
 
-    def _joined(self) -> DecidedRows:
+    def _joined(self) -> MeasuredRows:
         kept: dict[str, Any] = {name: self._kept.pop(name).values() for name in list(self._kept)}
         if (share := kept["unfamiliar"].mean()) > _MANY_UNFAMILIAR:
             notices.warning(
@@ -196,7 +196,7 @@ class RowReader:
                 listed(sorted(names[at] for at in np.unique(unseen))),
                 f"{len(unseen):,}",
             )
-        return DecidedRows(names=names, segment_names=list(self._segments), groups=groups, **kept)
+        return MeasuredRows(names=names, segment_names=list(self._segments), groups=groups, **kept)
 
 
 def _training_group(card: Card) -> str | None:

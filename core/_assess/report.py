@@ -11,7 +11,7 @@ from demur._assess.billing import Charges
 from demur._assess.figures import charges_of, reliability_of
 from demur._assess.independence import table_hash
 from demur._assess.results import Evaluation
-from demur._assess.rows import DecidedRows
+from demur._assess.rows import MeasuredRows
 from demur._assess.statistics import Coverage
 from demur._assess.summary import worse_segments
 from demur._card import Card, demur_version
@@ -37,7 +37,7 @@ class Choice:
 
 
 def write_report(
-    path: FilePath, runner: Runner, policy: Card, evaluation: Evaluation, rows: DecidedRows
+    path: FilePath, runner: Runner, policy: Card, evaluation: Evaluation, rows: MeasuredRows
 ) -> None:
     """`policy` is the card at the first of the evaluation's costs."""
     chosen, charges = evaluation.costs[0], charges_of(rows, policy)
@@ -76,14 +76,14 @@ def _percent(share: float) -> str:
     return f"{100 * share:.{digits}f}".removesuffix(".0") + "%"
 
 
-def _terms(policy: Card, rows: DecidedRows) -> dict[str, str]:
+def _terms(policy: Card, rows: MeasuredRows) -> dict[str, str]:
     terms = policy_lines(policy)
     if rows.own_costs is not None:
         terms["cost"] = "Each case has its own."
     return terms | {"guarantee": terms.get("guarantee", "None has been certified.")}
 
 
-def _choice(rows: DecidedRows, in_force: Charges, cost: float | None = None) -> Choice:
+def _choice(rows: MeasuredRows, in_force: Charges, cost: float | None = None) -> Choice:
     charges = in_force if cost is None else replace(in_force, threshold=cost)
     amounts, accepted = charges.amounts(), ~charges.rejected
     return Choice(
@@ -95,14 +95,14 @@ def _choice(rows: DecidedRows, in_force: Charges, cost: float | None = None) -> 
     )
 
 
-def _choices(rows: DecidedRows, charges: Charges, asked: list[float]) -> list[Choice]:
+def _choices(rows: MeasuredRows, charges: Charges, asked: list[float]) -> list[Choice]:
     chosen, card = _choice(rows, charges), charges.card
     costs = set() if card.cost_is_fixed else {*_CHOICES, *asked, review_cost(card)} - {chosen.cost}
     choices = [chosen, *(_choice(rows, charges, cost) for cost in costs)]
     return sorted(choices, key=lambda choice: -1 if choice.cost is None else choice.cost)
 
 
-def _bill_plot(rows: DecidedRows, charges: Charges, evaluation: Evaluation) -> str:
+def _bill_plot(rows: MeasuredRows, charges: Charges, evaluation: Evaluation) -> str:
     first, chosen = evaluation.costs[0], _choice(rows, charges)
     sweep = np.linspace(0, max(0.5, first.cost), 51).tolist()
     curve = [] if charges.card.cost_is_fixed else [_choice(rows, charges, c) for c in sweep]
@@ -120,7 +120,7 @@ def _bill_plot(rows: DecidedRows, charges: Charges, evaluation: Evaluation) -> s
     )
 
 
-def _confusion(rows: DecidedRows, charges: Charges) -> list[tuple[str, list[int], int, int]]:
+def _confusion(rows: MeasuredRows, charges: Charges) -> list[tuple[str, list[int], int, int]]:
     """For the commonest classes: the name, the answers among them, the rejections, the total."""
     totals = np.bincount(rows.actual, minlength=len(rows.names))
     shown = np.sort(np.argsort(-totals, kind="stable")[:_MAX_CONFUSED_CLASSES])

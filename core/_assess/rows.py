@@ -27,7 +27,7 @@ class GrowingArray:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DecidedRows:
+class MeasuredRows:
     """One entry a row in each array. The confidence gives the decisions at any cost.
 
     Attributes:
@@ -79,7 +79,7 @@ class DecidedRows:
     def groups_of(self, chosen: NDArray[np.bool_]) -> Groups:
         return None if self.groups is None else self.groups[chosen]
 
-    def take(self, chosen: NDArray[Any]) -> "DecidedRows":
+    def take(self, chosen: NDArray[Any]) -> "MeasuredRows":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         taken = {name: x[chosen] for name, x in values.items() if isinstance(x, np.ndarray)}
         if self.groups is not None:

@@ -5,9 +5,9 @@ import numpy as np
 from demur._assess.certifying import certify
 from demur._assess.figures import bill_of, charges_of
 from demur._assess.independence import one_of_each
-from demur._assess.reading import RowReader
+from demur._assess.reading import MeasuringReader
 from demur._assess.results import Tuning
-from demur._assess.rows import DecidedRows
+from demur._assess.rows import MeasuredRows
 from demur._card import Card
 from demur._cost import check_share, cost_for_budget, why_tied
 from demur._errors import InputError, notices
@@ -69,7 +69,7 @@ def tune(
         stake_column=stake_column,
     )
     needs_labels = max_error is not None or shortlist is not None
-    reader = RowReader(
+    reader = MeasuringReader(
         runner,
         policy,
         target=(target or policy.target) if needs_labels else None,
@@ -142,7 +142,7 @@ def _check_targets(
         raise InputError("--by certifies --max-error in each segment, so it needs --max-error.")
 
 
-def _notice_dearer(rows: DecidedRows, before: Card, tuned: Card) -> None:
+def _notice_dearer(rows: MeasuredRows, before: Card, tuned: Card) -> None:
     """Tuning takes the cost that rejects least, and not the one with the lowest bill."""
     old, new = charges_of(rows, before), charges_of(rows, tuned)
     old_bill, new_bill = old.bill(), new.bill()

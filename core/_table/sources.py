@@ -24,7 +24,7 @@ from demur._table.frames import open_frame
 from demur._table.json_lines import is_json, open_json_lines
 from demur._table.records import MAX_RECORD_BYTES, too_long_error
 from demur._table.table import Source, Table, no_rows
-from demur._table.text import Text
+from demur._table.text import DecodedText
 
 Data = Any
 """A path ("-" is standard input), a pandas, polars or Arrow table, or a list of dicts."""
@@ -98,7 +98,7 @@ def _open_text(
     file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int, *, is_gzip: bool
 ) -> Source:
     unpacked = cast(BinaryIO, gzip.GzipFile(fileobj=file)) if is_gzip else file
-    text = Text(unpacked, origin, stated.encoding)
+    text = DecodedText(unpacked, origin, stated.encoding)
     blocks = iter(text)
     start = _first_lines(blocks, origin)
     needs_bom = start.startswith(codecs.BOM_UTF8) or not text.is_utf8

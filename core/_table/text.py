@@ -27,7 +27,7 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("demur-windows-1252", _as_windows_1252)
 
 
-class Text:
+class DecodedText:
     """Iterates over blocks of UTF-8.
 
     Unless an encoding is named, a file is UTF-8, or UTF-16 if its byte order mark says so, and a

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from demur.export._kinds import category, code, date, number, quantity, text
-from demur.export._kinds.base import Derived, RawColumns
+from demur.export._kinds.base import DerivedTensors, RawColumns
 
-WRITERS: dict[str, Callable[[RawColumns, Any], Derived]] = {
+WRITERS: dict[str, Callable[[RawColumns, Any], DerivedTensors]] = {
     "code": code.write,
     "quantity": quantity.write,
     "date": date.write_parts,

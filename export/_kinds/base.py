@@ -6,10 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from demur._card import MISSING_MARKERS, Card
-from demur._kinds import columns_of
-from demur._kinds.base import CardColumn
 from demur._kinds.parsed import Parsed, any_of
+from demur._surface.card import MISSING_MARKERS, Card
+from demur._surface.columns import CardColumn, columns_of
 from demur.export._graph import Stage
 from demur.export._strings import matches
 
@@ -43,7 +42,7 @@ class RawColumns:
 
 
 @dataclass(frozen=True)
-class Derived:
+class DerivedTensors:
     """Names of tensors: float64 [rows] for each number, and int64 [rows] for each code.
 
     Each of `terms` takes a table with a row for each term, and gives the sum of the rows of a

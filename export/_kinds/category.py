@@ -1,7 +1,7 @@
 """Categories in the graph. The encoder stage looks them all up."""
 
-from demur._card import Familiar
 from demur._kinds.category import MISSING, UNKNOWN, Category
+from demur._surface.card import Familiar
 from demur.export._interface import codes
 from demur.export._kinds.base import RawColumns
 

@@ -6,16 +6,16 @@ import numpy as np
 
 from demur._kinds.category import MISSING, UNKNOWN
 from demur.export._interface import NUMBERS
-from demur.export._kinds.base import Derived, RawColumns
+from demur.export._kinds.base import DerivedTensors, RawColumns
 
 if TYPE_CHECKING:
     from demur.train._kinds.code import NumberCode
     from demur.train._kinds.levels import Levels
 
 
-def write(raw: RawColumns, encoder: "NumberCode") -> Derived:
+def write(raw: RawColumns, encoder: "NumberCode") -> DerivedTensors:
     number = raw.stage.column(NUMBERS, raw.card.numbers.index(encoder.names[0]))
-    return Derived(codes=[level_of(raw, number, encoder.levels)])
+    return DerivedTensors(codes=[level_of(raw, number, encoder.levels)])
 
 
 def level_of(raw: RawColumns, number: str, levels: "Levels") -> str:

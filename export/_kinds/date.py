@@ -21,7 +21,7 @@ from demur._kinds.date import (
     pattern_of,
 )
 from demur.export._graph import Stage
-from demur.export._kinds.base import Derived, RawColumns
+from demur.export._kinds.base import DerivedTensors, RawColumns
 from demur.export._kinds.code import level_of
 from demur.export._strings import before, cut, joined, matches, pieces
 
@@ -36,14 +36,14 @@ _SIXTY = {
 }
 
 
-def write_parts(raw: RawColumns, encoder: "DateParts") -> Derived:
+def write_parts(raw: RawColumns, encoder: "DateParts") -> DerivedTensors:
     stage, column = raw.stage, encoder.column
     is_read, day, month, day_of_month, second = _parts(raw, column)
 
     def number(x: str) -> str:
         return _or_missing(raw, is_read, x)
 
-    derived = Derived([number(second)] if column.has_clock else [])
+    derived = DerivedTensors([number(second)] if column.has_clock else [])
     if column.has_days:
         derived.numbers.append(number(day_of_month))
         weekday = stage.op("Mod", day, stage.integers(7))
@@ -58,12 +58,12 @@ def write_parts(raw: RawColumns, encoder: "DateParts") -> Derived:
     return derived
 
 
-def write_gap(raw: RawColumns, encoder: "DateGap") -> Derived:
+def write_gap(raw: RawColumns, encoder: "DateGap") -> DerivedTensors:
     stage = raw.stage
     gap = stage.op("Sub", _moment(raw, encoder.end), _moment(raw, encoder.start))
     for kind, bound in ("Less", raw.double(encoder.low)), ("Greater", raw.double(encoder.high)):
         gap = stage.op("Where", stage.op(kind, gap, bound), bound, gap)  # which keeps a NaN
-    return Derived([gap])
+    return DerivedTensors([gap])
 
 
 def unfamiliar(raw: RawColumns) -> list[str]:

@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from demur._kinds.parsed import any_of
 from demur._kinds.quantity import MAX_GROUPS, MINUS_SIGNS, SPACES, Quantity
-from demur.export._kinds.base import Derived, RawColumns
+from demur.export._kinds.base import DerivedTensors, RawColumns
 from demur.export._kinds.code import level_of
 from demur.export._kinds.number import outside
 from demur.export._strings import joined, matches, pieces, without
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from demur.train._kinds.quantity import Amount
 
 
-def write(raw: RawColumns, encoder: "Amount") -> Derived:
+def write(raw: RawColumns, encoder: "Amount") -> DerivedTensors:
     value = _value(raw, encoder.column)
-    return Derived([value], [level_of(raw, value, encoder.levels)] if encoder.levels else [])
+    return DerivedTensors([value], [level_of(raw, value, encoder.levels)] if encoder.levels else [])
 
 
 def unfamiliar(raw: RawColumns) -> list[str]:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from onnx import TensorProto
 
-from demur._card import MISSING_MARKERS
 from demur._kinds.text import MAX_CHUNK_LENGTH, MAX_CHUNKS, MAX_CUTS, SEPARATORS
+from demur._surface.card import MISSING_MARKERS
 from demur.export._graph import ML_DOMAIN, Stage
-from demur.export._kinds.base import Derived, RawColumns
+from demur.export._kinds.base import DerivedTensors, RawColumns
 from demur.export._strings import matches
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _BLOCK = 8
 _HAS_SEPARATOR = "(?s).*[" + "".join(rf"\x{{{ord(mark):x}}}" for mark in SEPARATORS) + "].*"
 
 
-def write(raw: RawColumns, encoder: "Words") -> Derived:
+def write(raw: RawColumns, encoder: "Words") -> DerivedTensors:
     stage, cell = raw.stage, raw.text(encoder.names[0])
     word, row = _words(stage, cell, encoder)
     terms = stage.op(
@@ -39,7 +39,7 @@ def write(raw: RawColumns, encoder: "Words") -> Derived:
     count = stage.cast(n_words, TensorProto.DOUBLE)
     count = stage.op("Where", stage.op("Greater", count, raw.double(0)), count, raw.double(np.nan))
     blocks = _in_blocks(stage, terms, n_words, encoder.n_terms)
-    return Derived([count] * encoder.is_counted, terms=[partial(_sum_of_terms, *blocks)])
+    return DerivedTensors([count] * encoder.is_counted, terms=[partial(_sum_of_terms, *blocks)])
 
 
 def _words(stage: Stage, cell: str, encoder: "Words") -> tuple[str, str]:

@@ -17,7 +17,7 @@ class Tensors:
         values: float32 [rows, numbers], with 0 in place of NaN.
         missing: bool, where the NaN were.
         codes: int64 [rows, codes].
-        terms: as in `demur.export._kinds.base.Derived`.
+        terms: as in `demur.export._kinds.base.DerivedTensors`.
     """
 
     values: str | None

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
-from demur._card import Card
-from demur._errors import notices, quoted
-from demur._inputs import Inputs
-from demur._outputs import OUTPUT_TYPES
+from demur._surface.card import OUTPUT_TYPES, Card
+from demur._surface.errors import notices, quoted
+from demur._surface.running import Inputs
 from demur.export._encoder import NUMBERS, passing_stage
 from demur.export._graph import SCORES, Stage
 from demur.export._interface import table_inputs
@@ -18,7 +17,7 @@ from demur.export._wrap.columns import Slot
 from demur.export._wrap.encoders import FALSE, TRUE, Known, handles_nan
 from demur.export._wrap.running import Feed
 from demur.export._wrap.scores import FLOATS
-from demur.export._wrap.source import Source
+from demur.export._wrap.source import SourceModel
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Adapter:
     refusals: list[str] = field(default_factory=list)
 
 
-def tensor_adapter(source: Source, opset: int) -> Adapter:
+def tensor_adapter(source: SourceModel, opset: int) -> Adapter:
     stage, inputs, refusals = Stage("adapter", opset), [], []
     declared = {value.name: value for value in source.model.graph.input}
     for port in source.ports:

@@ -7,16 +7,16 @@ from onnx.compose import add_prefix_graph
 from onnx.inliner import inline_local_functions
 from onnx.version_converter import ConvertError, convert_version
 
-from demur._errors import InputError
+from demur._surface.errors import InputError
 from demur.export._graph import IR_VERSION, ML_DOMAIN, OPSET, Stage, opset_of
 from demur.export._wrap.scores import Scores
-from demur.export._wrap.source import Source, attributes, reads
+from demur.export._wrap.source import SourceModel, attributes, reads
 
 PREFIX = "source/"  # before each of the source's names, so that none clashes with ours
 RAW = "demur.raw_scores"
 
 
-def extract_body(source: Source, scores: Scores) -> ModelProto:
+def extract_body(source: SourceModel, scores: Scores) -> ModelProto:
     """A model from the source's inputs, prefixed, to RAW: [rows, scores], NaN if it has none."""
     model = inline_local_functions(source.model) if source.model.functions else source.model
     graph = model.graph

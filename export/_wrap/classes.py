@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from demur._errors import InputError, listed, notices
-from demur._table.cells import Vocabulary, cell_text
+from demur._surface.errors import InputError, listed, notices
+from demur._surface.tables import Vocabulary, cell_text
 
 
 def name_classes(

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from demur._errors import InputError, listed, notices, quoted
-from demur._scored import find_scored
-from demur._table.table import Table, fold
-from demur.export._wrap.source import Port, Source
+from demur._surface.errors import InputError, listed, notices, quoted
+from demur._surface.tables import Table, find_scored, fold
+from demur.export._wrap.source import Port, SourceModel
 
 Interface = Literal["table", "tensor"]
 
@@ -26,7 +25,7 @@ class Slot:
         return self.port.dtype.kind in "Ob"
 
 
-def choose_interface(source: Source, *, given_table: bool, given_arrays: bool) -> Interface:
+def choose_interface(source: SourceModel, *, given_table: bool, given_arrays: bool) -> Interface:
     """`given_table` is whether the user has named columns or given a table of rows."""
     ports = source.ports
     if given_arrays or any(len(port.shape) > 2 for port in ports):
@@ -49,7 +48,7 @@ def describe(ports: Sequence[Port]) -> str:
 
 
 def assign_columns(
-    source: Source, stated: Sequence[str] | None, table: Table | None, target: str
+    source: SourceModel, stated: Sequence[str] | None, table: Table | None, target: str
 ) -> list[Slot]:
     ports = source.ports
     if any(len(port.shape) > 2 for port in ports):
@@ -87,7 +86,7 @@ def _check_not_crossed(slots: Sequence[Slot]) -> None:
             )
 
 
-def _from_header(source: Source, table: Table, target: str) -> list[Slot]:
+def _from_header(source: SourceModel, table: Table, target: str) -> list[Slot]:
     ports, header = source.ports, [name.strip() for name in table.names]
     unused = {"", target}.union(*find_scored(header))
     names = [name for name in header if name not in unused]

@@ -7,15 +7,11 @@ from typing import Literal, get_args
 import numpy as np
 from onnx import ModelProto
 
-from demur._card import Card, choose_reject_label, demur_version
-from demur._cost import DEFAULT_COST, check_cost
-from demur._errors import InputError, check_choice, quoted
-from demur._files import FilePath, check_output
-from demur._model import Model
-from demur._money import check_prices
-from demur._runner import Runner
-from demur._table.dialect import CsvFormat
-from demur._table.sources import Data, read_table
+from demur._surface.card import Card, choose_reject_label, demur_version
+from demur._surface.errors import FilePath, InputError, check_choice, check_output, quoted
+from demur._surface.policy import DEFAULT_COST, check_cost, check_prices
+from demur._surface.running import Model, Runner
+from demur._surface.tables import CsvFormat, Data, read_table
 from demur.export._graph import opset_of
 from demur.export._rebuild import rebuild
 from demur.export._rejector import set_rejector
@@ -28,7 +24,7 @@ from demur.export._wrap.rows import table_rows
 from demur.export._wrap.running import Runnable
 from demur.export._wrap.scorer import ANSWERED, checked_scorer
 from demur.export._wrap.scores import ScoreKind, find_scores, read_kind
-from demur.export._wrap.source import Source, open_source
+from demur.export._wrap.source import SourceModel, open_source
 from demur.export._wrap.splits import notice_misplaced
 from demur.export._wrap.temperature import Scale, following, temperature_stage
 from demur.export._wrap.tensors import are_arrays, tensor_rows
@@ -172,7 +168,7 @@ def _check_options(
 
 
 def _settle_interface(
-    source: Source, stated: Interface | None, calibration: Data | None, columns: object
+    source: SourceModel, stated: Interface | None, calibration: Data | None, columns: object
 ) -> Interface:
     arrays = are_arrays(calibration)
     table = columns is not None or (calibration is not None and not arrays)

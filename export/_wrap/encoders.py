@@ -15,7 +15,7 @@ from onnx import ModelProto, NodeProto, ValueInfoProto
 from demur.export._wrap.columns import Slot
 from demur.export._wrap.running import Runnable
 from demur.export._wrap.scores import FLOATS
-from demur.export._wrap.source import Source, attributes, subgraphs, texts
+from demur.export._wrap.source import SourceModel, attributes, subgraphs, texts
 
 TRUE, FALSE = ("True", "true", "TRUE", "1"), ("False", "false", "FALSE", "0")
 
@@ -44,7 +44,7 @@ class Known:
         return missing | trimmed | {value: value for value in self.values if value == value.strip()}
 
 
-def read_known(source: Source, slots: Sequence[Slot]) -> dict[str, Known]:
+def read_known(source: SourceModel, slots: Sequence[Slot]) -> dict[str, Known]:
     taking_nan = _taking_nan(source, slots)
     known = {
         name: Known([*FALSE, *TRUE], strict=True)
@@ -74,7 +74,7 @@ def read_known(source: Source, slots: Sequence[Slot]) -> dict[str, Known]:
     }
 
 
-def _taking_nan(source: Source, slots: Sequence[Slot]) -> set[str]:
+def _taking_nan(source: SourceModel, slots: Sequence[Slot]) -> set[str]:
     """The columns in which a NaN has a meaning: a pipeline may impute some and not others."""
     nodes = source.model.graph.node
     names = {name for slot in slots if slot.port.kind in FLOATS for name in slot.columns}
@@ -91,7 +91,7 @@ def _taking_nan(source: Source, slots: Sequence[Slot]) -> set[str]:
 
 
 def _tracer(
-    source: Source, slots: Sequence[Slot], nodes: Sequence[NodeProto]
+    source: SourceModel, slots: Sequence[Slot], nodes: Sequence[NodeProto]
 ) -> Callable[[Mapping[str, float]], list[NDArray[Any]]]:
     """A function from a value for each column to what then arrives at each of these nodes."""
     traced = ModelProto()

@@ -5,16 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._card import Card, Validation
-from demur._cost import USUAL_COSTS, rejects
-from demur._decisions import RawDecisions
-from demur._errors import notices, quoted
-from demur._explain.typical import learn_typical
-from demur._inputs import Inputs
-from demur._profile import learn_profile
-from demur._risk import outcome
-from demur._runner import Runner
-from demur.export._wrap.rows import Rows
+from demur._surface.card import Card, Validation
+from demur._surface.columns import learn_profile, learn_typical
+from demur._surface.errors import notices, quoted
+from demur._surface.policy import USUAL_COSTS, outcome, rejects
+from demur._surface.running import Inputs, RawDecisions, Runner
+from demur.export._wrap.rows import PairedRows
 from demur.export._wrap.running import take_rows
 from demur.export._wrap.temperature import Scale
 
@@ -22,7 +18,9 @@ _FEW_ROWS = 100
 _ROWS_A_RUN = 64
 
 
-def decide_answered(runner: Runner, rows: Rows, answered: NDArray[np.bool_]) -> list[RawDecisions]:
+def decide_answered(
+    runner: Runner, rows: PairedRows, answered: NDArray[np.bool_]
+) -> list[RawDecisions]:
     at = np.flatnonzero(answered)
     runs = np.array_split(at, len(at) // _ROWS_A_RUN + 1)
     return [runner.decide_tensors(take_rows(rows.ours, run), runner.card.cost) for run in runs]

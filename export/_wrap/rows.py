@@ -10,27 +10,24 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._card import Card, Familiar, Kind, NumberStyle
-from demur._familiar import learn_familiar
-from demur._inputs import InputReader, Inputs
 from demur._kinds.category import learn_categories
-from demur._labels import read_labels
-from demur._spellings import learn_spellings
-from demur._table.cells import distinct_text, is_numeric
-from demur._table.table import Table, find_columns
+from demur._surface.card import Card, Familiar, Kind, NumberStyle
+from demur._surface.columns import learn_familiar, learn_spellings
+from demur._surface.running import InputReader, Inputs
+from demur._surface.tables import Table, distinct_text, find_columns, is_numeric, read_labels
 from demur.export._wrap.adapter import Adapter, table_adapter, table_feed
 from demur.export._wrap.columns import Slot
 from demur.export._wrap.encoders import FALSE, TRUE, Known, read_known
 from demur.export._wrap.running import Feed
 from demur.export._wrap.scores import FLOATS
-from demur.export._wrap.source import Source
+from demur.export._wrap.source import SourceModel
 
 _MADE_UP_ROWS = 200
 _BOOLEAN = NumberStyle(smallest=1, largest=1, whole=True)
 
 
 @dataclass(frozen=True)
-class Rows:
+class PairedRows:
     """The same rows for the source (`theirs`) and for the adapter (`ours`)."""
 
     card: Card
@@ -42,8 +39,8 @@ class Rows:
 
 
 def table_rows(
-    source: Source, slots: Sequence[Slot], table: Table | None, card: Card, opset: int
-) -> Rows:
+    source: SourceModel, slots: Sequence[Slot], table: Table | None, card: Card, opset: int
+) -> PairedRows:
     known = read_known(source, slots)
     card = with_columns(card, slots, known)
     if table is None:
@@ -57,7 +54,7 @@ def table_rows(
     card = card.model_copy(update={"familiar": _familiar(slots, known, card, inputs)})
     adapter = table_adapter(slots, known, card, opset)
     ours = {value.name: getattr(inputs, value.name) for value in adapter.inputs}
-    return Rows(card, adapter, table_feed(slots, known, card, inputs), ours, labels, inputs)
+    return PairedRows(card, adapter, table_feed(slots, known, card, inputs), ours, labels, inputs)
 
 
 def with_columns(card: Card, slots: Sequence[Slot], known: Mapping[str, Known]) -> Card:

@@ -8,8 +8,8 @@ from google.protobuf.message import EncodeError
 from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto
 
-from demur._errors import InputError, quoted
-from demur._runner import open_session
+from demur._surface.errors import InputError, quoted
+from demur._surface.running import open_session
 from demur.export._wrap.source import texts
 
 Feed = Mapping[str, NDArray[Any]]

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, checker, helper, shape_inference
 
-from demur._errors import InputError
+from demur._surface.errors import InputError
 from demur.export._graph import Stage, import_ml_if_used, opset_of
 from demur.export._wrap.adapter import Adapter
 from demur.export._wrap.batch import in_batches, with_free_reshapes
 from demur.export._wrap.body import RAW, blanked
 from demur.export._wrap.running import Feed, Runnable, take_rows
-from demur.export._wrap.source import Source
+from demur.export._wrap.source import SourceModel
 
 ANSWERED = "demur.answered_scores"
 
@@ -20,7 +20,11 @@ _TOLERANCE = 2e-3  # float16 sums differ by this much from one batch size to ano
 
 
 def checked_scorer(
-    source: Source, body: ModelProto, adapter: Adapter, feed: Feed, expected: NDArray[np.float64]
+    source: SourceModel,
+    body: ModelProto,
+    adapter: Adapter,
+    feed: Feed,
+    expected: NDArray[np.float64],
 ) -> tuple[ModelProto, NDArray[np.float64]]:
     """A graph from the adapter's inputs to ANSWERED, and its values: NaN in a refused row."""
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, numpy_helper
 
-from demur._errors import InputError, listed, quoted
+from demur._surface.errors import InputError, listed, quoted
 from demur.export._wrap.running import Runnable
-from demur.export._wrap.source import Source, attributes, class_labels, texts
+from demur.export._wrap.source import SourceModel, attributes, class_labels, texts
 
 ScoreKind = Literal["logits", "probabilities"]
 
@@ -40,7 +40,7 @@ class Scores:
     label_output: str | None
 
 
-def find_scores(source: Source, reference: Runnable, wanted: str | None) -> Scores:
+def find_scores(source: SourceModel, reference: Runnable, wanted: str | None) -> Scores:
     graph = source.model.graph
     makers = {name: node for node in graph.node for name in node.output}
     types = reference.output_types()
@@ -76,7 +76,7 @@ def _chain(makers: dict[str, NodeProto], name: str, through: set[str]) -> list[N
     return chain
 
 
-def _labels(source: Source, chain: list[NodeProto]) -> list[str]:
+def _labels(source: SourceModel, chain: list[NodeProto]) -> list[str]:
     graph = source.model.graph
     for node in chain:
         if node.output[0] in source.zipped:

@@ -10,10 +10,9 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper
 
-from demur._card import METADATA_KEY
-from demur._errors import InputError, quoted
-from demur._files import FilePath
-from demur._runner import read_model_file
+from demur._surface.card import METADATA_KEY
+from demur._surface.errors import FilePath, InputError, quoted
+from demur._surface.running import read_model_file
 from demur.export._graph import OPSET, Stage
 
 
@@ -35,7 +34,7 @@ class Port:
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceModel:
     """A source, with what would stop it from running changed in `model`.
 
     Attributes:
@@ -74,7 +73,7 @@ def has_card(model: ModelProto) -> bool:
     return any(entry.key == METADATA_KEY for entry in model.metadata_props)
 
 
-def open_source(path: FilePath) -> Source:
+def open_source(path: FilePath) -> SourceModel:
     model = parse_onnx(path)
     if has_card(model):
         raise InputError(f"{path} has a rejector already. demur.export.rebuild changes it.")
@@ -94,7 +93,7 @@ def open_source(path: FilePath) -> Source:
     if not ports:
         raise InputError(f"{path} is not a classifier: it has no inputs.")
     _spell_booleans(model.graph, ports)
-    return Source(str(path), model, ports, _relax_encoders(model.graph), _unzip(model.graph))
+    return SourceModel(str(path), model, ports, _relax_encoders(model.graph), _unzip(model.graph))
 
 
 def _without_unread(graph: GraphProto, ports: list[Port]) -> list[Port]:

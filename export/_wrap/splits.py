@@ -7,17 +7,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from demur._errors import listed, notices
+from demur._surface.errors import listed, notices
 from demur.export._wrap.columns import Slot
 from demur.export._wrap.running import Feed
-from demur.export._wrap.source import Source, attributes
+from demur.export._wrap.source import SourceModel, attributes
 
 _FEW_ROWS, _FEW_SPLITS = 100, 5
 _SHARE_INSIDE = 0.1
 _NO_THRESHOLD = 1e30  # LightGBM's, for a split of the missing values from the rest
 
 
-def notice_misplaced(source: Source, slots: Sequence[Slot], feed: Feed) -> None:
+def notice_misplaced(source: SourceModel, slots: Sequence[Slot], feed: Feed) -> None:
     names = [name for slot in slots for name in _misplaced(source, slot, feed)]
     if names:
         notices.warning(
@@ -27,7 +27,7 @@ def notice_misplaced(source: Source, slots: Sequence[Slot], feed: Feed) -> None:
         )
 
 
-def _misplaced(source: Source, slot: Slot, feed: Feed) -> list[str]:
+def _misplaced(source: SourceModel, slot: Slot, feed: Feed) -> list[str]:
     splits: dict[int, list[float]] = {}
     for node in source.model.graph.node:
         if node.op_type.startswith("TreeEnsemble") and node.input[0] == slot.port.name:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from demur._errors import notices
+from demur._surface.errors import notices
 from demur.export._graph import SCORES, Stage
 from demur.export._wrap.body import blanked
 from demur.export._wrap.scores import ScoreKind, sum_to_one

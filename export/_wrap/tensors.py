@@ -8,17 +8,15 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._card import Card
-from demur._errors import InputError, listed, quoted
-from demur._files import open_input
-from demur._table.cells import cell_text
-from demur._table.sources import Data, is_path
+from demur._surface.card import Card
+from demur._surface.errors import InputError, listed, open_input, quoted
+from demur._surface.tables import Data, cell_text, is_path
 from demur.export._wrap.adapter import tensor_adapter
 from demur.export._wrap.columns import describe
-from demur.export._wrap.rows import Rows
+from demur.export._wrap.rows import PairedRows
 from demur.export._wrap.running import Feed, Runnable
 from demur.export._wrap.scores import FLOATS
-from demur.export._wrap.source import Port, Source
+from demur.export._wrap.source import Port, SourceModel
 
 _MADE_UP_TENSORS = 5
 _LIKELY_SIZES = (8, 32, 224)  # of an axis that the source leaves open
@@ -30,15 +28,15 @@ def are_arrays(calibration: Data) -> bool:
 
 
 def tensor_rows(
-    source: Source, reference: Runnable, output: str, arrays: Data, card: Card, opset: int
-) -> Rows:
+    source: SourceModel, reference: Runnable, output: str, arrays: Data, card: Card, opset: int
+) -> PairedRows:
     if arrays is None:
         theirs, labels = _made_up_tensors(source, reference, output), None
     else:
         theirs, labels = _labelled_tensors(source, _read_arrays(arrays), card.target)
     adapter = tensor_adapter(source, opset)
     ours = {value.name: x for value, x in zip(adapter.inputs, theirs.values(), strict=True)}
-    return Rows(card, adapter, theirs, ours, labels)
+    return PairedRows(card, adapter, theirs, ours, labels)
 
 
 def _read_arrays(arrays: Data) -> dict[str, NDArray[Any]]:
@@ -50,7 +48,7 @@ def _read_arrays(arrays: Data) -> dict[str, NDArray[Any]]:
 
 
 def _labelled_tensors(
-    source: Source, arrays: dict[str, NDArray[Any]], target: str
+    source: SourceModel, arrays: dict[str, NDArray[Any]], target: str
 ) -> tuple[Feed, NDArray[np.object_]]:
     names, given = [port.name for port in source.ports], list(arrays)
     labels = arrays.pop(target, None)
@@ -73,7 +71,7 @@ def _labelled_tensors(
     return feed, np.array([cell_text(label) for label in labels], object)
 
 
-def _made_up_tensors(source: Source, reference: Runnable, output: str) -> Feed:
+def _made_up_tensors(source: SourceModel, reference: Runnable, output: str) -> Feed:
     rng, n_rows = np.random.default_rng(0), max(_MADE_UP_TENSORS, source.batch or 0)
 
     def draw(port: Port, size: int) -> NDArray[Any]:

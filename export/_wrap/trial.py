@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._card import Card
-from demur._files import FilePath
-from demur._inputs import InputReader
-from demur._table.sources import Data, read_table
+from demur._surface.card import Card
+from demur._surface.errors import FilePath
+from demur._surface.running import InputReader
+from demur._surface.tables import Data, read_table
 from demur.export._wrap.adapter import table_feed
 from demur.export._wrap.classes import class_indices
 from demur.export._wrap.columns import assign_columns

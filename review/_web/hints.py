@@ -12,9 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._errors import InputError
-from demur._explain.reasons import explain
-from demur._runner import GraphError, Runner
+from demur._surface.errors import InputError
+from demur._surface.running import GraphError, Runner, explain
 from demur.review._cases import Case
 
 N_KEYS = 9

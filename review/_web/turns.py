@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from demur._card import kind_of
-from demur._runner import Runner
-from demur._table.cells import cell_text
+from demur._surface.card import kind_of
+from demur._surface.running import Runner
+from demur._surface.tables import cell_text
 from demur.review._cases import Case
 from demur.review._claims import claim, settle, skip, undo
 from demur.review._order import count_open

@@ -6,17 +6,19 @@ import numpy as np
 import pyarrow as pa
 from msgspec import field
 
-from demur._card import Card
-from demur._errors import InputError, quoted, suggestion
-from demur._explain.reasons import explain
-from demur._inputs import Inputs
-from demur._money import row_costs
-from demur._table.arrays import from_texts
-from demur._table.cells import cell_text
-from demur._table.decimal_mark import is_ambiguous
-from demur._table.dialect import CsvFormat, Dialect
-from demur._table.number_cells import why_unreadable
-from demur._table.table import Table
+from demur._surface.card import Card
+from demur._surface.errors import InputError, quoted, suggestion
+from demur._surface.policy import row_costs
+from demur._surface.running import Inputs, explain
+from demur._surface.tables import (
+    CsvFormat,
+    Dialect,
+    Table,
+    cell_text,
+    from_texts,
+    is_ambiguous,
+    why_unreadable,
+)
 from demur.serve._contract import MAX_VALUES, Body
 from demur.serve._page.form import field_names
 from demur.serve._page.rows import page_rows

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._assess.billing import Charges, mistake_prices, thresholds
-from demur._card import Card
-from demur._cost import rejects
-from demur._errors import listed, notices
-from demur._money import priced
-from demur._promises import amount
+from demur._surface.assessing import Charges, mistake_prices, thresholds
+from demur._surface.card import Card
+from demur._surface.errors import listed, notices
+from demur._surface.policy import amount, priced, rejects
 from demur.serve._page.rows import STEPS
 
 

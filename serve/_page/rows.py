@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from demur._card import Card
-from demur._cost import rejects
-from demur._decisions import RawDecisions
+from demur._surface.card import Card
+from demur._surface.policy import rejects
+from demur._surface.running import RawDecisions
 
 STEPS = [hundredths / 100 for hundredths in range(101)]
 """The costs on the slider."""

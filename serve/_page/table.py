@@ -7,13 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from demur._assess.seen import TrainingTableCheck
-from demur._card import Card, kind_of
-from demur._inputs import Inputs, notice_absent, notice_unknown
-from demur._money import read_stakes, row_costs
-from demur._table.cells import Vocabulary, as_text, cell_text, is_numeric, plain, shortest_floats
-from demur._table.dialect import Dialect, Marks
-from demur._table.table import Table, fold
+from demur._surface.assessing import TrainingTableCheck
+from demur._surface.card import Card, kind_of
+from demur._surface.policy import read_stakes, row_costs
+from demur._surface.running import Inputs, notice_absent, notice_unknown
+from demur._surface.tables import (
+    Dialect,
+    Marks,
+    Table,
+    Vocabulary,
+    as_text,
+    cell_text,
+    fold,
+    is_numeric,
+    plain,
+    shortest_floats,
+)
 from demur.serve._checking import unknown_categories
 from demur.serve._page.figures import figures_of
 from demur.serve._page.form import field_names

@@ -4,14 +4,11 @@ from collections.abc import Mapping
 from io import BytesIO
 from typing import Any
 
-from demur._batch.command import score
-from demur._errors import InputError, check_choice
-from demur._model import Model
-from demur._money import stake_in_force
-from demur._table.dialect import CsvFormat
-from demur._table.sources import Upload, notice_empty_rows, open_table
-from demur._table.table import Table
-from demur._table.writing import OpenFile
+from demur import score
+from demur._surface.errors import InputError, check_choice
+from demur._surface.policy import stake_in_force
+from demur._surface.running import Model
+from demur._surface.tables import CsvFormat, OpenFile, Table, Upload, notice_empty_rows, open_table
 from demur.serve._checking import check_size
 from demur.serve._contract import MAX_BODY_BYTES, MAX_ROWS, MAX_VALUES
 from demur.serve._worker import InForce

@@ -13,7 +13,7 @@ import demur
 from demur import InputError
 from demur._assess.guarantee import GRID, Counts, certified_cost, counts_of
 from demur._assess.independence import RowHasher, merged_groups, one_of_each
-from demur._assess.rows import DecidedRows
+from demur._assess.rows import MeasuredRows
 from demur._cost import cost_for_budget, rejects
 from demur._inputs import Inputs
 from demur._shortlist import calibrate_shortlist
@@ -23,7 +23,7 @@ ROWS = claims(3000, seed=1)
 
 
 def decided(confidence, wrong, **more):
-    return DecidedRows(
+    return MeasuredRows(
         names=["a", "b"],
         actual=wrong.astype(int),
         guess=np.zeros(len(wrong), int),

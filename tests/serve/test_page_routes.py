@@ -22,7 +22,7 @@ from demur.serve._page.case import TypedCase, decide_case
 from demur.serve._page.form import describe
 from demur.serve._page.table import decide_table
 from demur.serve._page.upload import read_parts, scored_copy
-from demur.serve._rows import RowReader
+from demur.serve._rows import JsonRowReader
 from demur.serve._worker import InForce
 
 ROWS = [{"claim": f"{at:04}"} | row for at, row in enumerate(claims(400, seed=7))]
@@ -37,7 +37,7 @@ POLICIES = {
 
 def in_force(model):
     runner = runner_of(model)
-    return InForce(1, runner, runner.card, "card", RowReader(runner, []), None, None)
+    return InForce(1, runner, runner.card, "card", JsonRowReader(runner, []), None, None)
 
 
 def decided(path, now):

@@ -11,7 +11,13 @@ from demur.export._scorers import write_scorer
 from demur.export._scorers.base import Tensors
 from demur.train._objectives import HINGE_THRESHOLDS, OBJECTIVES, accepts, best_guess
 from demur.train._paper.preset import MAX_CODES, fit_paper
-from demur.train._paper.protocol import WEIGHT_DECAYS, Candidate, Settings, choose, train_candidates
+from demur.train._paper.protocol import (
+    WEIGHT_DECAYS,
+    Candidate,
+    PaperSettings,
+    choose,
+    train_candidates,
+)
 from demur.train._rows import Rows
 
 CANDIDATES = [Candidate(1e-7, 0.1, 2.0), Candidate(1e-4, 0.2, 5.0), Candidate(0.1, 0.4, 3.0)]
@@ -48,7 +54,7 @@ def small_stack(loss, n_epochs, seeds=(0, 1), batch_size=40, learning_rate=0.01)
         objective=OBJECTIVES[loss],
         candidates=CANDIDATES,
         seeds=seeds,
-        settings=Settings(7, n_epochs, batch_size, learning_rate),
+        settings=PaperSettings(7, n_epochs, batch_size, learning_rate),
     )
     return stack, inputs, labels
 

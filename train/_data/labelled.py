@@ -7,16 +7,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demur._card import Card
-from demur._errors import InputError
-from demur._inputs import InputReader, Inputs, notice_absent
-from demur._kinds import is_raw_text
-from demur._labels import read_labels
-from demur._repeats import repeat_groups
-from demur._spellings import learn_spellings
-from demur._table.cells import Vocabulary, as_text, distinct_categories
-from demur._table.sources import Data, is_path, read_table
-from demur._table.table import Table
+from demur._surface.card import Card
+from demur._surface.columns import is_raw_text, learn_spellings
+from demur._surface.errors import InputError
+from demur._surface.running import InputReader, Inputs, notice_absent
+from demur._surface.tables import (
+    Data,
+    Table,
+    Vocabulary,
+    as_text,
+    distinct_categories,
+    is_path,
+    read_labels,
+    read_table,
+    repeat_groups,
+)
 from demur.train._data.ordering import joined_groups, read_groups, read_times, read_weights
 from demur.train._data.target import warn_if_mostly_reviewed
 from demur.train._options import Options

@@ -9,14 +9,18 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from demur._errors import InputError, quoted
-from demur._kinds.base import distinct
 from demur._kinds.date import SECONDS_A_DAY
-from demur._table.arrays import from_texts
-from demur._table.cells import as_text, distinct_categories
-from demur._table.date_order import find_day_first
-from demur._table.number_columns import read_numbers
-from demur._table.table import Table, fold
+from demur._surface.columns import distinct
+from demur._surface.errors import InputError, quoted
+from demur._surface.tables import (
+    Table,
+    as_text,
+    distinct_categories,
+    find_day_first,
+    fold,
+    from_texts,
+    read_numbers,
+)
 from demur.train._kinds import date
 from demur.train._kinds.base import Evidence
 from demur.train._rows import Indices

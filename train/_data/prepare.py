@@ -6,18 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from demur._card import Card, Kind, Period, choose_reject_label
-from demur._cost import DEFAULT_COST
-from demur._errors import notices
-from demur._explain.typical import learn_typical
-from demur._inputs import Inputs
-from demur._kinds import column_of, is_raw_text
 from demur._kinds.category import learn_categories
 from demur._kinds.date import Date
-from demur._losses import LINKS, TIED_LINKS
-from demur._profile import learn_profile
-from demur._table.sources import Data
-from demur._table.table import Table
+from demur._surface.card import LINKS, TIED_LINKS, Card, Kind, Period, choose_reject_label
+from demur._surface.columns import column_of, is_raw_text, learn_profile, learn_typical
+from demur._surface.errors import notices
+from demur._surface.policy import DEFAULT_COST
+from demur._surface.running import Inputs
+from demur._surface.tables import Data, Table
 from demur.train import _folds
 from demur.train._data.encoding import Encoding
 from demur.train._data.labelled import Labelled, as_one, read_labelled, with_spellings

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from demur._card import Card
-from demur._cost import why_tied
-from demur._errors import InputError
-from demur._money import cost_at, priced, read_stakes, stake_in_force
-from demur._table.table import Table
+from demur._surface.card import Card
+from demur._surface.errors import InputError
+from demur._surface.policy import cost_at, priced, read_stakes, stake_in_force, why_tied
+from demur._surface.tables import Table
 from demur.train._like import with_policy_of
 from demur.train._options import Options
 

@@ -4,12 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from demur._card import Card, Kind
-from demur._errors import InputError, listed, notices, quoted
-from demur._kinds import is_raw_text
 from demur._kinds.date import CLOCK
-from demur._scored import find_scored
-from demur._table.table import Table, find_columns, fold
+from demur._surface.card import Card, Kind
+from demur._surface.columns import is_raw_text
+from demur._surface.errors import InputError, listed, notices, quoted
+from demur._surface.tables import Table, find_columns, find_scored, fold
 from demur.train._kinds import KINDS, category, date
 from demur.train._kinds.base import Evidence, Role, left_out
 from demur.train._options import ROLES, Options

@@ -6,14 +6,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demur._card import MISSING_MARKERS
-from demur._errors import InputError, listed, notices, quoted
-from demur._scored import find_scored
-from demur._table.cells import as_text
-from demur._table.dialect import NUMBER_LIKE
-from demur._table.number_cells import as_numbers
-from demur._table.number_columns import read_numbers
-from demur._table.table import NO_HEADER, Table, fold
+from demur._surface.card import MISSING_MARKERS
+from demur._surface.errors import InputError, listed, notices, quoted
+from demur._surface.tables import (
+    NO_HEADER,
+    NUMBER_LIKE,
+    Table,
+    as_numbers,
+    as_text,
+    find_scored,
+    fold,
+    read_numbers,
+)
 
 MAX_CLASSES = 1000
 _MIN_ROWS = 10

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._card import Card, Familiar
-from demur._errors import notices, quoted
-from demur._inputs import Inputs
-from demur._kinds import columns_of
-from demur._kinds.base import UNLIKELY, CardColumn, Cells
+from demur._surface.card import Card, Familiar
+from demur._surface.columns import UNLIKELY, CardColumn, Cells, columns_of
+from demur._surface.errors import notices, quoted
+from demur._surface.running import Inputs
 from demur.train._folds import Fold
 
 _WORTH_A_WARNING = 0.02

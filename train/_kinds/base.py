@@ -10,14 +10,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from demur._card import MISSING_MARKERS, Card, Kind
-from demur._errors import quoted
-from demur._inputs import Inputs
-from demur._kinds import columns_of
-from demur._kinds.base import CardColumn, Cells
-from demur._table.cells import distinct_text, plain
-from demur._table.number_columns import read_numbers
-from demur._table.table import Table
+from demur._surface.card import MISSING_MARKERS, Card, Kind
+from demur._surface.columns import CardColumn, Cells, columns_of
+from demur._surface.errors import quoted
+from demur._surface.running import Inputs
+from demur._surface.tables import Table, distinct_text, plain, read_numbers
 from demur.train._kinds.levels import Levels
 from demur.train._rows import Indices
 

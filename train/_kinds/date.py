@@ -10,9 +10,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demur._card import Familiar, Kind
-from demur._errors import InputError, notices, quoted
-from demur._kinds.base import Cells
 from demur._kinds.category import FIRST_KNOWN, MISSING
 from demur._kinds.date import (
     CALENDARS,
@@ -26,6 +23,9 @@ from demur._kinds.date import (
     fits,
     tidied,
 )
+from demur._surface.card import Familiar, Kind
+from demur._surface.columns import Cells
+from demur._surface.errors import InputError, notices, quoted
 from demur.train._kinds.base import MOSTLY, Derived, Encoder, Evidence, Material, Role, left_out
 from demur.train._kinds.levels import Levels, learn_levels
 

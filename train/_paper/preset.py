@@ -13,7 +13,7 @@ from demur.train._paper.protocol import (
     VALIDATION_SHARE,
     WEIGHT_DECAYS,
     Candidate,
-    Settings,
+    PaperSettings,
     candidates_for,
     choose,
     train_candidates,
@@ -102,7 +102,7 @@ def fit_paper(
         objective=objective,
         candidates=candidates,
         seeds=[seed],
-        settings=Settings(),
+        settings=PaperSettings(),
         progress=progress,
     ).cpu()
 

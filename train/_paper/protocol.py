@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from demur._losses import Link
+from demur._surface.card import Link
 from demur.train._objectives import HINGE_THRESHOLDS, Objective, risk
 from demur.train._rows import Progress
 
@@ -20,7 +20,7 @@ VALIDATION_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Settings:
+class PaperSettings:
     """The width and epochs are the paper's. It does not state the other two."""
 
     d_hidden: int = 50
@@ -125,7 +125,7 @@ def train_candidates(
     objective: Objective,
     candidates: Sequence[Candidate],
     seeds: Sequence[int],
-    settings: Settings,
+    settings: PaperSettings,
     progress: Progress = lambda _: None,
 ) -> Candidates:
     """Train with AMSGrad on inputs [trials, rows, d_in] and labels [trials, rows].

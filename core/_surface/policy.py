@@ -1,0 +1,67 @@
+"""The rule, costs, prices and promises."""
+
+from demur._cost import (
+    DEFAULT_COST,
+    USUAL_COSTS,
+    check_cost,
+    check_costs,
+    check_share,
+    cost_for_budget,
+    rejects,
+    why_tied,
+)
+from demur._money import (
+    as_run,
+    at_threshold,
+    check_prices,
+    cost_at,
+    expected_savings,
+    priced,
+    read_stakes,
+    review_cost,
+    row_costs,
+    stake_in_force,
+)
+from demur._promises import (
+    PROMISES,
+    amount,
+    notice_other_threshold,
+    notice_void,
+    policy_lines,
+    promises_of,
+    same_threshold,
+    why_void,
+    without_promises,
+)
+from demur._risk import outcome
+
+__all__ = [
+    "DEFAULT_COST",
+    "PROMISES",
+    "USUAL_COSTS",
+    "amount",
+    "as_run",
+    "at_threshold",
+    "check_cost",
+    "check_costs",
+    "check_prices",
+    "check_share",
+    "cost_at",
+    "cost_for_budget",
+    "expected_savings",
+    "notice_other_threshold",
+    "notice_void",
+    "outcome",
+    "policy_lines",
+    "priced",
+    "promises_of",
+    "read_stakes",
+    "rejects",
+    "review_cost",
+    "row_costs",
+    "same_threshold",
+    "stake_in_force",
+    "why_tied",
+    "why_void",
+    "without_promises",
+]
