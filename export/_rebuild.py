@@ -107,7 +107,8 @@ def rebuild(
         changed = without_promises(changed)
     if tuning is not None:
         changed = changed.model_copy(update={k: v for k in PROMISES if (v := getattr(tuning, k))})
-    if (cause or numeric_only or changed != card) and not isinstance(model, Unsaved):
+    is_lowered = numeric_only and card.interface != "numeric"
+    if (cause or is_lowered or changed != card) and not isinstance(model, Unsaved):
         changed = changed.model_copy(update={"parent": runner.content_hash})
 
     set_rejector(graph, changed)

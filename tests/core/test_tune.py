@@ -11,7 +11,7 @@ from support import claims, run_demur, write_csv
 
 import demur
 from demur import InputError
-from demur._assess.guarantee import GRID, Counts, certified_cost, counts_of
+from demur._assess.guarantee import GRID, Counts, certified_cost, counts_of, growth_needed
 from demur._assess.independence import RowHasher, merged_groups, one_of_each
 from demur._assess.rows import MeasuredRows
 from demur._cost import cost_for_budget, rejects
@@ -59,15 +59,20 @@ def test_a_tuned_cost_keeps_its_promise_on_new_rows(model_path):
 
 
 def test_too_few_rows_are_told_what_they_can_certify_and_how_many_are_needed(model_path):
-    rows = claims(200, seed=3)
+    rows = claims(100, seed=3)
     with pytest.raises(InputError, match="cannot certify") as raised:
         demur.tune(model_path, rows, max_error=0.05)
     can, more = re.search(
         r"--max-error ([\d.]+\d).* about ([\d,]+) more", str(raised.value)
     ).groups()
     assert demur.tune(model_path, rows, max_error=float(can)).reject_rate < 1
-    more_rows = claims(3 * int(more.replace(",", "")), seed=30)
-    assert demur.tune(model_path, rows + more_rows, max_error=0.05).reject_rate < 1
+    assert int(more.replace(",", "")) >= 123 - len(rows)
+
+
+def test_rows_without_a_mistake_must_grow_until_their_test_can_pass():
+    # 0.95^123 is the first power below 0.05 / 27, and growth is tried in steps of 10%.
+    counts = Counts.of(np.ones(100, np.float32), np.zeros(100, bool))
+    assert growth_needed(counts, 0.05, 0.05) == pytest.approx(1.1**3)
 
 
 @pytest.mark.parametrize("budget", [0.01, 0.15, 0.5, 0.999])

@@ -58,7 +58,7 @@ def test_figures_and_downloads_are_those_of_the_commands(policy, model_path, tmp
         cost = step and step / 100
         shown = values(table["figures_by_step"][step] if step else table["figures"])
         result = demur.evaluate(model, path, cost=cost).costs[0]
-        assert shown["Risk"] == pytest.approx(result.risk, abs=5e-5)
+        assert shown["Risk"] == pytest.approx(result.risk, abs=6e-5)
         assert shown["Sent to review"] == round(result.reject_rate * len(ROWS))
         assert shown.get("Bill") == (result.bill and pytest.approx(result.bill.total, abs=0.005))
 

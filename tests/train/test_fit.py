@@ -115,7 +115,8 @@ def test_names_that_differ_only_in_case_are_two_columns(train):
 
 def test_max_reject_picks_the_default_cost(train):
     card = train(ROWS, max_reject=0.25).card
-    assert [at.reject_rate for at in card.validation.costs if at.cost == card.cost] == [0.25]
+    (rate,) = (at.reject_rate for at in card.validation.costs if at.cost == card.cost)
+    assert rate == pytest.approx(29 / 120)  # (29 + 1) / (120 + 1) is the most within the budget
 
 
 def test_a_holdout_follows_the_groups_or_the_time(train, tmp_path):
