@@ -23,6 +23,7 @@ from demur.train._side_by_side import part_of, side_by_side
 _MAX_CALIBRATION_SCORES = 400_000
 _RECALLING_SHARE = 0.15  # with less, what a member recalls would not decide
 _LEAST_WORK = 150_000  # reading and writing a row take about this many multiply-adds' time
+_WORK_A_TERM = 8_000  # and so many more for each word or pair of words that it holds
 
 Fits = dict[str, tuple[Member, Tensor]]
 """By recipe: the member, and its scores for the validation rows."""
@@ -47,6 +48,7 @@ def fit_blend(
     else:
         betas = [candidates[beta] if isinstance(beta, str) else beta]
     labels = rows.labels[rows.drawn(np.arange(rows.n_given), np.random.default_rng(seed))]
+    n_terms = sum(counts.sum() for counts in rows.terms)
 
     results = []
     for done, value in enumerate(betas):
@@ -60,6 +62,7 @@ def fit_blend(
                 offset=constant_scores(criterion, torch.tensor(labels), rows.n_classes),
                 seed=seed,
                 device=device,
+                least_work=_LEAST_WORK + _WORK_A_TERM * n_terms / len(rows),
             )
             part = part_of(progress, done / len(betas), (done + 1) / len(betas))
             validated = _fit(task, settings, part)
@@ -136,8 +139,9 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
     """The share of each member that pays for its time.
 
     A member stays if it lowers the validation loss by `preset.least_gain` for each doubling of the
-    time that scoring takes. Folds keep a row's copies together, and so hide what a member gains by
-    recalling them. That gain counts here, and never in the reported figures.
+    time that scoring takes, and by three times that past the preset's budget. Folds keep a row's
+    copies together, and so hide what a member gains by recalling them. That gain counts here, and
+    never in the reported figures.
     """
     fair = _calibration_rows(task)
     validated = np.concatenate([fold.valid for fold in task.folds])
@@ -156,8 +160,10 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
             loss = float(
                 task.criterion.validation_loss(blended, labels[is_new]) * is_new.float().mean()
             )
-        work = _LEAST_WORK + sum(member.work for member in members)
-        return math.log(loss + 0.01) + strictness * preset.least_gain * math.log2(work), shares
+        work = task.least_work + sum(member.work for member in members)
+        beyond = max(work / (task.least_work + preset.budget), 1)
+        price = preset.least_gain * math.log2(work * beyond**2)
+        return math.log(loss + 0.01) + strictness * price, shares
 
     best = judge(list(fits))
     while len(best[1]) > 1:

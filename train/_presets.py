@@ -19,6 +19,7 @@ class Preset:
         budget: multiply-adds a row. As many networks are shipped as fit in it, the refits first,
             and at least one of each recipe in the blend.
         least_gain: the share of the validation loss that a doubling of scoring time must save.
+            Past the budget it must save three times that.
     """
 
     recipes: tuple[Recipe, ...]
@@ -83,7 +84,7 @@ SMALL = NetworkSettings(
 )
 
 PRESETS = {
-    "fast": Preset((NetworkRecipe(SMALL), LinearRecipe()), budget=0, least_gain=0.03),
+    "fast": Preset((NetworkRecipe(SMALL), LinearRecipe()), budget=0, least_gain=0.01),
     "standard": Preset(
         (
             NetworkRecipe(replace(DEEP, least_size=0.5, most_length=1.6)),

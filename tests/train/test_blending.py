@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,9 +7,13 @@ import torch
 
 from demur._losses import LINKS
 from demur.train import _side_by_side
-from demur.train._blending import fit_blend
+from demur.train._blending import _shares, fit_blend
+from demur.train._calibration import Criterion
+from demur.train._folds import Fold
 from demur.train._objectives import OBJECTIVES, accepts, best_guess, probabilities
+from demur.train._presets import PRESETS
 from demur.train._rows import Rows
+from demur.train._scorers.base import Task
 from demur.train._scorers.network import training
 
 
@@ -143,3 +148,29 @@ def test_trees_are_kept_for_sharp_rules_and_the_number_of_cores_changes_nothing(
         results.append(fitted(rows, preset="standard"))
     assert results[0].choices["share_boosted"] > 0.5
     assert np.array_equal(*(result.validation_scores for result in results))
+
+
+@pytest.mark.parametrize(
+    ("work", "least_work", "stays"),
+    [(3e5, 1.5e5, True), (3e6, 1.5e5, False), (3e6, 3e6, True)],
+    ids=["within the budget", "far past it", "beside long texts"],
+)
+def test_a_small_gain_pays_for_a_small_share_of_the_scoring_time(work, least_work, stays):
+    rows, truth = blobs(20_000)
+    exact = truth.log().float()
+    noisy = exact + 0.3 * torch.randn(exact.shape, generator=torch.Generator().manual_seed(0))
+    task = Task(
+        rows=rows,
+        folds=[Fold(np.arange(0), np.arange(len(rows)))],
+        n_refits=0,
+        criterion=Criterion(OBJECTIVES["ce"], 0.2, 0.0),
+        offset=torch.zeros(3),
+        seed=0,
+        device=torch.device("cpu"),
+        least_work=least_work,
+    )
+    fits = {
+        "quick": (SimpleNamespace(work=0, recalls=False), noisy),
+        "slow": (SimpleNamespace(work=work, recalls=False), exact),
+    }
+    assert ("slow" in _shares(task, fits, PRESETS["standard"])) == stays

@@ -42,6 +42,7 @@ class Task:
         folds: those with validation rows. No row is in two of them as one.
         n_refits: how many more times it may fit on every row. With 0 it is only on trial.
         offset: the best constant scores.
+        least_work: what scoring a row takes whichever members stay, in multiply-adds.
     """
 
     rows: Rows
@@ -51,6 +52,7 @@ class Task:
     offset: Tensor
     seed: int
     device: torch.device
+    least_work: float = 0
 
     @property
     def everything(self) -> Indices:

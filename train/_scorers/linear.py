@@ -59,7 +59,7 @@ class Linear:
 
     @property
     def work(self) -> float:
-        return 200 * len(self.starts) + 100_000 * len(self.rarities)
+        return 200 * len(self.starts)
 
     def design(self, rows: Encoded) -> sparse.csr_array:
         bins = [
