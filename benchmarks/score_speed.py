@@ -104,10 +104,16 @@ def on_text(data: Path) -> Commands:
     train, test = (data / "business/msha_injuries" / f"{n}.csv.gz" for n in ("train", "test"))
     rows = repeated(test, 500_000)
     linear = made(WORK / "msha-tfidf.pickle", ["-c", TRAIN_TFIDF, train])
-    model = made(WORK / "msha-standard.onnx", [*DEMUR, "train", train, "--target", "label", "-o"])
+    model, fast = (
+        made(
+            WORK / f"msha-{p}.onnx", [*DEMUR, "train", train, "--target=label", "--preset", p, "-o"]
+        )
+        for p in ("standard", "fast")
+    )
     return {
         "pandas, TF-IDF and a logistic regression": ["-c", PANDAS, linear, rows, OUT],
         "demur": [*DEMUR, "score", model, rows, "-o", OUT],
+        "demur, fast preset": [*DEMUR, "score", fast, rows, "-o", OUT],
     }
 
 

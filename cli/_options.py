@@ -56,7 +56,7 @@ Decimal = Annotated[
     str | None, Option(metavar="CHAR", help="The decimal mark, . or , for numbers such as 1,234.")
 ]
 Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="The text encoding. Detected if not given.")
+    str | None, Option(metavar="NAME", help="The text encoding, if it is not UTF-8.")
 ]
 Names = Annotated[
     str | None, Option(metavar="A,B,C", help="The column names of a file with no header row.")
