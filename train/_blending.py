@@ -165,12 +165,16 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
         price = preset.least_gain * math.log2(work * beyond**2)
         return math.log(loss + 0.01) + strictness * price, shares
 
-    best = judge(list(fits))
-    while len(best[1]) > 1:
-        fewer = [judge([name for name in best[1] if name != gone]) for gone in best[1]]
-        if (least := min(fewer, key=lambda result: result[0]))[0] >= best[0]:
+    # A member with no share stays a candidate, since it may take the place of a slower one.
+    left = list(fits)
+    best = judge(left)
+    while len(left) > 1:
+        without = {gone: judge([name for name in left if name != gone]) for gone in best[1]}
+        gone = min(without, key=lambda name: without[name][0])
+        if without[gone][0] >= best[0]:
             break
-        best = least
+        best = without[gone]
+        left.remove(gone)
     return best[1]
 
 

@@ -158,7 +158,7 @@ def test_trees_are_kept_for_sharp_rules_and_the_number_of_cores_changes_nothing(
 def test_a_small_gain_pays_for_a_small_share_of_the_scoring_time(work, least_work, stays):
     rows, truth = blobs(20_000)
     exact = truth.log().float()
-    noisy = exact + 0.2 * torch.randn(exact.shape, generator=torch.Generator().manual_seed(0))
+    noisy = exact + 0.3 * torch.randn(exact.shape, generator=torch.Generator().manual_seed(0))
     task = Task(
         rows=rows,
         folds=[Fold(np.arange(0), np.arange(len(rows)))],
