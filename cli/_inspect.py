@@ -17,8 +17,8 @@ _KINDS = {
 }
 _SHOWN = ("loss", "preset", "seed")
 _SPLITS = {
-    "random": "rows that the model did not train on",
-    "group": "rows of groups that the model did not train on",
+    "random": "rows, each scored by a fit that left it out",
+    "group": "rows, each scored by a fit that left its group out",
     "time": "rows later than those that the model trained on",
 }
 
@@ -67,6 +67,8 @@ def print_rejector(card: Card) -> None:
 
 def print_card(card: Card) -> None:
     """Each column's role, and what validation measured."""
+    from demur._surface.policy import stake_in_force
+
     _field("target", [f"{card.target}: {', '.join(card.classes)}"])
     for kind, heading in _KINDS.items():
         names = [name for name in card.numbers + card.categories if kind_of(card, name) == kind]
@@ -83,7 +85,11 @@ def print_card(card: Card) -> None:
         )
         rows = _SPLITS[card.validation.split] if card.training else "calibration rows"
         print(f"\nOn {card.validation.rows:,} {rows}{changed}:")
-        print_outcomes(card.validation.costs, card.validation.error_rate, card.cost)
+        by_stake = stake_in_force(card) is not None
+        default = None if by_stake else card.cost
+        print_outcomes(card.validation.costs, card.validation.error_rate, default)
+        if by_stake:
+            print("Each row runs at its own cost. `demur evaluate` measures that, and the bill.")
 
 
 def _described(card: Card, name: str) -> str:

@@ -44,7 +44,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print("  ".join(cells).rstrip())
 
 
-def print_outcomes(outcomes: Sequence["Outcome"], never_reject: float, default: float) -> None:
+def print_outcomes(
+    outcomes: Sequence["Outcome"], never_reject: float, default: float | None
+) -> None:
     print_table(
         ["cost", "risk", "rejected", "accepted accuracy", "risk, never reject", "risk, reject all"],
         [

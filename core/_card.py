@@ -44,6 +44,18 @@ class Validation(_Record):
     costs: list[Outcome]
 
 
+class Fingerprints(_Record):
+    """A sample of the training rows, by which a table that holds some of them is recognised.
+
+    Attributes:
+        hashes: of the rows' inputs, in hexadecimal and parted by spaces.
+        chance: about how likely a new row is to equal any given one of them.
+    """
+
+    hashes: str = Field(pattern=r"^[0-9a-f]{1,12}( [0-9a-f]{1,12})*$")
+    chance: float = Field(ge=0)
+
+
 class Training(_Record):
     """How the model was trained.
 
@@ -59,6 +71,7 @@ class Training(_Record):
     choices: dict[str, float | str] = {}
     left_out: dict[str, str] = {}
     influence: dict[str, float] = {}
+    fingerprints: Fingerprints | None = None
 
 
 class Familiar(_Record):

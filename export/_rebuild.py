@@ -128,7 +128,8 @@ def _at_tuned_cost(card: Card, tuning: Tuning, runner: Runner) -> Card:
     prices = tuning.model_dump(include={"review_price", "mistake_price", "stake_column"})
     if any(getattr(runner.card, name) != value for name, value in prices.items()):
         card = as_run(card, **prices)
-    return at_threshold(card, tuning.cost) if tuning.guarantee or tuning.max_reject else card
+    picked_a_cost = tuning.guarantee or tuning.max_reject or tuning.cost != card.cost
+    return at_threshold(card, tuning.cost) if picked_a_cost else card
 
 
 def _check_prices_fit(card: Card) -> None:

@@ -49,7 +49,7 @@ def verdict(model: ModelStatus) -> str:
         return f"No spot check has tested the promise that {promise}. {advice}."
     return (
         f"No alarm. The evidence against the promise that {promise} has reached "
-        f"{model.evidence:.1f}, and the alarm sounds at {THRESHOLD:g}."
+        f"{model.evidence:.1f}. It starts at 1, and the alarm sounds at {THRESHOLD:g}."
     )
 
 

@@ -63,6 +63,7 @@ def train(data: Data, options: Options, progress: Progress) -> tuple[Trained, Ta
         choices=validated.choices,
         left_out=prepared.left_out,
         influence={columns[at]: round(float(shares[at]), 4) for at in strongest},
+        fingerprints=prepared.fingerprints,
     )
     measured = {
         "training": training,

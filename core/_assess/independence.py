@@ -1,6 +1,7 @@
 """Which rows of a table are separate observations, from a 64-bit hash of each row and group."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,19 @@ def text_hashes(texts: NDArray[np.object_]) -> Hashes:
     return np.frombuffer(b"".join(digests), "<u8")[indices]
 
 
+def input_hashes(inputs: Inputs) -> Hashes:
+    """Model files hold some of these, so they must never change."""
+    return _row_hashes(inputs.numbers, map(text_hashes, inputs.categories.T))
+
+
+def _row_hashes(numbers: NDArray[np.float64], texts: Iterable[Hashes]) -> Hashes:
+    numbers = np.where(np.isnan(numbers), np.inf, numbers + 0.0)
+    mixed = np.zeros(len(numbers), np.uint64)
+    for column in (*numbers.view(np.uint64).T, *texts):
+        mixed = _mixed(mixed ^ column)
+    return mixed
+
+
 class RowHasher:
     """Hashes a table part by part, and keeps its first rows, to see how it repeats."""
 
@@ -38,11 +52,7 @@ class RowHasher:
         if self._n_cells < _MAX_KEPT_CELLS:
             self._first.append((inputs.numbers, texts))
             self._n_cells += inputs.numbers.size + texts.size
-        numbers = np.where(np.isnan(inputs.numbers), np.inf, inputs.numbers + 0.0)
-        mixed = np.zeros(len(labels), np.uint64)
-        for column in (*numbers.view(np.uint64).T, *texts.T):
-            mixed = _mixed(mixed ^ column)
-        return mixed
+        return _row_hashes(inputs.numbers, texts.T)
 
     def copies(self, hashes: Hashes) -> Numbers | None:
         """A number for each row, which only copies share. None if there are none.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from demur._assess.independence import RowHasher, merged_groups, text_hashes
 from demur._assess.rows import GrowingArray, MeasuredRows
-from demur._assess.seen import TrainingTableCheck
+from demur._assess.seen import TrainingRowsCheck
 from demur._card import Card
 from demur._decisions import REASONS
 from demur._errors import InputError, listed, notices, quoted
@@ -57,7 +57,9 @@ class MeasuringReader:
         self._names = {name: at for at, name in enumerate(policy.classes)}
         self._segments: dict[str, int] = {}
         self._kept = defaultdict[str, GrowingArray](GrowingArray)
-        self._hasher, self._training = RowHasher(), TrainingTableCheck(policy)
+        self._hasher, self._training = RowHasher(), TrainingRowsCheck(policy)
+        self._others_training = TrainingRowsCheck(other[1] if other else policy)
+        self.has_training_rows = False
         self._unknown, self._absent = Counter[str](), set[str]()
         self._labelled, self._oddity = GrowingArray(), ""
 
@@ -68,7 +70,11 @@ class MeasuringReader:
 
     def read(self, data: Data, csv: CsvFormat | None) -> MeasuredRows:
         n_empty, max_rows = 0, max(_MAX_PROBABILITIES // len(self._names), 1)
-        with open_table(data, csv, max_rows=max_rows) as source, closing(self._training):
+        with (
+            open_table(data, csv, max_rows=max_rows) as source,
+            closing(self._training),
+            closing(self._others_training),
+        ):
             self._settle_group(source.schema.names, source.origin)
             for part in source.parts:
                 table = part(())
@@ -78,7 +84,9 @@ class MeasuringReader:
             check_labelled(self.labelled, self._target or "", source.origin)
             notice_unknown(self._unknown)
             notice_absent(self._absent)
-            self._training.warn_if_seen(source.origin)
+            self.has_training_rows = self._training.warn_if_seen(source.origin)
+            if self._other:
+                self._others_training.warn_if_seen(source.origin, "the other model")
         return self._joined()
 
     def _settle_group(self, names: list[str], origin: str) -> None:
@@ -152,7 +160,9 @@ class MeasuringReader:
         return kept
 
     def _decided_by_other(self, table: Table, runner: Runner, card: Card) -> dict[str, Any]:
-        decided = runner.decide(self._inputs(runner, table), runner.card.cost)
+        inputs = self._inputs(runner, table)
+        self._others_training.add(inputs, table)
+        decided = runner.decide(inputs, runner.card.cost)
         classes = self._indices([self._classes.text(name) for name in card.classes])
         kept = {"other_guess": classes[decided.class_index], "other_confidence": decided.confidence}
         if stake_in_force(card) is not None:

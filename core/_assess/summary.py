@@ -63,6 +63,8 @@ def evaluation_summary(evaluation: Evaluation) -> list[Section]:
                 f"price, {first.reject_all_risk:g}."
             )
         )
+    if first.cost_per_row:
+        sections.append(Section("Risk weighs large and small stakes alike, so choose by the bill."))
     sections += _money(first, at_first)
     if first.against:
         text = "Against the other model (a negative difference favours this one):"

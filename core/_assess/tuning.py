@@ -23,6 +23,7 @@ _GUARANTEE_ASSUMES = (
     "This assumes that the {0} are independent, were not used in training, and are drawn like "
     "future {0}. It holds for one run: trying targets or models until one passes weakens it."
 )
+_NO_GUARANTEE = "There is no guarantee, because the model has seen these rows."
 _BUDGET_ASSUMES = "The budget is met on average, not in every batch, by rows drawn like these."
 _SHORTLIST_ASSUMES = "The shortlist's rate holds at this cost, for rows drawn like these."
 
@@ -50,6 +51,7 @@ def tune(
     Args:
         max_error: guarantee that at most this share of accepted rows is wrong. If the rows cannot
             certify that, the InputError says what they can, and about how many more are needed.
+            On rows that the model is found to have seen, there is a cost but no guarantee.
         max_reject: reject at most this share of new rows. On its own it needs no labels.
         shortlist: give each rejected row a list of classes that holds the true one at this rate.
         confidence: the probability with which the guarantee holds.
@@ -89,7 +91,10 @@ def tune(
         budget = None if max_reject is None or cost is None else (max_reject, cost)
         promise = certify(rows, max_error, confidence, reader.group, by, budget)
         cost = promise.cost
-        assumptions.insert(0, _GUARANTEE_ASSUMES.format("groups" if promise.group else "rows"))
+        terms = _GUARANTEE_ASSUMES.format("groups" if promise.group else "rows")
+        if reader.has_training_rows:
+            promise, terms = None, _NO_GUARANTEE
+        assumptions.insert(0, terms)
     elif max_reject is not None:
         assumptions.append("Nothing is promised about mistakes.")
     if cost is not None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from demur._surface.assessing import TrainingTableCheck
+from demur._surface.assessing import TrainingRowsCheck
 from demur._surface.card import Card, kind_of
 from demur._surface.policy import read_stakes, row_costs
 from demur._surface.running import Inputs, notice_absent, notice_unknown
@@ -36,7 +36,7 @@ def decide_table(parts: list[Table], now: InForce) -> dict[str, Any]:
     fields = [_position(first, name) for name in field_names(card)]
     target = None if card.target in field_names(card) else _position(first, card.target)
     rows, unknown = list[dict[str, Any]](), Counter[str]()
-    with closing(TrainingTableCheck(card)) as training:
+    with closing(TrainingRowsCheck(card)) as training:
         for table in parts:
             inputs = now.runner.reader.from_table(table, keep_unreadable=True)
             unknown += inputs.unknown

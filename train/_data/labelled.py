@@ -1,6 +1,6 @@
 """The labelled rows of one or more tables, as raw values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,8 +30,12 @@ from demur.train._rows import Indices
 
 def each_table(data: Data) -> Sequence[Data]:
     is_list = isinstance(data, list | tuple) and data
-    are_tables = is_list and all(is_path(each) or hasattr(each, "columns") for each in data)
-    return data if are_tables else [data]
+    return data if is_list and all(map(_is_table, data)) else [data]
+
+
+def _is_table(data: object) -> bool:
+    is_rows = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
+    return is_rows or is_path(data) or hasattr(data, "columns")
 
 
 def read_labelled(data: Data, options: Options) -> tuple[list[Table], NDArray[np.object_]]:

@@ -8,7 +8,16 @@ from scipy import sparse
 
 from demur._kinds.category import learn_categories
 from demur._kinds.date import Date
-from demur._surface.card import LINKS, TIED_LINKS, Card, Kind, Period, choose_reject_label
+from demur._surface.assessing import fingerprints_of
+from demur._surface.card import (
+    LINKS,
+    TIED_LINKS,
+    Card,
+    Fingerprints,
+    Kind,
+    Period,
+    choose_reject_label,
+)
 from demur._surface.columns import column_of, is_raw_text, learn_profile, learn_typical
 from demur._surface.errors import notices
 from demur._surface.policy import DEFAULT_COST
@@ -42,6 +51,7 @@ class Prepared:
     sample: Inputs
     unfamiliar_rows: NDArray[np.bool_]
     left_out: dict[str, str]
+    fingerprints: Fingerprints | None
     held_out: Table | None
 
 
@@ -105,6 +115,7 @@ def prepare(data: Data, options: Options) -> Prepared:
         sample=inputs.take(np.arange(0, len(inputs), len(inputs) // _SAMPLE_ROWS + 1)),
         unfamiliar_rows=guard.unfamiliar_rows,
         left_out=roles.left_out,
+        fingerprints=fingerprints_of(inputs),
         held_out=held_out,
     )
 
