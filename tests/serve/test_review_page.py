@@ -211,19 +211,25 @@ def test_both_pages_work_in_firefox(address, folder):
         def found(selector):
             return browser.find_elements("css selector", selector)
 
+        def text(selector):
+            """In one call, since the page may replace the element between two."""
+            script = "return document.querySelector(arguments[0])?.innerText ?? ''"
+            return browser.execute_script(script, [selector])
+
         browser.navigate(address)
         find("#key").send_keys(KEYS["DEMUR_API_KEY"] + "\ue007")
         find("#example").click()
-        assert "favours" in find("#result li").text
+        wait_until(lambda: "favours" in text("#result li"))
         found("#file")[0].send_keys(str(folder / "new.csv"))
         find("#cost").send_keys("\ue014" * 10)
         find("#only-rejected").click()
         n_rejected = (
             demur.load(folder / "model.onnx").predict(folder / "new.csv", 0.3).rejected.sum()
         )
-        assert len(found("tbody tr")) == n_rejected == int(find(".review dd").text.split()[0])
+        wait_until(lambda: len(found("tbody tr")) == n_rejected)
+        wait_until(lambda: text(".review dd").split()[:1] == [str(n_rejected)])
         find("tbody tr").send_keys("\ue007")
-        assert find("#result.review .decision").text == "sent to review"
+        wait_until(lambda: text("#result.review .decision") == "sent to review")
 
         browser.navigate(find("#review").get_property("href"))
         find("#key").send_keys(KEYS["DEMUR_REVIEW_KEY"] + "\ue007")
