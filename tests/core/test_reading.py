@@ -55,7 +55,7 @@ def read(tmp_path):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("cp1252"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(read, content):
@@ -131,7 +131,7 @@ def test_windows_text_that_first_appears_late_in_a_file_is_read(read):
         ("a,b\n1,2,3\n4,5,6\n", "line 2: the row has 3 fields"),
         ('a,b\n1,2\n3,"x\n4,5\n', "line 3: a quote is opened"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "line 2: a quote is opened"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot read"),
         (b"PK\x03\x04 and so on", "as a workbook"),
         (b"PAR1 and no more", "as Parquet"),
         (bytes(range(256)) * 8, "not (valid|a CSV)"),
