@@ -16,7 +16,7 @@ demo: .venv/all-$(FILES)
 
 # A first pass, of the tests that train little and start no server.
 QUICK := $(addprefix tests/,test_layout.py test_public_names.py test_old_files.py \
-	core/test_predict.py core/test_reading.py core/test_tune.py train/test_kinds.py train/test_losses.py)
+	core/test_predict.py core/test_reading.py train/test_kinds.py train/test_losses.py)
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: lint
