@@ -3,20 +3,16 @@ BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 export BENTOML_DO_NOT_TRACK := True
 
-# A strict editable install, which mypy needs, links each file. So it is made again whenever the
-# list of files changes, and that list's checksum is part of the stamp's name.
-FILES := $(shell find core train export serve review estimator cli -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
-INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt \
-	--config-settings editable_mode=strict --editable
+INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
 .PHONY: demo check test env lint
 
-demo: .venv/all-$(FILES)
+demo: .venv/all
 	$(BIN)/demur demo
 
 # A first pass, of the tests that train little and start no server.
 QUICK := $(addprefix tests/,test_layout.py test_public_names.py test_old_files.py \
-	core/test_predict.py core/test_reading.py train/test_kinds.py train/test_losses.py)
+	runtime/test_predict.py tables/test_reading.py train/test_kinds.py train/test_losses.py)
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: lint
@@ -30,14 +26,14 @@ lint: env
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-env: .venv/dev-$(FILES) $(if $(shell command -v npm),examples/node_modules)
+env: .venv/dev $(if $(shell command -v npm),examples/node_modules)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/all-$(FILES) .venv/dev-$(FILES): .venv/%-$(FILES): pyproject.toml constraints.txt | $(BIN)/pip
+.venv/all .venv/dev: .venv/%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[$*]'
-	@rm -f .venv/$*-* && touch $@
+	@touch $@
 
 # Without --ignore-scripts, onnxruntime-node downloads CUDA.
 examples/node_modules: examples/package-lock.json

@@ -1,7 +1,7 @@
 """The service of bentofile.yaml, from the folders beside this file.
 
-A bento holds them as a clone does, with no demur installed: `core/` is the package `demur`, and
-`serve/` and `review/` are found as its sub-packages.
+A bento holds them as a clone does, with no demur installed: `src/demur/` is the package, and
+`serve/` is found as its sub-package.
 """
 
 import sys
@@ -14,8 +14,8 @@ if not any(name.startswith("demur.") for name in sys.modules):
     _HERE = Path(__file__).parent
     _spec = util.spec_from_file_location(
         "demur",
-        _HERE / "core" / "__init__.py",
-        submodule_search_locations=[str(_HERE / "core"), str(_HERE)],
+        _HERE / "src" / "demur" / "__init__.py",
+        submodule_search_locations=[str(_HERE / "src" / "demur"), str(_HERE)],
     )
     sys.modules["demur"] = util.module_from_spec(_spec)
     _spec.loader.exec_module(sys.modules["demur"])

@@ -14,7 +14,7 @@ from common import RESULTS, WORK, Log, print_table
 from contestants import RISKS, TARGET, run_demur, run_lightgbm
 from scipy.stats import gmean
 
-from demur._losses import SWITCHABLE_LOSSES
+from demur.card.links import SWITCHABLE_LOSSES
 
 MAX_TEST_ROWS = 50_000
 

@@ -27,7 +27,7 @@ from skrub import TableVectorizer
 from threadpoolctl import threadpool_limits
 
 import demur
-from demur._card import kind_of
+from demur.card.schema import kind_of
 
 
 def typed(rows: pd.DataFrame, card: demur.Card) -> pd.DataFrame:

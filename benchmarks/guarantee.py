@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 from scipy.special import beta as beta_function
 from scipy.stats import beta
 
-from demur._assess.guarantee import Counts, certified_cost
+from demur.assess.guarantee import Counts, certified_cost
 
 A, B, POWER = 4, 0.6, 1.3
 N_SETS = 2000

@@ -18,9 +18,9 @@ import pandas as pd
 from common import HERE, RESULTS, WORK, covtype, print_table, trained
 
 from demur import review
+from demur.log.store import Store
 from demur.review._claims import claim, settle
 from demur.review._order import count_open
-from demur.review._store import Store
 
 sys.path.append(str(HERE.parent / "tests"))
 from postgres import Postgres

@@ -11,10 +11,10 @@ import pandas as pd
 from common import RESULTS, print_table
 from guarantee import LEVEL, POWER, A, B, true_coverage, true_error
 
-from demur._assess.guarantee import certified_cost, counts_of
-from demur._assess.rows import MeasuredRows
-from demur._assess.statistics import mean_interval
-from demur._cost import cost_for_budget, rejects
+from demur.assess.guarantee import certified_cost, counts_of
+from demur.assess.rows import MeasuredRows
+from demur.assess.statistics import mean_interval
+from demur.policy.cost import cost_for_budget, rejects
 
 N_SETS, N_GROUPS = 1000, 400
 MAX_ERROR, MAX_REJECT, COST = 0.1, 0.01, 0.2

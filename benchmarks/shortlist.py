@@ -18,10 +18,10 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 import demur
-from demur._assess.guarantee import Counts, certified_cost
-from demur._cost import rejects
-from demur._shortlist import calibrate_shortlist, shortlist_sizes
+from demur.assess.guarantee import Counts, certified_cost
 from demur.export import rebuild, to_onnx
+from demur.policy.cost import rejects
+from demur.policy.shortlist import calibrate_shortlist, shortlist_sizes
 from demur.train import fit
 
 COVERAGE, N_SETS, N_HALVINGS = 0.95, 1000, 10

@@ -4,12 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError, notices, quoted
-from demur._surface.policy import rejects
-from demur._surface.running import REASONS, Runner, notice_absent, notice_unknown
-from demur._surface.tables import CsvFormat, Data, Vocabulary, as_text, fold, read_table
-from demur.export._rejector import set_rejector
+from demur.card.schema import Card
+from demur.columns.inputs import notice_absent, notice_unknown
+from demur.common.errors import InputError, notices, quoted
+from demur.export.graph.rejector import set_rejector
+from demur.policy.cost import rejects
+from demur.runtime.decisions import REASONS
+from demur.runtime.runner import Runner
+from demur.tables.cells import Vocabulary, as_text
+from demur.tables.dialect import CsvFormat
+from demur.tables.sources import Data, read_table
+from demur.tables.table import fold
 
 Floats = NDArray[np.float64]
 

@@ -2,17 +2,12 @@
 
 import numpy as np
 
-from demur._surface.errors import InputError, quoted
-from demur._surface.tables import (
-    Data,
-    Vocabulary,
-    as_numbers,
-    as_text,
-    cell_text,
-    find_columns,
-    read_table,
-)
+from demur.common.errors import InputError, quoted
 from demur.export._prior import class_position
+from demur.tables.cells import Vocabulary, as_text, cell_text
+from demur.tables.number_cells import as_numbers
+from demur.tables.sources import Data, read_table
+from demur.tables.table import find_columns
 
 
 def read_prices(data: Data, classes: list[str]) -> list[list[float]]:

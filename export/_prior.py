@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._surface.errors import InputError, listed, quoted, suggestion
+from demur.common.errors import InputError, listed, quoted, suggestion
 
 _ROUNDING = 0.011  # shares such as 0.33, 0.33 and 0.33 are meant to sum to 1
 

@@ -7,26 +7,22 @@ import numpy as np
 import onnx
 
 from demur import Tuning
-from demur._surface.card import Card, choose_reject_label
-from demur._surface.errors import FilePath, InputError, check_choice, check_output, notices
-from demur._surface.policy import (
-    PROMISES,
-    as_run,
-    at_threshold,
-    notice_void,
-    priced,
-    why_tied,
-    why_void,
-    without_promises,
-)
-from demur._surface.running import AnyModel, Model, Runner, Unsaved, runner_of
-from demur._surface.tables import CsvFormat, Data
+from demur.card.schema import Card, choose_reject_label
+from demur.common.errors import InputError, check_choice, notices
+from demur.common.files import FilePath, check_output
 from demur.export._adaptation import adapted_prior
-from demur.export._numeric import make_numeric
 from demur.export._prices import read_prices
 from demur.export._prior import stated_prior
-from demur.export._rejector import set_rejector
-from demur.export._saving import graph_of, save_checked, sealed
+from demur.export.graph.numeric import make_numeric
+from demur.export.graph.rejector import set_rejector
+from demur.export.graph.saving import graph_of, save_checked, sealed
+from demur.policy.cost import why_tied
+from demur.policy.money import as_run, at_threshold, priced
+from demur.policy.promises import PROMISES, notice_void, why_void, without_promises
+from demur.runtime.model import AnyModel, Model, Unsaved, runner_of
+from demur.runtime.runner import Runner
+from demur.tables.dialect import CsvFormat
+from demur.tables.sources import Data
 
 
 def rebuild(

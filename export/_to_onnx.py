@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 import onnx
 
-from demur._surface.errors import FilePath, check_output, replacing
-from demur._surface.running import Model, Runner
-from demur.export._numeric import make_numeric
-from demur.export._saving import sealed
+from demur.common.files import FilePath, check_output, replacing
+from demur.export.graph.numeric import make_numeric
+from demur.export.graph.saving import sealed
+from demur.runtime.model import Model
+from demur.runtime.runner import Runner
 
 if TYPE_CHECKING:
     from demur.train import Trained
@@ -27,7 +28,7 @@ def to_onnx(trained: "Trained", path: FilePath, *, numeric_only: bool = False) -
 
 
 def content_of(trained: "Trained", *, numeric_only: bool = False) -> bytes:
-    from demur.export._trained import checked_graph
+    from demur.train._graph.model import checked_graph
 
     model, training = checked_graph(trained), trained.card.training
     numeric_only = numeric_only or bool(training and training.options.get("numeric_only"))

@@ -4,7 +4,7 @@ import errno
 import ipaddress
 import socket
 
-from demur._surface.errors import InputError, quoted
+from demur.common.errors import InputError, quoted
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 

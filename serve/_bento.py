@@ -11,7 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import cast
 
-from demur._surface.errors import FilePath, InputError, needs_extra, quoted
+from demur.common.errors import InputError, needs_extra, quoted
+from demur.common.files import FilePath
 from demur.serve._settings import MODEL_NAME, SERVICE, Settings
 
 with needs_extra("serve"):

@@ -5,10 +5,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError, quoted
-from demur._surface.policy import check_costs, row_costs, stake_in_force
-from demur._surface.running import Costs, Inputs, check_explain
+from demur.card.schema import Card
+from demur.columns.inputs import Inputs
+from demur.common.errors import InputError, quoted
+from demur.policy.cost import check_costs
+from demur.policy.money import row_costs, stake_in_force
+from demur.runtime.explain.reasons import check_explain
+from demur.runtime.runner import Costs
 from demur.serve._contract import MAX_VALUES
 from demur.serve._request import for_json
 from demur.serve._worker import InForce

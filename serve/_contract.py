@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from demur._surface.running import Contribution
+from demur.runtime.decisions import Contribution
 
 MAX_BODY_BYTES = 16 << 20
 MAX_ROWS = 10_000

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from demur._surface.running import Costs, Decisions, Inputs, explain
+from demur.columns.inputs import Inputs
+from demur.runtime.decisions import Decisions
+from demur.runtime.explain.reasons import explain
+from demur.runtime.runner import Costs
 from demur.serve._checking import CheckedRows
 
 if TYPE_CHECKING:
-    from demur.review._recorder import Entry
+    from demur.log.recorder import Entry
 
 FIELDS = ("prediction", "rejected", "best_guess", "confidence", "reason", "detail", "cost")
 

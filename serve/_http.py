@@ -13,7 +13,7 @@ from time import perf_counter
 from pydantic_core import to_json
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from demur._surface.errors import InputError, notices, quoted
+from demur.common.errors import InputError, notices, quoted
 from demur.serve._access import Access, Headers, HttpError, Level
 from demur.serve._contract import MAX_BODY_BYTES
 from demur.serve._request import for_json

@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.json import encode
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError, listed, quoted, suggestion
-from demur._surface.policy import stake_in_force
+from demur.card.schema import Card
+from demur.common.errors import InputError, listed, quoted, suggestion
+from demur.policy.money import stake_in_force
 from demur.serve._checking import CheckedRows, check_rows, unknown_categories
 from demur.serve._deciding import DecidedRows
 from demur.serve._pipeline import Wording

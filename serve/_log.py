@@ -6,11 +6,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError, notices
-from demur.review._recorder import Entry, Recorder, Repeatable
-from demur.review._store import Store, StoreError
-from demur.review._writing import Appended, append
+from demur.card.schema import Card
+from demur.common.errors import InputError, notices
+from demur.log.recorder import Entry, Recorder, Repeatable
+from demur.log.store import Store, StoreError
+from demur.log.writing import Appended, append
 from demur.serve._route import Request, Response, in_thread
 from demur.serve._settings import Settings
 

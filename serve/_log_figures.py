@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from demur.log.store import StoreError
 from demur.review._monitor import monitor
 from demur.review._results import ModelStatus
-from demur.review._store import StoreError
 from demur.serve._log import Log
 from demur.serve._metrics import gauge
 from demur.serve._route import WAITING, in_thread

@@ -22,8 +22,8 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from demur._surface.card import Card
-from demur._surface.running import REASONS
+from demur.card.schema import Card
+from demur.runtime.decisions import REASONS
 from demur.serve._shared_state import SharedState
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, np.inf)

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec.json import schema_components
 
-from demur._surface.card import Card, kind_of
-from demur._surface.columns import is_raw_text
-from demur._surface.policy import stake_in_force
+from demur.card.schema import Card, kind_of
+from demur.columns.kinds import is_raw_text
+from demur.policy.money import stake_in_force
 from demur.serve import _contract
 from demur.serve._inference import MODEL_NAME
 from demur.serve._tensors import InferRequest, InferResponse

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl
 
-from demur._surface.errors import InputError, collected_warnings
+from demur.common.errors import InputError, collected_warnings
 from demur.serve._access import HttpError, Level
 from demur.serve._page.case import TypedCase, decide_case
 from demur.serve._page.form import describe, version_of

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from demur._surface.running import Inputs, notice_absent
+from demur.columns.inputs import Inputs, notice_absent
 from demur.serve._access import HttpError
 from demur.serve._checking import CheckedRows
 from demur.serve._deciding import Batcher, DecidedRows, decide

@@ -2,8 +2,8 @@
 
 from msgspec.json import encode
 
-from demur._surface.errors import InputError
-from demur._surface.running import Inputs
+from demur.columns.inputs import Inputs
+from demur.common.errors import InputError
 from demur.serve._checking import CheckedRows, check_rows, unknown_categories
 from demur.serve._contract import PredictResponse, Result
 from demur.serve._deciding import FIELDS, DecidedRows

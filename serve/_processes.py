@@ -9,7 +9,8 @@ import time
 from functools import cache
 from pathlib import Path
 
-from demur._surface.errors import notices, usable_cpus
+from demur.common.cpus import usable_cpus
+from demur.common.errors import notices
 from demur.serve import _bentoml, _settings
 from demur.serve._access import Access, is_loopback
 from demur.serve._metrics import Metrics

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import msgspec
 from pydantic_core import from_json, to_json
 
-from demur._surface.errors import InputError, listed, quoted, suggestion
-from demur._surface.policy import check_cost
+from demur.common.errors import InputError, listed, quoted, suggestion
+from demur.policy.cost import check_cost
 from demur.serve._contract import MAX_ROWS
 
 B = TypeVar("B", bound=msgspec.Struct)

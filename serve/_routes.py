@@ -7,8 +7,9 @@ from msgspec import UNSET
 from msgspec.json import encode
 from prometheus_client.core import GaugeMetricFamily
 
-from demur._surface.errors import notices
-from demur._surface.policy import notice_other_threshold, stake_in_force
+from demur.common.errors import notices
+from demur.policy.money import stake_in_force
+from demur.policy.promises import notice_other_threshold
 from demur.serve._access import Access, Level
 from demur.serve._answers import answer_routes
 from demur.serve._contract import Cost, NewCost

@@ -9,12 +9,14 @@ import numpy as np
 from msgspec import UNSET, Meta, defstruct
 from msgspec.structs import astuple
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError, quoted
-from demur._surface.running import Inputs, Runner
-from demur._surface.tables import MAX_COLUMNS, cells_by_row
+from demur.card.schema import Card
+from demur.columns.inputs import Inputs
+from demur.columns.records import cells_by_row
+from demur.common.errors import InputError, quoted
+from demur.runtime.runner import Runner
 from demur.serve._contract import MAX_ROWS, Body, Cell, PredictRequest
 from demur.serve._request import read_body, shown
+from demur.tables.dialect import MAX_COLUMNS
 
 _MAX_TYPED_COLUMNS = 256  # msgspec searches a struct's keys in turn if they come in another order
 

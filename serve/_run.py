@@ -13,8 +13,9 @@ from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from demur._surface.errors import FilePath, needs_extra, notices, quoted
-from demur._surface.policy import stake_in_force
+from demur.common.errors import needs_extra, notices, quoted
+from demur.common.files import FilePath
+from demur.policy.money import stake_in_force
 from demur.serve._address import Address, free_port, parse_address
 
 # BentoML puts this first on the import path and starts every worker in it. So it must hold no

@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError, quoted
-from demur._surface.policy import check_cost, check_prices, priced
+from demur.card.schema import Card
+from demur.common.errors import InputError, quoted
+from demur.policy.cost import check_cost
+from demur.policy.money import check_prices, priced
 
 SERVICE = "demur.serve.service:Demur"
 MODEL_NAME = "model.onnx"

@@ -13,7 +13,7 @@ import mmap
 import os
 import tempfile
 
-from demur._surface.card import Card
+from demur.card.schema import Card
 
 _GENERATION, _N_REFUSED, _FIRST_COST = range(3)
 # A cost belongs to one generation of the model. So one store both swaps the model and lets the cost

@@ -1,9 +1,10 @@
 """Which model may take over from another on a running server, and what is said when one does."""
 
-from demur._surface.card import Card
-from demur._surface.columns import is_raw_text
-from demur._surface.errors import InputError, listed, notices, quoted
-from demur._surface.policy import policy_lines, promises_of, same_threshold, stake_in_force
+from demur.card.schema import Card
+from demur.columns.kinds import is_raw_text
+from demur.common.errors import InputError, listed, notices, quoted
+from demur.policy.money import stake_in_force
+from demur.policy.promises import policy_lines, promises_of, same_threshold
 from demur.serve._rows import has_cost_column
 
 

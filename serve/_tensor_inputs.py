@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError, listed, quoted
-from demur._surface.running import Inputs, Runner
-from demur._surface.tables import cells_by_row
+from demur.card.schema import Card
+from demur.columns.inputs import Inputs
+from demur.columns.records import cells_by_row
+from demur.common.errors import InputError, listed, quoted
+from demur.runtime.runner import Runner
 from demur.serve._checking import TensorInputs
 from demur.serve._request import check_row_count
 from demur.serve._rows import has_cost_column

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType
 from numpy.typing import NDArray
 
-from demur._surface.errors import InputError, quoted
+from demur.common.errors import InputError, quoted
 from demur.serve._contract import BadRows, Body, Explain, Share
 from demur.serve._request import read_body
 from demur.serve._route import Request, Response

@@ -3,9 +3,11 @@
 import time
 from pathlib import Path
 
-from demur._surface.errors import FilePath, InputError, notices, quoted
-from demur._surface.policy import notice_other_threshold, priced
-from demur._surface.running import Runner
+from demur.common.errors import InputError, notices, quoted
+from demur.common.files import FilePath
+from demur.policy.money import priced
+from demur.policy.promises import notice_other_threshold
+from demur.runtime.runner import Runner
 from demur.serve._settings import Settings
 from demur.serve._shared_state import SharedState
 from demur.serve._succession import check_successor, notice_changed_policy

@@ -4,17 +4,18 @@ import threading
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError
-from demur._surface.policy import check_cost, priced
-from demur._surface.running import Runner
+from demur.card.schema import Card
+from demur.common.errors import InputError
+from demur.policy.cost import check_cost
+from demur.policy.money import priced
+from demur.runtime.runner import Runner
 from demur.serve._metrics import Metrics
 from demur.serve._rows import JsonRowReader
 from demur.serve._settings import Settings
 from demur.serve._shared_state import SharedState
 
 if TYPE_CHECKING:
-    from demur.review._recorder import Recorder
+    from demur.log.recorder import Recorder
     from demur.serve._log import Log
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from demur._surface.errors import InputError, needs_extra
+from demur.common.errors import InputError, needs_extra
 from demur.serve import _settings
 
 with needs_extra("serve"):

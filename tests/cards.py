@@ -1,9 +1,9 @@
 """Models whose card has been edited."""
 
 import demur
-from demur._model import runner_of
-from demur.export._rejector import set_rejector
-from demur.export._saving import graph_of, sealed
+from demur.export.graph.rejector import set_rejector
+from demur.export.graph.saving import graph_of, sealed
+from demur.runtime.model import runner_of
 
 
 def with_card(model, path, **changes):

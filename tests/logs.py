@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from demur._card import Card
-from demur._decisions import RawDecisions
-from demur._inputs import Inputs
-from demur.review._recorder import DecisionColumns, Recorder
-from demur.review._writing import append
+from demur.card.schema import Card
+from demur.columns.inputs import Inputs
+from demur.log.recorder import DecisionColumns, Recorder
+from demur.log.writing import append
+from demur.runtime.decisions import RawDecisions
 
 MODEL = "0123456789abcdef"
 

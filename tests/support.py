@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).parents[1]
-VEHICLE = ROOT / "cli" / "vehicle.csv"
+VEHICLE = ROOT / "src" / "demur" / "cli" / "vehicle.csv"
 
 
 def claims(n_rows, seed=0):

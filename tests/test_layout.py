@@ -57,8 +57,8 @@ def test_core_imports_the_log_only_when_one_is_asked_for():
 
 
 def is_on_the_surface(module):
-    if module.startswith("demur._kinds."):  # a kind's three files share its constants
-        return module != "demur._kinds.base"
+    if module.startswith("demur.columns.kinds."):  # a kind's three files share its constants
+        return module != "demur.columns.kinds.base"
     return module.startswith("demur._surface.") or not module.startswith("demur._")
 
 

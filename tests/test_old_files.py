@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, read_csv
 
 import demur
-from demur._card import FORMAT
+from demur.card.schema import FORMAT
 from demur.export import rebuild
 
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -17,7 +17,7 @@ MODULES += ["demur.review", "demur.sklearn"]
 RECORDS = [Summary] + [
     record
     for module in map(
-        import_module, ["demur._card", "demur._assess.results", "demur.review._results"]
+        import_module, ["demur.card.schema", "demur.assess.results", "demur.review._results"]
     )
     for name, record in vars(module).items()
     if inspect.isclass(record)

@@ -1,34 +1,31 @@
 """A built wheel holds everything, and its demo works from outside the checkout."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 from pages import first_line_missing
 from serving import started
 from support import ROOT
 
-FOLDERS = {
-    "core": "demur",
-    "estimator": "demur/sklearn",
-    **{name: f"demur/{name}" for name in ("train", "export", "serve", "review", "cli")},
-}
+FOLDERS = ["src", "train", "export", "serve"]
 
 
 def test_the_demo_runs_from_a_wheel(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for folder in FOLDERS:
-        shutil.copytree(
-            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
-        )
+        caches = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(ROOT / folder, source / folder, symlinks=True, ignore=caches)
     expected = {
-        f"{package}/{path.relative_to(source / folder)}"
-        for folder, package in FOLDERS.items()
-        for path in (source / folder).rglob("*.*")
+        str(Path(folder, name).relative_to(source / "src"))
+        for folder, _, names in os.walk(source / "src", followlinks=True)
+        for name in names
     }
     for name in "pyproject.toml", "README.md", "LICENSE":
         shutil.copy(ROOT / name, source)

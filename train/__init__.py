@@ -1,6 +1,6 @@
 """Training: `fit` learns a model from a table, and `losses` has the paper's losses for any loop."""
 
-from demur._surface.errors import needs_extra
+from demur.common.errors import needs_extra
 
 with needs_extra("train"):
     from demur.train import losses

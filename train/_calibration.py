@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from torch import Tensor
 
-from demur._surface.card import TIED_LINKS
+from demur.card.links import TIED_LINKS
 from demur.train._objectives import HINGE_THRESHOLDS, Objective, risk
 from demur.train._rows import Indices, Rows
 from demur.train.losses import cross_entropy

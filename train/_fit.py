@@ -4,9 +4,13 @@ from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Literal
 
-from demur._surface.errors import FilePath, InputError, notices
-from demur._surface.running import AnyModel
-from demur._surface.tables import CsvFormat, Data, Table, check_table_output, write_table
+from demur.common.errors import InputError, notices
+from demur.common.files import FilePath
+from demur.runtime.model import AnyModel
+from demur.tables.dialect import CsvFormat
+from demur.tables.sources import Data
+from demur.tables.table import Table
+from demur.tables.writing import check_table_output, write_table
 from demur.train._data.labelled import each_table
 from demur.train._like import options_like
 from demur.train._options import ROLES, Options

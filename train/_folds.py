@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._surface.errors import InputError
+from demur.common.errors import InputError
 from demur.train._rows import Indices
 
 # With times, each fold validates on the rows between two of these shares of the table.

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from demur._surface.card import Link
+from demur.card.links import Link
 from demur.train._data.encoding import Sources
 from demur.train._objectives import probabilities
 from demur.train._rows import Encoded, Indices, Rows

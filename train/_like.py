@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError, listed, notices
-from demur._surface.running import AnyModel, runner_of
+from demur.card.schema import Card
+from demur.common.errors import InputError, listed, notices
+from demur.runtime.model import AnyModel, runner_of
 from demur.train._options import REPEATED
 
 _RIVALS = {"group": "time", "time": "group", "max_reject": "cost", "beta": "loss"}

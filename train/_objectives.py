@@ -6,7 +6,7 @@ from functools import partial
 
 from torch import Tensor
 
-from demur._surface.card import Link
+from demur.card.links import Link
 from demur.train import losses
 
 HINGE_THRESHOLDS = (-0.95, -0.5, 0.0, 0.5, 0.95)

@@ -8,10 +8,13 @@ from numbers import Integral
 import torch
 from pydantic import JsonValue
 
-from demur._surface.card import LINKS, SWITCHABLE_LOSSES, Card
-from demur._surface.errors import FilePath, InputError, check_choice, notices, quoted
-from demur._surface.policy import check_cost, check_prices, check_share
-from demur._surface.tables import CsvFormat
+from demur.card.links import LINKS, SWITCHABLE_LOSSES
+from demur.card.schema import Card
+from demur.common.errors import InputError, check_choice, notices, quoted
+from demur.common.files import FilePath
+from demur.policy.cost import check_cost, check_share
+from demur.policy.money import check_prices
+from demur.tables.dialect import CsvFormat
 from demur.train._presets import PRESETS
 
 ROLES = ("numeric", "categorical", "text", "date", "ignore")

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import torch
 
-from demur._surface.errors import usable_cpus
+from demur.common.cpus import usable_cpus
 from demur.train._rows import Progress
 
 Result = TypeVar("Result")

@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from demur._surface.card import Training, demur_version
-from demur._surface.errors import notices, quoted
-from demur._surface.policy import priced
-from demur._surface.tables import Data, Table
+from demur.card.schema import Training, demur_version
+from demur.common.errors import notices, quoted
+from demur.policy.money import priced
+from demur.tables.sources import Data
+from demur.tables.table import Table
 from demur.train._blending import fit_blend
 from demur.train._data.prepare import prepare
 from demur.train._influence import giveaways, influence

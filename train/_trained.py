@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from demur._surface.card import Card
-from demur._surface.running import Inputs, card_html
+from demur.card.schema import Card
+from demur.columns.inputs import Inputs
+from demur.runtime.model import card_html
 from demur.train._data.encoding import Encoding
 from demur.train._scorers.base import Scorer
 

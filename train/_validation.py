@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from demur._surface.card import Validation
-from demur._surface.policy import USUAL_COSTS, cost_for_budget, outcome
+from demur.card.schema import Validation
+from demur.policy.cost import USUAL_COSTS, cost_for_budget
+from demur.policy.risk import outcome
 from demur.train._data.prepare import Prepared
 from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._scorers.base import Validated

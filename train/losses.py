@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from demur._surface.errors import InputError, check_choice
+from demur.common.errors import InputError, check_choice
 
 __all__ = ["apc", "apc_betas", "cross_entropy", "mpc", "mpc_betas", "ova", "probabilities"]
 

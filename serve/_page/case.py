@@ -6,24 +6,22 @@ import numpy as np
 import pyarrow as pa
 from msgspec import field
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError, quoted, suggestion
-from demur._surface.policy import row_costs
-from demur._surface.running import Inputs, explain
-from demur._surface.tables import (
-    CsvFormat,
-    Dialect,
-    Table,
-    cell_text,
-    from_texts,
-    is_ambiguous,
-    why_unreadable,
-)
+from demur.card.schema import Card
+from demur.columns.inputs import Inputs
+from demur.common.errors import InputError, quoted, suggestion
+from demur.policy.money import row_costs
+from demur.runtime.explain.reasons import explain
 from demur.serve._contract import MAX_VALUES, Body
 from demur.serve._page.form import field_names
 from demur.serve._page.rows import page_rows
 from demur.serve._request import check_row_count
 from demur.serve._worker import InForce
+from demur.tables.arrays import from_texts
+from demur.tables.cells import cell_text
+from demur.tables.decimal_mark import is_ambiguous
+from demur.tables.dialect import CsvFormat, Dialect
+from demur.tables.number_cells import why_unreadable
+from demur.tables.table import Table
 
 _N_REASONS = 4
 

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._surface.assessing import Charges, mistake_prices, thresholds
-from demur._surface.card import Card
-from demur._surface.errors import listed, notices
-from demur._surface.policy import amount, priced, rejects
+from demur.assess.billing import Charges, mistake_prices, thresholds
+from demur.card.schema import Card
+from demur.common.errors import listed, notices
+from demur.policy.cost import rejects
+from demur.policy.money import priced
+from demur.policy.promises import amount
 from demur.serve._page.rows import STEPS
 
 

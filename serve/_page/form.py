@@ -4,12 +4,14 @@ import hashlib
 from datetime import datetime
 from typing import Any
 
-from demur._surface.card import Card, kind_of
-from demur._surface.columns import seen_range
-from demur._surface.policy import policy_lines, promises_of, stake_in_force
-from demur._surface.tables import cell_text, is_ambiguous
+from demur.card.schema import Card, kind_of
+from demur.policy.money import stake_in_force
+from demur.policy.promises import policy_lines, promises_of
+from demur.runtime.explain.typical import seen_range
 from demur.serve._contract import MAX_BODY_BYTES
 from demur.serve._worker import InForce
+from demur.tables.cells import cell_text
+from demur.tables.decimal_mark import is_ambiguous
 
 _MAX_OPTIONS = 500
 

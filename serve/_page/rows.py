@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from demur._surface.card import Card
-from demur._surface.policy import rejects
-from demur._surface.running import RawDecisions
+from demur.card.schema import Card
+from demur.policy.cost import rejects
+from demur.runtime.decisions import RawDecisions
 
 STEPS = [hundredths / 100 for hundredths in range(101)]
 """The costs on the slider."""

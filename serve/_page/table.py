@@ -7,27 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from demur._surface.assessing import TrainingRowsCheck
-from demur._surface.card import Card, kind_of
-from demur._surface.policy import read_stakes, row_costs
-from demur._surface.running import Inputs, notice_absent, notice_unknown
-from demur._surface.tables import (
-    Dialect,
-    Marks,
-    Table,
-    Vocabulary,
-    as_text,
-    cell_text,
-    fold,
-    is_numeric,
-    plain,
-    shortest_floats,
-)
+from demur.assess.seen import TrainingRowsCheck
+from demur.card.schema import Card, kind_of
+from demur.columns.inputs import Inputs, notice_absent, notice_unknown
+from demur.policy.money import read_stakes, row_costs
 from demur.serve._checking import unknown_categories
 from demur.serve._page.figures import figures_of
 from demur.serve._page.form import field_names
 from demur.serve._page.rows import page_rows
 from demur.serve._worker import InForce
+from demur.tables.cells import Vocabulary, as_text, cell_text, is_numeric, plain, shortest_floats
+from demur.tables.dialect import Dialect, Marks
+from demur.tables.table import Table, fold
 
 
 def decide_table(parts: list[Table], now: InForce) -> dict[str, Any]:

@@ -5,13 +5,16 @@ from io import BytesIO
 from typing import Any
 
 from demur import score
-from demur._surface.errors import InputError, check_choice
-from demur._surface.policy import stake_in_force
-from demur._surface.running import Model
-from demur._surface.tables import CsvFormat, OpenFile, Table, Upload, notice_empty_rows, open_table
+from demur.common.errors import InputError, check_choice
+from demur.policy.money import stake_in_force
+from demur.runtime.model import Model
 from demur.serve._checking import check_size
 from demur.serve._contract import MAX_BODY_BYTES, MAX_ROWS, MAX_VALUES
 from demur.serve._worker import InForce
+from demur.tables.dialect import CsvFormat
+from demur.tables.sources import Upload, notice_empty_rows, open_table
+from demur.tables.table import Table
+from demur.tables.writing import OpenFile
 
 Query = Mapping[str, str]
 

@@ -14,7 +14,7 @@ from messages import awkward_messages, trained_on_messages
 from runtimes import EXAMPLES, PRICES, assert_results_agree, awkward_claims, run_example
 from support import claims
 
-from demur._losses import LINKS, TIED_LINKS
+from demur.card.links import LINKS, TIED_LINKS
 from demur.export import rebuild, to_onnx, wrap
 from demur.train import fit
 

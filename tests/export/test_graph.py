@@ -11,9 +11,9 @@ from onnx import TensorProto, helper
 from support import claims
 
 import demur
-from demur._losses import LINKS
+from demur.card.links import LINKS
 from demur.export import to_onnx
-from demur.export._rejector import set_rejector
+from demur.export.graph.rejector import set_rejector
 from demur.train import fit
 from demur.train._objectives import accepts, probabilities
 

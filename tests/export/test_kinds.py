@@ -11,15 +11,15 @@ from onnx import TensorProto, helper
 from support import complaints
 
 import demur
-from demur._card import Card, Kind
-from demur._inputs import Inputs
-from demur._kinds import column_of
-from demur._kinds.date import CALENDARS, CLOCK
-from demur._kinds.text import SEPARATORS
+from demur.card.schema import Card, Kind
+from demur.columns.inputs import Inputs
+from demur.columns.kinds import column_of
+from demur.columns.kinds.date import CALENDARS, CLOCK
+from demur.columns.kinds.text import SEPARATORS
 from demur.export import rebuild, to_onnx
-from demur.export._graph import STRING_OPSET, Stage
-from demur.export._kinds import WRITERS
-from demur.export._kinds.base import RawColumns
+from demur.export.graph.kinds import WRITERS
+from demur.export.graph.kinds.base import RawColumns
+from demur.export.graph.stage import STRING_OPSET, Stage
 from demur.train import fit
 from demur.train._kinds.date import DateParts
 from demur.train._kinds.quantity import Amount

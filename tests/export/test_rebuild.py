@@ -12,9 +12,9 @@ from support import claims
 
 import demur
 from demur import InputError
-from demur._card import demur_version
+from demur.card.schema import demur_version
 from demur.export import rebuild
-from demur.export._saving import sealed
+from demur.export.graph.saving import sealed
 
 CLASSES = ["deny", "inspect", "pay"]
 PRICES = [

@@ -5,10 +5,10 @@ import pytest
 import torch
 from onnx import TensorProto, helper
 
-from demur.export._graph import IR_VERSION, OPSET, Stage
-from demur.export._scorers import write_scorer
-from demur.export._scorers.base import Tensors
+from demur.export.graph.stage import IR_VERSION, OPSET, Stage
 from demur.train._blending import fit_blend
+from demur.train._graph.scorers import write_scorer
+from demur.train._graph.scorers.base import Tensors
 from demur.train._rows import Encoded, Rows
 
 

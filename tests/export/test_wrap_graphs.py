@@ -11,7 +11,7 @@ from support import ROOT
 
 from demur import InputError, score
 from demur.export import rebuild, wrap
-from demur.export._graph import opset_of
+from demur.export.graph.stage import opset_of
 
 ABC = {"columns": ["a", "b", "c"], "classes": ["x", "y", "z"]}
 WEIGHTS = np.float32([[2, 0, 1], [0, 3, 1], [1, 0, -2]])

@@ -12,7 +12,7 @@ from support import read_csv, run_demur
 import demur
 from demur import InputError
 from demur.export import rebuild, wrap
-from demur.export._graph import opset_of
+from demur.export.graph.stage import opset_of
 
 MAKERS = [
     sources.forest,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from postgres import postgres, store_location  # noqa: F401
 
-from demur.review import _ids
-from demur.review._store import Store
+from demur.log import ids as _ids
+from demur.log.store import Store
 
 
 @pytest.fixture(autouse=True)

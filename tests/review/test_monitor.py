@@ -8,8 +8,8 @@ import pytest
 from logs import card_with, inputs_of, log
 
 from demur import review
-from demur._card import Guarantee, Kind
-from demur._profile import learn_profile
+from demur.card.schema import Guarantee, Kind
+from demur.columns.profile import learn_profile
 from demur.review._alarm import THRESHOLD, error_rate, evidence
 from demur.review._answers import record_answers
 

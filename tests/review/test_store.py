@@ -11,10 +11,10 @@ from logs import card_with, entry_of, inputs_of, log
 from postgres import PASSWORD
 
 from demur import InputError, review
-from demur._inputs import InputReader
-from demur.review._recorder import Repeatable
-from demur.review._store import Store, StoreError
-from demur.review._writing import append
+from demur.columns.inputs import InputReader
+from demur.log.recorder import Repeatable
+from demur.log.store import Store, StoreError
+from demur.log.writing import append
 
 
 def n_logged(store):

@@ -10,11 +10,11 @@ from sqlalchemy import inspect
 from support import ROOT, read_csv
 
 from demur import InputError, review
-from demur.review import _migrations
-from demur.review._ids import decision_ids, stable_lots
-from demur.review._recorder import Repeatable
-from demur.review._store import Store
-from demur.review._writing import append
+from demur.log import migrations as _migrations
+from demur.log.ids import decision_ids, stable_lots
+from demur.log.recorder import Repeatable
+from demur.log.store import Store
+from demur.log.writing import append
 
 
 @pytest.fixture

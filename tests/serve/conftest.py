@@ -4,7 +4,7 @@ from serving import serving
 from support import complaints
 
 from demur import Card
-from demur.export._saving import sealed
+from demur.export.graph.saving import sealed
 
 
 @pytest.fixture(scope="session")

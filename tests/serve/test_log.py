@@ -11,8 +11,8 @@ from sqlalchemy import select
 from support import claims
 
 import demur
-from demur.review._schema import decisions
-from demur.review._store import Store
+from demur.log.schema import decisions
+from demur.log.store import Store
 
 ROWS = [row | {"claim": f"{at:03}"} for at, row in enumerate(claims(200, seed=9))]
 

@@ -11,8 +11,8 @@ from serving import in_process
 from support import claims, complaints
 
 import demur
-from demur._runner import GraphError, Runner
 from demur.export import rebuild, wrap
+from demur.runtime.runner import GraphError, Runner
 
 ROWS = [{k: v for k, v in row.items() if k != "outcome"} for row in claims(40, seed=8)]
 

@@ -14,10 +14,10 @@ from runtimes import PRICES
 from support import claims, read_csv, write_csv
 
 import demur
-from demur._card import Guarantee
-from demur._model import runner_of
-from demur._money import priced
+from demur.card.schema import Guarantee
 from demur.export import rebuild
+from demur.policy.money import priced
+from demur.runtime.model import runner_of
 from demur.serve._page.case import TypedCase, decide_case
 from demur.serve._page.form import describe
 from demur.serve._page.table import decide_table

@@ -14,9 +14,9 @@ from support import read_csv, write_csv
 
 import demur
 from demur.export import to_onnx
+from demur.log.cases import Case
+from demur.log.store import Store
 from demur.review import _claims, trace
-from demur.review._cases import Case
-from demur.review._store import Store
 from demur.review._web.hints import _likeliest
 from demur.review._web.turns import Turn, take_turn
 from demur.train import fit

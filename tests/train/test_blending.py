@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from demur._losses import LINKS
+from demur.card.links import LINKS
 from demur.train import _side_by_side
 from demur.train._blending import _shares, fit_blend
 from demur.train._calibration import Criterion

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from demur._errors import InputError
+from demur.common.errors import InputError
 from demur.train._folds import folds, holdout
 
 LABELS = np.repeat([0, 1, 2, 3], [200, 50, 10, 1])

@@ -8,8 +8,8 @@ import pytest
 from support import write_csv
 
 from demur import InputError
-from demur._card import kind_of
-from demur._kinds import column_of
+from demur.card.schema import kind_of
+from demur.columns.kinds import column_of
 from demur.train._data.prepare import prepare
 from demur.train._options import Options
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from demur._errors import InputError
-from demur._losses import LINKS
+from demur.card.links import LINKS
+from demur.common.errors import InputError
 from demur.train import losses
 from demur.train._objectives import OBJECTIVES, accepts, best_guess, probabilities
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 from onnx import TensorProto, helper
 
-from demur.export._graph import IR_VERSION, OPSET, Stage
-from demur.export._scorers import write_scorer
-from demur.export._scorers.base import Tensors
+from demur.export.graph.stage import IR_VERSION, OPSET, Stage
+from demur.train._graph.scorers import write_scorer
+from demur.train._graph.scorers.base import Tensors
 from demur.train._objectives import HINGE_THRESHOLDS, OBJECTIVES, accepts, best_guess
 from demur.train._paper.preset import MAX_CODES, fit_paper
 from demur.train._paper.protocol import (

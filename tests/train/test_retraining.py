@@ -7,8 +7,8 @@ from support import claims, read_csv, run_demur, write_csv
 
 import demur
 from demur import InputError
-from demur._inputs import Inputs
-from demur._repeats import repeat_groups
+from demur.columns.inputs import Inputs
+from demur.columns.repeats import repeat_groups
 from demur.export import rebuild, to_onnx
 from demur.train import fit
 from demur.train._data.prepare import prepare

@@ -7,7 +7,7 @@ import pytest
 import torch
 from scipy.optimize import minimize
 
-from demur._losses import SWITCHABLE_LOSSES
+from demur.card.links import SWITCHABLE_LOSSES
 from demur.train._objectives import OBJECTIVES, accepts, best_guess, probabilities
 
 # The least value that the logistic loss takes on a mistake is ln 2, once for each factor.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._kinds.category import FIRST_KNOWN, Category
-from demur._kinds.number import SCALED_LIMIT
-from demur._surface.card import Card
-from demur._surface.columns import columns_of
-from demur._surface.running import Inputs
+from demur.card.schema import Card
+from demur.columns.inputs import Inputs
+from demur.columns.kinds import columns_of
+from demur.columns.kinds.category import FIRST_KNOWN, Category
+from demur.columns.kinds.number import SCALED_LIMIT
 from demur.train._kinds import KINDS
 from demur.train._kinds.base import Derived, Encoder, Material
 from demur.train._rows import Encoded, Indices

@@ -7,21 +7,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demur._surface.card import Card
-from demur._surface.columns import is_raw_text, learn_spellings
-from demur._surface.errors import InputError
-from demur._surface.running import InputReader, Inputs, notice_absent
-from demur._surface.tables import (
-    Data,
-    Table,
-    Vocabulary,
-    as_text,
-    distinct_categories,
-    is_path,
-    read_labels,
-    read_table,
-    repeat_groups,
-)
+from demur.card.schema import Card
+from demur.columns.inputs import InputReader, Inputs, notice_absent
+from demur.columns.kinds import is_raw_text
+from demur.columns.repeats import repeat_groups
+from demur.columns.spellings import learn_spellings
+from demur.common.errors import InputError
+from demur.tables.cells import Vocabulary, as_text, distinct_categories
+from demur.tables.labels import read_labels
+from demur.tables.sources import Data, is_path, read_table
+from demur.tables.table import Table
 from demur.train._data.ordering import joined_groups, read_groups, read_times, read_weights
 from demur.train._data.target import warn_if_mostly_reviewed
 from demur.train._options import Options

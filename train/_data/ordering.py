@@ -9,18 +9,14 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from demur._kinds.date import SECONDS_A_DAY
-from demur._surface.columns import distinct
-from demur._surface.errors import InputError, quoted
-from demur._surface.tables import (
-    Table,
-    as_text,
-    distinct_categories,
-    find_day_first,
-    fold,
-    from_texts,
-    read_numbers,
-)
+from demur.columns.kinds.base import distinct
+from demur.columns.kinds.date import SECONDS_A_DAY
+from demur.common.errors import InputError, quoted
+from demur.tables.arrays import from_texts
+from demur.tables.cells import as_text, distinct_categories
+from demur.tables.date_order import find_day_first
+from demur.tables.number_columns import read_numbers
+from demur.tables.table import Table, fold
 from demur.train._kinds import date
 from demur.train._kinds.base import Evidence
 from demur.train._rows import Indices

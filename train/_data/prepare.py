@@ -6,23 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from demur._kinds.category import learn_categories
-from demur._kinds.date import Date
-from demur._surface.assessing import fingerprints_of
-from demur._surface.card import (
-    LINKS,
-    TIED_LINKS,
-    Card,
-    Fingerprints,
-    Kind,
-    Period,
-    choose_reject_label,
-)
-from demur._surface.columns import column_of, is_raw_text, learn_profile, learn_typical
-from demur._surface.errors import notices
-from demur._surface.policy import DEFAULT_COST
-from demur._surface.running import Inputs
-from demur._surface.tables import Data, Table
+from demur.assess.seen import fingerprints_of
+from demur.card.links import LINKS, TIED_LINKS
+from demur.card.schema import Card, Fingerprints, Kind, Period, choose_reject_label
+from demur.columns.inputs import Inputs
+from demur.columns.kinds import column_of, is_raw_text
+from demur.columns.kinds.category import learn_categories
+from demur.columns.kinds.date import Date
+from demur.columns.profile import learn_profile
+from demur.common.errors import notices
+from demur.policy.cost import DEFAULT_COST
+from demur.runtime.explain.typical import learn_typical
+from demur.tables.sources import Data
+from demur.tables.table import Table
 from demur.train import _folds
 from demur.train._data.encoding import Encoding
 from demur.train._data.labelled import Labelled, as_one, read_labelled, with_spellings

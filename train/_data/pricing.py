@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from demur._surface.card import Card
-from demur._surface.errors import InputError
-from demur._surface.policy import cost_at, priced, read_stakes, stake_in_force, why_tied
-from demur._surface.tables import Table
+from demur.card.schema import Card
+from demur.common.errors import InputError
+from demur.policy.cost import why_tied
+from demur.policy.money import cost_at, priced, read_stakes, stake_in_force
+from demur.tables.table import Table
 from demur.train._like import with_policy_of
 from demur.train._options import Options
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from demur._kinds.date import CLOCK
-from demur._surface.card import Card, Kind
-from demur._surface.columns import is_raw_text
-from demur._surface.errors import InputError, listed, notices, quoted
-from demur._surface.tables import Table, find_columns, find_scored, fold
+from demur.card.schema import Card, Kind
+from demur.columns.kinds import is_raw_text
+from demur.columns.kinds.date import CLOCK
+from demur.common.errors import InputError, listed, notices, quoted
+from demur.runtime.scored import find_scored
+from demur.tables.table import Table, find_columns, fold
 from demur.train._kinds import KINDS, category, date
 from demur.train._kinds.base import Evidence, Role, left_out
 from demur.train._options import ROLES, Options

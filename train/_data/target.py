@@ -6,18 +6,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demur._surface.card import MISSING_MARKERS
-from demur._surface.errors import InputError, listed, notices, quoted
-from demur._surface.tables import (
-    NO_HEADER,
-    NUMBER_LIKE,
-    Table,
-    as_numbers,
-    as_text,
-    find_scored,
-    fold,
-    read_numbers,
-)
+from demur.card.schema import MISSING_MARKERS
+from demur.common.errors import InputError, listed, notices, quoted
+from demur.runtime.scored import find_scored
+from demur.tables.cells import as_text
+from demur.tables.dialect import NUMBER_LIKE
+from demur.tables.number_cells import as_numbers
+from demur.tables.number_columns import read_numbers
+from demur.tables.table import NO_HEADER, Table, fold
 
 MAX_CLASSES = 1000
 _MIN_ROWS = 10

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._surface.card import Card, Familiar
-from demur._surface.columns import UNLIKELY, CardColumn, Cells, columns_of
-from demur._surface.errors import notices, quoted
-from demur._surface.running import Inputs
+from demur.card.schema import Card, Familiar
+from demur.columns.inputs import Inputs
+from demur.columns.kinds import columns_of
+from demur.columns.kinds.base import UNLIKELY, CardColumn, Cells
+from demur.common.errors import notices, quoted
 from demur.train._folds import Fold
 
 _WORTH_A_WARNING = 0.02

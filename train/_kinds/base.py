@@ -10,11 +10,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from demur._surface.card import MISSING_MARKERS, Card, Kind
-from demur._surface.columns import CardColumn, Cells, columns_of
-from demur._surface.errors import quoted
-from demur._surface.running import Inputs
-from demur._surface.tables import Table, distinct_text, plain, read_numbers
+from demur.card.schema import MISSING_MARKERS, Card, Kind
+from demur.columns.inputs import Inputs
+from demur.columns.kinds import columns_of
+from demur.columns.kinds.base import CardColumn, Cells
+from demur.common.errors import quoted
+from demur.tables.cells import distinct_text, plain
+from demur.tables.number_columns import read_numbers
+from demur.tables.table import Table
 from demur.train._kinds.levels import Levels
 from demur.train._rows import Indices
 

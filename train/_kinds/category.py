@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from demur._surface.errors import listed, notices, quoted
+from demur.common.errors import listed, notices, quoted
 from demur.train._kinds.base import ID_NAME, Encoder, Evidence, Material, Role, left_out
 
 

@@ -6,12 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from demur._kinds.number import Number
-from demur._kinds.quantity import Quantity
-from demur._surface.card import Kind
-from demur._surface.columns import Cells
-from demur._surface.errors import InputError, notices
-from demur._surface.tables import distinct_text, is_ambiguous, why_unreadable
+from demur.card.schema import Kind
+from demur.columns.kinds.base import Cells
+from demur.columns.kinds.number import Number
+from demur.columns.kinds.quantity import Quantity
+from demur.common.errors import InputError, notices
+from demur.tables.cells import distinct_text
+from demur.tables.decimal_mark import is_ambiguous
+from demur.tables.number_cells import why_unreadable
 from demur.train._kinds import category
 from demur.train._kinds.base import ID_NAME, Derived, Encoder, Evidence, Material, Role
 from demur.train._kinds.levels import Levels, learn_levels

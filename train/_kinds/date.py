@@ -10,8 +10,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demur._kinds.category import FIRST_KNOWN, MISSING
-from demur._kinds.date import (
+from demur.card.schema import Familiar, Kind
+from demur.columns.kinds.base import Cells
+from demur.columns.kinds.category import FIRST_KNOWN, MISSING
+from demur.columns.kinds.date import (
     CALENDARS,
     CLOCK,
     COMPACT,
@@ -23,9 +25,7 @@ from demur._kinds.date import (
     fits,
     tidied,
 )
-from demur._surface.card import Familiar, Kind
-from demur._surface.columns import Cells
-from demur._surface.errors import InputError, notices, quoted
+from demur.common.errors import InputError, notices, quoted
 from demur.train._kinds.base import MOSTLY, Derived, Encoder, Evidence, Material, Role, left_out
 from demur.train._kinds.levels import Levels, learn_levels
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from demur._kinds.category import FIRST_KNOWN, MISSING, UNKNOWN
+from demur.columns.kinds.category import FIRST_KNOWN, MISSING, UNKNOWN
 from demur.train._rows import Indices
 
 _FEW = 24  # so few values are told apart by their size alone

@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from demur._kinds.quantity import Quantity
-from demur._surface.card import Familiar, Kind
-from demur._surface.columns import Cells
-from demur._surface.errors import InputError, listed, notices, quoted
+from demur.card.schema import Familiar, Kind
+from demur.columns.kinds.base import Cells
+from demur.columns.kinds.quantity import Quantity
+from demur.common.errors import InputError, listed, notices, quoted
 from demur.train._kinds import category
 from demur.train._kinds.base import MOSTLY, Derived, Encoder, Evidence, Material, Role, left_out
 from demur.train._kinds.levels import Levels, learn_levels

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from demur._kinds.text import Text, chunks_of, words_of
-from demur._surface.card import Kind
-from demur._surface.columns import Cells
-from demur._surface.errors import InputError, notices, quoted
+from demur.card.schema import Kind
+from demur.columns.kinds.base import Cells
+from demur.columns.kinds.text import Text, chunks_of, words_of
+from demur.common.errors import InputError, notices, quoted
 from demur.train._kinds.base import Derived, Encoder, Evidence, Material, Role, left_out
 from demur.train._rows import Indices
 

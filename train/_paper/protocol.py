@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from demur._surface.card import Link
+from demur.card.links import Link
 from demur.train._objectives import HINGE_THRESHOLDS, Objective, risk
 from demur.train._rows import Progress
 

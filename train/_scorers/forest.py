@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from demur._surface.card import TIED_LINKS
+from demur.card.links import TIED_LINKS
 from demur.train._rows import Indices, Progress, Rows
 from demur.train._scorers.base import Member, Task
 from demur.train._scorers.blend import relinked

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import softmax
 from torch import Tensor
 
-from demur._surface.card import TIED_LINKS
+from demur.card.links import TIED_LINKS
 from demur.train._calibration import tempered_log_loss
 from demur.train._rows import Encoded, Indices, Progress, Rows
 from demur.train._scorers.base import Member, Task

@@ -1,9 +1,0 @@
-"""demur as a scikit-learn classifier, and its risk as a scorer."""
-
-from demur._surface.errors import needs_extra
-
-with needs_extra("sklearn"):
-    from demur.sklearn._classifier import RejectingClassifier
-    from demur.sklearn._scorer import risk_scorer
-
-__all__ = ["RejectingClassifier", "risk_scorer"]

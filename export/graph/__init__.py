@@ -1,0 +1,1 @@
+"""The stages of a model file's graph, which training, wrapping and rebuilding all write."""

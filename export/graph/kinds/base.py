@@ -1,0 +1,55 @@
+"""What the writers of the kinds are given, and what they give back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from demur.card.schema import MISSING_MARKERS, Card
+from demur.columns.kinds import columns_of
+from demur.columns.kinds.base import CardColumn
+from demur.columns.kinds.parsed import Parsed, any_of
+from demur.export.graph.stage import Stage
+from demur.export.graph.strings import matches
+
+Kind = TypeVar("Kind", bound=CardColumn)
+
+
+@dataclass(frozen=True)
+class RawColumns:
+    """A stage's access to the columns of a card. `shared` keeps what was already parsed."""
+
+    stage: Stage
+    card: Card
+    shared: dict[str, list[str]] = field(default_factory=dict)
+
+    def of_kind(self, kind: type[Kind]) -> list[Kind]:
+        return [column for column in columns_of(self.card) if isinstance(column, kind)]
+
+    def text(self, name: str) -> str:
+        """string [rows]."""
+        return self.stage.column("categories", self.card.categories.index(name))
+
+    def double(self, value: object) -> str:
+        return self.stage.constant(np.asarray(value), np.float64)
+
+    def strays(self, column: Parsed) -> list[str]:
+        """A flag [rows] for the cells that are neither readable nor missing, if those are odd."""
+        if column.familiar.new_category:
+            return []
+        fine = f"{column.pattern}|{any_of(list(MISSING_MARKERS))}"
+        return [self.stage.op("Not", matches(self.stage, self.text(column.name), fine))]
+
+
+@dataclass(frozen=True)
+class DerivedTensors:
+    """Names of tensors: float64 [rows] for each number, and int64 [rows] for each code.
+
+    Each of `terms` takes a table with a row for each term, and gives the sum of the rows of a
+    text's terms: float32 [rows, the table's width].
+    """
+
+    numbers: list[str] = field(default_factory=list)
+    codes: list[str] = field(default_factory=list)
+    terms: list[Callable[[Stage, np.ndarray], str]] = field(default_factory=list)

@@ -1,0 +1,143 @@
+"""Dates and times, parsed in the graph: cut at their separators, with each field looked up."""
+
+import re
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import numpy as np
+from onnx import TensorProto
+
+from demur.columns.kinds.category import FIRST_KNOWN, MISSING
+from demur.columns.kinds.date import (
+    AM,
+    COMPACT,
+    FIELDS,
+    ISO,
+    PM,
+    SECONDS_A_DAY,
+    YEARS,
+    Date,
+    days_before,
+    pattern_of,
+)
+from demur.export.graph.kinds.base import DerivedTensors, RawColumns
+from demur.export.graph.kinds.code import level_of
+from demur.export.graph.stage import Stage
+from demur.export.graph.strings import before, cut, joined, matches, pieces
+
+if TYPE_CHECKING:
+    from demur.train._kinds.date import DateGap, DateParts
+
+_SIXTY = {
+    digits + ending: value
+    for value in range(60)
+    for digits in (str(value), f"{value:02}")
+    for ending in ("", "Z", *(a + m for a in "aApP" for m in "mM"))
+}
+
+
+def write_parts(raw: RawColumns, encoder: "DateParts") -> DerivedTensors:
+    stage, column = raw.stage, encoder.column
+    is_read, day, month, day_of_month, second = _parts(raw, column)
+
+    def number(x: str) -> str:
+        return _or_missing(raw, is_read, x)
+
+    derived = DerivedTensors([number(second)] if column.has_clock else [])
+    if column.has_days:
+        derived.numbers.append(number(day_of_month))
+        weekday = stage.op("Mod", day, stage.integers(7))
+        for place, first in (month, 1), (weekday, 0):
+            code = stage.op("Add", place, stage.integers(FIRST_KNOWN - first))
+            derived.codes.append(stage.op("Where", is_read, code, stage.integers(MISSING)))
+    if len(encoder.period_ends):
+        is_later = stage.op("Greater", stage.upright(day), stage.integers(encoder.period_ends))
+        derived.numbers.append(number(stage.reduce("ReduceSum", stage.cast(is_later))))
+    if encoder.levels:
+        derived.codes.append(level_of(raw, number(day), encoder.levels))
+    return derived
+
+
+def write_gap(raw: RawColumns, encoder: "DateGap") -> DerivedTensors:
+    stage = raw.stage
+    gap = stage.op("Sub", _moment(raw, encoder.end), _moment(raw, encoder.start))
+    for kind, bound in ("Less", raw.double(encoder.low)), ("Greater", raw.double(encoder.high)):
+        gap = stage.op("Where", stage.op(kind, gap, bound), bound, gap)  # which keeps a NaN
+    return DerivedTensors([gap])
+
+
+def unfamiliar(raw: RawColumns) -> list[str]:
+    return [flag for column in raw.of_kind(Date) for flag in raw.strays(column)]
+
+
+def _or_missing(raw: RawColumns, is_read: str, x: str) -> str:
+    return raw.stage.op("Where", is_read, raw.stage.cast(x, TensorProto.DOUBLE), raw.double(np.nan))
+
+
+def _moment(raw: RawColumns, column: Date) -> str:
+    stage = raw.stage
+    is_read, day, _, _, second = _parts(raw, column)
+    days = stage.op("Mul", _or_missing(raw, is_read, day), raw.double(column.has_days))
+    clock = stage.op("Div", stage.cast(second, TensorProto.DOUBLE), raw.double(SECONDS_A_DAY))
+    return stage.op("Add", days, clock)
+
+
+def _parts(raw: RawColumns, column: Date) -> list[str]:
+    """Whether each cell is a date, and then int64 parts as `Date.parts` has them."""
+    if column.name not in raw.shared:
+        stage, cell = raw.stage, raw.text(column.name)
+        found, *others = (_read(stage, cell, each, column.has_clock) for each in column.calendars)
+        for other in others:
+            pairs = zip(found[1:], other[1:], strict=True)
+            either = stage.op("Or", found[0], other[0])
+            found = [either, *(stage.op("Where", found[0], *pair) for pair in pairs)]
+        is_read, year, month, day, second = found
+        months = stage.op("Add", stage.op("Mul", year, stage.integers(12)), month)
+        months = stage.op("Sub", months, stage.integers(12 * YEARS[0] + 1))
+        starts = [days_before(y, m) - 1 for y in YEARS for m in range(1, 13)]
+        days = stage.op("Add", stage.op("Gather", stage.integers(starts), months), day)
+        raw.shared[column.name] = [is_read, days, month, day, second]
+    return raw.shared[column.name]
+
+
+def _read(stage: Stage, cell: str, calendar: str, has_clock: bool) -> list[str]:
+    """Whether each cell fits the calendar, and its year, month, day and second of the day."""
+    fits = matches(stage, cell, pattern_of(calendar))
+    stand_in = stage.constant(f"{datetime(2000, 1, 1):{calendar}}", object)
+    text = rest = stage.op("Where", fits, cell, stand_in)
+    fields = {"Y": stage.integers(1970), "m": stage.integers(1), "d": stage.integers(1)}
+    if calendar == COMPACT:
+        whole = stage.cast(before(stage, text, ", "), TensorProto.INT64)
+        for letter, unit, limit in ("Y", 10_000, 10_000), ("m", 100, 100), ("d", 1, 100):
+            shifted = stage.op("Div", whole, stage.integers(unit))
+            fields[letter] = stage.op("Mod", shifted, stage.integers(limit))
+        rest = cut(stage, text, " ")[1]
+    elif calendar:
+        rest = joined(stage, text, stage.constant(" ", object))
+        for letter, separator in re.findall("%(.)([^%]*)", calendar):
+            if calendar == ISO and not separator:  # either T or a space comes before the clock
+                rest = _first_replaced(stage, rest, "T")
+            split, _ = stage.split(rest, separator or " ", 1)
+            field, rest = stage.column(split, 0), stage.column(split, 1)
+            spellings = {t + end: v for t, v in FIELDS[letter].items() for end in ("", ",")}
+            fields[{"y": "Y", "b": "m"}.get(letter, letter)] = stage.look_up(field, spellings, 1)
+    second = _second(stage, rest, text) if has_clock else stage.integers(0)
+    parts = [fields["Y"], fields["m"], fields["d"], second]
+    return [fits, *(stage.op("Expand", part, stage.op("Shape", fits)) for part in parts)]
+
+
+def _first_replaced(stage: Stage, text: str, mark: str) -> str:
+    head, tail = cut(stage, text, mark)
+    return joined(stage, head, stage.constant(" ", object), tail)
+
+
+def _second(stage: Stage, clock: str, text: str) -> str:
+    """`clock` starts with the time of day, if there is one."""
+    parts = pieces(stage, before(stage, clock, " +-."), ":", 3, last=False)
+    hour, minute, second = (stage.look_up(part, _SIXTY, 0) for part in parts)
+    twelve = stage.op("Mod", hour, stage.integers(12))
+    for half, pattern in enumerate([AM, PM]):
+        in_half = stage.op("Add", twelve, stage.integers(12 * half))
+        hour = stage.op("Where", matches(stage, text, f".*{pattern}"), in_half, hour)
+    minutes = stage.op("Add", stage.op("Mul", hour, stage.integers(60)), minute)
+    return stage.op("Add", stage.op("Mul", minutes, stage.integers(60)), second)

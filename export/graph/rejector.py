@@ -1,0 +1,109 @@
+"""The rejector stage: the one rule, applied to the tensor `scores` from wherever it came."""
+
+from functools import reduce
+
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
+
+from demur.card.outputs import OUTPUT_TYPES, outputs_of
+from demur.card.schema import METADATA_KEY, Card, demur_version
+from demur.common.errors import InputError, listed
+from demur.export.graph.confidence import add_best_guess
+from demur.export.graph.guard import infinite_input, unfamiliar_input
+from demur.export.graph.stage import SCORES, Stage, import_ml_if_used, opset_of, remove_stage
+
+REJECTOR = "rejector"
+_PREFIX = Stage(REJECTOR).prefix
+
+
+def set_rejector(model: ModelProto, card: Card) -> None:
+    """Give a graph that computes `scores` this card, and its rejector in place of any other.
+
+    Outputs that a user or a later demur has added to a demur model are kept.
+    """
+    graph = model.graph
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    has_card = METADATA_KEY in metadata
+    added_outputs = [out for out in graph.output if has_card and out.name not in OUTPUT_TYPES]
+    remove_stage(graph, REJECTOR)
+    added_nodes = _take_readers_of_outputs(graph)
+    read = [name for node in (*graph.node, *added_nodes) for name in node.input]
+    _rejector_stage(card, opset_of(model)).append_to(graph)
+    graph.node.extend(added_nodes)
+    import_ml_if_used(model)
+
+    if all(value.name != "cost" for value in graph.input):
+        graph.input.append(helper.make_tensor_value_info("cost", TensorProto.FLOAT, ["costs"]))
+    if added_outputs:
+        _check_kept(graph, added_outputs, read)
+    del graph.output[:]
+    for name in outputs_of(card):
+        kind = TensorProto.DataType.Value(OUTPUT_TYPES[name])
+        shape: list[str | int] = (
+            ["rows", len(card.classes)] if name == "probabilities" else ["rows"]
+        )
+        graph.output.append(helper.make_tensor_value_info(name, kind, shape))
+    graph.output.extend(added_outputs)
+    card = card.model_copy(update={"demur_version": demur_version()})
+    helper.set_model_props(model, metadata | {METADATA_KEY: card.model_dump_json()})
+
+
+def _take_readers_of_outputs(graph: GraphProto) -> list[NodeProto]:
+    """The nodes that depend on a rejector's outputs, and so have to follow the next one too."""
+    late, positions = set(OUTPUT_TYPES), []
+    for at, node in enumerate(graph.node):
+        if late.intersection(node.input):
+            late.update(node.output)
+            positions.append(at)
+    return [graph.node.pop(at) for at in reversed(positions)][::-1]
+
+
+def _check_kept(graph: GraphProto, outputs: list[ValueInfoProto], read: list[str]) -> None:
+    """The names inside a rejector mean something else in the next one."""
+    present = {name for node in graph.node for name in node.output}
+    present |= {"", *(value.name for value in (*graph.input, *graph.initializer))}
+    needed = [out.name for out in outputs] + read
+    if lost := [name for name in needed if name not in present or name.startswith(_PREFIX)]:
+        raise InputError(
+            f"this model has outputs that demur does not know, {listed(o.name for o in outputs)}, "
+            f"and changing it would lose {listed(lost)}, which they need. Upgrade demur, or change "
+            "the model as it was before they were added."
+        )
+
+
+def _rejector_stage(card: Card, opset: int) -> Stage:
+    stage = Stage(REJECTOR, opset)
+    zero, one = stage.constant(0), stage.constant(1)
+
+    def either(flags: list[str]) -> str:
+        return reduce(lambda a, b: stage.op("Or", a, b), flags)
+
+    # ReduceMax and ArgMax can pass over a NaN, so it is looked for first.
+    is_nan = stage.op("IsNaN", SCORES)
+    broken = stage.any(is_nan)
+    scores = stage.op("Where", is_nan, zero, SCORES)
+    scores = stage.op("Clip", scores, stage.constant(-1e30), stage.constant(1e30))
+    guess = add_best_guess(stage, card, scores)
+
+    never = stage.op("Xor", broken, broken)
+    stage.op("Identity", either([never, *unfamiliar_input(stage, card)]), output="unfamiliar")
+    distrusted = either([broken, "unfamiliar", *infinite_input(stage, card)])
+    stage.op("Where", distrusted, zero, guess.confidence, output="confidence")
+
+    # Acceptance is computed and then negated, so that a NaN cost rejects.
+    confident = stage.op("Greater", "confidence", stage.op("Sub", one, "cost"))
+    cost_is_valid = (
+        stage.op("Equal", "cost", stage.constant(card.cost))
+        if card.cost_is_fixed
+        else stage.op("LessOrEqual", "cost", one)
+    )
+    cost_is_valid = stage.op("And", cost_is_valid, stage.op("GreaterOrEqual", "cost", zero))
+    stage.op("Not", stage.op("And", confident, cost_is_valid), output="rejected")
+
+    stage.op("Identity", guess.class_index, output="class_index")
+    if guess.probabilities:
+        stage.op("Identity", guess.probabilities, output="probabilities")
+    if card.interface != "numeric":
+        word = stage.op("Where", "rejected", stage.integers(len(card.classes)), "class_index")
+        words = stage.constant([*card.classes, card.reject_label], object)
+        stage.op("Gather", words, word, output="prediction")
+    return stage

@@ -1,0 +1,72 @@
+"""The thresholds at which `evaluate` measures a model, and the one that it is compared with."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur.card.schema import Card
+from demur.common.errors import InputError, notices
+from demur.policy.cost import USUAL_COSTS, check_cost, check_costs
+from demur.policy.money import as_run, common_stake, priced, review_cost, stake_in_force
+
+_SHORT_GRID = 12
+_LONG_GRID = 100
+
+
+@dataclass(frozen=True)
+class Policies:
+    """The cards by which the two models decide. Both are billed at the prices of the first."""
+
+    own: Card
+    other: Card | None
+
+    @classmethod
+    def in_force(cls, own: Card, other: Card | None, **prices: Any) -> "Policies":
+        own = as_run(own, **prices)
+        if other is not None and any(prices.values()):
+            stake = {"mistake_price": common_stake(own), "stake_column": own.stake_column}
+            other = as_run(other, review_price=own.review_price, **stake)
+        return cls(own, other)
+
+    def at(self, cost: float) -> "Policies":
+        return Policies(priced(self.own, cost=cost), self.other and priced(self.other, cost=cost))
+
+    def with_usual_costs(self) -> "list[Policies]":
+        own = self.own
+        if own.cost_is_fixed or (self.other and self.other.cost_is_fixed):
+            return [self]
+        costs = dict.fromkeys([*([] if own.stake_column else [review_cost(own)]), *USUAL_COSTS])
+        return [self, *(self.at(c) for c in costs if c != own.cost or stake_in_force(own))]
+
+    def checked(self, cost: Any) -> NDArray[np.float64]:
+        """The costs that were asked for, if both models can decide at them."""
+        if cost is None:
+            return np.empty(0)
+        is_one = isinstance(cost, str | dict) or not isinstance(cost, Collection)
+        costs: Any = [cost] if is_one else cost
+        if isinstance(costs, np.ndarray):
+            costs = np.atleast_1d(costs)
+        for card in filter(None, (self.own, self.other)):
+            if len(costs) <= _SHORT_GRID:  # so that an error speaks of no row
+                costs = [check_cost(each, card) for each in costs]
+            costs = check_costs(costs, len(costs), card)
+        return costs
+
+
+def is_one_a_row(cost: object, asked: NDArray[np.float64], n_rows: int) -> bool:
+    """A grid is short or in order. A short list without repeats is one even on as many rows."""
+    if len(asked) != n_rows:
+        steps = np.diff(asked)
+        if len(asked) > _LONG_GRID and not ((steps > 0).all() or (steps < 0).all()):
+            raise InputError(
+                f"cost must be a grid in order, or one for each of {n_rows:,} rows, "
+                f"got {len(asked):,} values."
+            )
+        return False
+    if 1 < n_rows <= _SHORT_GRID and isinstance(cost, list | tuple) and len(set(asked)) == n_rows:
+        notices.warning("The costs were tried in turn. For one a row, give them as an array.")
+        return False
+    return n_rows > 1

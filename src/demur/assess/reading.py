@@ -1,0 +1,215 @@
+"""Streams a table through a model, and keeps of each row only what the figures need."""
+
+from collections import Counter, defaultdict
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur.assess.independence import RowHasher, merged_groups, text_hashes
+from demur.assess.rows import GrowingArray, MeasuredRows
+from demur.assess.seen import TrainingRowsCheck
+from demur.card.schema import Card
+from demur.columns.inputs import Inputs, notice_absent, notice_unknown
+from demur.common.errors import InputError, listed, notices, quoted
+from demur.policy.money import read_stakes, stake_in_force
+from demur.policy.shortlist import shortlist_sizes
+from demur.runtime.decisions import REASONS
+from demur.runtime.runner import Runner
+from demur.tables.cells import Vocabulary, as_text, distinct_text
+from demur.tables.dialect import CsvFormat
+from demur.tables.labels import check_labelled
+from demur.tables.sources import Data, notice_empty_rows, open_table
+from demur.tables.table import Table, fold
+
+MAX_SEGMENTS = 500
+_MANY_UNFAMILIAR = 0.05
+_MAX_PROBABILITIES = 2_000_000  # held at one time
+
+
+class MeasuringReader:
+    """Reads one table.
+
+    Args:
+        policy: the model's card, under the prices that apply.
+        target: None if no labels are needed. Every row is then kept.
+        group: by default the column that grouped the training rows, if the table has it.
+        other: a model to compare with, and its own policy.
+        keep_truth: keep each row's probability of its label.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        policy: Card,
+        *,
+        target: str | None,
+        group: str | None = None,
+        by: str | None = None,
+        other: tuple[Runner, Card] | None = None,
+        keep_truth: bool = False,
+    ) -> None:
+        self._runner, self._policy, self._other = runner, policy, other
+        self._target, self._by, self._keep_truth = target, by, keep_truth
+        self.group = group
+        self._classes = Vocabulary(policy.classes)
+        self._names = {name: at for at, name in enumerate(policy.classes)}
+        self._segments: dict[str, int] = {}
+        self._kept = defaultdict[str, GrowingArray](GrowingArray)
+        self._hasher, self._training = RowHasher(), TrainingRowsCheck(policy)
+        self._others_training = TrainingRowsCheck(other[1] if other else policy)
+        self.has_training_rows = False
+        self._unknown, self._absent = Counter[str](), set[str]()
+        self._labelled, self._oddity = GrowingArray(), ""
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        """Which rows of the table were kept."""
+        return self._labelled.values()
+
+    def read(self, data: Data, csv: CsvFormat | None) -> MeasuredRows:
+        n_empty, max_rows = 0, max(_MAX_PROBABILITIES // len(self._names), 1)
+        with (
+            open_table(data, csv, max_rows=max_rows) as source,
+            closing(self._training),
+            closing(self._others_training),
+        ):
+            self._settle_group(source.schema.names, source.origin)
+            for part in source.parts:
+                table = part(())
+                n_empty += table.n_empty
+                self._add(table)
+            notice_empty_rows(n_empty)
+            check_labelled(self.labelled, self._target or "", source.origin)
+            notice_unknown(self._unknown)
+            notice_absent(self._absent)
+            self.has_training_rows = self._training.warn_if_seen(source.origin)
+            if self._other:
+                self._others_training.warn_if_seen(source.origin, "the other model")
+        return self._joined()
+
+    def _settle_group(self, names: list[str], origin: str) -> None:
+        trained_with = _training_group(self._policy)
+        if self.group is not None or trained_with is None:
+            return
+        if fold(trained_with) in map(fold, names):
+            self.group = trained_with
+        else:
+            notices.warning(
+                "The model was trained with the group %s, which %s lacks. Its rows count as "
+                "independent, and no interval or guarantee holds unless they are. See --group.",
+                quoted(trained_with),
+                origin,
+            )
+
+    def _add(self, table: Table) -> None:
+        labels = np.full(len(table), "", object)
+        if self._target is not None:
+            labels = as_text(table.cells.column(table.find(self._target)), self._classes)
+        labelled = (labels != "") | (self._target is None)
+        self._labelled.extend(labelled)
+        table, labels = table.filter(labelled), labels[labelled]
+        if not len(table):
+            return
+        inputs = self._inputs(self._runner, table)
+        self._unknown += inputs.unknown
+        self._training.add(inputs, table)
+        kept = self._decided(inputs, self._indices(labels.tolist()))
+        kept["hashes"] = self._hasher.hashes(inputs, labels)
+        if self._target is not None and self._policy.stake_column is not None:
+            kept["stakes"] = read_stakes(self._policy, table)
+        if self.group is not None:
+            kept["named"] = text_hashes(as_text(table.cells.column(table.find(self.group))))
+        if self._by is not None:
+            kept["segment"] = self._segment(table, self._by)
+        if self._other:
+            kept |= self._decided_by_other(table, *self._other)
+        for name, values in kept.items():
+            self._kept[name].extend(values)
+
+    def _inputs(self, runner: Runner, table: Table) -> Inputs:
+        inputs = runner.reader.from_table(table)
+        self._absent |= inputs.absent
+        return inputs
+
+    def _indices(self, labels: list[str]) -> NDArray[Any]:
+        indices = [self._names.setdefault(label, len(self._names)) for label in labels]
+        return np.array(indices, np.min_scalar_type(len(self._names)))
+
+    def _decided(self, inputs: Inputs, actual: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        card, decided = self._policy, self._runner.decide(inputs, self._runner.card.cost)
+        self._oddity = self._oddity or next(iter(decided.details.values()), "")
+        kept = {
+            "actual": actual,
+            "guess": decided.class_index.astype(actual.dtype),
+            "confidence": decided.confidence,
+            "unfamiliar": decided.reason_index == REASONS.index("unfamiliar"),
+        }
+        if (estimates := decided.probabilities) is None:
+            return kept
+        each, is_known = np.arange(len(actual)), actual < len(card.classes)
+        kept["claimed"] = estimates[each, decided.class_index]
+        of_truth = np.where(is_known, estimates[each, actual * is_known], np.float32(-1))
+        if self._keep_truth:
+            kept["of_truth"] = of_truth
+        elif card.shortlist:
+            is_likeliest = estimates.argmax(axis=1) == actual
+            kept["is_shortlisted"] = is_likeliest | (of_truth >= card.shortlist.min_probability)
+            kept["shortlist_size"] = shortlist_sizes(card.shortlist, estimates).astype(actual.dtype)
+        return kept
+
+    def _decided_by_other(self, table: Table, runner: Runner, card: Card) -> dict[str, Any]:
+        inputs = self._inputs(runner, table)
+        self._others_training.add(inputs, table)
+        decided = runner.decide(inputs, runner.card.cost)
+        classes = self._indices([self._classes.text(name) for name in card.classes])
+        kept = {"other_guess": classes[decided.class_index], "other_confidence": decided.confidence}
+        if stake_in_force(card) is not None:
+            kept["other_stakes"] = read_stakes(card, table)
+        return kept
+
+    def _segment(self, table: Table, by: str) -> NDArray[np.int16]:
+        known = Vocabulary(self._policy.known_categories.get(by, ()))
+        texts, indices = distinct_text(table.cells.column(table.find(by)), known)
+        numbers = [self._segments.setdefault(text, len(self._segments)) for text in texts]
+        if len(self._segments) > MAX_SEGMENTS:
+            raise InputError(
+                f"--by takes a column of at most {MAX_SEGMENTS} values, and {quoted(by)} has more. "
+                "For a column such as a customer, use --group."
+            )
+        return np.array(numbers, np.int16)[indices]
+
+    def _joined(self) -> MeasuredRows:
+        kept: dict[str, Any] = {name: self._kept.pop(name).values() for name in list(self._kept)}
+        if (share := kept["unfamiliar"].mean()) > _MANY_UNFAMILIAR:
+            notices.warning(
+                "%.1f%% of the rows are unfamiliar, and so rejected at any cost. The first: %s.",
+                100 * share,
+                self._oddity,
+            )
+        copies = self._hasher.copies(kept["hashes"])
+        if copies is not None:
+            n_copies = len(copies) - copies.max() - 1
+            tell = notices.warning if n_copies > len(copies) / 100 else notices.info
+            tell(
+                "Rows that are copies of another do not count as evidence: %s of %s.",
+                f"{n_copies:,}",
+                f"{len(copies):,}",
+            )
+        groups = merged_groups(kept.pop("named", None), copies)
+        names, n_classes = list(self._names), len(self._policy.classes)
+        unseen = kept["actual"][kept["actual"] >= n_classes]
+        if len(unseen) and self._target is not None:
+            notices.warning(
+                "Labels that the model never saw count as mistakes where accepted: %s, in %s rows.",
+                listed(sorted(names[at] for at in np.unique(unseen))),
+                f"{len(unseen):,}",
+            )
+        return MeasuredRows(names=names, segment_names=list(self._segments), groups=groups, **kept)
+
+
+def _training_group(card: Card) -> str | None:
+    """A card from before `group` was a key names the column only among those left out."""
+    left_out = card.training.left_out if card.training else {}
+    return card.group or next((name for name in left_out if left_out[name] == "the group"), None)

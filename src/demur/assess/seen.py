@@ -1,0 +1,112 @@
+"""Recognises rows that a model was trained or calibrated on."""
+
+import math
+import pickle
+from tempfile import SpooledTemporaryFile
+
+import numpy as np
+
+from demur.assess.independence import Hashes, input_hashes
+from demur.card.schema import Card, Fingerprints
+from demur.columns.inputs import Inputs
+from demur.common.errors import notices
+from demur.tables.cells import as_text
+from demur.tables.table import Table
+
+_N_FINGERPRINTS = 256
+_CHANCE_MARGIN = 3  # for rows that repeat more often later than they did in training
+
+
+def fingerprints_of(inputs: Inputs) -> Fingerprints | None:
+    """Of rows that occur once, since a row that repeats by nature will also come again."""
+    hashes, counts = np.unique(_short_hashes(inputs), return_counts=True)
+    single = hashes[counts == 1]
+    if not len(single):
+        return None
+    # Good and Turing: the rows seen once have about 2 * (those seen twice) / rows of the mass.
+    chance = 2 * (np.count_nonzero(counts == 2) + 1) / len(inputs) / len(single)
+    kept = " ".join(f"{value:x}" for value in single[:_N_FINGERPRINTS].tolist())
+    return Fingerprints(hashes=kept, chance=float(f"{chance:.2g}"))
+
+
+def _short_hashes(inputs: Inputs) -> Hashes:
+    return input_hashes(inputs) >> np.uint64(16)
+
+
+class TrainingRowsCheck:
+    """Finds a part of the training rows by their fingerprints, or the whole table by its hash."""
+
+    def __init__(self, card: Card) -> None:
+        self._card = card
+        self._whole = _WholeTable(card)
+        self._prints = card.training.fingerprints if card.training else None
+        listed = self._prints.hashes.split() if self._prints else []
+        self._hashes = np.array([int(text, 16) for text in listed], np.uint64)
+        self._is_found, self._n_rows = np.zeros(len(listed), bool), 0
+
+    def add(self, inputs: Inputs, table: Table) -> None:
+        self._whole.add(inputs, table)
+        self._n_rows += len(inputs)
+        if self._prints:
+            self._is_found |= np.isin(self._hashes, _short_hashes(inputs))
+
+    def warn_if_seen(self, origin: str, model: str = "this model") -> bool:
+        training = self._card.training
+        if self._whole.matches():
+            finding = f"is the {'training' if training else 'calibration'} table"
+        elif share := self._share_found():
+            finding = f"holds about {share:.0%} of the training rows"
+        else:
+            return False
+        notices.warning(
+            "%s %s of %s, so the results are too good and guarantee nothing. Use rows that it has "
+            "not seen%s.",
+            origin,
+            finding,
+            model,
+            ", such as those from `train --holdout`" if training else "",
+        )
+        return True
+
+    def _share_found(self) -> float:
+        """0 unless it is clearly more than new rows would match by chance."""
+        if not self._prints:
+            return 0
+        each = -math.expm1(-_CHANCE_MARGIN * self._prints.chance * self._n_rows)
+        expected, n_found = each * len(self._hashes), np.count_nonzero(self._is_found)
+        return n_found / len(self._hashes) if n_found > expected + 4 * expected**0.5 + 2 else 0
+
+    def close(self) -> None:
+        self._whole.close()
+
+
+class _WholeTable:
+    """The card's hash is of whole sorted columns, so rows are set aside while they could match."""
+
+    def __init__(self, card: Card) -> None:
+        self._card = card
+        self._parts = SpooledTemporaryFile(16 << 20)  # noqa: SIM115 - `close` does
+        self._n_parts = self._n_rows = 0
+        # A wrapped model's validation counts only the rows that its source answered.
+        n_validated = card.validation.rows if card.validation else 0
+        self._max_rows = card.training.rows if card.training else 2 * n_validated
+
+    def add(self, inputs: Inputs, table: Table) -> None:
+        if self._n_rows > self._max_rows:
+            return
+        names = [name.strip() for name in table.names]
+        if self._card.target in names:  # training left out the rows with no label
+            inputs = inputs.take(as_text(table.cells.column(names.index(self._card.target))) != "")
+        self._n_parts, self._n_rows = self._n_parts + 1, self._n_rows + len(inputs)
+        pickle.dump((inputs.numbers, inputs.categories), self._parts)
+
+    def matches(self) -> bool:
+        if not (self._max_rows if self._card.training else 1) <= self._n_rows <= self._max_rows:
+            return False
+        self._parts.seek(0)
+        parts = [pickle.load(self._parts) for _ in range(self._n_parts)]
+        numbers, categories = map(np.concatenate, zip(*parts, strict=True))
+        return Inputs(numbers, categories).content_hash() == self._card.data_hash
+
+    def close(self) -> None:
+        self._parts.close()

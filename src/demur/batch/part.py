@@ -1,0 +1,124 @@
+"""Parses, decides and renders one part of a table, in any thread or process."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from demur.batch.settings import ScoringSettings
+from demur.batch.summary import Summary
+from demur.card.schema import Card, kind_of
+from demur.columns.inputs import Inputs
+from demur.common.errors import InputError, quoted
+from demur.policy.cost import check_cost, usable_costs
+from demur.policy.money import row_costs
+from demur.runtime.decisions import REASONS
+from demur.runtime.runner import Runner
+from demur.runtime.scored import ScoredColumns
+from demur.tables.arrays import from_numpy
+from demur.tables.cells import cell_text
+from demur.tables.csv_file import as_typed
+from demur.tables.number_cells import as_numbers
+from demur.tables.table import Part, Table
+
+if TYPE_CHECKING:
+    from demur.log.recorder import Entry
+
+Render = Callable[[Table, list[pa.Array]], Any]
+
+
+@dataclass(frozen=True)
+class ScoredPart:
+    """`rendered` has the rows for each output, and `entry` those for the log."""
+
+    rendered: list[Any]
+    summary: Summary
+    entry: "Entry | None"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartScorer:
+    """For the parts of one table.
+
+    Attributes:
+        outputs: the format and renderer of the scored table, and then of the rejected rows.
+        numbers: the columns that may be parsed straight into numbers.
+        order: the columns to write, if not all of them as they are.
+        make_entry: for the log, if there is one.
+    """
+
+    settings: ScoringSettings
+    columns: ScoredColumns
+    outputs: list[tuple[str, Render]]
+    numbers: list[int]
+    order: list[int] | None
+    make_entry: Callable[..., "Entry"] | None
+
+    def score(self, part: Part, runner: Runner) -> ScoredPart:
+        table, card, settings = part(self.numbers), runner.card, self.settings
+        inputs = runner.reader.from_table(table, keep_unreadable=settings.bad_rows == "reject")
+        decided = runner.decide(inputs, self._costs(table, inputs, card))
+        because = entry = None
+        if settings.explain:
+            from demur.runtime.explain.reasons import explain
+
+            because = explain(runner, inputs, decided, settings.explain)
+        if self.make_entry:
+            entry = self.make_entry(table, inputs, replace(decided.in_words(card), because=because))
+        added = self.columns.arrays(card, decided, because, entry.ids if entry else None)
+
+        rendered = []
+        for is_queue, (kind, render) in enumerate(self.outputs):
+            rows = _with_numbers(table, inputs, card) if kind in ("workbook", "json") else table
+            if self.order is not None:
+                cells = rows.cells if rows is not table else as_typed(table)
+                rows = replace(rows, cells=cells.select(self.order), records=None, objects=None)
+            if is_queue:
+                mask = from_numpy(decided.rejected)
+                rows, added = rows.filter(decided.rejected), [a.filter(mask) for a in added]
+            rendered.append(render(rows, added))
+        accepted, *counts = np.bincount(decided.reason_index, minlength=len(REASONS)).tolist()
+        summary = Summary(
+            rows=len(table),
+            accepted=accepted,
+            rejected=Counter(dict(zip(REASONS[1:], counts, strict=True))),
+            unknown_categories=inputs.unknown,
+            absent_columns=Counter(dict.fromkeys(inputs.absent, len(table))),
+            empty_rows=table.n_empty,
+        )
+        return ScoredPart(rendered, summary, entry)
+
+    def _costs(self, table: Table, inputs: Inputs, card: Card) -> float | NDArray[np.float64]:
+        """A bad cost is a bad cell. It becomes NaN, at which the graph rejects the row."""
+        name = self.settings.cost_column
+        unreadable = inputs.unreadable if self.settings.bad_rows == "reject" else None
+        if name is None:
+            return row_costs(self.settings.policy(card), table, unreadable)
+        column = table.cells.column(table.find(name))
+        costs = as_numbers(column, table.dialect)
+        usable = usable_costs(costs, card)
+        for row in np.flatnonzero(~usable).tolist():
+            cost = costs[row] if np.isfinite(costs[row]) else cell_text(column[row].as_py())
+            try:
+                check_cost(cost, card)
+            except InputError as error:
+                problem = f"column {quoted(name)}: {error}"
+                if unreadable is None:
+                    raise InputError(f"{table.place(row)}, {problem}") from None
+                unreadable.setdefault(row, problem)
+        return np.where(usable, costs, np.nan)
+
+
+def _with_numbers(table: Table, inputs: Inputs, card: Card) -> Table:
+    """For a format with types: the numeric columns of a CSV file, as the model has read them."""
+    if table.records is None:
+        return table
+    columns = table.cells.columns
+    for name, values in zip(card.numbers, inputs.numbers.T, strict=True):
+        if kind_of(card, name) == "number" and not (np.abs(values) >= 1e15).any():
+            columns[table.find(name)] = from_numpy(values, np.isnan(values))
+    return replace(table, cells=pa.table(columns, table.names))

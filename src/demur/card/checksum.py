@@ -1,0 +1,51 @@
+"""A model file's checksum: its last metadata entry, whose value ends the file.
+
+The last 64 bytes are the SHA-256, in hex, of all the bytes before them. Runtimes ignore the entry.
+"""
+
+import hashlib
+
+from demur.common.errors import InputError
+
+CHECKSUM_KEY = "demur.checksum"
+
+_N_DIGITS = 64
+_VALUE_START = b"sha256:"
+
+
+def _field(number: int, size: int) -> bytes:
+    """What precedes a protobuf field of fewer than 128 bytes."""
+    return bytes([number << 3 | 2, size])
+
+
+_KEY = _field(1, len(CHECKSUM_KEY)) + CHECKSUM_KEY.encode()
+_VALUE = _field(2, len(_VALUE_START) + _N_DIGITS) + _VALUE_START
+_ENTRY = _field(14, len(_KEY + _VALUE) + _N_DIGITS) + _KEY + _VALUE  # of ModelProto.metadata_props
+
+# The first release has no checksums. When it changes a file it leaves the entry stale, and drops
+# the card keys that it does not know, such as these.
+_LATER_CARD_KEYS = (b'"kinds"', b'"typical"')
+
+
+def with_checksum(content: bytes) -> bytes:
+    """`content` is a serialised model that has none."""
+    content += _ENTRY
+    return content + _digest(content)
+
+
+def verify_checksum(content: bytes, origin: str) -> None:
+    """Refuse a file that has changed since it got a checksum. A file that has none passes."""
+    if content[-_N_DIGITS:] == _digest(memoryview(content)[:-_N_DIGITS]):
+        return
+    # Each sign is looked for twice over, so that damage to one does not pass for an older file.
+    has_checksum = _KEY in content or _VALUE in content[-len(_VALUE) - _N_DIGITS :]
+    if has_checksum and any(key in content for key in _LATER_CARD_KEYS):
+        raise InputError(
+            f"{origin} does not match its checksum: it is damaged, or was edited after demur wrote "
+            "it. Copy it again from its source. If the edit was on purpose, accept it with "
+            "`demur export FILE --reseal -o NEW`."
+        )
+
+
+def _digest(content: bytes | memoryview) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()

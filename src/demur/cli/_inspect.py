@@ -1,0 +1,105 @@
+"""`demur inspect`, and the parts of a card that other commands print too."""
+
+import json
+import textwrap
+
+from demur.card.schema import Card, kind_of
+from demur.cli._options import Json, ModelFile
+from demur.cli._printing import percent, print_outcomes, printable
+
+_KINDS = {
+    "number": "numeric",
+    "category": "categorical",
+    "code": "codes",
+    "quantity": "quantities",
+    "date": "dates",
+    "text": "text",
+}
+_SHOWN = ("loss", "preset", "seed")
+_SPLITS = {
+    "random": "rows, each scored by a fit that left it out",
+    "group": "rows, each scored by a fit that left its group out",
+    "time": "rows later than those that the model trained on",
+}
+
+
+def inspect(model: ModelFile, as_json: Json = False) -> None:
+    """Show what a model reads and answers, and how well it did.
+
+    Example: demur inspect model.onnx
+    """
+    from demur.runtime.model import load
+
+    loaded = load(model)
+    card = loaded.card
+    if as_json:
+        print(json.dumps(card.model_dump(), indent=2))
+        return
+    _field("model", [f"{loaded.content_hash} (format {card.format}, {card.interface} interface)"])
+    if card.training:
+        made = card.training
+        choices = [f"{name} {value}" for name, value in made.choices.items()]
+        recipe = [f"loss {card.loss}", f"preset {made.preset}", f"seed {made.seed}"]
+        _field("trained", [f"{made.rows:,} rows", *recipe, *choices])
+        _field("options", [f"{k} {v}" for k, v in made.options.items() if k not in _SHOWN])
+    period = card.period
+    _field("period", [f"{period.column} from {period.first} to {period.last}"] if period else [])
+    lineage = {"demur": card.demur_version, "from the model": card.parent}
+    _field("made by", [f"{name} {value}" for name, value in lineage.items() if value])
+    print_rejector(card)
+    print_card(card)
+
+
+def print_policy(card: Card) -> None:
+    from demur.policy.promises import policy_lines
+
+    for heading, sentence in policy_lines(card).items():
+        _field(heading, [sentence])
+
+
+def print_rejector(card: Card) -> None:
+    print_policy(card)
+    if card.adjusted_prior:
+        shares = zip(card.classes, card.adjusted_prior, strict=True)
+        _field("prior", [f"{name} {percent(share)}" for name, share in shares])
+    _field("rejection", [f"called {card.reject_label!r}", f"unfamiliar rows: {card.unfamiliar}"])
+
+
+def print_card(card: Card) -> None:
+    """Each column's role, and what validation measured."""
+    from demur.policy.money import stake_in_force
+
+    _field("target", [f"{card.target}: {', '.join(card.classes)}"])
+    for kind, heading in _KINDS.items():
+        names = [name for name in card.numbers + card.categories if kind_of(card, name) == kind]
+        _field(heading, [_described(card, name) for name in names])
+    if card.training:
+        _field("left out", [f"{name} ({why})" for name, why in card.training.left_out.items()])
+        strongest = list(card.training.influence.items())[:5]
+        _field("influential", [f"{name} {share:.0%}" for name, share in strongest])
+    if card.validation:
+        changed = (
+            ", before its prior or prices changed"
+            if card.adjusted_prior or card.cost_matrix
+            else ""
+        )
+        rows = _SPLITS[card.validation.split] if card.training else "calibration rows"
+        print(f"\nOn {card.validation.rows:,} {rows}{changed}:")
+        by_stake = stake_in_force(card) is not None
+        default = None if by_stake else card.cost
+        print_outcomes(card.validation.costs, card.validation.error_rate, default)
+        if by_stake:
+            print("Each row runs at its own cost. `demur evaluate` measures that, and the bill.")
+
+
+def _described(card: Card, name: str) -> str:
+    known, kind = card.known_categories.get(name), card.kinds.get(name)
+    detail = f"{len(known):,}" if known else kind and kind.spelling
+    return f"{name} ({detail})" if detail else name
+
+
+def _field(name: str, items: list[str]) -> None:
+    if items:
+        text = printable(", ".join(items))
+        lines = textwrap.wrap(text, 87, break_on_hyphens=False, break_long_words=False)
+        print(name.ljust(13) + ("\n" + " " * 13).join(lines))

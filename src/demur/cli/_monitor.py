@@ -1,0 +1,55 @@
+"""`demur monitor`."""
+
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from demur.cli._options import Json
+from demur.cli._printing import print_table, printable
+from demur.cli._review import StoreLocation
+from demur.common.errors import notices
+
+_ALARM_STATUS = 3
+
+
+def monitor(
+    store: StoreLocation,
+    max_error: Annotated[
+        float | None,
+        Option(
+            metavar="E",
+            help="The promised error among accepted rows. The default is each model's guarantee.",
+        ),
+    ] = None,
+    period: Annotated[str, Option(metavar="SPAN", help="day, week or month.")] = "week",
+    as_json: Json = False,
+    report: Annotated[
+        str | None, Option(metavar="FILE", help="Also write the figures as an HTML page.")
+    ] = None,
+) -> None:
+    """Watch the logged models, and exit with status 3 if a promise is broken.
+
+    The alarm rests on answered spot checks. Run it as often as you like: while a model keeps its
+    promise, the chance that it ever raises an alarm is at most 5%.
+
+    Example: demur monitor log.db --max-error 0.05 --report monitor.html
+    """
+    from demur import review
+    from demur.review import _wording as wording
+
+    span: Any = period
+    monitoring = review.monitor(store, max_error=max_error, period=span, report=report)
+    if report is not None:
+        notices.info("Wrote %s.", report)
+    if as_json:
+        print(monitoring.model_dump_json(indent=2))
+    elif not monitoring.models:
+        print("The log holds no decisions yet.")
+    else:
+        for at, model in enumerate(monitoring.models):
+            state = "" if model.in_use else " (replaced)"
+            print("\n" * (at > 0) + f"Model {model.model}, for {printable(model.target)}{state}")
+            print_table(wording.header(period), wording.rows(model))
+            print(*wording.remarks(model), wording.verdict(model), sep="\n")
+    if monitoring.alarm:
+        raise Exit(_ALARM_STATUS)

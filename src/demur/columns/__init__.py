@@ -1,0 +1,1 @@
+"""Turns users' cells into the raw values that a graph takes, by the kind of each column."""

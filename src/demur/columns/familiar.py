@@ -1,0 +1,28 @@
+"""What counts as a familiar value of each column, and why a row is unfamiliar.
+
+The graph makes the decision, from the limits that are learnt here and stored in the card.
+"""
+
+import numpy as np
+
+from demur.card.schema import Card, Familiar
+from demur.columns.inputs import Inputs
+from demur.columns.kinds import columns_of
+from demur.common.errors import quoted
+
+
+def learn_familiar(card: Card, inputs: Inputs) -> dict[str, Familiar]:
+    """The limits for each of the card's columns, from clean training rows."""
+    columns = zip(columns_of(card), inputs.columns, strict=True)
+    return {column.name: column.learn_limits(cells) for column, cells in columns}
+
+
+def explain_unfamiliar(card: Card, inputs: Inputs) -> list[str]:
+    """For each of these unfamiliar rows, its first odd column and what is odd about it."""
+    details: dict[int, str] = {}
+    for column, cells in zip(columns_of(card), inputs.columns, strict=True):
+        for row in np.flatnonzero(column.is_odd(cells)).tolist():
+            if row not in details:
+                details[row] = f"column {quoted(column.name)}: {column.why_odd(cells[row])}"
+    at_edge = "a value is at the edge of the familiar range"
+    return [details.get(row, at_edge) for row in range(len(inputs))]

@@ -1,0 +1,74 @@
+"""How the values of each column fall into bins, in training and later, so that drift shows.
+
+A number goes by tenths of its training values, a category by the commonest levels, and a text by
+its length. Dates always move on, so only the share of missing ones counts.
+"""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur.card.schema import MISSING_MARKERS, Card, Profile
+from demur.columns.inputs import Inputs
+from demur.columns.kinds import columns_of
+from demur.columns.kinds.base import CardColumn
+from demur.columns.kinds.date import Date
+from demur.columns.kinds.quantity import Quantity
+from demur.columns.kinds.text import Text
+
+_MAX_ROWS = 20_000
+_MAX_LEVELS = 20
+_TENTHS = np.arange(1, 10) / 10
+
+
+def learn_profile(card: Card, inputs: Inputs) -> dict[str, Profile]:
+    """The card's `profile`, from its training rows."""
+    if len(inputs) > _MAX_ROWS:
+        inputs = inputs.take(np.random.default_rng(0).choice(len(inputs), _MAX_ROWS, replace=False))
+    profiles = {}
+    for name, values in measures(card, inputs).items():
+        bins = Profile(rows=len(values), shares=[], **_bins(values))
+        shares = (count_bins(bins, values) / len(values)).round(5).tolist()
+        profiles[name] = bins.model_copy(update={"shares": shares})
+    return profiles
+
+
+def measures(card: Card, inputs: Inputs) -> dict[str, NDArray[Any]]:
+    """For each column, what is put into bins: numbers, or else text."""
+    pairs = zip(columns_of(card), inputs.columns, strict=True)
+    return {column.name: _measure(column, cells) for column, cells in pairs}
+
+
+def count_bins(profile: Profile, values: NDArray[Any]) -> NDArray[np.int64]:
+    """The last bin is for missing numbers, or for all other levels."""
+    if values.dtype == object:
+        counts = Counter(values.tolist())
+        known = [counts[level] for level in profile.levels]
+        return np.array([*known, len(values) - sum(known)])
+    missing = len(profile.edges) + 1
+    bins = np.where(np.isfinite(values), np.searchsorted(profile.edges, values), missing)
+    return np.bincount(bins, minlength=missing + 1)
+
+
+def _measure(column: CardColumn, cells: NDArray[Any]) -> NDArray[Any]:
+    if isinstance(column, Quantity):
+        return column.values(cells)
+    if isinstance(column, Text):
+        return np.array([np.nan if cell in MISSING_MARKERS else len(cell) for cell in cells], float)
+    if isinstance(column, Date):
+        return np.array([np.nan if cell in MISSING_MARKERS else 0 for cell in cells], float)
+    return cells
+
+
+def _bins(values: NDArray[Any]) -> dict[str, Any]:
+    if values.dtype == object:
+        common = Counter(sorted(values.tolist())).most_common(_MAX_LEVELS)
+        return {"levels": [level for level, n in common if n >= max(5, len(values) / 200)]}
+    present = values[np.isfinite(values)]
+    if not len(present):
+        return {}
+    # A value that fills two tenths gets a bin of its own, so that a move to either side shows.
+    edges, repeats = np.unique(np.quantile(present, _TENTHS, method="lower"), return_counts=True)
+    return {"edges": np.union1d(edges, np.nextafter(edges[repeats > 1], -np.inf)).tolist()}

@@ -1,0 +1,1 @@
+"""What every package needs: errors and notices, safe files, and notebook tables."""

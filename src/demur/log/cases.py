@@ -1,0 +1,73 @@
+"""Logged decisions, found by ID and shown as a reviewer may see them."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
+
+from demur.card.schema import Card
+from demur.common.errors import InputError, quoted
+from demur.log.ids import is_decision_id, lookup_key
+from demur.log.schema import decisions
+from demur.log.store import Store, in_lots, is_storable
+
+Fields = dict[str, float | str | None]
+
+
+@dataclass(frozen=True)
+class Case:
+    """Nothing that the model said is here: it would tell a spot check from a rejection."""
+
+    decision_id: str
+    fields: Fields
+    card: Card
+
+    @property
+    def target(self) -> str:
+        return self.card.target
+
+    @property
+    def classes(self) -> list[str]:
+        return self.card.classes
+
+
+def as_case(store: Store, connection: Connection, decision: Row[Any]) -> Case:
+    """The fields are the columns that were kept and then the inputs. None is a missing value."""
+    card = store.card(connection, decision.model)
+    fields = json.loads(decision.kept) if decision.kept else {}
+    if decision.inputs:
+        cells = json.loads(decision.inputs, parse_int=float)
+        fields.update(zip(card.numbers + card.categories, cells, strict=True))
+    fields = {name: None if value == "" else value for name, value in fields.items()}
+    return Case(decision.decision_id, fields, card)
+
+
+def find(connection: Connection, ids: Iterable[str]) -> dict[str, list[Row[Any]]]:
+    """The decisions that each ID stands for, oldest first. A user's own ID can have several."""
+    found = defaultdict[str, list[Row[Any]]](list)
+    wanted = sorted(filter(is_storable, set(ids)))
+    ours = {name: name.lower() for name in wanted if is_decision_id(name.lower())}
+    for some in in_lots(list(ours)):
+        keys = [lookup_key(ours[name]) for name in some]
+        near = connection.execute(select(decisions).where(decisions.c.lookup_key.in_(keys)))
+        by_id = {decision.decision_id: decision for decision in near}
+        found.update((name, [by_id[ours[name]]]) for name in some if ours[name] in by_id)
+    for some in in_lots([name for name in wanted if name not in found]):
+        query = select(decisions).where(decisions.c.case_id.in_(some))
+        for decision in sorted(connection.execute(query), key=lambda row: row.serial):
+            found[decision.case_id].append(decision)
+    return dict(found)
+
+
+def unknown_id(store: Store, name: str) -> str:
+    return f"the log {store.name} has no decision with the ID {quoted(name)}."
+
+
+def find_one(store: Store, connection: Connection, name: str) -> list[Row[Any]]:
+    found = find(connection, [name.strip()])
+    if not found:
+        raise InputError(unknown_id(store, name))
+    return found[name.strip()]

@@ -1,0 +1,184 @@
+"""All that differs between SQLite and PostgreSQL."""
+
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    Boolean,
+    Connection,
+    Double,
+    LargeBinary,
+    Table,
+    Text,
+    create_engine,
+    event,
+    make_url,
+)
+from sqlalchemy.exc import ArgumentError, OperationalError
+
+from demur.common.errors import InputError, needs_extra
+from demur.common.files import FilePath, check_output
+
+Columns = Sequence[Sequence[Any]]
+
+_URL = re.compile(r"[A-Za-z][\w+]+:/")
+_ROWS_A_STATEMENT = 1000  # SQLite takes 32,766 values in one
+_COPY_TYPES: dict[type, str] = {
+    BigInteger: "int8",
+    Boolean: "bool",
+    Double: "float8",
+    LargeBinary: "bytea",
+    Text: "text",
+}
+_WRITERS_LOCK = int.from_bytes(b"demur")
+
+
+def database_at(location: FilePath, create: bool, patience: float) -> "SQLite | PostgreSQL":
+    if _URL.match(str(location)) or "password=" in str(location):
+        return PostgreSQL(str(location), patience)
+    return SQLite(Path(location), create, patience)
+
+
+class SQLite:
+    EACH_OF_JSON = "SELECT value FROM json_each(:numbers)"
+
+    def __init__(self, path: Path, create: bool, patience: float) -> None:
+        if path.exists() and not path.is_file():
+            raise InputError(f"cannot use {path} as a log: it is a folder, a pipe or a device.")
+        if create:
+            check_output(path)
+        elif not path.exists():
+            raise InputError(f"cannot read the log {path}: the file does not exist.")
+        self.name = str(path)
+        self._path = path.resolve()
+        self._patience = patience
+        self._inode: int | None = None
+        url = URL.create("sqlite", database=str(self._path))
+        self.engine = create_engine(url, connect_args={"timeout": patience}, max_overflow=-1)
+        event.listen(self.engine, "connect", self._set_up)
+
+    @staticmethod
+    def _set_up(driver: Any, _: object) -> None:
+        driver.isolation_level = None  # `begin` starts each transaction
+        for setting in ("synchronous = FULL", "secure_delete = ON", "cache_size = -65536"):
+            driver.execute(f"PRAGMA {setting}")
+
+    def check_present(self) -> None:
+        """SQLite would go on writing to a file that was removed or replaced, and lose it all."""
+        if self._inode is not None and self._path.stat().st_ino != self._inode:
+            raise OSError(0, "another file has taken its place")
+
+    def prepare(self) -> None:
+        """Turn on the write-ahead log, with which readers block no writer."""
+        deadline = time.monotonic() + self._patience
+        with self.engine.connect() as connection:
+            while True:
+                try:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                    return
+                except OperationalError as error:  # SQLite does not itself wait for this lock
+                    if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.02)
+
+    def begin(self, connection: Connection, *, writing: bool) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+        self._inode = self._inode or self._path.stat().st_ino
+
+    def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        # Many rows a statement, because the driver gives up Python's lock at each statement.
+        width, into = len(columns), _with_columns(table, len(columns))
+        for start in range(0, len(columns[0]), _ROWS_A_STATEMENT):
+            some = [column[start : start + _ROWS_A_STATEMENT] for column in columns]
+            values: list[Any] = [None] * (width * len(some[0]))
+            for at, column in enumerate(some):
+                values[at::width] = column
+            marks = ",".join([f"({','.join('?' * width)})"] * len(some[0]))
+            connection.exec_driver_sql(f"INSERT INTO {into} VALUES {marks}", tuple(values))
+
+    def purge(self) -> bool:
+        """Overwrite erased values, and say whether that could be done now."""
+        with self.engine.connect() as connection:
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+
+class PostgreSQL:
+    # The inner SELECT hides how many there are, so that the planner looks each one up.
+    EACH_OF_JSON = "SELECT unnest((SELECT CAST(translate(:numbers, '[]', '{}') AS bigint[])))"
+
+    def __init__(self, location: str, patience: float) -> None:
+        url = _parse_url(location)
+        with needs_extra("review"):
+            import psycopg  # noqa: F401
+        self.name = URL.create(
+            "postgresql", url.username, None, url.host, url.port, url.database
+        ).render_as_string()
+        self._patience_ms = int(patience * 1000)
+        limits = {
+            "connect_timeout": str(int(min(max(patience, 2), 10))),
+            "tcp_user_timeout": str(self._patience_ms),
+            "keepalives_idle": "5",
+            "client_encoding": "utf8",
+        }
+        self.engine = create_engine(
+            url.set(drivername="postgresql+psycopg", query={**limits, **url.query}),
+            connect_args={"autocommit": True},  # `begin` starts each transaction
+            max_overflow=-1,
+        )
+
+    def check_present(self) -> None: ...
+
+    def prepare(self) -> None: ...
+
+    def begin(self, connection: Connection, *, writing: bool) -> None:
+        if not writing:
+            connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ")
+            return
+        # The second limit frees the lock of a writer that has frozen or lost its network.
+        connection.exec_driver_sql(
+            "BEGIN ISOLATION LEVEL READ COMMITTED;"
+            f"SET LOCAL lock_timeout = {self._patience_ms};"
+            "SET LOCAL idle_in_transaction_session_timeout = 20000;"
+            # Until a new table has statistics, the planner would read all of it at each commit.
+            "SET LOCAL enable_seqscan = off; SET LOCAL jit = off;"
+            f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
+        )
+
+    def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        cursor: Any = connection.connection.cursor()
+        into = _with_columns(table, len(columns))
+        with cursor, cursor.copy(f"COPY {into} FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types([_COPY_TYPES[type(c.type)] for c in table.columns][: len(columns)])
+            for row in zip(*columns, strict=True):
+                copy.write_row(row)
+
+    def purge(self) -> bool:
+        """The server's own vacuum does it."""
+        return True
+
+
+def _with_columns(table: Table, n_columns: int) -> str:
+    names = ",".join(f'"{name}"' for name in table.columns.keys()[:n_columns])
+    return f"{table.name} ({names})"
+
+
+def _parse_url(location: str) -> URL:
+    """Never quotes the text, where a password could be anywhere."""
+    try:
+        url = make_url(location)
+        is_whole = "@" not in f"{url.host}{url.database}{url.query}" and (
+            url.password is not None or not re.search(r"//[^/?]*:.*@", location)
+        )
+        if url.get_backend_name() in ("postgresql", "postgres") and is_whole:
+            return url
+    except (ArgumentError, ValueError):
+        pass
+    raise InputError(
+        "a log must be a file's path, or a URL like postgresql://user:password@host:5432/database. "
+        "In a password, write @ as %40 and / as %2F."
+    )

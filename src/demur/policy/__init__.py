@@ -1,0 +1,1 @@
+"""Which rows are rejected, what that costs, and what is promised about the others."""

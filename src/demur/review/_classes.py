@@ -1,0 +1,46 @@
+"""Reads a reviewer's answer as a class, after a person and a spreadsheet have had their way."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from demur.common.errors import InputError, listed, quoted, suggestion
+from demur.tables.cells import PLAIN_NUMBER, cell_text
+from demur.tables.table import fold
+
+
+class Classes:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = dict.fromkeys(names)
+        self._alike = defaultdict(list)
+        for name in self._names:
+            self._alike[_meaning(name)].append(name)
+
+    def read(self, answer: object) -> str:
+        """The class as the card spells it. `TRUE` is `true` and `1` is `01`, unless both exist."""
+        text = cell_text(answer)
+        for spelling in (text, text.removeprefix("'")):
+            if spelling in self._names:
+                return spelling
+        alike = self._alike.get(_meaning(text), [])
+        if len(alike) == 1:
+            return alike[0]
+        if alike:
+            raise InputError(f"the answer {quoted(text)} could be any of {listed(alike)}.")
+        hint = suggestion(text, self._names) or f" The classes are {listed(self._names)}."
+        raise InputError(f"the answer {quoted(text)} is not a class.{hint}")
+
+    def confusable(self) -> list[str]:
+        """The classes that a spreadsheet turns into one another in a CSV file."""
+        groups = (names for key, names in self._alike.items() if isinstance(key, float))
+        return [name for names in groups if len(names) > 1 for name in names]
+
+
+def _meaning(text: str) -> float | str:
+    folded = fold(text.removeprefix("'"))
+    if folded in ("true", "false"):
+        return float(folded == "true")
+    number = folded.removesuffix("%").rstrip().replace(",", ".")
+    if len(number) < 16 and re.match(PLAIN_NUMBER, number):
+        return float(number) / (100 if folded.endswith("%") else 1)
+    return folded

@@ -1,0 +1,76 @@
+"""The one erasure: what a case held goes, and what was decided and answered stays."""
+
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import delete, func, select, update
+
+from demur.common.errors import InputError, notices
+from demur.log.cases import find, unknown_id
+from demur.log.schema import SECONDS_A_DAY, decisions, holds, open_cases, requests, tallies
+from demur.log.store import Location, Store, in_lots, opened
+
+
+def forget(store: Location, ids: Sequence[str] = (), *, older_than: float | None = None) -> int:
+    """Erase decisions' inputs and close their cases. Return how many had not been erased before.
+
+    Args:
+        store: a SQLite file or a PostgreSQL URL.
+        ids: decision IDs or your own. If one is unknown, nothing is erased.
+        older_than: an age in days.
+    """
+    names = [str(name).strip() for name in ([ids] if isinstance(ids, str) else ids)]
+    if bool(names) == (older_than is not None):
+        raise InputError("say what to forget: give either IDs or an age, as --older-than DAYS.")
+    if older_than is not None and not 0 <= older_than < 1e6:
+        raise InputError(f"older-than must be a number of days, at least 0, got {older_than:g}.")
+    with opened(store) as log:
+        serials = _named(log, names) if older_than is None else _older(log, older_than)
+        for some in in_lots(serials):  # a transaction each, so that a service need not wait
+            _erase(log, some)
+        if not log.purge():
+            notices.warning(
+                "Another program is reading the log, so erased values are still on disk. "
+                "Run this again when it has finished."
+            )
+    return len(serials)
+
+
+def _named(store: Store, names: list[str]) -> list[int]:
+    with store.reading() as connection:
+        found = find(connection, names)
+    for name in names:
+        if name not in found:
+            raise InputError(f"{unknown_id(store, name)} Nothing was erased.")
+    return sorted({row.serial for rows in found.values() for row in rows if row.forgotten is None})
+
+
+def _older(store: Store, days: float) -> list[int]:
+    before = time.time() - days * SECONDS_A_DAY
+    last = select(func.max(tallies.c.last_decision)).where(tallies.c.day <= before // SECONDS_A_DAY)
+    query = select(decisions.c.serial).where(
+        decisions.c.serial <= last.scalar_subquery(),
+        decisions.c.time <= before,
+        decisions.c.forgotten.is_(None),
+    )
+    with store.reading() as connection:
+        return list(connection.scalars(query.order_by(decisions.c.serial)))
+
+
+def _erase(store: Store, serials: Sequence[int]) -> None:
+    erased = {"inputs": None, "kept": None, "notes": None, "forgotten": time.time()}
+    holds_one = select(decisions.c.serial).where(
+        decisions.c.serial.between(requests.c.first_decision, requests.c.last_decision),
+        decisions.c.forgotten.is_not(None),
+    )
+    last_request = select(func.min(requests.c.last_decision)).where(
+        requests.c.last_decision >= serials[-1]
+    )
+    with store.writing() as connection:
+        connection.execute(update(decisions).where(decisions.c.serial.in_(serials)).values(erased))
+        for table in (open_cases, holds):
+            connection.execute(delete(table).where(table.c.decision.in_(serials)))
+        near = requests.c.last_decision.between(
+            serials[0], connection.scalar(last_request) or serials[-1]
+        )
+        connection.execute(update(requests).where(near, holds_one.exists()).values(response=None))

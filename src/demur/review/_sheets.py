@@ -1,0 +1,101 @@
+"""Logged cases as a table for a file."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic_core import from_json
+from sqlalchemy import Connection, Row, select
+
+from demur.common.errors import notices, quoted
+from demur.common.files import FilePath
+from demur.log.schema import decisions
+from demur.log.store import Store, in_lots
+from demur.tables.arrays import from_numpy, from_texts, whole
+from demur.tables.cells import cell_text
+from demur.tables.table import fold
+from demur.tables.writing import check_table_output
+
+ID_COLUMN = "decision_id"
+_PREFIX = "demur_"
+
+Columns = dict[str, NDArray[np.object_]]
+
+
+def check_sheet(output: FilePath | None, store: Store) -> None:
+    if output is not None:
+        check_table_output(output, [store.name])
+
+
+def decisions_in_lots(
+    store: Store, connection: Connection, serials: Sequence[int]
+) -> Iterator[list[Row[Any]]]:
+    """These decisions, in this order, without holding them all."""
+    query = select(*decisions.c["serial", "decision_id", "model", "reason", "inputs", "kept"])
+    for some in in_lots(serials):
+        found = connection.execute(query.where(store.one_of(decisions.c.serial, some)))
+        by_serial = {decision.serial: decision for decision in found.all()}
+        yield [by_serial[serial] for serial in some]
+
+
+def field_columns(store: Store, connection: Connection, some: list[Row[Any]]) -> Columns:
+    """The kept columns and the inputs. A column that is asked for is added, full of None."""
+    columns = defaultdict[str, NDArray[np.object_]](lambda: np.full(len(some), None))
+    by_model = defaultdict(list)
+    for row, decision in enumerate(some):
+        for name, cell in from_json(decision.kept or "{}").items():
+            columns[name][row] = cell
+        if decision.inputs:
+            by_model[decision.model].append(row)
+    for model, rows in by_model.items():
+        card = store.card(connection, model)
+        cells = np.array([from_json(some[row].inputs) for row in rows], object)
+        for name, column in zip(card.numbers + card.categories, cells.T, strict=True):
+            columns[name][rows] = column
+    return columns
+
+
+def as_table(columns: Columns) -> pa.Table:
+    return pa.table({name: _as_array(cells) for name, cells in columns.items()})
+
+
+def _as_array(cells: NDArray[np.object_]) -> pa.Array:
+    """Text if any cell is: a column can have a bad cell, or be a number to one model only."""
+    if str in set(map(type, cells.tolist())):
+        return from_texts(cell if type(cell) is str else cell_text(cell) for cell in cells)
+    numbers = cells.astype(np.float64)
+    return from_numpy(numbers, np.isnan(numbers))
+
+
+def as_sheet(ids: list[str], parts: list[pa.Table], last_name: str, last: pa.Array) -> pa.Table:
+    """The IDs, the fields, and one more column. Ours get a prefix if a field has their name."""
+    is_text = {f.name for part in parts for f in part.schema if pa.types.is_string(f.type)}
+    columns: dict[str, Any] = {}
+    for name in dict.fromkeys(name for part in parts for name in part.column_names):
+        kind = pa.string() if name in is_text else pa.float64()
+        chunks = [
+            whole(part[name]) if name in part.column_names else pa.nulls(len(part))
+            for part in parts
+        ]
+        columns[name] = pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
+    taken = set(map(fold, columns))
+    first = {_free_name(ID_COLUMN, taken): from_texts(ids)}
+    return pa.table({**first, **columns, _free_name(last_name, taken): last})
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    free = name
+    while free in taken or _PREFIX + free in taken:
+        free = _PREFIX + free
+    if free != name:
+        notices.warning("A column is called %s, so demur's own is %s.", quoted(name), quoted(free))
+    return free
+
+
+def our_name(name: str, names: Sequence[str]) -> str:
+    """What `as_sheet` called one of its own columns in a file with these."""
+    folded = set(map(fold, names))
+    return next((n for n in (_PREFIX * k + name for k in (3, 2, 1)) if n in folded), name)

@@ -1,0 +1,1 @@
+"""Runs a model file and puts its decisions into words."""

@@ -1,0 +1,166 @@
+"""Runs a model file's graph in onnxruntime. Every way of scoring ends up here."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+from numpy.typing import NDArray
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+
+from demur.card.checksum import verify_checksum
+from demur.card.outputs import outputs_of
+from demur.card.schema import METADATA_KEY, parse_card
+from demur.columns.familiar import explain_unfamiliar
+from demur.columns.inputs import InputReader, Inputs
+from demur.common.cpus import usable_cpus
+from demur.common.errors import InputError
+from demur.common.files import FilePath, open_input
+from demur.runtime.decisions import REASONS, RawDecisions
+
+Costs = float | NDArray[np.float64]
+
+_SLICE_ROWS = 1024  # small enough for a layer's activations to stay in the processor's cache
+_MAX_MODEL_BYTES = 2 << 30  # protobuf's own limit
+_NO_MEMORY = r"bad.alloc|Failed to allocate"
+_MISFIT = r"(?i)shape|dimension|broadcast|rank|index|indices|numpy|convert"
+
+
+class GraphError(RuntimeError):
+    """onnxruntime failed, and not because of what the caller gave."""
+
+
+def open_session(content: bytes, origin: str, threads: int | None = None) -> ort.InferenceSession:
+    options = ort.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = threads or usable_cpus()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Tensors stored outside the file would be read from the working directory. Nothing is here.
+    folder_key = "session.model_external_initializers_file_folder_path"
+    options.add_session_config_entry(folder_key, os.devnull)
+    try:
+        return ort.InferenceSession(content, options, ["CPUExecutionProvider"], enable_fallback=0)
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        cause = str(error).strip().rpartition(" : ")[2][:300]
+        raise InputError(
+            f"{origin} is not a demur model: it does not load as one self-contained ONNX file "
+            f"({cause})"
+        ) from None
+
+
+def read_model_file(path: FilePath) -> bytes:
+    with open_input(path) as file:
+        if os.fstat(file.fileno()).st_size > _MAX_MODEL_BYTES:
+            raise InputError(f"{path} is not a demur model: an ONNX file holds at most 2 GB.")
+        return file.read()
+
+
+class Runner:
+    """A loaded model file. Its methods may be called from several threads at once."""
+
+    def __init__(
+        self, content: bytes, origin: str, threads: int | None = None, *, verify: bool = True
+    ) -> None:
+        if verify:
+            verify_checksum(content, origin)
+        self._session = open_session(content, origin, threads)
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.card = parse_card(metadata.get(METADATA_KEY), origin)
+        self.content = content
+        self.content_hash = hashlib.sha256(content).hexdigest()[:16]
+        self.reader = InputReader(self.card)
+        self.graph_inputs = [i for i in self._session.get_inputs() if i.name != "cost"]
+        self.input_names = [i.name for i in self.graph_inputs]
+        self._outputs = [name for name in outputs_of(self.card) if name != "prediction"]
+        if not {output.name for output in self._session.get_outputs()} >= set(self._outputs):
+            raise InputError(f"{origin} is not a demur model: it has a card but no rejector.")
+
+    @classmethod
+    def open(cls, path: FilePath, threads: int | None = None, *, verify: bool = True) -> "Runner":
+        return cls(read_model_file(path), str(path), threads, verify=verify)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Runner, (self.content, "the pickled model")
+
+    def decide(self, inputs: Inputs, cost: Costs) -> RawDecisions:
+        """Decide rows at one cost, or one a row. The caller has checked the cost."""
+        costs = np.full(len(inputs), cost)
+        return self._with_reasons(self._run_sliced(self._outputs, inputs, costs), costs, inputs)
+
+    def probabilities(self, inputs: Inputs) -> NDArray[np.float32]:
+        """[rows, classes], of a model that is not tied to one cost."""
+        return self._run_sliced(["probabilities"], inputs, np.zeros(len(inputs)))[0]
+
+    def decide_tensors(self, tensors: Mapping[str, Any], cost: Costs) -> RawDecisions:
+        """As `decide`, for a model that has kept its own inputs."""
+        outputs = self._run(self._outputs, tensors, np.atleast_1d(cost))
+        return self._with_reasons(outputs, np.full(len(outputs[0]), cost), None)
+
+    def _run_sliced(
+        self, names: list[str], inputs: Inputs, costs: NDArray[np.float64]
+    ) -> list[Any]:
+        slices = [slice(at, at + _SLICE_ROWS) for at in range(0, len(inputs) or 1, _SLICE_ROWS)]
+        runs = [self._run(names, self._feed(inputs.take(rows)), costs[rows]) for rows in slices]
+        return runs[0] if len(runs) == 1 else list(map(np.concatenate, zip(*runs, strict=True)))
+
+    def _run(
+        self, names: list[str], feed: Mapping[str, Any], costs: NDArray[np.float64]
+    ) -> list[Any]:
+        try:
+            return self._session.run(names, {**feed, "cost": costs.astype(np.float32)})
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            if self._is_callers_fault(error):
+                raise InputError(f"the model cannot run on this input: {error}") from None
+            raise GraphError(f"onnxruntime failed to run the model: {error}") from error
+
+    def _is_callers_fault(self, error: Exception) -> bool:
+        """A graph that demur trained takes any row. A wrapped one can refuse a value or a shape."""
+        if self.card.loss or isinstance(error, MemoryError) or re.search(_NO_MEMORY, str(error)):
+            return False
+        if isinstance(error, InvalidArgument):
+            return True
+        # An array that onnxruntime cannot convert, or a size that only an operator can check.
+        return self.card.interface == "tensor" and bool(re.search(_MISFIT, str(error)))
+
+    def _feed(self, inputs: Inputs) -> dict[str, Any]:
+        if self.card.interface == "numeric":
+            return {"features": self._features(inputs)}
+        return {name: np.ascontiguousarray(getattr(inputs, name)) for name in self.input_names}
+
+    def _features(self, inputs: Inputs) -> NDArray[np.float32]:
+        largest = np.finfo(np.float32).max
+        numbers = inputs.numbers
+        numbers = np.where(np.isinf(numbers), numbers, numbers.clip(-largest, largest))
+        indices = [
+            [index.get(text, -1) for text in column]
+            for index, column in zip(self._category_indices, inputs.categories.T, strict=True)
+        ]
+        return np.column_stack([numbers, *indices]).astype(np.float32)
+
+    @cached_property
+    def _category_indices(self) -> list[dict[str, float]]:
+        known = [self.card.known_categories[name] for name in self.card.categories]
+        return [{"": np.nan} | {text: i for i, text in enumerate(texts)} for texts in known]
+
+    def _with_reasons(
+        self, outputs: list[Any], costs: NDArray[np.float64], inputs: Inputs | None
+    ) -> RawDecisions:
+        rejected, class_index, confidence, unfamiliar, *probabilities = outputs
+        reason_index = rejected.astype(np.int8)
+        details: dict[int, str] = {}
+        if inputs is not None and unfamiliar.any():
+            rows = np.flatnonzero(unfamiliar)
+            reason_index[rows] = REASONS.index("unfamiliar")
+            explained = explain_unfamiliar(self.card, inputs.take(rows))
+            details.update(zip(rows.tolist(), explained, strict=True))
+        if inputs is not None and inputs.unreadable:
+            reason_index[list(inputs.unreadable)] = REASONS.index("unreadable")
+            details.update(inputs.unreadable)
+        estimates = probabilities[0] if probabilities else None
+        return RawDecisions(
+            class_index, confidence, rejected, reason_index, details, costs, estimates
+        )

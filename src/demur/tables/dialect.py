@@ -1,0 +1,88 @@
+"""How a table is written: what the user states, and what demur has found."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from demur.common.errors import InputError, quoted
+
+MAX_COLUMNS = 20_000
+NUMBER_LIKE = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CsvFormat:
+    """Settles what a file leaves ambiguous. Whatever is None is detected.
+
+    Attributes:
+        delimiter: the character between cells.
+        decimal: "." or ",". The other one then groups thousands.
+        encoding: a Python codec name, such as "cp1252".
+        names: the column names of a file that has no header row.
+        sheet: the name of a workbook's sheet. The default is the first that holds cells.
+    """
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    names: Sequence[str] | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None and not re.fullmatch(r"[\t !#-/:-@\[-`{-~]", self.delimiter):
+            raise InputError(
+                f"delimiter must be a tab, a space or one punctuation mark, "
+                f"got {quoted(self.delimiter)}."
+            )
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ',', got {quoted(self.decimal)}.")
+        if isinstance(self.names, str):
+            raise InputError(f"names must be a list, got the text {quoted(self.names)}.")
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"encoding must be a name such as utf-8 or cp1252, got {quoted(self.encoding)}."
+            ) from None
+
+
+class Marks(NamedTuple):
+    """The marks that a column's own numbers show. One that they do not show is empty."""
+
+    decimal: str = ""
+    thousands: str = ""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a table's first rows show.
+
+    Attributes:
+        decimal: the mark that most cells have. It is doubtful if it is only the usual point, in a
+            file whose delimiter speaks for the comma.
+        needs_bom: the program that wrote the file may not take UTF-8 for granted.
+        unit: the word for a row's place.
+        marks: by name, for each column of numbers that shows any.
+        day_first: by name, for each column of dates that shows its order.
+    """
+
+    delimiter: str = ","
+    decimal: str = "."
+    decimal_is_stated: bool = False
+    decimal_is_doubtful: bool = False
+    newline: str = "\n"
+    needs_bom: bool = False
+    unit: str = "line"
+    marks: Mapping[str, Marks] = field(default_factory=dict)
+    day_first: Mapping[str, bool] = field(default_factory=dict)
+
+
+def typed_dialect(stated: CsvFormat, unit: str = "row") -> Dialect:
+    """For a table with types, in which text can still be a number with a decimal comma."""
+    return Dialect(decimal=stated.decimal or ".", decimal_is_stated=bool(stated.decimal), unit=unit)
+
+
+def check_width(n_columns: int, origin: str) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise InputError(f"{origin} has {n_columns:,} columns. The limit is {MAX_COLUMNS:,}.")

@@ -1,0 +1,120 @@
+"""Cuts a stream of CSV text into whole records, each with the line on which it starts.
+
+Arrow's own stream reader gives no line numbers, lets an unclosed quote swallow the rest of a
+file, and forgets how a row was typed. So we find where records end, and Arrow parses them.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from demur.common.errors import InputError
+from demur.tables.arrays import from_slices, to_numpy
+
+MAX_RECORD_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Records:
+    """Records with their line ends, as one binary array."""
+
+    text: pa.Array
+    lines: NDArray[np.int64]
+
+    def split(self, max_rows: int) -> Iterator["Records"]:
+        if len(self.lines) <= max_rows:
+            yield self
+            return
+        for start in range(0, len(self.lines), max_rows):
+            rows = slice(start, start + max_rows)
+            # A copy, since a slice that is sent to a cluster takes the whole buffer along.
+            yield Records(pa.concat_arrays([self.text[rows]]), self.lines[rows])
+
+
+def split_records(
+    blocks: Iterable[bytes], delimiter: str | None, origin: str, n_lines_to_skip: int = 0
+) -> Iterator[Records]:
+    """With no delimiter, quotes mean nothing and each line is a record."""
+    pending, line = b"", 1
+    for block, is_last in _with_last(blocks):
+        if is_last and not pending:
+            return
+        data = pending + block
+        offsets = _line_offsets(data)
+        skipped = min(max(n_lines_to_skip - line + 1, 0), len(offsets) - 1)
+        offsets, line = offsets[skipped:], line + skipped
+        starts = np.arange(len(offsets))
+        if delimiter and b'"' in data:
+            starts = _record_starts(data, offsets, delimiter, origin, line, is_last)
+        bounds = offsets[starts]
+        pending = data[bounds[-1] :]
+        too_long = np.diff(bounds, append=len(data)) > MAX_RECORD_BYTES
+        if too_long.any():
+            raise too_long_error(origin, line + starts[too_long.argmax()])
+        if len(bounds) > 1:
+            yield Records(from_slices(data, bounds), line + starts[:-1])
+        line += int(starts[-1])
+
+
+def too_long_error(origin: str, line: int) -> InputError:
+    return InputError(
+        f"{origin}, line {line}: the row is longer than the limit of {MAX_RECORD_BYTES >> 20} MB. "
+        "Is a quote left unclosed, or is this not a CSV file?"
+    )
+
+
+def _with_last(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Each block, and then a line end for a last line that may have none."""
+    for block in blocks:
+        yield block, False
+    yield b"\n", True
+
+
+def _line_offsets(data: bytes) -> NDArray[np.int32]:
+    """0, and the offset after each line end. A CR at the very end may be half of a CRLF."""
+    octets = np.frombuffer(data, np.uint8)
+    ends = octets == ord("\n")
+    if b"\r" in data:
+        ends[:-1] |= (octets[:-1] == ord("\r")) & ~ends[1:]
+    return np.concatenate([[0], np.flatnonzero(ends) + 1]).astype(np.int32)
+
+
+def _record_starts(
+    data: bytes, offsets: NDArray[np.int32], delimiter: str, origin: str, line: int, is_last: bool
+) -> NDArray[np.int64]:
+    """The indices of the offsets that are not inside quotes, up to a record that is not whole."""
+    mark = rf"\x{ord(delimiter):02x}"
+    padding = "" if delimiter == " " else " *"
+    # A quote opens a cell only at its start. Text may follow the closing quote, except in a cell
+    # of several lines: there it is the sign of one stray quote that another has closed.
+    rest = rf'[^{mark}"\r\n][^{mark}\r\n]*'
+    bare = rf'[^{mark}" \r\n][^{mark}\r\n]*'
+    one_line = rf'{padding}(?:"(?:[^"\r\n]|"")*"(?:{rest})?|{bare})?'
+    whole_line = rf"^{one_line}(?:{mark}{one_line})*[\r\n]*$"
+    is_whole = pc.match_substring_regex(from_slices(data, offsets), whole_line)
+
+    cell = rf'{padding}(?>"(?:[^"\r\n]++|"")*+"(?:{rest})?|"(?:[^"]++|"")*+"{padding}|{bare}|)'
+    record = re.compile(rf"(?>{cell})(?:{mark}(?>{cell}))*+".encode())
+    closed = re.compile(rb'"(?:[^"]++|"")*+"')
+    is_start = np.ones(len(offsets), bool)
+    for first in np.flatnonzero(~to_numpy(is_whole)):
+        if not is_start[first]:
+            continue
+        match = record.match(data, offsets[first], offsets[-1])
+        end = match.end() if match else int(offsets[first])
+        if data[end] in b"\r\n":
+            is_start[first + 1 : np.searchsorted(offsets, end, side="right")] = False
+        elif not is_last and data[end] == ord('"') and not closed.match(data, end, offsets[-1]):
+            is_start[first + 1 :] = False
+            break
+        else:
+            raise InputError(
+                f"{origin}, line {line + first}: a quote is opened and left unclosed. "
+                'Inside a quoted cell, write a quote as "".'
+            )
+    return np.flatnonzero(is_start)

@@ -1,0 +1,160 @@
+"""Opens whatever a user gives as a table: a file, a folder, standard input, a frame or dicts."""
+
+import codecs
+import gzip
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+import pyarrow as pa
+
+from demur.common.errors import InputError, notices
+from demur.common.files import open_input
+from demur.tables.csv_file import csv_source
+from demur.tables.dialect import CsvFormat
+from demur.tables.folders import DataSet, data_set_in, tables_in
+from demur.tables.frames import open_frame
+from demur.tables.json_lines import is_json, open_json_lines
+from demur.tables.records import MAX_RECORD_BYTES, too_long_error
+from demur.tables.table import Source, Table, no_rows
+from demur.tables.text import DecodedText
+
+Data = Any
+"""A path ("-" is standard input), a pandas, polars or Arrow table, or a list of dicts."""
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file's content, as a table. `origin` is its name in messages."""
+
+    content: bytes
+    origin: str
+
+
+def is_path(data: Data) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+@contextmanager
+def open_table(
+    data: Data, csv: CsvFormat | None = None, *, max_rows: int = sys.maxsize
+) -> Iterator[Source]:
+    """Parts hold a few megabytes each, and at most `max_rows`."""
+    stated = csv or CsvFormat()
+    if is_path(data) and str(data) != "-" and Path(data).is_dir():
+        folder = Path(data)
+        data = data_set_in(folder, tables_in(folder))
+        if data is None:
+            raise InputError(
+                f"cannot read {folder}: a folder is one table only if it is a Parquet data set. "
+                "Name a file in it."
+            )
+    if isinstance(data, DataSet):
+        from demur.tables.parquet import open_data_set
+
+        yield open_data_set(data, stated, max_rows)
+    elif isinstance(data, Upload):
+        yield open_file(io.BytesIO(data.content), data.origin, stated, max_rows=max_rows)
+    elif is_path(data):
+        origin = "standard input" if str(data) == "-" else str(data)
+        if str(data) == "-" and sys.stdin is None:
+            raise InputError("cannot read standard input: it is closed.")
+        with nullcontext(sys.stdin.buffer) if str(data) == "-" else open_input(data) as file:
+            yield open_file(file, origin, stated, max_rows=max_rows)
+    else:
+        yield open_frame(data, stated, max_rows)
+
+
+def open_file(
+    file: BinaryIO, origin: str, csv: CsvFormat | None = None, *, max_rows: int = sys.maxsize
+) -> Source:
+    """A file in any format, which is known by its content."""
+    stated = csv or CsvFormat()
+    file = file if hasattr(file, "peek") else io.BufferedReader(cast(io.RawIOBase, file))
+    magic = cast(io.BufferedReader, file).peek(4)[:4]
+    if magic != b"PAR1" and magic not in _WORKBOOKS:
+        return _open_text(file, origin, stated, max_rows, is_gzip=magic[:2] == b"\x1f\x8b")
+    # These have their index at the end, so a pipe has to be read whole.
+    file = file if file.seekable() else io.BytesIO(file.read())
+    if magic in _WORKBOOKS:
+        from demur.tables.workbook import open_workbook
+
+        return open_workbook(file, origin, stated, max_rows)
+    from demur.tables.parquet import open_parquet
+
+    return open_parquet(file, origin, stated, max_rows)
+
+
+def _open_text(
+    file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int, *, is_gzip: bool
+) -> Source:
+    unpacked = cast(BinaryIO, gzip.GzipFile(fileobj=file)) if is_gzip else file
+    text = DecodedText(unpacked, origin, stated.encoding)
+    blocks = iter(text)
+    start = _first_lines(blocks, origin)
+    needs_bom = start.startswith(codecs.BOM_UTF8) or not text.is_utf8
+    start = start.removeprefix(codecs.BOM_UTF8)
+    if b"\0" in start[:4096]:
+        raise InputError(
+            f"{origin} is not a CSV file: it holds binary data. "
+            "If it is text, name its encoding with --encoding."
+        )
+    if not is_json(start):
+        return csv_source(start, blocks, origin, stated, needs_bom=needs_bom, max_rows=max_rows)
+    kept = None if file.seekable() else [start, *blocks]
+
+    def read() -> Iterator[bytes]:
+        if kept is not None:
+            return iter(kept)
+        unpacked.seek(0)
+        again = iter(text)
+        return chain([next(again).removeprefix(codecs.BOM_UTF8)], again)
+
+    return open_json_lines(read, origin, stated, max_rows)
+
+
+def _first_lines(blocks: Iterator[bytes], origin: str) -> bytes:
+    """Enough blocks to hold a header and some rows."""
+    start = b""
+    for block in blocks:
+        start += block
+        if start.count(b"\n") + start.count(b"\r") > 10:
+            break
+        if len(start) > MAX_RECORD_BYTES:
+            if b"\n" not in start and b"\r" not in start:
+                raise too_long_error(origin, 1)
+            break
+    return start
+
+
+def read_table(data: Data, csv: CsvFormat | None = None) -> Table:
+    """A whole table in memory. The cells of a CSV file are text, as typed."""
+    with open_table(data, csv) as source:
+        last = empty_table(source)
+        cells, lines, n_empty = [last.cells], [last.lines], 0
+        for part in source.parts:
+            last = part(())
+            cells.append(last.cells)
+            lines.append(last.lines)
+            n_empty += last.n_empty
+    notice_empty_rows(n_empty)
+    whole = replace(last, records=None, objects=None, n_empty=0)
+    return replace(whole, cells=pa.concat_tables(cells), lines=np.concatenate(lines))
+
+
+def empty_table(source: Source) -> Table:
+    return Table(source.origin, no_rows(source.schema), np.empty(0, np.int64), source.dialect)
+
+
+def notice_empty_rows(n_empty: int) -> None:
+    if n_empty:
+        notices.warning("Rows with nothing but delimiters were passed over: %s.", f"{n_empty:,}")

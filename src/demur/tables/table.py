@@ -1,0 +1,169 @@
+"""Rows of a table that know where they came from."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from demur.common.errors import InputError, listed, notices, quoted, suggestion
+from demur.tables.arrays import from_numpy
+from demur.tables.dialect import NUMBER_LIKE, Dialect
+
+CELLS_A_PART = 500_000
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells, with each row's line in a file, or else its number from 1.
+
+    Attributes:
+        records: each row of a CSV file as it was typed.
+        n_empty: rows of only delimiters, which were passed over.
+        objects: each row of a JSON Lines file as it was typed.
+        categorical: the columns that a data frame has declared to be categories.
+        from_pandas: a null may have been a word such as NULL before pandas read it.
+        from_workbook: a number may be the fraction behind a percentage.
+        noticed: what has been said about this table, shared by all its parts.
+    """
+
+    origin: str
+    cells: pa.Table
+    lines: NDArray[np.int64]
+    dialect: Dialect | None = None
+    records: pa.Array | None = None
+    n_empty: int = 0
+    objects: pa.Array | None = None
+    categorical: frozenset[str] = frozenset()
+    from_pandas: bool = False
+    from_workbook: bool = False
+    noticed: set[str] = field(default_factory=set)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.cells.column_names
+
+    def place(self, row: int) -> str:
+        return f"{self.origin}, {self.dialect.unit if self.dialect else 'row'} {self.lines[row]}"
+
+    def find(self, name: str) -> int:
+        return find_columns([str(name)], self.names, self.origin)[0]
+
+    def filter(self, keep: NDArray[np.bool_]) -> "Table":
+        if keep.all():
+            return self
+        mask = from_numpy(keep)
+        records, objects = (
+            None if typed is None else typed.filter(mask) for typed in (self.records, self.objects)
+        )
+        cells, lines = self.cells.filter(mask), self.lines[keep]
+        return replace(self, cells=cells, lines=lines, records=records, objects=objects)
+
+    def warn_once(self, message: str) -> None:
+        if message not in self.noticed:
+            self.noticed.add(message)
+            notices.warning("%s", message)
+
+
+Part = Callable[[Sequence[int]], Table]
+"""Rows still to be parsed, by any thread or process. It takes the columns that will be read as
+numbers."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open table, read part by part."""
+
+    origin: str
+    schema: pa.Schema
+    parts: Iterator[Part]
+    dialect: Dialect | None = None
+
+
+def ready(table: Table) -> Part:
+    """A part that needs no parsing."""
+    return partial(_as_it_is, table)
+
+
+def _as_it_is(table: Table, _numbers: Sequence[int]) -> Table:
+    return table
+
+
+def rows_a_part(n_columns: int, max_rows: int) -> int:
+    return min(CELLS_A_PART // max(n_columns, 1) + 1, 16_384, max_rows)
+
+
+def no_rows(schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_batches([], schema)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A table that is being written.
+
+    Attributes:
+        render: takes rows and their added columns, in any thread or process.
+        write: takes what `render` gave.
+        finish: must follow the last `write`.
+    """
+
+    render: Callable[[Table, list[pa.Array]], Any]
+    write: Callable[[Any], object]
+    finish: Callable[[], None]
+
+
+def fold(name: str) -> str:
+    """A name without what people do not see as a difference: case and outer spaces."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def find_columns(wanted: Sequence[str], names: Sequence[str], origin: str) -> list[int]:
+    """Where each wanted column is. An exact name wins over one that differs in case or spaces."""
+    exact = {name: position for position, name in enumerate(names)}
+    if len(exact) == len(names) and all(name in exact for name in wanted):
+        return [exact[name] for name in wanted]
+    alike = defaultdict(list)
+    for position, name in enumerate(names):
+        alike[fold(name)].append(position)
+    claimed = set(wanted)
+    found: dict[int, str] = {}
+    absent = []
+    for name in wanted:
+        candidates = alike[fold(name)]
+        matches = (
+            [i for i in candidates if names[i] == name]
+            or [i for i in candidates if names[i].strip() == name]
+            or [i for i in candidates if names[i].strip() not in claimed and i not in found]
+        )
+        if len(matches) > 1:
+            raise InputError(
+                f"{origin} has the column {quoted(name)} twice, as "
+                f"{listed(names[i] for i in matches)}. Rename or remove one."
+            )
+        if matches:
+            found[matches[0]] = name
+        else:
+            absent.append(name)
+    if absent:
+        spare = [name for i, name in enumerate(names) if i not in found]
+        hint = suggestion(absent[0], spare)
+        if not found and any(NUMBER_LIKE.fullmatch(name) for name in names):
+            hint += f" {NO_HEADER}"
+        hint = hint or (f" Its other columns: {listed(spare)}." if spare else "")
+        noun = "column" if len(absent) == 1 else "columns"
+        raise InputError(f"{origin} is missing the {noun} {listed(absent)}.{hint}")
+    return list(found)
+
+
+NO_HEADER = (
+    "Its first row looks like data, not a header. "
+    "Add a header row, or give the column names with --names a,b,c."
+)

@@ -1,0 +1,74 @@
+"""The page that `evaluate(report=)` writes, on a screen and on paper."""
+
+import pytest
+from browser import browser_page
+from cards import with_card
+from support import claims
+
+import demur
+from demur.export import rebuild
+from demur.policy.promises import amount
+
+NAME = "<script>document.title = 'run'</script>"
+
+
+@pytest.fixture(scope="module")
+def report(model_path, tmp_path_factory):
+    """The open page and its evaluation, for a tuned model with prices, on its training table."""
+    folder = tmp_path_factory.mktemp("report")
+    model = with_card(model_path, folder / "model.onnx", classes=["deny", "inspect", NAME])
+
+    def renamed(rows):
+        return [
+            row | {"outcome": row["outcome"].replace("pay", NAME), "desk": f"<i>{row['region']}"}
+            for row in rows
+        ]
+
+    prices = {"review_price": 5, "mistake_price": 50}
+    tuning = demur.tune(model, renamed(claims(1000, seed=1)), max_error=0.15, **prices)
+    tuned, path = rebuild(model, folder / "tuned.onnx", tuning=tuning), folder / "report.html"
+    evaluation = demur.evaluate(tuned, renamed(claims(600)), by="desk", against=model, report=path)
+    with browser_page(width=680) as page:  # the printable width of A4
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        assert all(url.startswith(("file:", "data:")) for url in requests)
+        yield page, evaluation
+
+
+def test_users_text_stays_text(report):
+    page, _ = report
+    assert page.locator("#classes tbody th").last.inner_text() == NAME
+    assert page.locator("#segments tbody th").first.inner_text() == "<i>NA"
+    assert page.locator("#confusion thead th").last.inner_text() == "Review"
+    assert page.locator("script, i").count() == 0
+    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
+
+
+def test_it_shows_the_money_the_guarantee_and_the_warnings(report):
+    page, evaluation = report
+    result = evaluation.costs[0]
+    assert f"handles {100 * (1 - result.reject_rate):.3g}% of cases" in page.inner_text("h1")
+    assert amount(result.bill.total) in page.inner_text("#money .chosen")
+    assert "3,000.00" in page.inner_text("#money")
+    assert evaluation.guarantee.rows_hash in page.inner_text("#terms")
+    assert page.locator("#warnings li").all_inner_texts() == evaluation.warnings
+    assert "training table" in evaluation.warnings[0]
+
+
+def test_every_cost_to_choose_from_is_billed_at_the_same_prices(report):
+    page, evaluation = report
+    lines = {line.split()[0]: line for line in page.locator("#costs tbody tr").all_inner_texts()}
+    for at in evaluation.costs:
+        assert amount(at.bill.per_row) in lines[f"{at.cost:g}"].split()
+
+
+def test_printing_keeps_the_colours_and_every_column(report):
+    page, _ = report
+    page.emulate_media(media="print")
+    adjust = "getComputedStyle(document.querySelector('.bar span')).printColorAdjust"
+    assert page.evaluate(adjust) == "exact"
+    edges = "[...document.querySelectorAll('table')].map(t => t.getBoundingClientRect().right)"
+    assert max(page.evaluate(edges)) <= 680
+    assert page.locator("#signature").is_visible()
+    page.emulate_media(media="screen")

@@ -1,0 +1,65 @@
+"""Rows that a model was trained on are recognised, and certify nothing."""
+
+import numpy as np
+import pytest
+from support import claims, run_demur, write_csv
+
+import demur
+from demur.assess.seen import fingerprints_of
+from demur.columns.inputs import Inputs
+from demur.export import rebuild
+from demur.train import fit
+
+TRAINED, NEW = claims(600), claims(2000, seed=1)
+
+
+@pytest.mark.parametrize(
+    "rows", [TRAINED, TRAINED[:300], NEW + TRAINED, NEW[:500] + TRAINED[200:400]], ids=len
+)
+def test_a_table_with_training_rows_gets_a_cost_but_no_guarantee(model_path, tmp_path, rows):
+    tuning = demur.tune(model_path, rows, max_error=0.3)
+    card = rebuild(model_path, tmp_path / "tuned.onnx", tuning=tuning).card
+    assert (tuning.guarantee, card.guarantee) == (None, None)
+    assert card.cost == tuning.cost != 0.2
+
+
+def test_new_rows_are_certified(model_path, caplog):
+    assert demur.tune(model_path, NEW, max_error=0.3).guarantee.rows == len(NEW)
+    assert "too good" not in caplog.text
+
+
+def test_the_command_says_how_much_was_seen_and_promises_nothing(model_path, tmp_path):
+    table = write_csv(tmp_path / "all.csv", NEW + TRAINED)
+    result = run_demur("tune", model_path, table, "--max-error", "0.3")
+    assert "holds about 100% of the training rows" in result.stderr
+    assert "There is no guarantee" in result.stdout
+    assert "95% confidence" not in result.stdout
+
+
+def test_held_out_rows_are_new_until_a_retraining_takes_them_in(tmp_path):
+    held_out = tmp_path / "held-out.csv"
+    first = fit(TRAINED, "outcome", preset="fast", holdout=(0.3, held_out))
+    assert not demur.evaluate(first, held_out).warnings
+    assert "training rows of this model" in demur.evaluate(first, TRAINED).warnings[0]
+    second = fit([TRAINED, NEW[:200]], like=first)
+    assert "training rows of this model" in demur.evaluate(second, held_out).warnings[0]
+    (warning,) = demur.evaluate(first, held_out, against=second).warnings
+    assert "training rows of the other model" in warning
+
+
+@pytest.mark.parametrize("n_values", [3, 8, 30])
+def test_rows_that_repeat_by_nature_are_not_taken_for_training_rows(n_values):
+    def draw(n_rows, seed):
+        cells = np.random.default_rng(seed).zipf(1.5, (n_rows, 3)) % n_values
+        return [
+            {"a": f"a{a}", "b": f"b{b}", "c": f"c{c}", "y": a % 2} for a, b, c in cells.tolist()
+        ]
+
+    model = fit(draw(500, 0), "y", preset="fast")
+    for n_rows in (100, 5000):
+        assert "too good" not in " ".join(demur.evaluate(model, draw(n_rows, 1)).warnings)
+
+
+def test_a_rows_fingerprint_is_the_one_that_stored_files_hold():
+    inputs = Inputs(np.array([[1.5, np.nan]]), np.array([["café", ""]], object))
+    assert fingerprints_of(inputs).hashes == "1935872cd07d"

@@ -1,0 +1,151 @@
+"""Prices in money: the costs that follow from them, and the bill."""
+
+import numpy as np
+import pytest
+from support import claims, run_demur, write_csv
+
+import demur
+from demur import InputError
+from demur.assess.statistics import amount_interval
+from demur.export import rebuild
+from demur.policy.money import expected_savings, priced, row_costs
+
+ROWS = claims(800, seed=9)
+LABELS = np.array([row["outcome"] for row in ROWS])
+AMOUNTS = np.array([row["amount"] for row in ROWS])
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.onnx"
+
+
+def bill_of(decisions, review_price, stakes):
+    return np.where(
+        decisions.rejected, review_price, stakes * (decisions.best_guess != LABELS)
+    ).sum()
+
+
+def test_a_rows_cost_is_the_review_price_over_its_stake_and_at_most_one(model_path):
+    card = priced(demur.load(model_path).card, review_price=5, stake_column="value")
+    rows = [{"value": 50}, {"Value": "$1,000.00"}, {"value": 2.5}, {"value": 0}]
+    assert row_costs(card, rows).tolist() == [0.1, 0.005, 1, 1]
+    assert row_costs(priced(card, cost=0.3), rows) == 0.3
+    assert row_costs(priced(card, mistake_price=20), rows) == 0.25
+    assert expected_savings(card, np.float32([0.5]), np.array([50.0])).tolist() == [20]
+
+
+@pytest.mark.parametrize("stake", [-1, None, "", "abc", "inf", 1e307, True])
+def test_a_bad_stake_is_an_error_or_an_unreadable_row(model_path, stake):
+    card = priced(demur.load(model_path).card, review_price=5, stake_column="value")
+    rows, unreadable = [{"value": 10}, {"value": stake}], {}
+    with pytest.raises(InputError, match="row 1, column 'value'"):
+        row_costs(card, rows)
+    assert np.isnan(row_costs(card, rows, unreadable)).tolist() == [False, True]
+    assert list(unreadable) == [1]
+
+
+@pytest.mark.parametrize(
+    ("prices", "message"),
+    [
+        ({"review_price": 5}, "needs the price of a mistake"),
+        ({"mistake_price": 50}, "needs --review-price"),
+        ({"review_price": 5, "mistake_price": 50, "stake_column": "amount"}, "not both"),
+        ({"review_price": -5, "mistake_price": 50}, "above 0"),
+        ({"review_price": 5, "mistake_price": float("nan")}, "above 0"),
+        ({"review_price": 5, "stake_column": "amout"}, "Did you mean 'amount'"),
+    ],
+)
+def test_prices_that_make_no_sense_are_refused(model_path, prices, message):
+    with pytest.raises(InputError, match=message):
+        demur.evaluate(model_path, ROWS, **prices)
+
+
+def test_the_bill_is_that_of_the_decisions_at_each_rows_stake(model_path, out):
+    model = rebuild(model_path, out, review_price=40, stake_column="amount")
+    decisions = model.predict(ROWS, 40 / AMOUNTS)
+    evaluation = demur.evaluate(model, ROWS)
+    bill = evaluation.costs[0].bill
+    assert bill.total == pytest.approx(bill_of(decisions, 40, AMOUNTS))
+    assert bill.reviews + bill.mistakes == pytest.approx(bill.total)
+    assert bill.review_everything == 40 * len(ROWS)
+    assert bill.review_nothing == pytest.approx(AMOUNTS[decisions.best_guess != LABELS].sum())
+    assert bill.per_row_interval[0] < bill.total / len(ROWS) < bill.per_row_interval[1]
+    at_flat_cost = evaluation.costs[-1]
+    assert at_flat_cost.bill.total == pytest.approx(bill_of(model.predict(ROWS, 0.4), 40, AMOUNTS))
+    given = demur.evaluate(model_path, ROWS, review_price=40, stake_column="amount")
+    assert given.costs[0] == evaluation.costs[0]
+
+
+def test_stakes_scale_a_cost_matrix_which_otherwise_has_its_own_prices(model_path, out):
+    classes = demur.load(model_path).card.classes
+    price = {(a, b): 500 if a == "deny" else 100 for a in classes for b in classes if a != b}
+    matrix = [{"actual": a, "predicted": b, "price": p} for (a, b), p in price.items()]
+    model = rebuild(model_path, out, cost_matrix=matrix, review_price=20)
+    assert model.card.cost == 0.04
+    guesses = model.predict(ROWS).best_guess
+    prices = np.array([price.get(pair, 0) for pair in zip(LABELS, guesses, strict=True)])
+    total = demur.evaluate(model, ROWS).costs[0].bill.total
+    assert total == pytest.approx(bill_of(model.predict(ROWS), 20, prices))
+    total = demur.evaluate(model, ROWS, stake_column="amount").costs[0].bill.total
+    decisions = model.predict(ROWS, 20 / AMOUNTS)
+    assert total == pytest.approx(bill_of(decisions, 20, AMOUNTS * prices / 500))
+
+
+def test_a_tuned_threshold_is_billed_at_the_price_and_the_other_model_runs_at_its_own(
+    model_path, out
+):
+    tuned = rebuild(model_path, out, tuning=demur.tune(model_path, ROWS, max_reject=0.1))
+    assert tuned.card.cost > 0.3
+    new, old = tuned.predict(ROWS), demur.load(model_path).predict(ROWS)
+    result = demur.evaluate(tuned, ROWS, against=model_path).costs[0]
+    assert (result.cost, result.against.cost) == (tuned.card.cost, 0.2)
+    assert result.risk * len(ROWS) == pytest.approx(bill_of(new, 0.2, 1))
+    assert result.against.risk * len(ROWS) == pytest.approx(bill_of(old, 0.2, 1))
+    assert result.against.changed_decisions == (new.prediction != old.prediction).sum()
+
+    prices = {"review_price": 5, "mistake_price": 50}
+    in_money = demur.evaluate(tuned, ROWS, against=model_path, **prices).costs[0]
+    old = demur.load(model_path).predict(ROWS, 0.1)
+    assert in_money.against.bill_difference == bill_of(new, 5, 50) - bill_of(old, 5, 50)
+    assert in_money.bill.total == pytest.approx(bill_of(new, 5, 50))
+
+
+def test_a_tied_model_is_billed_at_any_price_but_cannot_follow_it(model_with, out):
+    model, prices = demur.load(model_with("ova-hinge")), {"review_price": 5, "mistake_price": 50}
+    (result,) = demur.evaluate(model, ROWS, **prices).costs
+    assert result.bill.total == pytest.approx(bill_of(model.predict(ROWS), 5, 50))
+    for options in prices, {"review_price": 5, "stake_column": "amount"}:
+        with pytest.raises(InputError, match="ties it to cost"):
+            rebuild(model, out, **options)
+
+
+def test_the_commands_store_the_prices_and_print_the_bill(model_path, out, tmp_path):
+    run_demur("export", model_path, "--review-price", 5, "--mistake-price", 50, "-o", out)
+    printed = run_demur(
+        "evaluate", out, write_csv(tmp_path / "r.csv", ROWS), "--by", "region"
+    ).stdout
+    assert f"{bill_of(demur.load(model_path).predict(ROWS, 0.1), 5, 50):,.2f}" in printed
+    assert "4,000.00" in printed
+    assert "île" in printed
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_the_interval_of_a_bill_covers_it_with_skewed_stakes_and_is_no_mere_bound(size):
+    rng, groups = np.random.default_rng(0), np.arange(2500) // size
+    intervals = []
+    for _ in range(400):
+        stakes, wrong = rng.lognormal(0, 1, 2500), (rng.random(2500) < 0.05)[groups]
+        intervals.append(amount_interval(stakes * wrong, stakes, groups))
+    (low, high), truth = np.transpose(intervals), 0.05 * np.exp(0.5)
+    assert 0.92 < np.mean((low < truth) & (truth < high)) < 0.99
+    assert np.median(high / low) < 3
+    assert amount_interval(np.full(50, 8.0), np.zeros(50)) == (8, 8)
+
+
+def test_a_tuning_that_raises_the_bill_says_so(model_path, caplog):
+    tuning = demur.tune(model_path, ROWS, max_error=0.3, review_price=10, stake_column="amount")
+    assert f"to {tuning.bill.total:,.2f}" in caplog.text
+    assert "stricter" not in caplog.text  # no one threshold need match the rows' own costs
+    demur.tune(model_path, ROWS, max_error=0.3, review_price=1, mistake_price=50)
+    assert "A stricter target would be cheaper" in caplog.text
