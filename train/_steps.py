@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from demur.card.schema import Training, demur_version
+from demur.card.schema import demur_version
+from demur.card.training import Training
 from demur.common.errors import notices, quoted
 from demur.policy.money import priced
 from demur.tables.sources import Data

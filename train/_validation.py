@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from demur.card.schema import Validation
+from demur.card.training import Validation
 from demur.policy.cost import USUAL_COSTS, cost_for_budget
 from demur.policy.risk import outcome
 from demur.train._data.prepare import Prepared

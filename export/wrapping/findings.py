@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Card, Validation
+from demur.card.schema import Card
+from demur.card.training import Validation
 from demur.columns.inputs import Inputs
 from demur.columns.profile import learn_profile
 from demur.common.errors import notices, quoted

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Card, Familiar, Kind, NumberStyle
+from demur.card.columns import Familiar, Kind, NumberStyle
+from demur.card.schema import Card
 from demur.columns.familiar import learn_familiar
 from demur.columns.inputs import InputReader, Inputs
 from demur.columns.kinds.category import learn_categories

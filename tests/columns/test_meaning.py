@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from demur import Card, CsvFormat
-from demur.card.schema import Familiar, Kind
+from demur.card.columns import Familiar, Kind
 from demur.columns.inputs import InputReader
 from demur.columns.spellings import learn_spellings
 from demur.tables.cells import Vocabulary, as_text

@@ -11,7 +11,8 @@ from onnx import TensorProto, helper
 from support import complaints
 
 import demur
-from demur.card.schema import Card, Kind
+from demur.card.columns import Kind
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import column_of
 from demur.columns.kinds.date import CALENDARS, CLOCK

@@ -8,7 +8,8 @@ import pytest
 from logs import card_with, inputs_of, log
 
 from demur import review
-from demur.card.schema import Guarantee, Kind
+from demur.card.columns import Kind
+from demur.card.schema import Guarantee
 from demur.columns.profile import learn_profile
 from demur.review._alarm import THRESHOLD, error_rate, evidence
 from demur.review._answers import record_answers

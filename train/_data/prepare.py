@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from demur.assess.seen import fingerprints_of
+from demur.card.columns import Kind
 from demur.card.links import LINKS, TIED_LINKS
-from demur.card.schema import Card, Fingerprints, Kind, Period, choose_reject_label
+from demur.card.schema import Card, choose_reject_label
+from demur.card.training import Fingerprints, Period
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import column_of, is_raw_text
 from demur.columns.kinds.category import learn_categories

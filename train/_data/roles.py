@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from demur.card.schema import Card, Kind
+from demur.card.columns import Kind
+from demur.card.schema import Card
 from demur.columns.kinds import is_raw_text
 from demur.columns.kinds.date import CLOCK
 from demur.common.errors import InputError, listed, notices, quoted

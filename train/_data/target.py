@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demur.card.schema import MISSING_MARKERS
+from demur.card.columns import MISSING_MARKERS
 from demur.common.errors import InputError, listed, notices, quoted
 from demur.runtime.scored import find_scored
 from demur.tables.cells import as_text

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Card, Familiar
+from demur.card.columns import Familiar
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of
 from demur.columns.kinds.base import UNLIKELY, CardColumn, Cells

@@ -10,7 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from demur.card.schema import MISSING_MARKERS, Card, Kind
+from demur.card.columns import MISSING_MARKERS, Kind
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of
 from demur.columns.kinds.base import CardColumn, Cells

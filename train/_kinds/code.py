@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from demur.card.schema import Kind
+from demur.card.columns import Kind
 from demur.columns.kinds.base import Cells
 from demur.columns.kinds.number import Number
 from demur.columns.kinds.quantity import Quantity

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demur.card.schema import Familiar, Kind
+from demur.card.columns import Familiar, Kind
 from demur.columns.kinds.base import Cells
 from demur.columns.kinds.category import FIRST_KNOWN, MISSING
 from demur.columns.kinds.date import (

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from demur.card.schema import Familiar, Kind
+from demur.card.columns import Familiar, Kind
 from demur.columns.kinds.base import Cells
 from demur.columns.kinds.quantity import Quantity
 from demur.common.errors import InputError, listed, notices, quoted

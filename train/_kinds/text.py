@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from demur.card.schema import Kind
+from demur.card.columns import Kind
 from demur.columns.kinds.base import Cells
 from demur.columns.kinds.text import Text, chunks_of, words_of
 from demur.common.errors import InputError, notices, quoted

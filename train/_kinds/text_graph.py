@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from onnx import TensorProto
 
-from demur.card.schema import MISSING_MARKERS
+from demur.card.columns import MISSING_MARKERS
 from demur.columns.kinds.text import MAX_CHUNK_LENGTH, MAX_CHUNKS, MAX_CUTS, SEPARATORS
 from demur.export.graph.kinds.base import DerivedTensors, RawColumns
 from demur.export.graph.stage import ML_DOMAIN, Stage

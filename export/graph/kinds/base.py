@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from demur.card.schema import MISSING_MARKERS, Card
+from demur.card.columns import MISSING_MARKERS
+from demur.card.schema import Card
 from demur.columns.kinds import columns_of
 from demur.columns.kinds.base import CardColumn
 from demur.columns.kinds.parsed import Parsed, any_of

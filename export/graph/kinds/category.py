@@ -1,6 +1,6 @@
 """Categories in the graph. The encoder stage looks them all up."""
 
-from demur.card.schema import Familiar
+from demur.card.columns import Familiar
 from demur.columns.kinds.category import MISSING, UNKNOWN, Category
 from demur.export.graph.interface import codes
 from demur.export.graph.kinds.base import RawColumns

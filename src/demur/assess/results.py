@@ -2,7 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from demur.card.schema import Guarantee, Outcome, Shortlist
+from demur.card.schema import Guarantee, Shortlist
+from demur.card.training import Outcome
 
 
 class _Result(BaseModel):

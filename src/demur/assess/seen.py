@@ -7,7 +7,8 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 
 from demur.assess.independence import Hashes, input_hashes
-from demur.card.schema import Card, Fingerprints
+from demur.card.schema import Card
+from demur.card.training import Fingerprints
 from demur.columns.inputs import Inputs
 from demur.common.errors import notices
 from demur.tables.cells import as_text

@@ -1,1 +1,1 @@
-"""What a model file holds besides its graph: the card, the checksum and the names of its outputs."""
+"""What a model file holds besides its graph: the card, a checksum and its outputs' names."""

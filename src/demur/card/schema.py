@@ -4,131 +4,19 @@ import json
 from collections.abc import Sequence
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
+from demur.card.columns import MISSING_MARKERS, Familiar, Kind, NumberStyle, Profile
 from demur.card.links import Link
+from demur.card.record import Record
+from demur.card.training import Period, Training, Validation
 from demur.common.errors import InputError, notices, quoted
 
 FORMAT = 1
 METADATA_KEY = "demur"
 
-MISSING_MARKERS = (
-    *("", "?", "-", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>"),
-    *("NaN", "nan", "NULL", "null", "None", "\\N"),
-)
 
-
-class _Record(BaseModel):
-    # Keys that a later demur or a user has added are kept, so that a rewritten file has them too.
-    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, defer_build=True)
-
-
-class Outcome(_Record):
-    """What happens to labelled rows at one cost."""
-
-    cost: float
-    risk: float
-    reject_rate: float
-    accepted_accuracy: float | None
-
-
-class Validation(_Record):
-    """What was measured on rows that the network did not train on.
-
-    `error_rate` is the risk of never rejecting.
-    """
-
-    rows: int
-    split: Literal["random", "group", "time"]
-    error_rate: float
-    costs: list[Outcome]
-
-
-class Fingerprints(_Record):
-    """A sample of the training rows, by which a table that holds some of them is recognised.
-
-    Attributes:
-        hashes: of the rows' inputs, in hexadecimal and parted by spaces.
-        chance: about how likely a new row is to equal any given one of them.
-    """
-
-    hashes: str = Field(pattern=r"^[0-9a-f]{1,12}( [0-9a-f]{1,12})*$")
-    chance: float = Field(ge=0)
-
-
-class Training(_Record):
-    """How the model was trained.
-
-    Attributes:
-        options: the keyword arguments of `fit` with which the training can be repeated.
-        left_out: the reason for each unused column.
-    """
-
-    rows: int
-    preset: str
-    seed: int
-    options: dict[str, JsonValue] = {}
-    choices: dict[str, float | str] = {}
-    left_out: dict[str, str] = {}
-    influence: dict[str, float] = {}
-    fingerprints: Fingerprints | None = None
-
-
-class Familiar(_Record):
-    """The values of one column that do not make a row unfamiliar."""
-
-    low: float | None = None
-    high: float | None = None
-    missing: bool = True
-    new_category: bool = True
-
-
-class Kind(_Record):
-    """What a column is, where that is more than a number or a category.
-
-    Attributes:
-        name: "text", "date" or "quantity" for a column that travels as raw text in `categories`,
-            and "code" for one that is read both as a number and as a category.
-        spelling: a date's pattern as in strftime, or the unit of a quantity.
-        decimal: the decimal mark of a quantity.
-    """
-
-    name: str
-    spelling: str = ""
-    decimal: str = "."
-
-
-class NumberStyle(_Record):
-    """How training wrote one numeric column, which settles a cell such as 5.668.
-
-    `smallest` and `largest` are magnitudes, without 0. A mark is empty if none was seen.
-    """
-
-    smallest: float = 0
-    largest: float = 0
-    whole: bool = False
-    decimal: str = ""
-    thousands: str = ""
-
-
-class Profile(_Record):
-    """How a column's training values fell into bins."""
-
-    rows: int
-    edges: list[float] = []
-    levels: list[str] = []
-    shares: list[float]
-
-
-class Period(_Record):
-    """The earliest and latest value of a date column in the training rows, as ISO 8601."""
-
-    column: str
-    first: str
-    last: str
-
-
-class Guarantee(_Record):
+class Guarantee(Record):
     """With probability `confidence`, at most `max_error` of the rows accepted at `cost` are wrong.
 
     Attributes:
@@ -151,7 +39,7 @@ class Guarantee(_Record):
     small_segments: list[str] = []
 
 
-class Shortlist(_Record):
+class Shortlist(Record):
     """The classes with at least `min_probability` hold the true one for `coverage` of the rows
     that are rejected at `cost`. `rows` rejected rows calibrated it."""
 
@@ -161,7 +49,7 @@ class Shortlist(_Record):
     rows: int
 
 
-class Card(_Record):
+class Card(Record):
     """What a model reads, what it answers and how it was made. docs/onnx.md lists the keys.
 
     Attributes:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 from demur.common.errors import Option
 
 if TYPE_CHECKING:
-    from demur.card.schema import Outcome
+    from demur.card.training import Outcome
 
 _FLAGS = {"id_column": "--id"}  # those that are not spelt like their Python keyword
 

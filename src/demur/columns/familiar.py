@@ -5,7 +5,8 @@ The graph makes the decision, from the limits that are learnt here and stored in
 
 import numpy as np
 
-from demur.card.schema import Card, Familiar
+from demur.card.columns import Familiar
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of
 from demur.common.errors import quoted

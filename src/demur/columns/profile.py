@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import MISSING_MARKERS, Card, Profile
+from demur.card.columns import MISSING_MARKERS, Profile
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of
 from demur.columns.kinds.base import CardColumn

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from demur.card.schema import Card, Familiar, NumberStyle
+from demur.card.columns import Familiar, NumberStyle
+from demur.card.schema import Card
 from demur.common.errors import listed, quoted
 from demur.tables.cells import Vocabulary, distinct_text
 from demur.tables.number_columns import learn_number_style

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Outcome
+from demur.card.training import Outcome
 
 
 def row_losses(

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, select
 
-from demur.card.schema import Card, Profile
+from demur.card.columns import Profile
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.profile import count_bins, measures
 from demur.log.schema import decisions

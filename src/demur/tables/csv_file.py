@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from demur.card.schema import MISSING_MARKERS
+from demur.card.columns import MISSING_MARKERS
 from demur.common.errors import InputError
 from demur.tables.arrays import from_texts, joined, to_numpy, whole
 from demur.tables.cells import is_numeric

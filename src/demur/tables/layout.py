@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice, pairwise, zip_longest
 
-from demur.card.schema import MISSING_MARKERS
+from demur.card.columns import MISSING_MARKERS
 from demur.common.errors import InputError
 from demur.tables.date_order import find_day_first
 from demur.tables.decimal_mark import find_decimal_mark, find_marks

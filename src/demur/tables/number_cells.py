@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from demur.card.schema import MISSING_MARKERS
+from demur.card.columns import MISSING_MARKERS
 from demur.common.errors import quoted
 from demur.tables.arrays import Column, from_texts, scalar, to_numpy
 from demur.tables.cells import PLAIN_NUMBER, as_text, cell_text, is_numeric, plain

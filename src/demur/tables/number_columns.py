@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from demur.card.schema import MISSING_MARKERS, NumberStyle
+from demur.card.columns import MISSING_MARKERS, NumberStyle
 from demur.common.errors import quoted
 from demur.tables.arrays import from_texts, scalar, to_numpy
 from demur.tables.cells import as_text, is_numeric, plain

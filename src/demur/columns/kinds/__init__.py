@@ -1,8 +1,10 @@
 """The kinds of column, as far as every stage must agree on them: how a cell is read, and when it
-is unfamiliar. `demur.train._kinds` recognises and fits them, and `demur.export.graph.kinds` writes them.
+is unfamiliar. `demur.train._kinds` recognises and fits them, and `demur.export.graph.kinds` reads
+them in the graph.
 """
 
-from demur.card.schema import Card, Familiar, Kind, kind_of
+from demur.card.columns import Familiar, Kind
+from demur.card.schema import Card, kind_of
 from demur.columns.kinds.base import CardColumn
 from demur.columns.kinds.category import Category
 from demur.columns.kinds.date import Date

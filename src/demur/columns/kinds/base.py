@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Familiar, Kind
+from demur.card.columns import Familiar, Kind
 
 Cells = NDArray[Any]
 """One column of `Inputs`: float64, or text."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Familiar
+from demur.card.columns import Familiar
 from demur.columns.kinds.base import NEVER_MISSING, CardColumn, Cells, is_likely
 from demur.common.errors import quoted
 

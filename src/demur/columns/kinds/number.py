@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Familiar
+from demur.card.columns import Familiar
 from demur.columns.kinds.base import NEVER_MISSING, CardColumn, Cells, is_likely
 
 SCALED_LIMIT = 1e6

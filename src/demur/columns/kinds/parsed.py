@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import MISSING_MARKERS, Familiar
+from demur.card.columns import MISSING_MARKERS, Familiar
 from demur.columns.kinds.base import CardColumn, Cells, distinct
 
 

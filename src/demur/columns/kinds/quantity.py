@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Familiar
+from demur.card.columns import Familiar
 from demur.columns.kinds.base import Cells, distinct
 from demur.columns.kinds.number import Number
 from demur.columns.kinds.parsed import Parsed, any_of

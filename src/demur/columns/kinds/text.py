@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import MISSING_MARKERS, Familiar
+from demur.card.columns import MISSING_MARKERS, Familiar
 from demur.columns.kinds.base import CardColumn, Cells
 
 # A cell is cut at its spaces into chunks, and a chunk at these into words. Each is one more pass

@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Card, Familiar, kind_of
+from demur.card.columns import Familiar
+from demur.card.schema import Card, kind_of
 from demur.columns.inputs import Inputs
 from demur.common.errors import notices
 

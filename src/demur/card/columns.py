@@ -1,0 +1,54 @@
+"""What the card says of each column."""
+
+from demur.card.record import Record
+
+MISSING_MARKERS = (
+    *("", "?", "-", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>"),
+    *("NaN", "nan", "NULL", "null", "None", "\\N"),
+)
+
+
+class Familiar(Record):
+    """The values of one column that do not make a row unfamiliar."""
+
+    low: float | None = None
+    high: float | None = None
+    missing: bool = True
+    new_category: bool = True
+
+
+class Kind(Record):
+    """What a column is, where that is more than a number or a category.
+
+    Attributes:
+        name: "text", "date" or "quantity" for a column that travels as raw text in `categories`,
+            and "code" for one that is read both as a number and as a category.
+        spelling: a date's pattern as in strftime, or the unit of a quantity.
+        decimal: the decimal mark of a quantity.
+    """
+
+    name: str
+    spelling: str = ""
+    decimal: str = "."
+
+
+class NumberStyle(Record):
+    """How training wrote one numeric column, which settles a cell such as 5.668.
+
+    `smallest` and `largest` are magnitudes, without 0. A mark is empty if none was seen.
+    """
+
+    smallest: float = 0
+    largest: float = 0
+    whole: bool = False
+    decimal: str = ""
+    thousands: str = ""
+
+
+class Profile(Record):
+    """How a column's training values fell into bins."""
+
+    rows: int
+    edges: list[float] = []
+    levels: list[str] = []
+    shares: list[float]

@@ -1,0 +1,66 @@
+"""What the card says of how the model was trained, and of what was measured then."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from demur.card.record import Record
+
+
+class Outcome(Record):
+    """What happens to labelled rows at one cost."""
+
+    cost: float
+    risk: float
+    reject_rate: float
+    accepted_accuracy: float | None
+
+
+class Validation(Record):
+    """What was measured on rows that the network did not train on.
+
+    `error_rate` is the risk of never rejecting.
+    """
+
+    rows: int
+    split: Literal["random", "group", "time"]
+    error_rate: float
+    costs: list[Outcome]
+
+
+class Fingerprints(Record):
+    """A sample of the training rows, by which a table that holds some of them is recognised.
+
+    Attributes:
+        hashes: of the rows' inputs, in hexadecimal and parted by spaces.
+        chance: about how likely a new row is to equal any given one of them.
+    """
+
+    hashes: str = Field(pattern=r"^[0-9a-f]{1,12}( [0-9a-f]{1,12})*$")
+    chance: float = Field(ge=0)
+
+
+class Training(Record):
+    """How the model was trained.
+
+    Attributes:
+        options: the keyword arguments of `fit` with which the training can be repeated.
+        left_out: the reason for each unused column.
+    """
+
+    rows: int
+    preset: str
+    seed: int
+    options: dict[str, JsonValue] = {}
+    choices: dict[str, float | str] = {}
+    left_out: dict[str, str] = {}
+    influence: dict[str, float] = {}
+    fingerprints: Fingerprints | None = None
+
+
+class Period(Record):
+    """The earliest and latest value of a date column in the training rows, as ISO 8601."""
+
+    column: str
+    first: str
+    last: str
