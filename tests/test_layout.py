@@ -1,75 +1,93 @@
-"""Which stage may import which."""
+"""Which package may import which. Lazy imports and those for type checking count too."""
 
 import ast
-from importlib import import_module
+import os
+from functools import cache
+from graphlib import TopologicalSorter
+from pathlib import Path
 
 import pytest
 from support import ROOT
 
-STAGES = {f"demur.{name}" for name in ("train", "export", "serve", "review", "sklearn", "cli")}
-HEAVY = {"torch", "lightgbm", "sklearn", "bentoml", "onnx", "sqlalchemy"}
-MAY_IMPORT = {
-    "core": {"demur.review"},
-    "train": {"demur.train", "torch", "lightgbm", "sklearn"},
-    "export": {"demur.export", "onnx"},
-    "serve": {"demur.serve", "demur.review", "bentoml"},
-    "review": {"demur.review", "sqlalchemy"},
-    "estimator": {"demur.sklearn", "demur.train", "demur.export", "onnx", "sklearn", "lightgbm"},
+SOURCE = ROOT / "src"
+BASE = ["common", "card", "tables", "columns", "policy", "runtime"]
+MAY_IMPORT = {name: BASE[:at] for at, name in enumerate(BASE)} | {
+    "assess": BASE,
+    "log": [*BASE, "sqlalchemy"],
+    "batch": [*BASE, "log"],
+    "review": [*BASE, "assess", "log", "sqlalchemy"],
+    "export": [*BASE, "assess", "onnx"],
+    "train": [*BASE, "assess", "export", "onnx", "torch", "lightgbm", "scikit-learn"],
+    "sklearn": [*BASE, "export", "train", "onnx", "lightgbm", "scikit-learn"],
+    "serve": [*BASE, "assess", "log", "batch", "review", "bentoml"],
 }
-ONLY_FOR_TO_ONNX = {"_to_onnx.py", "_trained.py", "_scorers", "_kinds"}
+MAY_IMPORT["cli"] = list(MAY_IMPORT)
+HEAVY = {name: name for name in ("torch", "lightgbm", "bentoml", "onnx", "sqlalchemy")}
+HEAVY["sklearn"] = "scikit-learn"
 
 
-def imported(nodes):
-    names = []
-    for node in nodes:
+@cache
+def modules():
+    return {
+        ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
+        for folder, _, names in os.walk(SOURCE, followlinks=True)
+        for path in (Path(folder, name) for name in names if name.endswith(".py"))
+    }
+
+
+@cache
+def imports(module):
+    """The modules that one imports anywhere in its text."""
+    found = set()
+    for node in ast.walk(ast.parse(modules()[module].read_text())):
         if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
+            found |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, "imports are absolute"
-            names += [f"{node.module}.{alias.name}" for alias in node.names]
-    return names
+            assert node.level == 0, f"{module} has a relative import"
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            found |= {name if name in modules() else node.module for name in names}
+    return found
 
 
-def watched_imports(nodes):
-    names = imported(nodes)
-    return {part for part in STAGES | HEAVY for name in names if f"{name}.".startswith(f"{part}.")}
+def package_of(module):
+    """One of demur's packages, "demur" for its top, a heavy library, or else None."""
+    first, *rest = module.split(".")
+    return (rest[0] if rest else first) if first == "demur" else HEAVY.get(first)
 
 
-@pytest.mark.parametrize("folder", MAY_IMPORT)
-def test_a_stage_imports_only_what_it_may(folder):
-    paths = list((ROOT / folder).rglob("*.py"))
-    assert paths
-    for path in paths:
-        for_to_onnx = folder == "export" and ONLY_FOR_TO_ONNX & set(path.parts)
-        allowed = MAY_IMPORT[folder] | (MAY_IMPORT["train"] if for_to_onnx else set())
-        allowed |= {"demur.export"} if path == ROOT / "train" / "_trained.py" else set()
-        assert watched_imports(ast.walk(ast.parse(path.read_text()))) <= allowed, path
+def test_every_package_has_a_place():
+    assert set(map(package_of, modules())) == {"demur", *MAY_IMPORT}
 
 
-def test_the_commands_import_each_stage_lazily():
-    for path in (ROOT / "cli").glob("*.py"):
-        assert watched_imports(ast.parse(path.read_text()).body) <= {"demur.cli"}, path
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_a_package_imports_only_what_it_may(package):
+    allowed = {None, package, *MAY_IMPORT[package]}
+    assert not [
+        f"{module} imports {name}"
+        for module in modules()
+        if package_of(module) == package
+        for name in imports(module)
+        if package_of(name) not in allowed
+    ]
 
 
-def test_core_imports_the_log_only_when_one_is_asked_for():
-    for path in (ROOT / "core").rglob("*.py"):
-        assert not watched_imports(ast.parse(path.read_text()).body), path
+def test_a_module_with_an_underscore_stays_inside_its_package():
+    assert not [
+        f"{module} imports {name}"
+        for module in modules()
+        for name in imports(module) & modules().keys()
+        if "._" in name and package_of(name) != package_of(module)
+    ]
 
 
-def is_on_the_surface(module):
-    if module.startswith("demur.columns.kinds."):  # a kind's three files share its constants
-        return module != "demur.columns.kinds.base"
-    return module.startswith("demur._surface.") or not module.startswith("demur._")
+def test_no_modules_import_each_other():
+    TopologicalSorter({module: imports(module) for module in modules()}).prepare()
 
 
-def test_the_other_stages_use_core_through_its_surface_and_use_all_of_that():
-    used = set()
-    for folder in {*MAY_IMPORT, "cli"} - {"core"}:
-        for path in (ROOT / folder).rglob("*.py"):
-            for name in imported(ast.walk(ast.parse(path.read_text()))):
-                assert name.startswith("demur._") == name.rpartition(".")[0].startswith("demur._")
-                assert is_on_the_surface(name.rpartition(".")[0]), f"{path} imports {name}"
-                used.add(name)
-    for path in (ROOT / "core" / "_surface").glob("[a-z]*.py"):
-        module = f"demur._surface.{path.stem}"
-        assert {f"{module}.{name}" for name in import_module(module).__all__} <= used
+def test_the_commands_import_an_extra_only_when_they_run():
+    extras = {"log", "review", "export", "train", "sklearn", "serve"}
+    for module, path in modules().items():
+        if package_of(module) == "cli":
+            body = ast.parse(path.read_text()).body
+            at_once = {package_of(n.module) for n in body if isinstance(n, ast.ImportFrom)}
+            assert not at_once & extras, module
