@@ -21,7 +21,7 @@ MAY_IMPORT = {name: BASE[:at] for at, name in enumerate(BASE)} | {
     "sklearn": [*BASE, "export", "train", "onnx", "lightgbm", "scikit-learn"],
     "serve": [*BASE, "assess", "log", "batch", "review", "bentoml"],
 }
-MAY_IMPORT["cli"] = list(MAY_IMPORT)
+MAY_IMPORT["cli"] = [*MAY_IMPORT, "demur"]
 HEAVY = {name: name for name in ("torch", "lightgbm", "bentoml", "onnx", "sqlalchemy")}
 HEAVY["sklearn"] = "scikit-learn"
 

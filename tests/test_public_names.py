@@ -1,65 +1,92 @@
-"""The public surface. A line of public_names.txt is a promise: add lines, and never remove one."""
+"""The names that the manual shows. A line leaves public_names.txt only with an upgrade step in
+CHANGELOG.md. `python tests/test_public_names.py` adds the new ones."""
 
 import dataclasses
 import inspect
+import re
+import typing
 from importlib import import_module
 from pathlib import Path
 
 import typer
+from pages import PAGES
 from pydantic import BaseModel
 
-from demur import Summary
-from demur.cli._app import app
+from demur.cli._app import build_app
 
+PINNED = Path(__file__).with_name("public_names.txt")
 MODULES = ["demur", "demur.train", "demur.train.losses", "demur.export", "demur.serve"]
 MODULES += ["demur.review", "demur.sklearn"]
-# The records inside results and cards, which programs read without importing them.
-RECORDS = [Summary] + [
-    record
-    for module in map(
-        import_module, ["demur.card.schema", "demur.assess.results", "demur.review._results"]
-    )
-    for name, record in vars(module).items()
-    if inspect.isclass(record)
-    and issubclass(record, BaseModel)
-    and name not in ("Card", "BaseModel")
-    if not name.startswith("_") and name not in ("LogResult", "LogFigures", "Figures")
-]
 
 
-def describe(name, thing):
+def words_shown():
+    """Each word in the manual's code. A flag stands for its Python keyword too."""
+    manual = "\n".join(page.read_text() for page in PAGES if page.name != "architecture.md")
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))
+    flags = re.findall(r"(?<![\w-])--?[a-z][\w-]*", code)
+    return {*re.findall(r"\w+", code), *flags, *(f.lstrip("-").replace("-", "_") for f in flags)}
+
+
+def describe(name, thing, shown):
+    """Lines for a public thing, and for those of its arguments and members that are shown."""
     yield name
+    if isinstance(thing, property):
+        thing = record_in(inspect.signature(thing.fget).return_annotation)
     if inspect.isfunction(thing):
-        for position, parameter in enumerate(inspect.signature(thing).parameters.values()):
-            where = "*" if parameter.kind is parameter.KEYWORD_ONLY else position
-            default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
-            yield f"{name}({where}: {parameter.name}{default})"
-    elif hasattr(thing, "model_fields"):
-        yield from (f"{name}.{field}" for field in thing.model_fields)
+        yield from arguments(name, thing, shown)
     elif inspect.isclass(thing):
-        fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
-        for member, value in (vars(thing) | {field.name: None for field in fields}).items():
-            if not member.startswith("_"):
-                yield from describe(f"{name}.{member}", value)
+        for member, value in members(thing):
+            if member in shown and not member.startswith("_"):
+                yield from describe(f"{name}.{member}", value, shown)
+
+
+def arguments(name, function, shown):
+    for position, each in enumerate(inspect.signature(function).parameters.values()):
+        default = "" if each.default is each.empty else f"={each.default!r}"
+        if each.kind is each.VAR_KEYWORD:  # Unpack of a TypedDict
+            keywords = (k for o in typing.get_args(each.annotation) for k in o.__annotations__)
+            yield from (f"{name}(*: {keyword})" for keyword in keywords if keyword in shown)
+        elif each.kind is not each.KEYWORD_ONLY:
+            yield f"{name}({position}: {each.name}{default})"
+        elif each.name in shown:
+            yield f"{name}(*: {each.name})"
+
+
+def members(kind):
+    if issubclass(kind, BaseModel):
+        return [(name, record_in(field.annotation)) for name, field in kind.model_fields.items()]
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return (vars(kind) | {field.name: None for field in fields}).items()
+
+
+def record_in(annotation):
+    if inspect.isclass(annotation) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(record_in, typing.get_args(annotation))), None)
+
+
+def flags(prefix, group, shown):
+    for name, command in group.commands.items():
+        for each in command.params:
+            yield from (
+                f"{prefix} {name} {f}" for f in each.opts + each.secondary_opts if f in shown
+            )
+        if hasattr(command, "commands"):
+            yield from flags(f"{prefix} {name}", command, shown)
 
 
 def surface():
+    shown = words_shown()
     for module in map(import_module, MODULES):
-        for name in module.__all__:
-            yield from describe(f"{module.__name__}.{name}", getattr(module, name))
-    for record in RECORDS:
-        yield from describe(f"<{record.__name__}>", record)
-    yield from flags("demur", typer.main.get_command(app))
+        for name in shown.intersection(module.__all__):
+            yield from describe(f"{module.__name__}.{name}", getattr(module, name), shown)
+    yield from flags("demur", typer.main.get_command(build_app()), shown)
 
 
-def flags(prefix, group):
-    for name, command in group.commands.items():
-        for parameter in command.params:
-            yield from (f"{prefix} {name} {f}" for f in parameter.opts + parameter.secondary_opts)
-        if hasattr(command, "commands"):
-            yield from flags(f"{prefix} {name}", command)
+def test_the_names_that_the_manual_shows_are_the_pinned_ones():
+    assert set(surface()) == set(PINNED.read_text().splitlines())
 
 
-def test_the_public_names_are_the_pinned_ones():
-    pinned = Path(__file__).with_name("public_names.txt").read_text().splitlines()
-    assert set(surface()) == set(pinned)
+if __name__ == "__main__":
+    lines = {*surface(), *PINNED.read_text().splitlines()}
+    PINNED.write_text("".join(f"{line}\n" for line in sorted(lines)))

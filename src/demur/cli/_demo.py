@@ -4,6 +4,7 @@ import json
 import shlex
 import tempfile
 from contextlib import chdir
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -30,9 +31,8 @@ def demo(
         _hand_over(tables)
         return
     with needs_extra("all"):
-        import bentoml  # noqa: F401
-        import sqlalchemy  # noqa: F401
-        import torch  # noqa: F401
+        for library in "bentoml", "sqlalchemy", "torch":
+            import_module(library)
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         write_tables(Path())
