@@ -1,11 +1,13 @@
 """What the fitting code is given. It never sees a table or a name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+
+from demur.export.graph.stage import Stage
 
 Indices = NDArray[np.int64]
 Progress = Callable[[float], None]
@@ -33,6 +35,24 @@ class Encoded:
     def at(self, index: Indices) -> "Encoded":
         terms = tuple(counts[index] for counts in self.terms)
         return Encoded(self.numbers[index], self.codes[index], terms=terms)
+
+
+@dataclass(frozen=True)
+class Tensors:
+    """`Encoded` in the graph. A name is None if there are no such columns.
+
+    Attributes:
+        values: float32 [rows, numbers], with 0 in place of NaN.
+        missing: bool, where the NaN were.
+        codes: int64 [rows, codes].
+        terms: for each text, a function that adds up the rows of a table [terms, width] over
+            each row's terms.
+    """
+
+    values: str | None
+    missing: str | None
+    codes: str | None
+    terms: Sequence[Callable[[Stage, np.ndarray], str]] = ()
 
 
 @dataclass(frozen=True)
