@@ -16,11 +16,11 @@ with needs_extra("serve"):
 
     from demur.serve import _bentoml
     from demur.serve._address import free_port, parse_address
-    from demur.serve._http import Router
     from demur.serve._pipeline import Pipeline
     from demur.serve._predict import JsonRows
     from demur.serve._processes import start_supervisor, start_worker
     from demur.serve._route import Request
+    from demur.serve._router import Router
 
 __all__ = ["Demur"]
 

@@ -65,8 +65,8 @@ def in_process(model, keys=(None, None), *, is_restarted=False, **settings):
     from starlette.testclient import TestClient
 
     from demur.serve._access import Access
-    from demur.serve._http import Router
     from demur.serve._metrics import Metrics
+    from demur.serve._router import Router
     from demur.serve._settings import Keys, Settings
     from demur.serve._shared_state import SharedState
     from demur.serve._watcher import Watcher

@@ -1,0 +1,1 @@
+"""What every route builds on: who may ask, how a body is read, and where the work is done."""
