@@ -2,6 +2,8 @@
 
 import ast
 import os
+import subprocess
+import sys
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -84,10 +86,8 @@ def test_no_modules_import_each_other():
     TopologicalSorter({module: imports(module) for module in modules()}).prepare()
 
 
-def test_the_commands_import_an_extra_only_when_they_run():
-    extras = {"log", "review", "export", "train", "sklearn", "serve"}
-    for module, path in modules().items():
-        if package_of(module) == "cli":
-            body = ast.parse(path.read_text()).body
-            at_once = {package_of(n.module) for n in body if isinstance(n, ast.ImportFrom)}
-            assert not at_once & extras, module
+def test_the_commands_load_no_extra_until_they_run():
+    program = "import sys, demur.cli._app as app; app.build_app(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "demur.cli._train" in loaded
+    assert not HEAVY.keys() & loaded
