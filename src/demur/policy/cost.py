@@ -11,6 +11,9 @@ from demur.card.links import SWITCHABLE_LOSSES
 from demur.card.schema import Card
 from demur.common.errors import InputError, notices, quoted
 
+Costs = float | NDArray[np.float64]
+"""One cost for all rows, or one for each."""
+
 DEFAULT_COST = 0.1
 USUAL_COSTS = (0.05, 0.1, 0.2, 0.3, 0.4)
 

@@ -1,0 +1,99 @@
+"""A policy's prices and promises in words, and the notices about leaving it."""
+
+from demur.card.schema import Guarantee, Shortlist
+from demur.common.errors import Option, listed, notices, quoted
+from demur.policy.policy import Policy
+
+CHEAPEST_GUESS = (
+    "Under the cost matrix, best_guess is the cheapest guess and may not be the likeliest."
+)
+
+
+def amount(money: float) -> str:
+    """To the cent, or to three digits if it is less than 1. The currency is the user's."""
+    return f"{money:.3g}" if 0 < abs(money) < 1 else f"{money:,.2f}"
+
+
+def policy_lines(policy: Policy) -> dict[str, str]:
+    """A sentence or two under each heading that applies to this policy."""
+    promised = policy.promises
+    budget = promised.max_reject
+    lines = {
+        "cost": _threshold(policy),
+        "prices": _prices(policy),
+        "guarantee": promised.guarantee and guarantee_words(promised.guarantee),
+        "budget": budget and f"On average at most {_share(budget)} is rejected.",
+        "shortlist": promised.shortlist and shortlist_words(promised.shortlist),
+        "best guess": policy.card.cost_matrix and CHEAPEST_GUESS,
+    }
+    return {heading: line for heading, line in lines.items() if isinstance(line, str)}
+
+
+def _threshold(policy: Policy) -> str:
+    if policy.stake_in_force:
+        return "The price of a review over each row's stake, at most 1."
+    if policy.prices.stake_column is not None:
+        return f"{policy.cost:g} is the threshold in force for every row, whatever its stake."
+    if policy.cost == policy.review_cost:
+        return f"{policy.cost:g}, " + ("fixed" if policy.card.cost_is_fixed else "can be switched")
+    return (
+        f"{policy.cost:g} is the threshold in force. The price of a review is "
+        f"{policy.review_cost:g} of a mistake's."
+    )
+
+
+def _prices(policy: Policy) -> str | None:
+    mistake = "the dearest mistake" if policy.card.cost_matrix else "a mistake"
+    review, stake = policy.prices.review_price, policy.common_stake
+    if stake is not None:
+        return f"a review {review or policy.review_cost * stake:.10g}, {mistake} {stake:.10g}"
+    if review is not None:
+        return f"a review {review:.10g}, {mistake} each row's {quoted(policy.prices.stake_column)}"
+    return None
+
+
+def guarantee_words(promise: Guarantee) -> str:
+    words = (
+        f"With {_share(promise.confidence)} confidence, at most {_share(promise.max_error)} of "
+        "accepted rows are wrong"
+    )
+    if promise.group is not None:
+        words += f", when each {quoted(promise.group)} has the same weight"
+    if promise.segments:
+        words += f", in each {quoted(promise.by)} of {listed(promise.segments, 30)}"
+    words += f". Certified at cost {promise.cost:g} on {promise.rows:,} rows"
+    if promise.groups is not None:
+        words += f" in {promise.groups:,} groups"
+    words += f" (hash {promise.rows_hash})."
+    if promise.small_segments:
+        words += f" Too few rows for a promise of their own: {listed(promise.small_segments, 30)}."
+    return words
+
+
+def shortlist_words(shortlist: Shortlist) -> str:
+    return (
+        f"A shortlist holds the true class for {_share(shortlist.coverage)} of the rejected "
+        f"rows, on average. Calibrated on {shortlist.rows:,} of them."
+    )
+
+
+def notice_options(policy: Policy) -> None:
+    """Warn where a user's options and the model's promises stand in each other's way."""
+    stored, promised = Policy.of(policy.card), " and ".join(policy.promises.names)
+    if promised and not policy.decides_like(stored):
+        notices.warning(
+            "These options replace the cost that was tuned, so the model's %s will not hold.",
+            promised,
+        )
+    elif policy.is_tuned and policy.prices != stored.prices:
+        notices.warning(
+            "The tuned cost %g stays in force for the model's %s, so these prices change no "
+            "decision. %s replaces it.",
+            policy.cost,
+            promised,
+            Option("cost"),
+        )
+
+
+def _share(share: float) -> str:
+    return f"{100 * share:.6g}%"
