@@ -16,7 +16,7 @@ import demur
 from demur import CsvFormat, InputError
 from demur.tables import workbook_output
 from demur.tables.cells import as_text
-from demur.tables.number_columns import read_numbers
+from demur.tables.numbers import read_numbers
 from demur.tables.sources import Upload, read_table
 from demur.tables.writing import write_rows
 
@@ -52,7 +52,7 @@ def test_a_sheet_is_read_below_its_title_with_its_types_and_row_numbers(tmp_path
 def test_the_first_sheet_with_cells_is_read_unless_another_is_named(tmp_path, caplog):
     path = workbook(tmp_path / "book.xlsx", Blank=[], May=[["a"], [1]], June=[["a"], [2]])
     assert read_table(path).cells["a"].to_pylist() == [1]
-    assert "not 'June'. --sheet" in caplog.text
+    assert "not 'June'. `sheet`" in caplog.text
     assert read_table(path, CsvFormat(sheet="june")).cells["a"].to_pylist() == [2]
     with pytest.raises(InputError, match=r"no sheet 'Juno'\. Did you mean 'June'"):
         read_table(path, CsvFormat(sheet="Juno"))

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pytest
 
 from demur import CsvFormat, InputError
-from demur.tables import records, text
+from demur.tables import records
 from demur.tables.cells import as_text
 from demur.tables.dialect import Dialect
-from demur.tables.number_cells import as_numbers
+from demur.tables.numbers import as_numbers
+from demur.tables.records import BLOCK_BYTES
 from demur.tables.sources import read_table
 from demur.tables.table import find_columns
-from demur.tables.text import BLOCK_BYTES
 
 CLEAN = "name,size,kind\nAndré,1.5,a\nZoë,-2.25,b\nBo,30,a\n"
 
@@ -54,7 +54,6 @@ def read(tmp_path):
         '"name","size","kind"\n"1","André",1.5,"a"\n"2","Zoë",-2.25,"b"\n"3","Bo",30,"a"\n',
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
         gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
@@ -70,10 +69,10 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, content):
 @pytest.mark.parametrize("cell", ["Ü30", "½", "£", "é"])
 @pytest.mark.parametrize("n_rows", [1, 300])
 def test_rare_characters_are_read_in_each_usual_encoding(read, encoding, cell, n_rows):
-    assert (
-        read(("x,c\n" + f"1,{cell}\n2,U30\n" * n_rows).encode(encoding)).cells["c"][0].as_py()
-        == cell
-    )
+    content = ("x,c\n" + f"1,{cell}\n2,U30\n" * n_rows).encode(encoding)
+    table = read(content, encoding="cp1252" if encoding != "utf-8" else None)  # a mark outranks it
+    assert table.cells["c"][0].as_py() == cell
+    assert table.dialect.needs_bom == (encoding != "utf-8")
 
 
 @pytest.mark.parametrize(
@@ -100,26 +99,18 @@ def test_a_mark_before_three_digits_is_decimal_only_on_evidence(read, content, e
 def test_the_first_accent_may_lie_across_two_blocks(read, encoding, cell, n_bytes_left):
     rows = "a,b\n" + "1,plain\n" * (BLOCK_BYTES // 8 - 2)
     start = rows.ljust(BLOCK_BYTES - n_bytes_left - 1, "2")
-    table = read(f"{start},{cell}\n3,plain\n".encode(encoding))
+    table = read(f"{start},{cell}\n3,plain\n".encode(encoding), encoding=encoding)
     assert table.cells["b"][-2].as_py() == cell
 
 
-def test_one_bad_byte_changes_its_own_cell_and_no_other(read, caplog):
-    table = read("a,b\nZoë,1\n".encode() + b"caf\xe9," + "île\n".encode())
-    assert table.cells.to_pydict() == {"a": ["Zoë", "café"], "b": ["1", "île"]}
-    assert "from line 3 on" in caplog.text and "--encoding" in caplog.text
-    with pytest.raises(InputError, match=r"line 3: .* not valid utf-8.*--encoding"):
-        read("a,b\nZoë,1\n".encode() + b"caf\x81,2\n")
-
-
-def test_windows_quotes_are_not_taken_for_utf8(read):
-    cells = ["„Spaß“", "«\u00a0café\u00a0»"]
-    assert read("\n".join(["a", *cells]).encode("cp1252")).cells["a"].to_pylist() == cells
-
-
-def test_windows_text_that_first_appears_late_in_a_file_is_read(read):
-    table = read(("a,b\n" + "plain,1\n" * 150_000 + "café,2\n").encode("cp1252"))
-    assert table.cells["a"][-1].as_py() == "café"
+@pytest.mark.parametrize("n_rows", [0, 150_000])
+def test_bytes_that_are_not_utf8_are_refused_with_the_usual_encodings(read, n_rows):
+    content = ("town,n\n" + "plain,1\n" * n_rows + "Białystok,2\n").encode("cp1250")
+    with pytest.raises(InputError, match=r"not valid utf-8.*cp1252.*cp1250") as caught:
+        read(content)
+    assert caught.value.option == "encoding"
+    assert caught.value.place.endswith(f"table.csv, line {n_rows + 2}")
+    assert read(content, encoding="cp1250").cells["town"][-1].as_py() == "Białystok"
 
 
 @pytest.mark.parametrize(
@@ -155,8 +146,6 @@ def test_options_settle_what_detection_cannot(read):
         "Łódź 1\nKraków 2\n".encode("cp1250"), delimiter=" ", encoding="cp1250", names=["c", "n"]
     )
     assert table.cells.to_pydict() == {"c": ["Łódź", "Kraków"], "n": ["1", "2"]}
-    with pytest.raises(InputError, match=r"line 2: .* not valid utf-8.*--encoding"):
-        read(CLEAN.encode("cp1252"), encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -262,5 +251,5 @@ def test_any_bytes_give_a_table_or_an_input_error(read, seed):
 
 def test_a_character_that_straddles_two_blocks_is_read(read):
     for padding in "", "x":
-        table = read(f"a{padding},b\n" + ("é" * 500 + ",1\n") * (text.BLOCK_BYTES // 900))
+        table = read(f"a{padding},b\n" + ("é" * 500 + ",1\n") * (BLOCK_BYTES // 900))
         assert set(table.cells.column(0).to_pylist()) == {"é" * 500}

@@ -1,11 +1,14 @@
 """Arguments and options that several commands share."""
 
 import csv
-from typing import Annotated
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from demur import CsvFormat
+from demur.tables.dialect import CsvFormat
 
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file that demur wrote.")]
 DataFile = Annotated[
@@ -80,6 +83,39 @@ def csv_format(
         names=None if names is None else split_names(names),
         sheet=sheet,
     )
+
+
+_READING = {
+    "delimiter": Delimiter,
+    "decimal": Decimal,
+    "encoding": Encoding,
+    "names": Names,
+    "sheet": Sheet,
+}
+Command = Callable[..., None]
+
+
+def reading_options(*only: str) -> Callable[[Command], Command]:
+    """Turns a command's keyword `csv` into an option for each field of `CsvFormat`, or for some."""
+    offered = {name: _READING[name] for name in only or _READING}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            stated = {name: given.pop(name) for name in offered}
+            if stated.get("delimiter") in ("tab", "\\t"):
+                stated["delimiter"] = "\t"
+            if stated.get("names") is not None:
+                stated["names"] = split_names(stated["names"])
+            command(**given, csv=CsvFormat(**stated))
+
+        own = dict(inspect.signature(command).parameters)
+        like = own.pop("csv").replace(default=None)
+        added = [like.replace(name=name, annotation=kind) for name, kind in offered.items()]
+        vars(run)["__signature__"] = inspect.Signature([*own.values(), *added])
+        return run
+
+    return decorate
 
 
 def split_names(names: str) -> list[str]:

@@ -1,26 +1,38 @@
-"""A CSV file as a source of parts, whose cells Arrow parses."""
+"""CSV files, read and written. Arrow parses the cells, and rows go out as they came in.
+
+A cell that a spreadsheet would run as a formula is written behind an apostrophe, which reading
+takes off again.
+"""
 
 import codecs
+import gzip
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from demur.card.columns import MISSING_MARKERS
-from demur.common.errors import InputError
-from demur.tables.arrays import from_texts, joined, to_numpy, whole
-from demur.tables.cells import is_numeric
+from demur.common.errors import InputError, Option
+from demur.tables import arrays
+from demur.tables.arrays import Column, from_numpy, from_texts, joined, scalar, to_numpy, whole
+from demur.tables.cells import is_numeric, plain
 from demur.tables.dialect import CsvFormat, Dialect, Marks
-from demur.tables.formulas import restored
 from demur.tables.layout import sniff
-from demur.tables.records import Records, split_records
-from demur.tables.table import Source, Table, no_rows
-from demur.tables.text import BLOCK_BYTES
+from demur.tables.records import BLOCK_BYTES, Records, split_records
+from demur.tables.table import Output, Source, Table, no_rows
+
+# A cell that has apostrophes of its own gets one more, so that it too reads back as it was.
+_FORMULA = r"^'*(\s*[=@]|\s*[-+]\s*\S|[\t\r])"
+_SIGNED_NUMBER = "^'*\\s*[-+][$€£¥]? ?[.,]?\\d[\\d.,' \u00a0\u202f]*([eE][-+]?\\d+)?[%$€£¥]?\\s*$"
+_MAY_START = np.array([chr(byte) in "'=@+- \t\n\f\r" for byte in range(256)])
 
 
 def csv_source(
@@ -35,7 +47,7 @@ def csv_source(
     """`start` holds a header and some rows, and `rest` the blocks of text that follow it."""
     end = len(start) if len(start) < BLOCK_BYTES // 4 else 1 + max(map(start.rfind, b"\r\n"))
     layout = sniff(start[: end or None].decode(), origin, stated, needs_bom=needs_bom)
-    dialect, names = layout.dialect, restored(from_texts(layout.names)).to_pylist()
+    dialect, names = layout.dialect, _restored(from_texts(layout.names)).to_pylist()
     blocks = split_records(
         chain([start], rest), dialect.delimiter, origin, layout.n_lines_above_rows
     )
@@ -68,7 +80,7 @@ def _parse_part(
         n_empty = pc.match_substring(text.filter(blank), dialect.delimiter).true_count
         text, lines = text.filter(pc.invert(blank)), lines[~to_numpy(blank)]
     try:
-        cells = parse_cells(text, names, dialect, numbers)
+        cells = _parse_cells(text, names, dialect, numbers)
     except pa.ArrowInvalid:
         raise _ragged_error(Records(text, lines), origin, names, dialect) from None
     return Table(origin, cells, lines, dialect, text, n_empty, noticed=noticed)
@@ -76,14 +88,13 @@ def _parse_part(
 
 def as_typed(table: Table) -> pa.Table:
     """The cells, with any that the CSV parser has read as numbers back in their own spelling."""
-    if table.records is None or table.dialect is None:
+    has_numbers = any(map(is_numeric, table.cells.columns))
+    if table.records is None or table.dialect is None or not has_numbers:
         return table.cells
-    if not any(is_numeric(column) for column in table.cells.columns):
-        return table.cells
-    return parse_cells(table.records, table.names, table.dialect)
+    return _parse_cells(table.records, table.names, table.dialect)
 
 
-def parse_cells(
+def _parse_cells(
     text: pa.Array, names: list[str], dialect: Dialect, numbers: Sequence[int] = ()
 ) -> pa.Table:
     """The cells of whole records: as text, or as float64 where `numbers` holds nothing odd."""
@@ -110,7 +121,7 @@ def parse_cells(
             ),
         ).columns
         if b"'" in data:
-            cells = [column if is_numeric(column) else restored(whole(column)) for column in cells]
+            cells = [column if is_numeric(column) else _restored(whole(column)) for column in cells]
         return pa.table(cells, names)
 
     if not dialect.decimal_is_stated and dialect.decimal.encode() in data:
@@ -136,15 +147,116 @@ def _ragged_error(records: Records, origin: str, names: list[str], dialect: Dial
     while high - low > 1:
         middle = (low + high) // 2
         try:
-            parse_cells(records.text[low:middle], names, dialect)
+            _parse_cells(records.text[low:middle], names, dialect)
             low = middle
         except pa.ArrowInvalid:
             high = middle
     unquoted = re.sub(r'"[^"]*"', "", records.text[low].as_py().decode())
     n_cells = unquoted.count(dialect.delimiter) + 1
     return InputError(
-        f"{origin}, line {records.lines[low]}: the row has {n_cells} "
-        f"{'field' if n_cells == 1 else 'fields'}, but the header has {len(names)} columns. "
-        f"Quote any cell that holds a {dialect.delimiter!r}, or if that is not the delimiter, "
-        "name it with --delimiter."
+        f"the row has {n_cells} {'field' if n_cells == 1 else 'fields'}, but the header has "
+        f"{len(names)} columns. Quote any cell that holds a {dialect.delimiter!r}, or if that is "
+        "not the delimiter, name it with ",
+        *(Option("delimiter"), "."),
+        place=f"{origin}, line {records.lines[low]}",
     )
+
+
+def csv_output(
+    file: BinaryIO, names: list[str], dialect: Dialect, *, verbatim: bool, is_gzip: bool
+) -> Output:
+    lines = _Lines(dialect, verbatim, is_gzip)
+    header = dialect.delimiter.join(lines.cells(from_texts(names)).to_pylist()) + dialect.newline
+    pending = [lines.packed(codecs.BOM_UTF8 * dialect.needs_bom + header.encode())]
+
+    def write(rows: bytes) -> None:
+        # The header waits for the first rows, so that an early error prints nothing.
+        file.writelines([*pending, rows])
+        pending.clear()
+
+    def finish() -> None:
+        write(b"")
+        file.flush()
+
+    return Output(lines.render, write, finish)
+
+
+@dataclass(frozen=True)
+class _Lines:
+    dialect: Dialect
+    verbatim: bool
+    is_gzip: bool
+
+    def packed(self, text: bytes) -> bytes:
+        """Gzip members can follow one another, so each thread compresses its own rows."""
+        return gzip.compress(text, 3, mtime=0) if self.is_gzip else text
+
+    def render(self, table: Table, added: list[pa.Array]) -> bytes:
+        if not len(table):
+            return b""
+        *columns, last = self._own_cells(table), *map(self.cells, added)
+        last = _join([last, scalar(self.dialect.newline)], "")
+        return self.packed(joined(_join([*columns, last], self.dialect.delimiter)))
+
+    def _own_cells(self, table: Table) -> pa.Array:
+        """Each row's own bytes, unless its delimiter or one of its cells has to change."""
+        delimiter = self.dialect.delimiter
+        if table.records is None or table.dialect is None or table.dialect.delimiter != delimiter:
+            return self._rewritten(table)
+        typed = pc.ascii_rtrim(table.records.view(pa.string()), "\r\n")
+        texts = [whole(column) for column in table.cells.columns if not is_numeric(column)]
+        found = None if self.verbatim or not texts else _formulas(pa.concat_arrays(texts))
+        if found is None or not found.true_count:
+            return typed
+        rows = to_numpy(found).reshape(-1, len(table)).sum(axis=0) > 0
+        return pc.replace_with_mask(typed, from_numpy(rows), self._rewritten(table.filter(rows)))
+
+    def _rewritten(self, table: Table) -> pa.Array:
+        return _join(list(map(self.cells, as_typed(table).columns)), self.dialect.delimiter)
+
+    def cells(self, column: Column) -> pa.Array:
+        if isinstance(column, pa.DictionaryArray):
+            return self.cells(column.dictionary).take(column.indices).fill_null(scalar(""))
+        column = plain(column)
+        text = column.cast(pa.string())
+        text = text.fill_null(scalar("")) if text.null_count else text
+        if is_numeric(column) and self.dialect.decimal == ",":
+            text = pc.replace_substring(text, ".", ",")
+        if is_numeric(column) and self.dialect.decimal != self.dialect.delimiter:
+            return text
+        return self._quoted(text if self.verbatim else _defused(text))
+
+    def _quoted(self, text: pa.Array) -> pa.Array:
+        # Any usual delimiter: a spreadsheet that splits on another one must not find a formula.
+        own = rf"\x{ord(self.dialect.delimiter):02x}"
+        special = pc.match_substring_regex(text, rf'["\r\n,;\t{own}]')
+        if not special.true_count:
+            return text
+        enclosed = _join([scalar('"'), pc.replace_substring(text, '"', '""'), scalar('"')], "")
+        return pc.if_else(special, enclosed, text)
+
+
+def _join(pieces: list[pa.Array], separator: str) -> pa.Array:
+    return pc.binary_join_element_wise(*pieces, scalar(separator))
+
+
+def _formulas(text: pa.Array) -> pa.Array:
+    """Which cells a spreadsheet would run."""
+    if not _MAY_START[arrays.first_bytes(text)].any():  # ten times as fast as the pattern
+        return from_numpy(np.zeros(len(text), bool))
+    suspects = pc.match_substring_regex(text, _FORMULA)
+    if not suspects.true_count:
+        return suspects
+    return pc.and_not(suspects, pc.match_substring_regex(text, _SIGNED_NUMBER))
+
+
+def _defused(text: pa.Array) -> pa.Array:
+    if not (found := _formulas(text)).true_count:
+        return text
+    return pc.if_else(found, _join([scalar("'"), text], ""), text)
+
+
+def _restored(text: pa.Array) -> pa.Array:
+    if not (marked := pc.starts_with(text, "'")).true_count:
+        return text
+    return pc.if_else(pc.and_(marked, _formulas(text)), pc.utf8_slice_codeunits(text, 1), text)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from demur.common.errors import InputError, quoted
+from demur.common.errors import InputError, Option, quoted
 
 MAX_COLUMNS = 20_000
 NUMBER_LIKE = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
@@ -31,20 +31,18 @@ class CsvFormat:
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and not re.fullmatch(r"[\t !#-/:-@\[-`{-~]", self.delimiter):
-            raise InputError(
-                f"delimiter must be a tab, a space or one punctuation mark, "
-                f"got {quoted(self.delimiter)}."
-            )
+            raise self._error("delimiter", "a tab, a space or one punctuation mark")
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"decimal must be '.' or ',', got {quoted(self.decimal)}.")
+            raise self._error("decimal", "'.' or ','")
         if isinstance(self.names, str):
-            raise InputError(f"names must be a list, got the text {quoted(self.names)}.")
+            raise self._error("names", "a list")
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
-            raise InputError(
-                f"encoding must be a name such as utf-8 or cp1252, got {quoted(self.encoding)}."
-            ) from None
+            raise self._error("encoding", "a name such as utf-8 or cp1252") from None
+
+    def _error(self, name: str, rule: str) -> InputError:
+        return InputError(Option(name), f" must be {rule}, got {quoted(getattr(self, name))}.")
 
 
 class Marks(NamedTuple):

@@ -78,12 +78,12 @@ def to_arrow(data: Any, decimal: str = ".") -> pa.Table:
         columns = [data.index.get_level_values(name) for name in dict.fromkeys(levels)]
         columns += [data.iloc[:, position] for position in range(data.shape[1])]
         names = [str(column.name) for column in columns]
-        return pa.table([_to_array(column, decimal) for column in columns], names)
+        return pa.table([to_array(column, decimal) for column in columns], names)
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
         return pa.table(data)
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         names = list(dict.fromkeys(name for row in data for name in row))
-        columns = [_to_array([row.get(name) for row in data], decimal) for name in names]
+        columns = [to_array([row.get(name) for row in data], decimal) for name in names]
         return pa.table(columns, [str(name) for name in names])
     raise InputError(
         "a table must be a path, a pandas, polars or Arrow table, or a list of dicts, "
@@ -95,7 +95,7 @@ def _is_pandas(data: Any) -> bool:
     return hasattr(data, "iloc") and hasattr(data, "columns")
 
 
-def _to_array(values: Any, decimal: str) -> pa.Array:
+def to_array(values: Any, decimal: str) -> pa.Array:
     with suppress(pa.ArrowException, OverflowError, UnicodeError):
         array = pa.array(values, from_pandas=True)
         if "pandas." not in str(array.type):  # only pandas can spell its intervals and periods

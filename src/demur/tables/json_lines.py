@@ -61,8 +61,8 @@ def _objects(records: Records, origin: str) -> list[dict[str, Any]]:
         except ValueError as error:
             cause = re.sub(r" at line \d+", " at", str(error))
             raise InputError(
-                f"{origin}, line {line}: JSON Lines must have one whole object on each line "
-                f"({cause})."
+                f"JSON Lines must have one whole object on each line ({cause}).",
+                place=f"{origin}, line {line}",
             ) from None
         rows.append(row)
     return rows

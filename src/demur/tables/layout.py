@@ -12,8 +12,8 @@ from itertools import islice, pairwise, zip_longest
 from demur.card.columns import MISSING_MARKERS
 from demur.common.errors import InputError
 from demur.tables.date_order import find_day_first
-from demur.tables.decimal_mark import find_decimal_mark, find_marks
 from demur.tables.dialect import MAX_COLUMNS, NUMBER_LIKE, CsvFormat, Dialect, check_width
+from demur.tables.numbers import find_decimal_mark, find_marks
 
 DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 200
@@ -50,7 +50,7 @@ def sniff(head: str, origin: str, stated: CsvFormat, *, needs_bom: bool) -> Layo
         names, n_above = _names(rows[at], rows[at + 1 :], head), rows[at].last_line
         rows = rows[at + 1 :]
     else:
-        raise InputError(f"{origin} is empty: it has no header and no rows.")
+        raise empty_error(origin)
     check_width(len(names), origin)
     columns = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
     decimal = stated.decimal or find_decimal_mark(columns, delimiter)
@@ -67,6 +67,10 @@ def sniff(head: str, origin: str, stated: CsvFormat, *, needs_bom: bool) -> Layo
         day_first={name: shown for name, shown in orders.items() if shown is not None},
     )
     return Layout(dialect, names, n_above)
+
+
+def empty_error(origin: str) -> InputError:
+    return InputError(f"{origin} is empty: it has no header and no rows.")
 
 
 def _sample(head: str, delimiter: str) -> list[Row]:

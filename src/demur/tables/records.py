@@ -1,21 +1,27 @@
-"""Cuts a stream of CSV text into whole records, each with the line on which it starts.
+"""Turns a file's bytes into whole records, each with the line on which it starts.
 
 Arrow's own stream reader gives no line numbers, lets an unclosed quote swallow the rest of a
 file, and forgets how a row was typed. So we find where records end, and Arrow parses them.
 """
 
+import codecs
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import webencodings
 from numpy.typing import NDArray
 
-from demur.common.errors import InputError
+from demur.common.errors import InputError, Option
 from demur.tables.arrays import from_slices, to_numpy
 
+BLOCK_BYTES = 1 << 20
 MAX_RECORD_BYTES = 16 << 20
 
 
@@ -36,15 +42,50 @@ class Records:
             yield Records(pa.concat_arrays([self.text[rows]]), self.lines[rows])
 
 
+class Utf8Blocks:
+    """A file's text, in the encoding that its byte order mark gives, or else in the stated one."""
+
+    def __init__(self, file: BinaryIO, origin: str, stated: str | None) -> None:
+        self._file, self._origin = file, origin
+        codec = codecs.lookup(stated or "utf-8")
+        self._stated = webencodings.Encoding(codec.name, codec)
+        self._decoder = webencodings.IncrementalDecoder(self._stated, "strict")
+
+    @property
+    def is_plain_utf8(self) -> bool:
+        return self._decoder.encoding is self._stated and self._stated.name == "utf-8"
+
+    def __iter__(self) -> Iterator[bytes]:
+        line, block = 1, b"start"
+        try:
+            while block:
+                block = self._file.read(BLOCK_BYTES)
+                if text := self._decoder.decode(block, final=not block).encode():
+                    yield text
+                    line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+        except UnicodeError as error:
+            line += block.count(b"\n", 0, getattr(error, "start", 0))
+            raise InputError(
+                f"the text is not valid {self._decoder.encoding.name}. Name its encoding with ",
+                Option("encoding"),
+                ". Excel saves CSV as cp1252 in Western Europe and the Americas, cp1250 in Central "
+                "Europe, cp1251 for Cyrillic, cp932 in Japan and gbk in China. Or save the file "
+                'again as "CSV UTF-8".',
+                place=f"{self._origin}, line {line}",
+            ) from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"cannot read {self._origin}: {error}.") from None
+
+
 def split_records(
     blocks: Iterable[bytes], delimiter: str | None, origin: str, n_lines_to_skip: int = 0
 ) -> Iterator[Records]:
     """With no delimiter, quotes mean nothing and each line is a record."""
     pending, line = b"", 1
-    for block, is_last in _with_last(blocks):
-        if is_last and not pending:
+    for block in chain(blocks, [None]):
+        if (is_last := block is None) and not pending:
             return
-        data = pending + block
+        data = pending + (b"\n" if block is None else block)  # the last line may have no end
         offsets = _line_offsets(data)
         skipped = min(max(n_lines_to_skip - line + 1, 0), len(offsets) - 1)
         offsets, line = offsets[skipped:], line + skipped
@@ -63,16 +104,10 @@ def split_records(
 
 def too_long_error(origin: str, line: int) -> InputError:
     return InputError(
-        f"{origin}, line {line}: the row is longer than the limit of {MAX_RECORD_BYTES >> 20} MB. "
-        "Is a quote left unclosed, or is this not a CSV file?"
+        f"the row is longer than the limit of {MAX_RECORD_BYTES >> 20} MB. "
+        "Is a quote left unclosed, or is this not a CSV file?",
+        place=f"{origin}, line {line}",
     )
-
-
-def _with_last(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Each block, and then a line end for a last line that may have none."""
-    for block in blocks:
-        yield block, False
-    yield b"\n", True
 
 
 def _line_offsets(data: bytes) -> NDArray[np.int32]:
@@ -114,7 +149,7 @@ def _record_starts(
             break
         else:
             raise InputError(
-                f"{origin}, line {line + first}: a quote is opened and left unclosed. "
-                'Inside a quoted cell, write a quote as "".'
+                'a quote is opened and left unclosed. Inside a quoted cell, write a quote as "".',
+                place=f"{origin}, line {line + first}",
             )
     return np.flatnonzero(is_start)

@@ -1,34 +1,32 @@
 """Opens whatever a user gives as a table: a file, a folder, standard input, a frame or dicts."""
 
-import codecs
 import gzip
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
 
-from demur.common.errors import InputError, notices
+from demur.common.errors import InputError, Option, notices
 from demur.common.files import open_input
 from demur.tables.csv_file import csv_source
 from demur.tables.dialect import CsvFormat
 from demur.tables.folders import DataSet, data_set_in, tables_in
 from demur.tables.frames import open_frame
 from demur.tables.json_lines import is_json, open_json_lines
-from demur.tables.records import MAX_RECORD_BYTES, too_long_error
+from demur.tables.records import MAX_RECORD_BYTES, Utf8Blocks, too_long_error
 from demur.tables.table import Source, Table, no_rows
-from demur.tables.text import DecodedText
 
 Data = Any
 """A path ("-" is standard input), a pandas, polars or Arrow table, or a list of dicts."""
 
+_GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -63,26 +61,24 @@ def open_table(
 
         yield open_data_set(data, stated, max_rows)
     elif isinstance(data, Upload):
-        yield open_file(io.BytesIO(data.content), data.origin, stated, max_rows=max_rows)
+        yield _open_file(io.BytesIO(data.content), data.origin, stated, max_rows)
     elif is_path(data):
         origin = "standard input" if str(data) == "-" else str(data)
         if str(data) == "-" and sys.stdin is None:
             raise InputError("cannot read standard input: it is closed.")
         with nullcontext(sys.stdin.buffer) if str(data) == "-" else open_input(data) as file:
-            yield open_file(file, origin, stated, max_rows=max_rows)
+            yield _open_file(file, origin, stated, max_rows)
     else:
         yield open_frame(data, stated, max_rows)
 
 
-def open_file(
-    file: BinaryIO, origin: str, csv: CsvFormat | None = None, *, max_rows: int = sys.maxsize
-) -> Source:
+def _open_file(file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int) -> Source:
     """A file in any format, which is known by its content."""
-    stated = csv or CsvFormat()
     file = file if hasattr(file, "peek") else io.BufferedReader(cast(io.RawIOBase, file))
     magic = cast(io.BufferedReader, file).peek(4)[:4]
     if magic != b"PAR1" and magic not in _WORKBOOKS:
-        return _open_text(file, origin, stated, max_rows, is_gzip=magic[:2] == b"\x1f\x8b")
+        unpacked = cast(BinaryIO, gzip.GzipFile(fileobj=file)) if magic[:2] == _GZIP else file
+        return _open_text(unpacked, origin, stated, max_rows, can_rewind=file.seekable())
     # These have their index at the end, so a pipe has to be read whole.
     file = file if file.seekable() else io.BytesIO(file.read())
     if magic in _WORKBOOKS:
@@ -95,29 +91,26 @@ def open_file(
 
 
 def _open_text(
-    file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int, *, is_gzip: bool
+    file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int, *, can_rewind: bool
 ) -> Source:
-    unpacked = cast(BinaryIO, gzip.GzipFile(fileobj=file)) if is_gzip else file
-    text = DecodedText(unpacked, origin, stated.encoding)
+    text = Utf8Blocks(file, origin, stated.encoding)
     blocks = iter(text)
     start = _first_lines(blocks, origin)
-    needs_bom = start.startswith(codecs.BOM_UTF8) or not text.is_utf8
-    start = start.removeprefix(codecs.BOM_UTF8)
     if b"\0" in start[:4096]:
+        problem = f"{origin} is not a CSV file: it holds binary data."
         raise InputError(
-            f"{origin} is not a CSV file: it holds binary data. "
-            "If it is text, name its encoding with --encoding."
+            f"{problem} If it is text, name its encoding with ", Option("encoding"), "."
         )
     if not is_json(start):
+        needs_bom = not text.is_plain_utf8
         return csv_source(start, blocks, origin, stated, needs_bom=needs_bom, max_rows=max_rows)
-    kept = None if file.seekable() else [start, *blocks]
+    kept = None if can_rewind else [start, *blocks]
 
-    def read() -> Iterator[bytes]:
+    def read() -> Iterable[bytes]:
         if kept is not None:
-            return iter(kept)
-        unpacked.seek(0)
-        again = iter(text)
-        return chain([next(again).removeprefix(codecs.BOM_UTF8)], again)
+            return kept
+        file.seek(0)
+        return Utf8Blocks(file, origin, stated.encoding)
 
     return open_json_lines(read, origin, stated, max_rows)
 

@@ -11,11 +11,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from demur.common.errors import InputError, listed, notices, quoted, suggestion
+from demur.common.errors import InputError, Option, Words, listed, notices, quoted, suggestion
 from demur.tables.arrays import from_numpy
 from demur.tables.dialect import NUMBER_LIKE, Dialect
 
 CELLS_A_PART = 500_000
+ADD_A_HEADER: Words = (
+    " Its first row looks like data, not a header. Add a header row, or name the columns with ",
+    Option("names", ["a", "b", "c"]),
+    ".",
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,9 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.origin}, {self.dialect.unit if self.dialect else 'row'} {self.lines[row]}"
 
+    def error(self, *words: str | Option, row: int, column: str | None = None) -> InputError:
+        return InputError(*words, place=self.place(row), row=row, column=column)
+
     def find(self, name: str) -> int:
         return find_columns([str(name)], self.names, self.origin)[0]
 
@@ -67,10 +75,10 @@ class Table:
         cells, lines = self.cells.filter(mask), self.lines[keep]
         return replace(self, cells=cells, lines=lines, records=records, objects=objects)
 
-    def warn_once(self, message: str) -> None:
-        if message not in self.noticed:
-            self.noticed.add(message)
-            notices.warning("%s", message)
+    def warn_once(self, message: str, *arguments: object) -> None:
+        if (key := f"{message}{arguments}") not in self.noticed:
+            self.noticed.add(key)
+            notices.warning(message, *arguments)
 
 
 Part = Callable[[Sequence[int]], Table]
@@ -154,12 +162,13 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], origin: str) -> li
             absent.append(name)
     if absent:
         spare = [name for i, name in enumerate(names) if i not in found]
-        hint = suggestion(absent[0], spare)
+        hint: Words = (suggestion(absent[0], spare),)
         if not found and any(NUMBER_LIKE.fullmatch(name) for name in names):
-            hint += f" {NO_HEADER}"
-        hint = hint or (f" Its other columns: {listed(spare)}." if spare else "")
+            hint += ADD_A_HEADER
+        elif spare and not hint[0]:
+            hint = (f" Its other columns: {listed(spare)}.",)
         noun = "column" if len(absent) == 1 else "columns"
-        raise InputError(f"{origin} is missing the {noun} {listed(absent)}.{hint}")
+        raise InputError(f"{origin} is missing the {noun} {listed(absent)}.", *hint)
     return list(found)
 
 

@@ -15,11 +15,11 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from demur.common.errors import InputError, listed, notices, quoted, suggestion
+from demur.common.errors import InputError, Option, listed, notices, quoted, suggestion
 from demur.tables.cells import cell_text
 from demur.tables.dialect import CsvFormat, typed_dialect
 from demur.tables.frames import common_type, typed_array
-from demur.tables.layout import SAMPLE_ROWS, Row, header_position
+from demur.tables.layout import SAMPLE_ROWS, Row, empty_error, header_position
 from demur.tables.table import Part, Source, Table, fold, no_rows, ready, rows_a_part
 
 
@@ -67,18 +67,18 @@ def _chosen_sheet(workbook: CalamineWorkbook, origin: str, wanted: str | None) -
         if (sheet := workbook.get_sheet_by_name(name)).start is not None:
             if later := names[position + 1 :]:
                 notices.warning(
-                    "Of %s, only the sheet %s is read, and not %s. --sheet names another.",
-                    *(origin, quoted(name), listed(later)),
+                    "Of %s, only the sheet %s is read, and not %s. %s names another.",
+                    *(origin, quoted(name), listed(later), Option("sheet")),
                 )
             return sheet
-    raise InputError(f"{origin} is empty: it has no header and no rows.")
+    raise empty_error(origin)
 
 
 def _header(sheet: CalamineSheet, origin: str, stated: CsvFormat) -> tuple[list[str], int]:
     """The names, and the number of the row that holds them."""
     rows = [Row(list(map(cell_text, row)), line) for line, row in islice(_rows(sheet), SAMPLE_ROWS)]
     if not rows:
-        raise InputError(f"{origin} is empty: it has no header and no rows.")
+        raise empty_error(origin)
     if stated.names is None:
         header = rows[header_position(rows)]
         return header.cells, header.last_line

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from demur.common.errors import InputError
 from demur.common.files import FilePath, check_output, replacing
-from demur.tables.csv_output import csv_output
+from demur.tables.csv_file import csv_output
 from demur.tables.dialect import Dialect
 from demur.tables.folders import JSON_LINES, PARQUET
 from demur.tables.table import Output, Table, rows_a_part
