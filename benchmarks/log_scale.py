@@ -19,8 +19,7 @@ from common import HERE, RESULTS, WORK, covtype, print_table, trained
 
 from demur import review
 from demur.log.store import Store
-from demur.review._claims import claim, settle
-from demur.review._order import count_open
+from demur.review.queues.claims import claim, count_open, settle
 
 sys.path.append(str(HERE.parent / "tests"))
 from postgres import Postgres
@@ -65,7 +64,7 @@ def measure(data: Path, log: str, folder: Path) -> dict[str, str]:
 
         def next_case() -> None:
             case = claim(store, "reviewer")
-            settle(store, case.decision_id, case.classes[0], "reviewer")
+            settle(store, case.decision_id, case.card.classes[0], "reviewer")
             count_open(store)
 
         queue = folder / "queue.csv"

@@ -6,6 +6,7 @@ from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.log.recorder import DecisionColumns, Recorder
 from demur.log.writing import append
+from demur.policy.policy import Policy
 from demur.runtime.decisions import RawDecisions
 
 MODEL = "0123456789abcdef"
@@ -40,7 +41,7 @@ def entry_of(confidence, *, card=None, model=MODEL, inputs=None, cost=None, kept
     guesses = np.zeros(n_rows, int)
     decided = RawDecisions(guesses, confidence, rejected, rejected.astype(np.int8), {}, costs, None)
     ids = {"claim": [f"C{n}" for n in range(n_rows)]} if options.get("id_column") else {}
-    return Recorder(model, card, **options).entry(
+    return Recorder(model, Policy.of(card), **options).entry(
         inputs_of(range(n_rows)) if inputs is None else inputs,
         decided.in_words(card),
         kept={**ids, **(kept or {})},

@@ -8,8 +8,7 @@ import pytest
 from logs import log
 
 from demur import InputError, review
-from demur.review._claims import claim, settle, skip, undo
-from demur.review._order import count_open
+from demur.review.queues.claims import claim, count_open, settle, skip, undo
 
 
 def test_reviewers_never_get_the_same_case(store):

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import demur
 from demur import InputError, review
-from demur.cli._app import app
+from demur.cli._app import build_app
 
 
 def numbered(rows):
@@ -91,7 +91,7 @@ def test_a_run_that_stops_logs_nothing_and_a_bad_cell_is_shown_as_typed(score, t
 
 
 def run(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
 

@@ -11,8 +11,8 @@ from demur import review
 from demur.card.columns import Kind
 from demur.card.schema import Guarantee
 from demur.columns.profile import learn_profile
-from demur.review._alarm import THRESHOLD, error_rate, evidence
-from demur.review._answers import record_answers
+from demur.review.answers.recording import record_answers
+from demur.review.monitoring.alarm import THRESHOLD, error_rate, evidence
 
 PROMISED = card_with(
     guarantee=Guarantee(max_error=0.05, confidence=0.95, cost=0.2, rows=1000, rows_hash="")

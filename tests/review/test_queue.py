@@ -8,7 +8,7 @@ from support import read_csv, write_csv
 
 from demur import InputError, review
 from demur.review import Answered
-from demur.review._answers import record_answers
+from demur.review.answers.recording import record_answers
 
 
 @pytest.fixture

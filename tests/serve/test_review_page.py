@@ -16,9 +16,10 @@ import demur
 from demur.export import to_onnx
 from demur.log.cases import Case
 from demur.log.store import Store
-from demur.review import _claims, trace
-from demur.review._web.hints import _likeliest
-from demur.review._web.turns import Turn, take_turn
+from demur.review import trace
+from demur.review.page.hints import _likeliest
+from demur.review.page.turns import Turn, take_turn
+from demur.review.queues import claims
 from demur.train import fit
 
 CLASSES = [f"part {at:02}" for at in range(37)] + ["<b>Œil</b> é"]
@@ -169,7 +170,7 @@ def test_an_abandoned_case_comes_back(folder, tmp_path, monkeypatch):
     with Store(log) as store:
         held = take_turn(store, model._runner, Turn("first"))
         assert take_turn(store, model._runner, Turn("second")) == {"case": None, "left": 1}
-        monkeypatch.setattr(_claims, "CLAIM_SECONDS", 0)
+        monkeypatch.setattr(claims, "CLAIM_SECONDS", 0)
         take_turn(store, model._runner, Turn("first"))
         assert take_turn(store, model._runner, Turn("second")) == held
 

@@ -35,7 +35,7 @@ def monitor(
     Example: demur monitor log.db --max-error 0.05 --report monitor.html
     """
     from demur import review
-    from demur.review import _wording as wording
+    from demur.review.monitoring import wording
 
     span: Any = period
     monitoring = review.monitor(store, max_error=max_error, period=span, report=report)

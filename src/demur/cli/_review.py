@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from demur.cli._options import Delimiter, Encoding, Json, Sheet, csv_format
+from demur.cli._options import Json, reading_options
 from demur.cli._printing import printable
 from demur.common.errors import notices
+from demur.tables.dialect import CsvFormat
 
 StoreLocation = Annotated[
     str, Argument(metavar="STORE", help="The log: a SQLite file or a postgresql:// URL.")
@@ -50,6 +51,7 @@ def queue(
 
 
 @review.command()
+@reading_options("delimiter", "encoding", "sheet")
 def answer(
     store: StoreLocation,
     file: Annotated[
@@ -62,9 +64,8 @@ def answer(
         list[str] | None,
         Option(metavar="CLASS", help="Accept a class that the model does not know. Repeatable."),
     ] = None,
-    sheet: Sheet = None,
-    delimiter: Delimiter = None,
-    encoding: Encoding = None,
+    *,
+    csv: CsvFormat,
 ) -> None:
     """Store the answers in a file, all or none.
 
@@ -74,7 +75,6 @@ def answer(
     """
     import demur.review
 
-    csv = csv_format(delimiter, None, encoding, None, sheet)
     done = demur.review.answer(store, file, by=by, new_classes=new_class or (), csv=csv)
     print(
         f"Answers: {done.new:,} new, {done.corrected:,} corrected, "

@@ -25,14 +25,6 @@ class Case:
     fields: Fields
     card: Card
 
-    @property
-    def target(self) -> str:
-        return self.card.target
-
-    @property
-    def classes(self) -> list[str]:
-        return self.card.classes
-
 
 def as_case(store: Store, connection: Connection, decision: Row[Any]) -> Case:
     """The fields are the columns that were kept and then the inputs. None is a missing value."""

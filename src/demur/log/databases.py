@@ -1,6 +1,5 @@
 """All that differs between SQLite and PostgreSQL."""
 
-import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,16 +16,15 @@ from sqlalchemy import (
     Text,
     create_engine,
     event,
-    make_url,
 )
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import OperationalError
 
 from demur.common.errors import InputError, needs_extra
-from demur.common.files import FilePath, check_output
+from demur.common.files import check_output
+from demur.log.location import LogLocation
 
 Columns = Sequence[Sequence[Any]]
 
-_URL = re.compile(r"[A-Za-z][\w+]+:/")
 _ROWS_A_STATEMENT = 1000  # SQLite takes 32,766 values in one
 _COPY_TYPES: dict[type, str] = {
     BigInteger: "int8",
@@ -36,12 +34,6 @@ _COPY_TYPES: dict[type, str] = {
     Text: "text",
 }
 _WRITERS_LOCK = int.from_bytes(b"demur")
-
-
-def database_at(location: FilePath, create: bool, patience: float) -> "SQLite | PostgreSQL":
-    if _URL.match(str(location)) or "password=" in str(location):
-        return PostgreSQL(str(location), patience)
-    return SQLite(Path(location), create, patience)
 
 
 class SQLite:
@@ -54,7 +46,6 @@ class SQLite:
             check_output(path)
         elif not path.exists():
             raise InputError(f"cannot read the log {path}: the file does not exist.")
-        self.name = str(path)
         self._path = path.resolve()
         self._patience = patience
         self._inode: int | None = None
@@ -111,13 +102,9 @@ class PostgreSQL:
     # The inner SELECT hides how many there are, so that the planner looks each one up.
     EACH_OF_JSON = "SELECT unnest((SELECT CAST(translate(:numbers, '[]', '{}') AS bigint[])))"
 
-    def __init__(self, location: str, patience: float) -> None:
-        url = _parse_url(location)
+    def __init__(self, location: LogLocation, patience: float) -> None:
         with needs_extra("review"):
             import psycopg  # noqa: F401
-        self.name = URL.create(
-            "postgresql", url.username, None, url.host, url.port, url.database
-        ).render_as_string()
         self._patience_ms = int(patience * 1000)
         limits = {
             "connect_timeout": str(int(min(max(patience, 2), 10))),
@@ -126,8 +113,9 @@ class PostgreSQL:
             "client_encoding": "utf8",
         }
         self.engine = create_engine(
-            url.set(drivername="postgresql+psycopg", query={**limits, **url.query}),
-            connect_args={"autocommit": True},  # `begin` starts each transaction
+            "postgresql+psycopg://",
+            # `begin` starts each transaction.
+            connect_args={**limits, **location.libpq_keywords(), "autocommit": True},
             max_overflow=-1,
         )
 
@@ -165,20 +153,3 @@ class PostgreSQL:
 def _with_columns(table: Table, n_columns: int) -> str:
     names = ",".join(f'"{name}"' for name in table.columns.keys()[:n_columns])
     return f"{table.name} ({names})"
-
-
-def _parse_url(location: str) -> URL:
-    """Never quotes the text, where a password could be anywhere."""
-    try:
-        url = make_url(location)
-        is_whole = "@" not in f"{url.host}{url.database}{url.query}" and (
-            url.password is not None or not re.search(r"//[^/?]*:.*@", location)
-        )
-        if url.get_backend_name() in ("postgresql", "postgres") and is_whole:
-            return url
-    except (ArgumentError, ValueError):
-        pass
-    raise InputError(
-        "a log must be a file's path, or a URL like postgresql://user:password@host:5432/database. "
-        "In a password, write @ as %40 and / as %2F."
-    )

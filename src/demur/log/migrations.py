@@ -1,6 +1,6 @@
 """Brings a log's tables up to date.
 
-To change the schema, edit `_schema.py`, add a step here that makes the same change to an older
+To change the schema, edit `schema.py`, add a step here that makes the same change to an older
 log, and store a fixture of the new version beside the old ones.
 """
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -12,13 +12,14 @@ from pydantic_core import from_json, to_json
 
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
-from demur.common.errors import InputError, quoted
+from demur.common.errors import InputError, Option
 from demur.log.ids import decision_ids, is_drawn, random_lots, stable_lots
 from demur.log.store import check_storable, is_storable
-from demur.policy.money import read_stakes
-from demur.review._order import savings
+from demur.policy.policy import Policy
 from demur.runtime.decisions import Decisions
 from demur.tables.cells import cell_text
+
+_LEAST_COST = 1e-9
 
 
 class DecisionColumns(NamedTuple):
@@ -61,35 +62,34 @@ class Entry:
     def ids(self) -> list[str]:
         return self.records.decision_id
 
+    def part(self, rows: slice) -> "Entry":
+        return replace(self, records=DecisionColumns._make(each[rows] for each in self.records))
+
 
 class Recorder:
     """Makes one model's entries, in any thread, without touching the store.
 
-    `card` has the prices in force. `kept_columns` are those that a reviewer or a retraining needs
-    beside the inputs.
+    `kept_columns` are those that a reviewer or a retraining needs beside the inputs.
     """
 
     def __init__(
         self,
         model: str,
-        card: Card,
+        policy: Policy | Card,
         *,
         id_column: str | None = None,
         spot_check: float | None = None,
     ) -> None:
         self._chance = float(spot_check or 0)
         if not 0 <= self._chance <= 1:
-            raise InputError(f"spot-check must be between 0 and 1, got {spot_check:g}. 2% is 0.02.")
-        self._model = model
-        self._card, self._card_json = card, card.model_dump_json()
-        self._id_column = id_column
+            rule = f" must be between 0 and 1, got {spot_check:g}. 2% is 0.02."
+            raise InputError(Option("spot_check"), rule)
+        policy = Policy.of(policy) if isinstance(policy, Card) else policy
+        self._model, self._policy, self._id_column = model, policy, id_column
+        card, self._stake_column = policy.to_card(), policy.prices.stake_column
+        self._card_json = card.model_dump_json()
         self._input_columns = {*card.numbers, *card.categories}
-        wanted = [
-            id_column,
-            card.group,
-            card.period.column if card.period else None,
-            card.stake_column,
-        ]
+        wanted = [id_column, card.group, card.period and card.period.column, self._stake_column]
         self.kept_columns = [name for name in dict.fromkeys(wanted) if name]
 
     def entry(
@@ -101,10 +101,10 @@ class Recorder:
     ) -> Entry:
         """A request's decisions. `kept` has the cells of those `kept_columns` that it held."""
         kept, stakes = kept or {}, None
-        if (name := self._card.stake_column) and name in kept:
-            stakes = read_stakes(self._card, [{name: cell} for cell in kept[name]], {})
+        if (name := self._stake_column) and name in kept:
+            stakes = self._policy.stakes([{name: cell} for cell in kept[name]], {})
         rows = [None] * len(decisions) if inputs is None else json_rows(inputs)
-        return self.entry_of_rows(rows, decisions, kept, stakes, None, "row {}".format)
+        return self.entry_of_rows(rows, decisions, kept, stakes, None, lambda _: None)
 
     def entry_of_rows(
         self,
@@ -113,7 +113,7 @@ class Recorder:
         kept: Mapping[str, Sequence[Any]],
         stakes: NDArray[np.float64] | None,
         positions: Sequence[str] | None,
-        place: Callable[[int], str],
+        place: Callable[[int], str | None],
     ) -> Entry:
         """`positions` says where each row is, so that deciding it again gives the same ID.
 
@@ -138,7 +138,7 @@ class Recorder:
             reason=decisions.reason.tolist(),
             chance=np.where(decisions.rejected, 1.0, self._chance).tolist(),
             spot_check=(is_drawn(lots, self._chance) & ~decisions.rejected).tolist(),
-            saving=savings(self._card, decisions, stakes).tolist(),
+            saving=_savings(self._policy, decisions, stakes).tolist(),
             inputs=rows,
             kept=_objects(others) if others else [None] * len(rows),
             notes=_notes(decisions),
@@ -146,15 +146,27 @@ class Recorder:
         return Entry(self._model, self._card_json, records, may_be_logged=positions is not None)
 
     def _case_ids(
-        self, texts: Mapping[str, list[str]], n_rows: int, place: Callable[[int], str]
+        self, texts: Mapping[str, list[str]], n_rows: int, place: Callable[[int], str | None]
     ) -> list[str | None]:
         if self._id_column is None or self._id_column not in texts:
             return [None] * n_rows
         ids = texts[self._id_column]
         for row, case_id in enumerate(ids):
             if not is_storable(case_id):
-                check_storable(f"{place(row)}, column {quoted(self._id_column)}: an ID", case_id)
+                check_storable("an ID", case_id, place=place(row), row=row, column=self._id_column)
         return [case_id or None for case_id in ids]
+
+
+def _savings(
+    policy: Policy, decisions: Decisions, stakes: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    """What a review of each row is expected to save; 0 where its stake or cost is unreadable."""
+    if stakes is None and (decisions.cost != policy.cost).any():  # a row's cost implies its stake
+        price = policy.prices.review_price or policy.review_cost
+        saved = price * ((1 - decisions.confidence) / decisions.cost.clip(_LEAST_COST) - 1)
+    else:
+        saved = policy.savings(decisions.confidence, stakes)
+    return np.where(np.isfinite(saved), saved, 0.0)
 
 
 def json_rows(inputs: Inputs) -> list[str]:

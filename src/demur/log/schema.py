@@ -1,4 +1,4 @@
-"""The log's tables. They are stored data: a change needs a step in `_migrations.py`.
+"""The log's tables. They are stored data: a change needs a step in `migrations.py`.
 
 Times are seconds since 1970, UTC. `serial` numbers count up in the order of commits.
 """
@@ -46,7 +46,7 @@ decisions = Table(
     _serial_key("serial"),
     Column("time", Double, nullable=False),
     Column("model", Text, nullable=False),
-    Column("lookup_key", BigInteger, nullable=False),  # from the ID, as `_ids.py` has it
+    Column("lookup_key", BigInteger, nullable=False),  # from the ID, as `ids.py` has it
     Column("decision_id", Text, nullable=False),
     Column("case_id", Text),  # the user's own ID
     Column("cost", Double),  # none where the row's cost was unreadable

@@ -11,10 +11,11 @@ from demur.columns.inputs import Inputs
 from demur.common.errors import InputError
 from demur.common.files import FilePath, open_input
 from demur.log.cases import find
+from demur.log.location import LogLocation
 from demur.log.recorder import Entry, Recorder, json_rows
 from demur.log.store import Store
 from demur.log.writing import append
-from demur.policy.money import read_stakes
+from demur.policy.policy import Policy
 from demur.runtime.decisions import Decisions
 from demur.tables.folders import DataSet
 from demur.tables.sources import Data, is_path
@@ -38,17 +39,10 @@ def source_of(data: Data) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-class TableRecorder:
+class TableRecorder(Recorder):
     """Makes the entries for blocks of a table, in any thread or process."""
 
-    def __init__(
-        self, model: str, card: Card, id_column: str | None, spot_check: float | None
-    ) -> None:
-        self._recorder = Recorder(model, card, id_column=id_column, spot_check=spot_check)
-        self._card = card
-        self._id_column = id_column
-
-    def entry(
+    def entry(  # type: ignore[override]
         self, table: Table, inputs: Inputs, decisions: Decisions, source: str | None
     ) -> Entry:
         """Without a `source`, these rows' own content stands for it."""
@@ -56,12 +50,12 @@ class TableRecorder:
         source = source or _hashed("".join(rows))
         positions = [f"\0{source} {line}" for line in table.lines.tolist()]
         kept = self._kept(table)
-        stakes = read_stakes(self._card, table, {}) if self._card.stake_column in kept else None
-        return self._recorder.entry_of_rows(rows, decisions, kept, stakes, positions, table.place)
+        stakes = self._policy.stakes(table, {}) if self._stake_column in kept else None
+        return self.entry_of_rows(rows, decisions, kept, stakes, positions, table.place)
 
     def _kept(self, table: Table) -> dict[str, list[Any]]:
         kept = {}
-        for name in self._recorder.kept_columns:
+        for name in self.kept_columns:
             try:
                 kept[name] = table.cells.column(table.find(name)).to_pylist()
             except InputError:
@@ -75,14 +69,14 @@ class ScoringLog:
 
     def __init__(
         self,
-        location: FilePath,
+        location: FilePath | LogLocation,
         model: str,
-        card: Card,
+        policy: Policy | Card,
         *,
         id_column: str | None = None,
         spot_check: float | None = None,
     ) -> None:
-        self.entries = TableRecorder(model, card, id_column, spot_check)
+        self.entries = TableRecorder(model, policy, id_column=id_column, spot_check=spot_check)
         self._store = Store(location, create=True)
         self._waiting = tempfile.TemporaryFile()  # noqa: SIM115
         self._n_waiting = 0

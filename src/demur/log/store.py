@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Self, TypeAlias, TypeVar
 
 from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, select, text
 from sqlalchemy.exc import DBAPIError
 
 from demur.card.schema import Card, parse_card
-from demur.common.errors import InputError, quoted
+from demur.common.errors import InputError, Option, quoted
 from demur.common.files import FilePath
-from demur.log.databases import Columns, database_at
+from demur.log.databases import Columns, PostgreSQL, SQLite
+from demur.log.location import LogLocation
 from demur.log.migrations import latest_version, migrate, stored_version
 from demur.log.schema import models
 
@@ -27,14 +28,18 @@ class Store:
     """Threads may share one. Writers take turns, in every process, so they cannot conflict.
 
     Args:
-        location: a SQLite file's path, or a PostgreSQL URL.
         create: make the log if there is none.
         patience: the seconds to wait for another writer.
     """
 
-    def __init__(self, location: FilePath, *, create: bool = False, patience: float = 60) -> None:
-        self._database = database_at(location, create, patience)
-        self.name = self._database.name
+    def __init__(
+        self, location: FilePath | LogLocation, *, create: bool = False, patience: float = 60
+    ) -> None:
+        self.location = where = LogLocation.of(location)
+        self.name = where.name
+        self._database = (
+            SQLite(where.path, create, patience) if where.path else PostgreSQL(where, patience)
+        )
         self._cards: dict[str, Card] = {}
         try:
             self._bring_up_to_date(create)
@@ -46,9 +51,7 @@ class Store:
         with self.reading() as connection:
             found = stored_version(connection)
         if found is None and not create:
-            raise InputError(
-                f"{self.name} holds no demur log. `--log` on score or serve starts one."
-            )
+            raise InputError(f"{self.name} holds no demur log. ", Option("log"), " starts one.")
         if found is not None and found > latest_version():
             raise InputError(
                 f"the log {self.name} has version {found}, and this demur reads up to version "
@@ -130,17 +133,12 @@ class Store:
             raise StoreError(f"cannot use the log {self.name}: {first_line}.") from None
 
 
-Location: TypeAlias = FilePath | Store
+Location: TypeAlias = FilePath | LogLocation | Store
 
 
-@contextmanager
-def opened(location: Location) -> Iterator[Store]:
+def opened(location: Location) -> AbstractContextManager[Store]:
     """A store that stays open only if it was given open."""
-    if isinstance(location, Store):
-        yield location
-    else:
-        with Store(location) as store:
-            yield store
+    return nullcontext(location) if isinstance(location, Store) else Store(location)
 
 
 def next_serial(connection: Connection, table: Table) -> int:
@@ -158,9 +156,7 @@ def is_storable(name: str) -> bool:
     return len(name) <= _MAX_NAME_LENGTH and "\0" not in name and is_text
 
 
-def check_storable(what: str, name: str) -> str:
+def check_storable(what: str, name: str, **where: Any) -> None:
     if not is_storable(name):
-        raise InputError(
-            f"{what} must be text of at most {_MAX_NAME_LENGTH} characters, got {quoted(name)}."
-        )
-    return name
+        rule = f"{what} must be text of at most {_MAX_NAME_LENGTH} characters"
+        raise InputError(f"{rule}, got {quoted(name)}.", **where)

@@ -15,7 +15,6 @@ from demur.log.ids import lookup_key
 from demur.log.recorder import DecisionColumns, Entry, Repeatable
 from demur.log.schema import SECONDS_A_DAY, decisions, models, open_cases, requests, tallies
 from demur.log.store import Store, in_lots, next_serial
-from demur.review._order import rank
 
 Appended = bytes | InputError | None
 
@@ -98,6 +97,11 @@ def _insert(store: Store, connection: Connection, entries: list[Entry]) -> None:
         connection.execute(insert(tallies).values((model, day, n_rows, n_rejected, first, last)))
         if connection.scalar(select(models.c.model).where(models.c.model == model)) is None:
             connection.execute(insert(models).values(model=model, card=entries[0].card))
+
+
+def rank(spot_check: bool, saving: float) -> float:
+    """An open case's place among those of its kind. The lowest is reviewed first."""
+    return 0.0 if spot_check else -saving
 
 
 def _not_logged(store: Store, connection: Connection, ids: list[str], keys: list[int]) -> list[int]:

@@ -3,13 +3,13 @@
 from demur.common.errors import needs_extra
 
 with needs_extra("review"):
-    from demur.review._answers import Answered
-    from demur.review._export import export
-    from demur.review._forget import forget
-    from demur.review._monitor import monitor
-    from demur.review._queue import Queued, answer, queue
-    from demur.review._results import Monitoring
-    from demur.review._trace import Trace, trace
+    from demur.review.answers.recording import Answered
+    from demur.review.monitoring.results import Monitoring
+    from demur.review.monitoring.status import monitor
+    from demur.review.queues.files import Queued, answer, queue
+    from demur.review.records.export import export
+    from demur.review.records.forget import forget
+    from demur.review.records.trace import Trace, trace
 
 __all__ = [
     "Answered",

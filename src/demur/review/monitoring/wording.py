@@ -1,8 +1,13 @@
-"""The monitor's figures in words, which the command and the report share."""
+"""The monitor's figures in words, for the command and for the report."""
+
+import sys
+from datetime import UTC, datetime
+from importlib.resources import files
 
 from demur.common.errors import quoted
-from demur.review._alarm import THRESHOLD
-from demur.review._results import LogFigures, ModelStatus
+from demur.common.files import FilePath, replacing
+from demur.review.monitoring.alarm import THRESHOLD
+from demur.review.monitoring.results import LogFigures, ModelStatus, Monitoring
 
 
 def header(period: str) -> list[str]:
@@ -68,3 +73,25 @@ def remarks(model: ModelStatus) -> list[str]:
             f"{model.unanswered_spot_checks:,}."
         )
     return lines
+
+
+def write_report(path: FilePath, monitoring: Monitoring) -> None:
+    """One offline HTML file."""
+    from jinja2 import Environment, StrictUndefined
+
+    jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    page = jinja.from_string(files(__package__).joinpath("report.html").read_text("utf-8")).render(
+        monitoring=monitoring,
+        watched=any(m.in_use and m.promise and m.spot_checks for m in monitoring.models),
+        words=sys.modules[__name__],
+        axis_end=_axis_end,
+        now=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+    )
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def _axis_end(model: ModelStatus) -> float:
+    """The highest error that the model's bars must show."""
+    intervals = [period.accepted_error_interval or (0, 0) for period in model.periods]
+    return 1.05 * max(2 * (model.promise or 0.01), *(high for _, high in intervals))

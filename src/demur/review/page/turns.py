@@ -7,9 +7,8 @@ import msgspec
 from demur.card.schema import kind_of
 from demur.log.cases import Case
 from demur.log.store import Store
-from demur.review._claims import claim, settle, skip, undo
-from demur.review._order import count_open
-from demur.review._web.hints import hints_for
+from demur.review.page.hints import hints_for
+from demur.review.queues.claims import claim, count_open, settle, skip, undo
 from demur.runtime.runner import Runner
 from demur.tables.cells import cell_text
 
@@ -42,18 +41,18 @@ def _act(store: Store, turn: Turn) -> Case | None:
 
 
 def _shown(case: Case, runner: Runner) -> dict[str, Any]:
-    hints = hints_for(case, runner)
+    on_keys, mattering = hints_for(case, runner)
     return {
         "decision_id": case.decision_id,
-        "target": case.target,
-        "classes": case.classes,
-        "on_keys": hints.on_keys,
+        "target": case.card.target,
+        "classes": case.card.classes,
+        "on_keys": on_keys,
         "fields": [
             {
                 "name": name,
                 "text": _cut(cell_text(value)),
                 "is_prose": kind_of(case.card, name) == "text",
-                "matters": name in hints.columns,
+                "matters": name in mattering,
             }
             for name, value in case.fields.items()
         ],

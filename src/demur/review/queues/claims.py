@@ -10,9 +10,10 @@ from demur.common.errors import InputError
 from demur.log.cases import Case, as_case, find_one
 from demur.log.schema import answers, decisions, holds, open_cases
 from demur.log.store import Store, check_storable
-from demur.review._answers import add_answers
-from demur.review._classes import Classes
-from demur.review._order import in_order, open_counts, rank
+from demur.log.writing import rank
+from demur.review.answers.classes import Classes
+from demur.review.answers.recording import add_answers
+from demur.review.queues.order import in_order, open_counts
 
 CLAIM_SECONDS = 600
 SKIP_SECONDS = 3600
@@ -84,6 +85,11 @@ def undo(store: Store, decision_id: str, reviewer: str) -> Case:
         connection.execute(delete(holds).where(holds.c.reviewer == reviewer, ~holds.c.skipped))
         _hold(connection, serial, reviewer, skipped=False)
         return as_case(store, connection, decision)
+
+
+def count_open(store: Store) -> int:
+    with store.reading() as connection:
+        return open_counts(connection)[0]
 
 
 def _look_up(

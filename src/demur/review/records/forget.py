@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete, func, select, update
 
-from demur.common.errors import InputError, notices
+from demur.common.errors import InputError, Option, notices
 from demur.log.cases import find, unknown_id
 from demur.log.schema import SECONDS_A_DAY, decisions, holds, open_cases, requests, tallies
 from demur.log.store import Location, Store, in_lots, opened
@@ -21,9 +21,11 @@ def forget(store: Location, ids: Sequence[str] = (), *, older_than: float | None
     """
     names = [str(name).strip() for name in ([ids] if isinstance(ids, str) else ids)]
     if bool(names) == (older_than is not None):
-        raise InputError("say what to forget: give either IDs or an age, as --older-than DAYS.")
+        raise InputError(
+            "say what to forget: give either IDs or an age, as ", Option("older_than"), "."
+        )
     if older_than is not None and not 0 <= older_than < 1e6:
-        raise InputError(f"older-than must be a number of days, at least 0, got {older_than:g}.")
+        raise InputError(Option("older_than"), f" must be 0 days or more, got {older_than:g}.")
     with opened(store) as log:
         serials = _named(log, names) if older_than is None else _older(log, older_than)
         for some in in_lots(serials):  # a transaction each, so that a service need not wait

@@ -8,32 +8,9 @@ case's place does not say which it is.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import Connection, Select, false, func, select, true
 
-from demur.card.schema import Card
 from demur.log.schema import open_cases
-from demur.log.store import Store
-from demur.policy.money import expected_savings, review_cost
-from demur.runtime.decisions import Decisions
-
-_LEAST_COST = 1e-9
-
-
-def savings(
-    card: Card, decisions: Decisions, stakes: NDArray[np.float64] | None
-) -> NDArray[np.float64]:
-    """What a review of each row is expected to save; 0 where its stake or cost is unreadable."""
-    if stakes is None and (decisions.cost != card.cost).any():  # a row's cost implies its stake
-        price = card.review_price or review_cost(card)
-        saved = price * ((1 - decisions.confidence) / decisions.cost.clip(_LEAST_COST) - 1)
-    else:
-        saved = expected_savings(card, decisions.confidence, stakes)
-    return np.where(np.isfinite(saved), saved, 0.0)
-
-
-def rank(spot_check: bool, saving: float) -> float:
-    return 0.0 if spot_check else -saving
 
 
 def first_in_order(connection: Connection, limit: int | None) -> tuple[list[int], int]:
@@ -67,8 +44,3 @@ def open_counts(connection: Connection) -> tuple[int, int]:
     count = select(func.count()).select_from(open_cases)
     spot_checks = count.where(open_cases.c.spot_check == true())
     return connection.scalar(count) or 0, connection.scalar(spot_checks) or 0
-
-
-def count_open(store: Store) -> int:
-    with store.reading() as connection:
-        return open_counts(connection)[0]

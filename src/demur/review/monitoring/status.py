@@ -16,10 +16,11 @@ from demur.common.files import FilePath, check_output
 from demur.log.schema import SECONDS_A_DAY, decisions, open_cases, tallies
 from demur.log.store import Location, opened
 from demur.policy.cost import check_share
-from demur.review._alarm import THRESHOLD, error_rate, evidence
-from demur.review._answers import standing_answer
-from demur.review._drift import drifted, sample_inputs
-from demur.review._results import Drift, ModelStatus, Monitoring, PeriodStatus
+from demur.review.answers.recording import standing_answer
+from demur.review.monitoring.alarm import THRESHOLD, error_rate, evidence
+from demur.review.monitoring.drift import drifted, sample_inputs
+from demur.review.monitoring.results import Drift, ModelStatus, Monitoring, PeriodStatus
+from demur.review.monitoring.wording import write_report
 
 _IDLE_DAYS = 7
 _CHECK = np.dtype([("day", int), ("chance", float), ("answered", bool), ("wrong", bool)])
@@ -43,10 +44,10 @@ def monitor(
     """
     check_choice("period", period, ("day", "week", "month"))
     if max_error is not None:
-        check_share("max-error", max_error)
+        check_share("max_error", max_error)
     with opened(store) as log, log.reading() as connection:
         if report is not None:
-            check_output(report, [log.name])
+            check_output(report, [log.location.path])
         days = defaultdict(list)
         for tally in connection.execute(select(tallies).order_by(tallies.c.first_decision)):
             days[tally.model].append(tally)
@@ -55,8 +56,6 @@ def monitor(
     alarm = any(model.alarm and model.in_use for model in models)
     monitoring = Monitoring(alarm=alarm, period=period, models=models)
     if report is not None:
-        from demur.review._report import write_report
-
         write_report(report, monitoring)
     return monitoring
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import pyarrow as pa
 from sqlalchemy import Connection
 
-from demur.common.errors import InputError, listed, notices
+from demur.common.errors import InputError, Option, listed, notices
 from demur.common.files import FilePath
 from demur.log.cases import find
 from demur.log.store import Location, is_storable, opened
-from demur.review._answers import Answered, record_answers, standing_answers
-from demur.review._classes import Classes
-from demur.review._order import first_in_order
-from demur.review._sheets import (
+from demur.review.answers.classes import Classes
+from demur.review.answers.recording import Answered, record_answers, standing_answers
+from demur.review.queues.order import first_in_order
+from demur.review.records.sheets import (
     ID_COLUMN,
     as_sheet,
     as_table,
@@ -49,7 +49,7 @@ def queue(store: Location, output: FilePath | None, *, limit: int | None = None)
         limit: at most this many. Those where a review saves most come first.
     """
     if limit is not None and limit < 1:
-        raise InputError(f"limit must be at least 1, got {limit}.")
+        raise InputError(Option("limit"), f" must be at least 1, got {limit}.")
     with opened(store) as log, log.reading() as connection:
         check_sheet(output, log)
         _refuse_to_lose_answers(connection, output)
@@ -88,7 +88,7 @@ def answer(
         csv: settles what a CSV file leaves ambiguous.
     """
     if isinstance(new_classes, str) or not all(n.strip() and is_storable(n) for n in new_classes):
-        raise InputError(f"new classes must be a list of names, got {new_classes!r}.")
+        raise InputError(Option("new_classes"), f" must be a list of names, got {new_classes!r}.")
     with opened(store) as log:
         table = read_table(data, csv)
         given = _filled_in(table)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, select
 from demur.log.cases import Fields, as_case, find_one
 from demur.log.schema import answers, open_cases
 from demur.log.store import Location, Store, opened
-from demur.review._results import LogResult
+from demur.review.monitoring.results import LogResult
 
 
 class LoggedAnswer(LogResult):
@@ -80,7 +80,7 @@ def _story(store: Store, connection: Connection, decision: Row[Any]) -> LoggedDe
         id=decision.case_id,
         time=_moment(decision.time),
         model=decision.model,
-        target=case.target,
+        target=case.card.target,
         cost=decision.cost,
         inputs=case.fields or None,
         prediction=case.card.reject_label if decision.rejected else decision.best_guess,

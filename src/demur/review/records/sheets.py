@@ -27,7 +27,7 @@ Columns = dict[str, NDArray[np.object_]]
 
 def check_sheet(output: FilePath | None, store: Store) -> None:
     if output is not None:
-        check_table_output(output, [store.name])
+        check_table_output(output, [store.location.path])
 
 
 def decisions_in_lots(

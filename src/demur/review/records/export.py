@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, func, select
 
-from demur.common.errors import InputError, notices
+from demur.common.errors import InputError, Option, notices
 from demur.common.files import FilePath
 from demur.log.schema import answers, decisions, tallies
 from demur.log.store import Location, opened
-from demur.review._answers import standing_answer
-from demur.review._order import open_counts
-from demur.review._sheets import as_sheet, as_table, check_sheet, decisions_in_lots, field_columns
+from demur.review.answers.recording import standing_answer
+from demur.review.queues.order import open_counts
+from demur.review.records.sheets import (
+    as_sheet,
+    as_table,
+    check_sheet,
+    decisions_in_lots,
+    field_columns,
+)
 from demur.tables.arrays import from_numpy
 from demur.tables.writing import write_rows
 
@@ -89,5 +95,6 @@ def _notice_selection(connection: Connection, answered: Sequence[Row[Any]]) -> N
     if all(row.rejected for row in answered):
         notices.warning(
             "Every answer is to a rejection, so no weight stands for the accepted rows. "
-            "Draw some with --spot-check."
+            "Draw some with %s.",
+            Option("spot_check"),
         )

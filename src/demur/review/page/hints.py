@@ -7,7 +7,6 @@ nothing: which columns mattered, and which classes are worth a key.
 
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,15 +20,8 @@ N_KEYS = 9
 N_MARKED = 3
 
 
-@dataclass(frozen=True)
-class Hints:
-    """`on_keys` are the classes for the keys from 1, in the card's order."""
-
-    on_keys: list[str]
-    columns: set[str]
-
-
-def hints_for(case: Case, runner: Runner) -> Hints:
+def hints_for(case: Case, runner: Runner) -> tuple[list[str], set[str]]:
+    """The classes for the keys from 1, in the card's order, and the columns that mattered."""
     card = runner.card
     # The model in force may be a later one, which cannot read this case.
     with suppress(InputError, GraphError):
@@ -38,14 +30,14 @@ def hints_for(case: Case, runner: Runner) -> Hints:
         if decided.probabilities is not None:
             n_marked = N_MARKED if len(card.numbers + card.categories) > 2 * N_MARKED else 0
             marked = {reason.column for reason in explain(runner, inputs, decided, n_marked)[0]}
-            return Hints(_likeliest(case, card.classes, decided.probabilities[0]), marked)
-    return Hints(case.classes[:N_KEYS], set())
+            return _likeliest(case, card.classes, decided.probabilities[0]), marked
+    return case.card.classes[:N_KEYS], set()
 
 
 def _likeliest(case: Case, classes: list[str], probabilities: NDArray[np.float32]) -> list[str]:
     by_class = dict(zip(classes, probabilities.tolist(), strict=True))
     # A sure model gives most classes 0. Ties that fell the same way each time would show that.
     rng = np.random.default_rng(zlib.crc32(case.decision_id.encode()))
-    shuffled = rng.permutation(len(case.classes)).tolist()
-    ranked = sorted(shuffled, key=lambda at: -by_class.get(case.classes[at], 0))
-    return [case.classes[at] for at in sorted(ranked[:N_KEYS])]
+    shuffled = rng.permutation(len(case.card.classes)).tolist()
+    ranked = sorted(shuffled, key=lambda at: -by_class.get(case.card.classes[at], 0))
+    return [case.card.classes[at] for at in sorted(ranked[:N_KEYS])]

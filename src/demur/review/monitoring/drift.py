@@ -13,7 +13,7 @@ from demur.columns.inputs import Inputs
 from demur.columns.profile import count_bins, measures
 from demur.log.schema import decisions
 from demur.log.store import in_lots
-from demur.review._results import Drift
+from demur.review.monitoring.results import Drift
 
 _SAMPLE_ROWS = 2000
 _MAX_LOOK_UPS = 20_000

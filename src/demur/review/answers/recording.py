@@ -12,7 +12,7 @@ from demur.common.errors import InputError, quoted
 from demur.log.cases import find, unknown_id
 from demur.log.schema import answers, decisions, holds, open_cases
 from demur.log.store import Store, check_storable, in_lots, next_serial
-from demur.review._classes import Classes
+from demur.review.answers.classes import Classes
 from demur.tables.cells import cell_text
 
 _MAX_PROBLEMS_NAMED = 10

@@ -1,0 +1,1 @@
+"""The service's side of the log. All but `bodies` is imported only where there is a log."""

@@ -1,0 +1,34 @@
+"""The contract of POST /answers."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from demur.serve._http.bodies import MAX_ROWS, Body, must_be
+
+
+class Answer(Body):
+    """The true class of a decision, or of every decision that has this `id` of the user's."""
+
+    answer: str | float | int | bool
+    decision_id: str | None = None
+    id: str | int | None = None
+
+    def __post_init__(self) -> None:
+        if (self.decision_id is None) == (self.id is None):
+            raise ValueError("An answer needs either `decision_id` or `id`")
+
+
+class Answers(Body):
+    """All are logged, or none. Another answer for a decision corrects the first."""
+
+    answers: Annotated[list[Answer], Meta(max_length=MAX_ROWS)]
+    by: Annotated[str, must_be("text", "Who gives these answers.")] = "POST /answers"
+
+
+class Answered(Body):
+    """How many decisions got their first answer, another one, and the same one again."""
+
+    new: int
+    corrected: int
+    unchanged: int

@@ -1,0 +1,1 @@
+"""Whether each model keeps its promise, and what has changed."""

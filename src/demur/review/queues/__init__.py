@@ -1,0 +1,1 @@
+"""Hands the open cases out, in files or one at a time."""
