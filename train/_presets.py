@@ -7,8 +7,8 @@ from demur.train._scorers.base import Recipe
 from demur.train._scorers.boosted import BoostedRecipe
 from demur.train._scorers.forest import ForestRecipe
 from demur.train._scorers.linear import LinearRecipe
-from demur.train._scorers.network.recipe import NetworkRecipe
 from demur.train._scorers.network.settings import NetworkSettings
+from demur.train._scorers.network.training import NetworkRecipe
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,30 @@
-"""The result of training."""
+"""The result of training, its graph, and the check that the two agree."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+import torch
+from onnx import ModelProto, checker, helper
+
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
+from demur.export.graph.encoder import CODES, MISSING, VALUES, encoder_stage, scaled
+from demur.export.graph.interface import table_inputs
+from demur.export.graph.kinds import WRITERS
+from demur.export.graph.kinds.base import RawColumns
+from demur.export.graph.numeric import make_numeric
+from demur.export.graph.rejector import set_rejector
+from demur.export.graph.saving import sealed
+from demur.export.graph.stage import OPSET, SCORES, STRING_OPSET, Stage, prune
 from demur.runtime.model import card_html
+from demur.runtime.runner import Runner
 from demur.train._data.encoding import Encoding
+from demur.train._objectives import accepts, best_guess, probabilities
+from demur.train._rows import Tensors
 from demur.train._scorers.base import Scorer
+
+_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +42,96 @@ class Trained:
     def _repr_html_(self) -> str:
         return card_html("Trained", self.card)
 
-    def _content(self) -> bytes:
+    def _content(self, *, numeric_only: bool = False) -> bytes:
         """The checked model file."""
-        return self._file
+        return _file_of(self, numeric_only=True) if numeric_only else self._file
 
     @cached_property
     def _file(self) -> bytes:
-        from demur.export._to_onnx import content_of
+        options = self.card.training.options if self.card.training else {}
+        return _file_of(self, numeric_only=bool(options.get("numeric_only")))
 
-        return content_of(self)
+
+def _file_of(trained: Trained, *, numeric_only: bool) -> bytes:
+    model = _checked_graph(trained)
+    check = make_numeric(model, trained.card) if numeric_only else None
+    checker.check_model(model, full_check=True)
+    content = sealed(model)
+    if check:
+        check(Runner(content, "the trained model"))
+    return content
+
+
+def _checked_graph(trained: Trained) -> ModelProto:
+    card, encoding = trained.card, trained._encoding
+    opset = (
+        STRING_OPSET if card.kinds.keys() & set(card.categories) or _has_words(encoding) else OPSET
+    )
+    encoder = encoder_stage(card, encoding.scaling.centre, encoding.scaling.spread, opset)
+    columns, scorer = Stage("columns", opset), Stage("scorer", opset)
+    rows = _encoded(RawColumns(columns, card), encoding, encoder)
+    scorer.op("Identity", trained._scorer.write(scorer, rows), output=SCORES)
+    graph = helper.make_graph([], "demur", table_inputs(card), [])
+    for stage in encoder, columns, scorer:
+        stage.append_to(graph)
+    prune(graph, [SCORES])  # such as the words of a text that the blend had no use for
+    opsets = [helper.make_opsetid("", opset)]
+    ir_version = helper.find_min_ir_version_for(opsets)
+    model = helper.make_model(
+        graph, ir_version=ir_version, opset_imports=opsets, producer_name="demur"
+    )
+    set_rejector(model, card.model_copy(update={"cost_matrix": None}))
+    _check(trained, Runner(sealed(model), "the trained model"))
+    set_rejector(model, card)
+    return model
+
+
+def _has_words(encoding: Encoding) -> bool:
+    return any(encoder.kind == "text" for encoder in encoding.encoders)
+
+
+def _encoded(raw: RawColumns, encoding: Encoding, encoder: Stage) -> Tensors:
+    """What the encoder stage gives, with what the kinds derive after it."""
+    stage, given = raw.stage, {node.output[0] for node in encoder.nodes}
+    values, missing, codes = ([name] * (name in given) for name in (VALUES, MISSING, CODES))
+    derived = [WRITERS[each.kind](raw, each) for each in encoding.encoders]
+    if numbers := [stage.upright(number) for each in derived for number in each.numbers]:
+        scaling = encoding.derived_scaling
+        more = scaled(
+            stage, stage.side_by_side(numbers), scaling.centre, scaling.spread, np.float64
+        )
+        values, missing = [*values, more[0]], [*missing, more[1]]
+    codes += [stage.upright(code) for each in derived for code in each.codes]
+    joined = [stage.side_by_side(blocks) if blocks else None for blocks in (values, missing, codes)]
+    return Tensors(joined[0], joined[1], joined[2], [t for each in derived for t in each.terms])
+
+
+def _check(trained: Trained, runner: Runner) -> None:
+    """Compare on training rows, and on some with missing values and unknown categories."""
+    card, sample = trained.card, trained._sample
+    numbers, categories = sample.numbers.copy(), sample.categories.copy()
+    numbers[::7, ::2], categories[::7, ::2], categories[3::7, ::2] = np.nan, "", " unknown"
+    inputs = Inputs(numbers, categories)
+    with torch.no_grad():
+        scores = trained._scorer.scores(trained._encoding.encode(inputs))
+    decided = runner.decide(inputs, card.cost)
+
+    slack = _TOLERANCE * scores.abs().amax(-1, keepdim=True).clamp(min=1)
+    guessed = torch.from_numpy(decided.class_index)[:, None]
+    top = scores.gather(1, best_guess(card.link, scores)[:, None])
+    agrees = (scores.gather(1, guessed) >= top - slack).flatten().numpy()
+    trusted = ~np.isin(np.arange(len(inputs)), list(decided.details))
+    estimates = probabilities(card.link, scores)
+    if estimates is None:
+        surely = accepts(card.link, scores - slack, card.cost).numpy()
+        perhaps = accepts(card.link, scores + slack, card.cost).numpy()
+    else:
+        agrees &= (abs(estimates.numpy() - decided.probabilities) <= slack.numpy()).all(axis=1)
+        surely = accepts(card.link, scores, card.cost - slack.flatten()).numpy()
+        perhaps = accepts(card.link, scores, card.cost + slack.flatten()).numpy()
+    agrees &= np.where(decided.rejected, ~(surely & trusted), perhaps & trusted)
+    if not agrees.all():
+        raise RuntimeError(
+            f"the ONNX graph and the trained model disagree on {np.sum(~agrees)} of {len(agrees)} "
+            "rows, so no file was written. This is a fault in demur."
+        )

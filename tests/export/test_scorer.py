@@ -7,9 +7,7 @@ from onnx import TensorProto, helper
 
 from demur.export.graph.stage import IR_VERSION, OPSET, Stage
 from demur.train._blending import fit_blend
-from demur.train._graph.scorers import write_scorer
-from demur.train._graph.scorers.base import Tensors
-from demur.train._rows import Encoded, Rows
+from demur.train._rows import Encoded, Rows, Tensors
 
 
 def table(n_numbers, n_codes):
@@ -25,7 +23,7 @@ def graph_of(network, rows):
     kinds = {"values": TensorProto.FLOAT, "missing": TensorProto.BOOL, "codes": TensorProto.INT64}
     shapes = {name: ["rows", x.shape[1]] for name, x in feed(rows.numbers, rows.codes).items()}
     stage = Stage("scorer")
-    scores = write_scorer(stage, network, Tensors(*(n if n in shapes else None for n in kinds)))
+    scores = network.write(stage, Tensors(*(n if n in shapes else None for n in kinds)))
     inputs = [helper.make_tensor_value_info(name, kinds[name], shapes[name]) for name in shapes]
     output = helper.make_tensor_value_info(scores, TensorProto.FLOAT, ["rows", 3])
     graph = helper.make_graph(stage.nodes, "scorer", inputs, [output], stage.constants)

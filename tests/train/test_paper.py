@@ -7,8 +7,6 @@ import torch
 from onnx import TensorProto, helper
 
 from demur.export.graph.stage import IR_VERSION, OPSET, Stage
-from demur.train._graph.scorers import write_scorer
-from demur.train._graph.scorers.base import Tensors
 from demur.train._objectives import HINGE_THRESHOLDS, OBJECTIVES, accepts, best_guess
 from demur.train._paper.preset import MAX_CODES, fit_paper
 from demur.train._paper.protocol import (
@@ -18,7 +16,7 @@ from demur.train._paper.protocol import (
     choose,
     train_candidates,
 )
-from demur.train._rows import Rows
+from demur.train._rows import Rows, Tensors
 
 CANDIDATES = [Candidate(1e-7, 0.1, 2.0), Candidate(1e-4, 0.2, 5.0), Candidate(0.1, 0.4, 3.0)]
 
@@ -164,7 +162,7 @@ def test_the_onnx_form_gives_the_networks_scores_for_any_number_of_rows(n_number
 
     stage = Stage("scorer")
     names = [name if name in feed else None for name in arrays]
-    output = write_scorer(stage, scorer.scorer, Tensors(*names))
+    output = scorer.scorer.write(stage, Tensors(*names))
     describe = helper.make_tensor_value_info
     inputs = [
         describe(name, helper.np_dtype_to_tensor_dtype(array.dtype), ["rows", array.shape[1]])

@@ -1,12 +1,13 @@
 """The paper's network, fitted to a table."""
 
-from typing import ClassVar
+from functools import partial, reduce
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from demur.export.graph.stage import Stage
 from demur.train._folds import holdout
 from demur.train._objectives import OBJECTIVES
 from demur.train._paper.protocol import (
@@ -18,7 +19,7 @@ from demur.train._paper.protocol import (
     choose,
     train_candidates,
 )
-from demur.train._rows import Encoded, Progress, Rows
+from demur.train._rows import Encoded, Progress, Rows, Tensors
 from demur.train._scorers.base import Validated
 
 # A column's rarer categories share the code of an unknown one, which bounds the input's width.
@@ -55,8 +56,6 @@ class Standardiser(nn.Module):
 class PaperNetwork(nn.Module):
     """The features, one hidden ReLU layer, and the scores."""
 
-    kind: ClassVar[str] = "paper"
-
     def __init__(self, features: Standardiser, hidden: nn.Linear, output: nn.Linear) -> None:
         super().__init__()
         self.features = features
@@ -69,6 +68,31 @@ class PaperNetwork(nn.Module):
     @torch.no_grad()
     def scores(self, rows: Encoded) -> Tensor:
         return self(torch.tensor(rows.numbers), torch.tensor(rows.codes))
+
+    def write(self, stage: Stage, rows: Tensors) -> str:
+        values, missing, codes = rows.values, rows.missing, rows.codes
+        state = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+        n_numbers = len(state["features.mean"])
+        weight = state["hidden.weight"].T
+        terms = [stage.constant(state["hidden.bias"])]
+
+        if values is not None and missing is not None:
+            centred = stage.op("Sub", values, stage.constant(state["features.mean"]))
+            standard = stage.op("Div", centred, stage.constant(state["features.scale"]))
+            standard = stage.op("Where", missing, stage.constant(0), standard)
+            terms.append(stage.op("MatMul", standard, stage.constant(weight[:n_numbers])))
+
+        if codes is not None:
+            # A one-hot row times a matrix is a sum of the matrix's rows.
+            common = stage.op("Less", codes, stage.integers(state["features.widths"]))
+            kept = stage.op("Where", common, codes, stage.integers(0))
+            ones = stage.op("Add", kept, stage.integers(state["features.offsets"]))
+            picked = stage.op("Gather", stage.constant(weight[n_numbers:]), ones)
+            terms.append(stage.reduce("ReduceSum", picked))
+
+        hidden = stage.op("Relu", reduce(partial(stage.op, "Add"), terms))
+        scores = stage.op("MatMul", hidden, stage.constant(state["output.weight"].T))
+        return stage.op("Add", scores, stage.constant(state["output.bias"]))
 
 
 def fit_paper(

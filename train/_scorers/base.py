@@ -1,25 +1,27 @@
 """What every scorer can do."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from demur.export.graph.stage import Stage
 from demur.train._calibration import Criterion
 from demur.train._folds import Fold
-from demur.train._rows import Encoded, Indices, Progress, Rows
+from demur.train._rows import Encoded, Indices, Progress, Rows, Tensors
 
 
 class Scorer(Protocol):
-    """Fitted, and on the CPU. `kind` says which writer puts it into the graph."""
-
-    kind: ClassVar[str]
+    """Fitted, and on the CPU."""
 
     def scores(self, rows: Encoded) -> Tensor:
         """[rows, outputs]."""
+
+    def write(self, stage: Stage, rows: Tensors) -> str:
+        """Add the nodes that compute those scores, and return the name of the result."""
 
 
 class Member(Scorer, Protocol):

@@ -8,13 +8,15 @@ from typing import ClassVar
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from onnx import TensorProto
 from scipy import sparse
 from scipy.special import softmax
 from torch import Tensor
 
 from demur.card.links import TIED_LINKS
+from demur.export.graph.stage import Stage
 from demur.train._calibration import tempered_log_loss
-from demur.train._rows import Encoded, Indices, Progress, Rows
+from demur.train._rows import Encoded, Indices, Progress, Rows, Tensors
 from demur.train._scorers.base import Member, Task
 from demur.train._scorers.blend import relinked
 
@@ -77,6 +79,31 @@ class Linear:
 
     def scores(self, rows: Encoded) -> Tensor:
         return torch.from_numpy(self.design(rows) @ self.weights + self.bias)
+
+    def write(self, stage: Stage, rows: Tensors) -> str:
+        cells = [rows.codes] if rows.codes else []
+        if rows.values and rows.missing:
+            values = stage.op("Unsqueeze", rows.values, stage.integers([2]))
+            is_above = stage.cast(stage.op("Greater", values, stage.constant(self.edges)))
+            missing_bin = stage.constant(self.edges.shape[1] + 1)
+            bins = stage.op(
+                "Where", rows.missing, missing_bin, stage.reduce("ReduceSum", is_above, 2)
+            )
+            cells.append(stage.cast(bins, TensorProto.INT64))
+        ends = np.cumsum([self.starts[-1], *map(len, self.rarities)])
+        of_cells, *of_terms = np.split(self.weights, ends[:-1])
+        at = stage.op("Add", stage.side_by_side(cells), stage.integers(self.starts[:-1]))
+        total = stage.reduce("ReduceSum", stage.op("Gather", stage.constant(of_cells), at))
+
+        n_classes = len(self.bias)
+        for add_up, weights, rarity in zip(rows.terms, of_terms, self.rarities, strict=True):
+            sums = add_up(stage, np.column_stack([weights * rarity[:, None], rarity**2]))
+            squares = stage.op(
+                "Add", stage.columns(sums, n_classes, n_classes + 1), stage.constant(1)
+            )
+            term = stage.op("Div", stage.columns(sums, 0, n_classes), stage.op("Sqrt", squares))
+            total = stage.op("Add", total, term)
+        return stage.op("Add", total, stage.constant(self.bias))
 
 
 @dataclass(frozen=True)

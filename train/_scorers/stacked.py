@@ -11,8 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from demur.export.graph.stage import Stage
 from demur.train._folds import Fold
-from demur.train._rows import Encoded, Progress
+from demur.train._rows import Encoded, Progress, Tensors
 from demur.train._scorers.base import Member, Scorer, Task
 from demur.train._scorers.blend import relinked
 from demur.train._scorers.linear import Floats, Linear, fit_linear
@@ -33,6 +34,16 @@ class Stacked:
         logits = _centred(self.first.scores(rows).numpy()) * np.float32(self.gain)
         return self.rest.scores(Encoded(np.hstack([rows.numbers, logits]), rows.codes))
 
+    def write(self, stage: Stage, rows: Tensors) -> str:
+        logits = self.first.write(stage, rows)
+        logits = stage.op("Sub", logits, stage.reduce("ReduceMean", logits, keep=True))
+        more = stage.op("Mul", logits, stage.constant(self.gain))
+        values, missing = (
+            stage.side_by_side([own, added] if own else [added])
+            for own, added in ((rows.values, more), (rows.missing, stage.op("IsNaN", more)))
+        )
+        return self.rest.write(stage, Tensors(values, missing, rows.codes))
+
 
 @dataclass(frozen=True)
 class PassedOn:
@@ -46,6 +57,10 @@ class PassedOn:
 
     def scores(self, rows: Encoded) -> Tensor:
         return torch.tensor(rows.numbers[:, -self.n_classes :]) / self.gain
+
+    def write(self, stage: Stage, rows: Tensors) -> str:
+        last = stage.columns(str(rows.values), -self.n_classes, 2**31 - 1)
+        return stage.op("Div", last, stage.constant(self.gain))
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
-from demur.train._rows import Encoded, Indices, Rows
+from demur.export.graph.stage import ML_DOMAIN, Stage
+from demur.train._rows import Encoded, Indices, Rows, Tensors
 
 Floats = NDArray[np.float32]
 
-UNANIMOUS = 0.98
-RECALL = 30.0
-
+_UNANIMOUS = 0.98
+_RECALL_SLOPE = 30 / (1 - _UNANIMOUS)
 _MAX_INDICATORS = 16
 _MAX_CLASS_RATES = 6
 _PRIOR_ROWS = 10
@@ -39,6 +38,17 @@ class TreeInputs:
         looked_up = [table[codes] for table, codes in zip(self.tables, rows.codes.T, strict=True)]
         flags = np.isnan(rows.numbers[:, self.flagged])
         return np.hstack([np.nan_to_num(rows.numbers), flags, *looked_up], dtype=np.float32)
+
+    def write(self, stage: Stage, rows: Tensors) -> str:
+        blocks = [rows.values] if rows.values else []
+        if rows.missing and len(self.flagged):
+            flagged = stage.integers(self.flagged)
+            blocks.append(stage.op("Gather", stage.cast(rows.missing), flagged, axis=1))
+        for at, table in enumerate(self.tables):
+            blocks.append(
+                stage.op("Gather", stage.constant(table), stage.column(str(rows.codes), at))
+            )
+        return stage.side_by_side(blocks)
 
     @classmethod
     def learn(
@@ -105,11 +115,10 @@ class Trees:
     Attributes:
         predict: the same sum, by the library that fitted the trees.
         n_visited: how many nodes a row passes on average.
-        recalls: whether a class that all trees vote for gets up to RECALL more. They all do so
+        recalls: whether a class that all trees vote for gets a higher logit. They all do so
             for a row that they were grown on.
     """
 
-    kind: ClassVar[str] = "trees"
     inputs: TreeInputs
     trees: list[Nodes]
     base: Floats
@@ -127,5 +136,43 @@ class Trees:
         logits = total.log() if self.gives_shares else total
         if not self.recalls:
             return logits
-        beyond = (total - torch.from_numpy(self.base) - UNANIMOUS).relu()
-        return logits + beyond * (RECALL / (1 - UNANIMOUS))
+        beyond = (total - torch.from_numpy(self.base) - _UNANIMOUS).relu()
+        return logits + beyond * _RECALL_SLOPE
+
+    def write(self, stage: Stage, rows: Tensors) -> str:
+        def joined(field: str) -> np.ndarray:
+            return np.concatenate([getattr(tree, field) for tree in self.trees])
+
+        sizes = [len(tree.left) for tree in self.trees]
+        tree, node = (
+            np.repeat(np.arange(len(sizes)), sizes),
+            np.concatenate([*map(np.arange, sizes)]),
+        )
+        is_leaf, leaves = joined("left") < 0, vstack([tree.values for tree in self.trees], "coo")
+        # A float32 is at most a threshold exactly if it is at most the next float32 below that.
+        exact = joined("threshold").clip(-1e30, 1e30)
+        rounded = exact.astype(np.float32)
+        thresholds = np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+        leaf_sum = stage.op(
+            "TreeEnsembleRegressor",
+            self.inputs.write(stage, rows),
+            domain=ML_DOMAIN,
+            n_targets=len(self.base),
+            nodes_treeids=tree.tolist(),
+            nodes_nodeids=node.tolist(),
+            nodes_modes=np.where(is_leaf, "LEAF", "BRANCH_LEQ").tolist(),
+            nodes_featureids=joined("feature").tolist(),
+            nodes_values=thresholds.tolist(),
+            nodes_truenodeids=(joined("left") * ~is_leaf).tolist(),
+            nodes_falsenodeids=(joined("right") * ~is_leaf).tolist(),
+            target_treeids=[0, *tree[leaves.row].tolist()],
+            target_nodeids=[int(is_leaf.argmax()), *node[leaves.row].tolist()],
+            target_ids=[0, *leaves.col.tolist()],
+            target_weights=[0.0, *leaves.data.tolist()],
+        )
+        total = stage.op("Add", leaf_sum, stage.constant(self.base))
+        logits = stage.op("Log", total) if self.gives_shares else total
+        if not self.recalls:
+            return logits
+        beyond = stage.op("Relu", stage.op("Sub", leaf_sum, stage.constant(_UNANIMOUS)))
+        return stage.op("Add", logits, stage.op("Mul", beyond, stage.constant(_RECALL_SLOPE)))

@@ -1,1 +1,1 @@
-"""The networks: `recipe` trains a stack of them, by way of the other files."""
+"""The networks: `training` has their recipe, and `stack` is what it ships."""

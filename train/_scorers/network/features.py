@@ -7,22 +7,25 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from demur.train._rows import Rows
+from demur.export.graph.stage import Stage
+from demur.train._rows import Rows, Tensors
 from demur.train._scorers.network.settings import NetworkSettings
 
-SOFT_LIMIT = 3.0
+_SOFT_LIMIT = 3.0
 _MAX_RAMPS = 512
 _MAX_INDICATORS = 512
 _MAX_INDICATORS_PER_COLUMN = 64
 _MAX_WHITENED = 256
 _MAX_CACHED = 2**25
 _MAX_SCREENED = 2**23
+# Up to this many columns, a product with a 0/1 matrix repeats columns faster than Gather does.
+_MAX_SELECTION_ROWS = 64
 
 
 class Features(nn.Module):
     """A fixed expansion of [rows, columns] into four blocks, in this order.
 
-    - each number, clipped smoothly to +-SOFT_LIMIT;
+    - each number, clipped smoothly to a limit;
     - a flag for each numeric column that had missing values;
     - ramps, which rise from 0 to 1 across one bin of one column;
     - an indicator for each frequent category.
@@ -64,12 +67,32 @@ class Features(nn.Module):
         values = numbers.nan_to_num(0.0)
         ramps = (values[:, self.ramp_columns] - self.ramp_starts) * self.ramp_slopes
         blocks = [
-            values / (1 + values.square() / SOFT_LIMIT**2).sqrt(),
+            values / (1 + values.square() / _SOFT_LIMIT**2).sqrt(),
             numbers[:, self.flagged].isnan(),
             ramps.clamp(0, 1),
             codes[:, self.indicator_columns] == self.indicator_codes,
         ]
         return torch.cat([block.float() for block in blocks], dim=1)
+
+    def write(self, stage: Stage, rows: Tensors) -> str:
+        blocks = []
+        if rows.values and rows.missing:
+            square = stage.op("Mul", rows.values, rows.values)
+            square = stage.op("Mul", square, stage.constant(_SOFT_LIMIT**-2))
+            root = stage.op("Sqrt", stage.op("Add", square, stage.constant(1)))
+            blocks.append(stage.op("Div", rows.values, root))
+            if len(self.flagged):
+                blocks.append(_select(stage, stage.cast(rows.missing), self.flagged))
+            if len(self.ramp_columns):
+                x = _select(stage, rows.values, self.ramp_columns)
+                x = stage.op("Sub", x, stage.constant(self.ramp_starts.numpy()))
+                x = stage.op("Mul", x, stage.constant(self.ramp_slopes.numpy()))
+                blocks.append(stage.op("Clip", x, stage.constant(0), stage.constant(1)))
+        if rows.codes and len(self.indicator_codes):
+            x = _select(stage, stage.cast(rows.codes), self.indicator_columns)
+            is_code = stage.op("Equal", x, stage.constant(self.indicator_codes.numpy()))
+            blocks.append(stage.cast(is_code))
+        return stage.side_by_side(blocks)
 
     def source_columns(self) -> Tensor:
         """The column behind each feature, counting the numbers and then the categories."""
@@ -142,6 +165,15 @@ class FeatureTable:
         chance = torch.special.gammaincc(freedom / 2, chi_squared / 2) * x.shape[1]
         least = x.new_full([self.n_columns], torch.inf)
         return 1 / (1 + least.scatter_reduce(0, self.sources[: x.shape[1]], chance, "amin"))
+
+
+def _select(stage: Stage, x: str, columns: Tensor) -> str:
+    """x[:, columns], where a column may come many times."""
+    distinct, positions = np.unique(columns.numpy(), return_inverse=True)
+    if len(distinct) > _MAX_SELECTION_ROWS or len(distinct) == len(columns):
+        return stage.op("Gather", x, stage.integers(columns.numpy()), axis=1)
+    x = stage.op("Gather", x, stage.integers(distinct), axis=1)
+    return stage.op("Gemm", x, stage.constant(np.eye(len(distinct))[:, positions]))
 
 
 def _whitening(x: Tensor) -> Tensor:

@@ -5,7 +5,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from demur.train._rows import Encoded
+from demur.export.graph.stage import Stage
+from demur.train._rows import Encoded, Tensors
 from demur.train._scorers.base import Member
 from demur.train._scorers.network.features import Features
 from demur.train._scorers.network.settings import Activation
@@ -21,7 +22,6 @@ class Stack(nn.Module):
             the features into the first layer.
     """
 
-    kind: ClassVar[str] = "network"
     recalls: ClassVar[bool] = False
 
     def __init__(
@@ -50,6 +50,28 @@ class Stack(nn.Module):
 
     def scores(self, rows: Encoded) -> Tensor:
         return self(torch.tensor(rows.numbers), torch.tensor(rows.codes))
+
+    def write(self, stage: Stage, rows: Tensors) -> str:
+        shared, terms = self.features.write(stage, rows), []
+        for member in range(len(self.weights[0])):
+            blocks = [shared]
+            for table, j in zip(self.tables, self.features.embedded, strict=True):
+                codes = stage.op("Gather", str(rows.codes), stage.integers(j), axis=1)
+                blocks.append(stage.op("Gather", stage.constant(table[member].numpy()), codes))
+            terms.append(self._write_member(stage, member, stage.side_by_side(blocks)))
+        return terms[0] if len(terms) == 1 else stage.op("Sum", *terms)
+
+    def _write_member(self, stage: Stage, member: int, x: str) -> str:
+        """Its last layer carries its share of the mean."""
+        last, share = len(self.weights) - 1, 1 / len(self.weights[0])
+        for depth, layer in enumerate(zip(self.weights, self.biases, strict=True)):
+            weight, bias = (p[member].numpy() * (share if depth == last else 1) for p in layer)
+            x = stage.op("Gemm", x, stage.constant(weight), stage.constant(bias[0]))
+            if depth < last and self.activation == "relu":
+                x = stage.op("Relu", x)
+            elif depth < last:
+                x = stage.op("Mul", x, stage.op("Sigmoid", x))
+        return x
 
     @property
     def work(self) -> float:

@@ -1,1 +1,0 @@
-"""Writes a trained model as an ONNX graph."""
