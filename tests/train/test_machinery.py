@@ -7,9 +7,9 @@ import torch
 
 from demur import InputError
 from demur.train import _side_by_side
-from demur.train._options import choose_device
 from demur.train._scorers.network.optimiser import Soap
 from demur.train._scorers.network.training import _product_dtype
+from demur.train._settling import choose_device
 
 
 def descend(rotation, n_steps=150):

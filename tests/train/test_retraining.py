@@ -12,7 +12,7 @@ from demur.columns.repeats import repeat_groups
 from demur.export import rebuild, to_onnx
 from demur.train import fit
 from demur.train._data.prepare import prepare
-from demur.train._options import Options
+from demur.train.options import Options
 
 
 def noise(n_rows, seed=0):
@@ -101,8 +101,9 @@ def test_like_keeps_the_target_roles_groups_prices_and_options(tmp_path, caplog)
     ]:
         assert getattr(new, key) == getattr(old.card, key), key
     assert (new.training.preset, new.training.seed, new.parent) == ("fast", 3, old.content_hash)
-    assert "--weight weight undoes that selection" in caplog.text
-    assert fit(rows, like=old, loss="ce", cost=0.3).card.loss == "ce"
+    assert "`weight='weight'` undoes that selection" in caplog.text
+    other = fit(rows, like=old, loss="ce", seed=0, cost=0.3).card
+    assert (other.loss, other.training.seed) == ("ce", 0)
 
 
 def test_prices_set_the_cost():
@@ -116,7 +117,7 @@ def test_prices_set_the_cost():
     ("target", "options", "message"),
     [
         (np.zeros(40), {}, r"fit\(X.assign\(label=y\)"),
-        (None, {}, "needs --target"),
+        (None, {}, "needs `target`"),
         ("y", {"weight": "a"}, "a weight must be a number of at least 0"),
         ("y", {"weight": "w"}, "missing the column 'w'"),
     ],

@@ -1,6 +1,6 @@
 """From users' tables to encoded rows, and to the card as far as the tables settle it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +31,8 @@ from demur.train._data.unfamiliar import validated_guard
 from demur.train._kinds.base import Material
 from demur.train._kinds.code import NumberCode
 from demur.train._kinds.text import Words
-from demur.train._options import Options
 from demur.train._rows import Indices, Rows
+from demur.train.options import Options
 
 _SAMPLE_ROWS = 512
 _N_FOLDS = 5
@@ -56,9 +56,9 @@ class Prepared:
 def prepare(data: Data, options: Options) -> Prepared:
     tables, texts = read_labelled(data, options)
     largest = max(tables, key=len)
-    target = largest.names[largest.find(options.target)].strip()
+    target = largest.names[largest.find(str(options.target))].strip()
     classes = find_classes(largest, target, texts)
-    roles = assign_roles(largest, options)
+    roles = assign_roles(largest, replace(options, like=options.earlier))
     card = Card(
         target=target,
         classes=classes,

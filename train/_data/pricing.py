@@ -1,35 +1,47 @@
 """The threshold and the prices that a new model gets."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from demur.card.schema import Card
-from demur.common.errors import InputError
+from demur.common.errors import InputError, listed, notices
 from demur.policy.cost import why_tied
-from demur.policy.money import cost_at, priced, read_stakes, stake_in_force
+from demur.policy.policy import Policy
+from demur.policy.prices import cost_at
 from demur.tables.table import Table
-from demur.train._like import with_policy_of
-from demur.train._options import Options
+from demur.train._settling import prices_of
+from demur.train.options import Options
 
 
 def with_policy(card: Card, table: Table, options: Options) -> Card:
     """With a stake column, the card's cost is a typical row's, for programs that pass no other."""
-    is_tied = card.cost_is_fixed
-    if options.like is not None:
-        card = with_policy_of(options.like, card)
-    if options.reject_label is not None:
-        card = card.model_copy(update={"reject_label": options.reject_label})
-    card = priced(
-        card.model_copy(update={"cost_is_fixed": False}),  # the cost that it is tied to is this one
-        cost=options.cost,
-        review_price=options.review_price,
-        mistake_price=options.mistake_price,
-        stake_column=options.stake_column,
-    )
-    if is_tied and (stake_in_force(card) or not 0 < card.cost < 1):
-        raise InputError(f"one cost above 0 and below 1 is needed, since {why_tied(card)}")
-    if card.stake_column is not None and card.review_price is not None:
-        stakes = read_stakes(card, table, unreadable={})
-        if stake_in_force(card) and not np.isnan(stakes).all():
-            cost = float(f"{cost_at(card.review_price, np.nanmedian(stakes)):.3g}")
-            card = card.model_copy(update={"cost": cost})
-    return card.model_copy(update={"cost_is_fixed": is_tied})
+    untied = card.model_copy(update={"cost_is_fixed": False})  # its cost is being chosen here
+    policy = Policy.of(untied)
+    if earlier := options.earlier:
+        untied = untied.model_copy(update=_inherited(earlier, card, options))
+        policy = replace(Policy.of(earlier).without_promises(), card=untied)
+    policy = policy.under(prices_of(options), options.cost)
+    if card.cost_is_fixed and (policy.stake_in_force or not 0 < policy.cost < 1):
+        why = why_tied(policy.to_card())
+        raise InputError(f"one cost above 0 and below 1 is needed, since {why}")
+    if policy.prices.stake_column is not None and (price := policy.prices.review_price):
+        stakes = policy.stakes(table, unreadable={})
+        if policy.stake_in_force and not np.isnan(stakes).all():
+            typical = float(f"{cost_at(price, np.nanmedian(stakes)):.3g}")
+            policy = replace(policy, price_ratio=typical)
+    return policy.to_card().model_copy(update={"cost_is_fixed": card.cost_is_fixed})
+
+
+def _inherited(earlier: Card, card: Card, options: Options) -> dict[str, object]:
+    changes: dict[str, object] = {"unfamiliar": earlier.unfamiliar}
+    if options.reject_label is None and earlier.reject_label not in card.classes:
+        changes["reject_label"] = earlier.reject_label
+    if earlier.cost_matrix and not card.cost_is_fixed:
+        dearest = np.max(earlier.cost_matrix)
+        at = [earlier.classes.index(c) if c in earlier.classes else -1 for c in card.classes]
+        prices = np.pad(earlier.cost_matrix, (0, 1), constant_values=dearest)[np.ix_(at, at)]
+        changes["cost_matrix"] = (prices * (1 - np.eye(len(at)))).tolist()
+        if new := [name for name in card.classes if name not in earlier.classes]:
+            notices.warning("Mistakes about new classes get the dearest price: %s.", listed(new))
+    return changes

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from demur.card.columns import MISSING_MARKERS
-from demur.common.errors import InputError, listed, notices, quoted
+from demur.common.errors import InputError, Option, listed, notices, quoted
 from demur.runtime.scored import find_scored
 from demur.tables.cells import as_text
 from demur.tables.dialect import NUMBER_LIKE
@@ -89,8 +89,9 @@ def warn_if_mostly_reviewed(table: Table, weight: str | None) -> None:
         if "decision_id" in names and (read_numbers(table, table.find(weight)) == 1).all():
             notices.warning(
                 "Every weight in %s is 1. If these are answers to rejections alone, they are "
-                "unlike ordinary rows: log with --spot-check to have accepted rows answered too.",
+                "unlike ordinary rows: log with %s to have accepted rows answered too.",
                 table.origin,
+                Option("spot_check"),
             )
         return
     for added in find_scored(names):
@@ -108,7 +109,7 @@ def warn_if_mostly_reviewed(table: Table, weight: str | None) -> None:
     if "decision_id" in names and weights:
         notices.warning(
             "%s holds answers to reviews, which are mostly of rows that a model rejected and "
-            "unlike ordinary rows. --weight %s undoes that selection.",
+            "unlike ordinary rows. %s undoes that selection.",
             table.origin,
-            weights,
+            Option("weight", weights),
         )

@@ -1,0 +1,136 @@
+"""From the options that were given to those in force, with the checks that need no data."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import torch
+
+from demur.card.links import LINKS, SWITCHABLE_LOSSES
+from demur.card.schema import Card
+from demur.common.errors import InputError, Option, check_choice, notices, quoted
+from demur.policy.cost import check_cost, check_share
+from demur.policy.prices import Prices
+from demur.runtime.model import Model, runner_of
+from demur.train._presets import PRESETS
+from demur.train.options import ABOUT, ROLES, Options
+
+# An earlier model's option is not repeated if its rival is given.
+_RIVALS = {"group": "time", "time": "group", "max_reject": "cost", "beta": "loss"}
+
+
+def settled(arguments: dict[str, Any]) -> Options:
+    """From keyword arguments, where None stands for one that is not given."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    for name, value in given.items():  # a frame's columns may be numbered
+        if name in ROLES:
+            given[name] = [*map(str, [value] if isinstance(value, str | Integral) else value)]
+        elif ABOUT[name].metavar == "COL" and isinstance(value, Integral):
+            given[name] = str(value)
+    if "like" in given:
+        given["like"] = Model(runner_of(given["like"]))
+        given = _like(given["like"].card, given)
+    _check(options := Options(**given))
+    return options
+
+
+def _like(card: Card, given: dict[str, Any]) -> dict[str, Any]:
+    if card.interface == "tensor":
+        raise InputError(Option("like"), " needs a model of a table, and this one takes tensors.")
+    earlier: dict[str, Any] = {"target": card.target, "group": card.group}
+    earlier["numeric_only"] = card.interface == "numeric"
+    if card.training:
+        earlier |= {"loss": card.loss, "preset": card.training.preset, "seed": card.training.seed}
+        repeated = (name for name in ABOUT if ABOUT[name].card == "repeated")
+        earlier |= {k: card.training.options[k] for k in repeated if k in card.training.options}
+    earlier = {k: value for k, value in earlier.items() if _RIVALS.get(k) not in given} | given
+    split = card.validation.split if card.validation else "random"
+    if split != "random" and not (earlier.get("group") or earlier.get("time")):
+        notices.warning(
+            "The earlier model was validated by %s, but does not name that column. Give %s.",
+            split,
+            Option(split),
+        )
+    if card.guarantee or card.shortlist or card.adjusted_prior:
+        notices.warning(
+            "A guarantee, a shortlist or an adjusted prior belongs to the earlier model alone. "
+            "Run tune or export on the new one."
+        )
+    return earlier
+
+
+def _check(options: Options) -> None:
+    if options.target is None:
+        raise InputError(
+            "training needs ", Option("target"), ", the class's column, or ", Option("like"), "."
+        )
+    if not isinstance(options.target, str):
+        raise InputError(
+            f"target must be the name of a column, got {type(options.target).__name__}. Write "
+            'fit(X.assign(label=y), "label"), or use demur.sklearn.RejectingClassifier().fit(X, y).'
+        )
+    _check_recipe(options.loss, options.preset, options.beta, options.seed)
+    _check_cost(options.loss, options.cost, options.max_reject)
+    prices_of(options)
+    check_choice("device", options.device, ["auto", "cpu", "cuda"])
+    if options.group is not None and options.time is not None:
+        raise InputError("give a group column or a time column, not both.")
+    if options.weight is not None and options.preset == "paper":
+        raise InputError("the paper's protocol has no weights. Use another preset.")
+    if options.holdout is not None:
+        if not isinstance(options.holdout, tuple | list) or len(options.holdout) != 2:
+            raise InputError(
+                f"holdout must be a fraction and a file, got {quoted(options.holdout)}."
+            )
+        check_share("the holdout fraction", options.holdout[0])
+
+
+def prices_of(options: Options) -> Prices:
+    return Prices(options.review_price, options.mistake_price, options.stake_column)
+
+
+def _check_recipe(loss: str, preset: str, beta: float | str | None, seed: int) -> None:
+    check_choice("loss", loss, list(LINKS))
+    check_choice("preset", preset, [*PRESETS, "paper"])
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise InputError(Option("seed"), f" must be from 0 to {2**32 - 1}, got {seed}.")
+    if beta is None:
+        return
+    if LINKS[loss] != "rejector":
+        raise InputError(f"beta belongs to the APC and MPC losses, and {loss} has none.")
+    if isinstance(beta, str):
+        check_choice("beta, if not a number,", beta, ["acc", "rej", "mean"])
+    elif not 0 < beta < math.inf:
+        raise InputError(Option("beta"), f" must be above 0, got {beta:g}.")
+
+
+def _check_cost(loss: str, cost: float | None, max_reject: float | None) -> None:
+    if cost is not None and max_reject is not None:
+        raise InputError("give ", Option("cost"), " or ", Option("max_reject"), ", not both.")
+    if max_reject is not None:
+        check_share("max-reject", max_reject)
+    is_extreme = cost is not None and check_cost(cost) in (0, 1)
+    if loss not in SWITCHABLE_LOSSES and (max_reject is not None or is_extreme):
+        raise InputError(
+            f"{loss} learns to reject at one cost, so it needs a cost above 0 and below 1, and "
+            f"cannot meet a review budget. These losses can: {', '.join(SWITCHABLE_LOSSES)}."
+        )
+
+
+def choose_device(name: str) -> torch.device:
+    """A GPU counts only once it has computed something: this build of torch may not support it."""
+    if name == "cpu":
+        return torch.device("cpu")
+    problem = "torch finds no GPU"
+    if torch.cuda.is_available():
+        try:
+            ones = torch.ones(2, 2, device="cuda")
+            (ones @ ones).sum().item()
+            return torch.device("cuda")
+        except (RuntimeError, AssertionError) as error:
+            problem = f"torch cannot use the GPU ({str(error).strip().splitlines()[0]})"
+            if name == "auto":
+                notices.warning("Training on the CPU, since %s.", problem)
+    if name == "cuda":
+        raise InputError(f"device is cuda, but {problem}. Use auto or cpu.")
+    return torch.device("cpu")
