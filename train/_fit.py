@@ -1,18 +1,22 @@
-"""`fit`: a table in, a trained model out."""
+"""`fit`: a table in, a trained model out, with what it does on rows that it did not train on."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial, wraps
 from inspect import Parameter, cleandoc, signature
 from typing import Any, ParamSpec, Protocol
 
 import numpy as np
+import torch
 
 from demur.card.schema import demur_version
-from demur.card.training import Training
+from demur.card.training import Training, Validation
 from demur.common.errors import Option, notices, quoted
 from demur.common.files import check_output, replacing
+from demur.policy.cost import USUAL_COSTS, cost_for_budget
 from demur.policy.policy import Policy
+from demur.policy.risk import outcome
 from demur.runtime.model import runner_of
 from demur.tables.sources import Data
 from demur.tables.writing import check_table_output, write_table
@@ -20,11 +24,12 @@ from demur.train._blending import fit_blend
 from demur.train._data.labelled import each_table
 from demur.train._data.prepare import Prepared, prepare
 from demur.train._influence import giveaways, influence
+from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._paper.preset import fit_paper
+from demur.train._scorers.base import Validated
 from demur.train._settling import choose_device, settled
 from demur.train._side_by_side import one_torch_thread
 from demur.train._trained import Trained
-from demur.train._validation import budget_cost, by_weight, validate
 from demur.train.options import ABOUT, TYPES, Options
 
 _N_INFLUENTIAL = 10
@@ -70,9 +75,10 @@ def fit(data: Data, options: Options) -> Trained:
         check_output(options.output, [*tables, held_path])
     if held_path is not None:
         check_table_output(held_path, tables)
+    device = choose_device(options.device)
     with one_torch_thread():
         prepared = prepare(data, options)
-        trained = _trained(prepared, options)
+        trained = _trained(prepared, options, device)
     with ExitStack() as stack:  # neither file is replaced unless both could be written
         if options.output is not None:
             content = trained._content()
@@ -85,7 +91,7 @@ def fit(data: Data, options: Options) -> Trained:
     return trained
 
 
-def _trained(prepared: Prepared, options: Options) -> Trained:
+def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trained:
     card, rows = prepared.card, prepared.rows.given()
     columns = card.numbers + card.categories
     sources = prepared.encoding.sources(prepared.sample)
@@ -106,12 +112,12 @@ def _trained(prepared: Prepared, options: Options) -> Trained:
         cost=card.cost,
         beta=options.beta,
         seed=options.seed,
-        device=choose_device(options.device),
+        device=device,
         progress=options.progress or (lambda _: None),
     )
-    validated = by_weight(prepared, validated)
+    validated = _by_weight(prepared, validated)
     if options.max_reject is not None:
-        cost = budget_cost(prepared, validated, options.max_reject)
+        cost = _budget_cost(prepared, validated, options.max_reject)
         card = Policy.of(card).tuned(cost, max_reject=options.max_reject).to_card()
     shares = influence(
         validated.scorer, rows, sources, len(columns), link=card.link, seed=options.seed
@@ -129,9 +135,39 @@ def _trained(prepared: Prepared, options: Options) -> Trained:
     )
     measured = {
         "training": training,
-        "validation": validate(prepared, validated, card.cost),
+        "validation": _validate(prepared, validated, card.cost),
         "demur_version": demur_version(),
         "parent": options.like and runner_of(options.like).content_hash,
     }
     card = card.model_copy(update=measured)
     return Trained(card, validated.scorer, prepared.encoding, prepared.sample)
+
+
+def _by_weight(prepared: Prepared, validated: Validated) -> Validated:
+    """The validation rows, each as often as its weight says."""
+    drawn = np.sort(prepared.rows.drawn(validated.validation_rows, np.random.default_rng(0)))
+    scores = validated.validation_scores[np.searchsorted(validated.validation_rows, drawn)]
+    return replace(validated, validation_rows=drawn, validation_scores=scores)
+
+
+def _budget_cost(prepared: Prepared, validated: Validated, max_reject: float) -> float:
+    estimates = probabilities(prepared.card.link, torch.from_numpy(validated.validation_scores))
+    assert estimates is not None  # a tied loss takes no budget
+    unfamiliar = prepared.unfamiliar_rows[validated.validation_rows]
+    return cost_for_budget(estimates.amax(-1).numpy() * ~unfamiliar, max_reject)
+
+
+def _validate(prepared: Prepared, validated: Validated, cost: float) -> Validation:
+    card, rows = prepared.card, prepared.rows
+    unfamiliar = prepared.unfamiliar_rows[validated.validation_rows]
+    scores = torch.from_numpy(validated.validation_scores)
+    wrong = best_guess(card.link, scores).numpy() != rows.labels[validated.validation_rows]
+    costs = [cost] if card.cost_is_fixed else sorted({cost, *USUAL_COSTS})
+    return Validation(
+        rows=len(wrong),
+        split="time" if rows.times is not None else "random" if card.group is None else "group",
+        error_rate=float(np.mean(wrong)),
+        costs=[
+            outcome(wrong, unfamiliar | ~accepts(card.link, scores, at).numpy(), at) for at in costs
+        ],
+    )

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from demur.export.graph.stage import Stage
+if TYPE_CHECKING:
+    from demur.export.graph.stage import Stage
 
 Indices = NDArray[np.int64]
 Progress = Callable[[float], None]
@@ -52,7 +54,7 @@ class Tensors:
     values: str | None
     missing: str | None
     codes: str | None
-    terms: Sequence[Callable[[Stage, np.ndarray], str]] = ()
+    terms: Sequence[Callable[["Stage", np.ndarray], str]] = ()
 
 
 @dataclass(frozen=True)

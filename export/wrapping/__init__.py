@@ -2,10 +2,9 @@
 
     numbers, categories -> adapter -> body -> temperature -> `scores` -> rejector
 
-`source` opens the user's file, `running` runs it, and `scores` finds its scores. `body` is the part
-of its graph that computes them, and `batch` frees that of a fixed number of rows. `columns` says
-which column feeds which input, `encoders` and `splits` what the source knows about each, and
-`adapter` does the feeding. `scorer` joins the two and checks them on `rows` or `tensors`. `classes`
-names the scores, `calibration` fits what `temperature` does to them, and `findings` checks and
-measures the whole. `command` is `wrap`, and `trial` runs a source on a table without wrapping it.
+`source` opens and runs the user's file, and `scores` finds its scores. `columns` says which column
+feeds which input, `encoders` what the source knows about each, and `adapter` does the feeding.
+`body` is the part of the graph that computes the scores, joined to the adapter and checked on
+`rows`. `classes` names the scores, `calibration` tempers them, and `findings` checks and measures
+the whole. `command` is `wrap`.
 """

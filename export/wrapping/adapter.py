@@ -13,12 +13,10 @@ from demur.common.errors import notices, quoted
 from demur.export.graph.encoder import NUMBERS, passing_stage
 from demur.export.graph.interface import table_inputs
 from demur.export.graph.stage import SCORES, Stage
-from demur.export.wrapping.body import PREFIX
 from demur.export.wrapping.columns import Slot
 from demur.export.wrapping.encoders import FALSE, TRUE, Known, handles_nan
-from demur.export.wrapping.running import Feed
 from demur.export.wrapping.scores import FLOATS
-from demur.export.wrapping.source import SourceModel
+from demur.export.wrapping.source import PREFIX, Feed, SourceModel
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from demur.common.errors import InputError, listed, notices
+from demur.common.errors import InputError, Option, listed, notices
 from demur.tables.cells import Vocabulary, cell_text
+
+_CLASSES = Option("classes")
 
 
 def name_classes(
@@ -38,13 +40,17 @@ def name_classes(
         found = f" The calibration rows have {len(seen):,}: {listed(seen)}." if seen else ""
         raise InputError(
             f"the source scores {n_classes} classes and does not name them.{found} "
-            "List them in the order of its scores with --classes a,b,c."
+            "List them in the order of its scores with ",
+            _CLASSES,
+            ".",
         )
     seen = _respelt(classes, seen)
     if strangers := [label for label in seen if label not in classes]:
         raise InputError(
             f"the calibration rows have the labels {listed(strangers)}, but the classes are "
-            f"{listed(classes)}. Spell them as the rows do, in that order, with --classes a,b,c."
+            f"{listed(classes)}. Spell them as the rows do, in that order, with ",
+            _CLASSES,
+            ".",
         )
     absent = [name for name in classes if seen and name not in seen]
     better = None if labels is None else _better_order(classes, labels, guesses)
@@ -52,7 +58,9 @@ def name_classes(
         raise InputError(
             f"the source scores {n_classes} classes and only numbers them from 0, which does not "
             f"fit the calibration rows. They have {listed(seen)}. List the classes in the order "
-            "of its scores with --classes a,b,c."
+            "of its scores with ",
+            _CLASSES,
+            ".",
         )
     if absent:
         notices.warning(
@@ -61,9 +69,10 @@ def name_classes(
         )
     if better:
         notices.warning(
-            "The calibration rows fit the classes far better in the order %s. "
-            "Check --classes and --columns.",
+            "The calibration rows fit the classes far better in the order %s. Check %s and %s.",
             listed(better),
+            _CLASSES,
+            Option("columns"),
         )
     return classes
 
@@ -71,8 +80,9 @@ def name_classes(
 def _checked(classes: list[str], named: list[str], n_classes: int) -> list[str]:
     if len(classes) != n_classes or len(set(classes) - {""}) != n_classes:
         raise InputError(
-            f"--classes must list {n_classes} different classes, as many as the source scores, "
-            f"got {listed(classes) or 'none'}."
+            _CLASSES,
+            f" must list {n_classes} different classes, as many as the source scores, "
+            f"got {listed(classes) or 'none'}.",
         )
     if classes != named and set(classes) == set(named):
         notices.warning(
@@ -101,7 +111,9 @@ def _confirmed(
     if better := _better_order(classes, labels, guesses):
         raise InputError(
             "the source does not name its classes, and their sorted order does not fit the "
-            f"calibration rows, which suggest {listed(better)}. List them with --classes a,b,c."
+            f"calibration rows, which suggest {listed(better)}. List them with ",
+            _CLASSES,
+            ".",
         )
     notices.info("The scores are taken to be for %s, in this order.", listed(classes))
     return classes

@@ -6,12 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from demur.common.errors import InputError, listed, notices, quoted
-from demur.export.wrapping.source import Port, SourceModel
+import numpy as np
+
+from demur.common.errors import InputError, Option, listed, notices, quoted
+from demur.export.wrapping.source import Feed, Port, SourceModel, attributes
 from demur.runtime.scored import find_scored
 from demur.tables.table import Table, fold
 
 Interface = Literal["table", "tensor"]
+_COLUMNS = Option("columns")
+_FEW_ROWS, _FEW_SPLITS = 100, 5
+_SHARE_INSIDE = 0.1
+_NO_THRESHOLD = 1e30  # LightGBM's, for a split of the missing values from the rest
 
 
 @dataclass(frozen=True)
@@ -37,8 +43,9 @@ def choose_interface(source: SourceModel, *, given_table: bool, given_arrays: bo
         return "tensor"  # tokens and their masks
     raise InputError(
         f"{source.origin} does not name its columns: it takes {describe(ports)}. List them in "
-        "order with --columns a,b,c, or give --calibration rows. If it does not read a table, "
-        "say --interface tensor."
+        "order with ",
+        *(_COLUMNS, ", or give ", Option("calibration"), " rows. "),
+        *("If it does not read a table, say ", Option("interface", "tensor"), "."),
     )
 
 
@@ -58,19 +65,19 @@ def assign_columns(
         names = [name.strip() for name in stated]
         if twice := [name for name, n in Counter([*names, target]).items() if n > 1 or not name]:
             raise InputError(
-                f"--columns must name each column once, and not the target, got {listed(twice)}."
+                _COLUMNS, f" must name each column once, and not the target, got {listed(twice)}."
             )
         slots = _by_name(ports, names) or _in_order(ports, names)
         if not slots:
             raise InputError(
-                f"--columns names {len(names)} columns, but {source.origin} takes "
-                f"{describe(ports)}."
+                _COLUMNS,
+                f" names {len(names)} columns, but {source.origin} takes {describe(ports)}.",
             )
         _check_not_crossed(slots)
         return slots
     if table is None:
         if any(port.width != 1 for port in ports):
-            raise InputError(f"name the columns of {describe(ports)} with --columns a,b,c.")
+            raise InputError(f"name the columns of {describe(ports)} with ", _COLUMNS, ".")
         return [Slot(port, [port.name]) for port in ports]
     return _from_header(source, table, target)
 
@@ -82,8 +89,9 @@ def _check_not_crossed(slots: Sequence[Slot]) -> None:
         owners = [port for port in ports if _by_name([port], slot.columns[:1])]
         if slot.port.width == 1 and owners and slot.port not in owners:
             raise InputError(
-                f"--columns must be in the order of the inputs, {describe(ports)}, but "
-                f"{quoted(slot.columns[0])} stands in the place of {quoted(slot.port.name)}."
+                _COLUMNS,
+                f" must be in the order of the inputs, {describe(ports)}, but "
+                f"{quoted(slot.columns[0])} stands in the place of {quoted(slot.port.name)}.",
             )
 
 
@@ -103,7 +111,9 @@ def _from_header(source: SourceModel, table: Table, target: str) -> list[Slot]:
         problem = f"{table.origin} has {len(names)} columns besides {quoted(target)}"
     raise InputError(
         f"{problem}, and {source.origin} takes {describe(ports)}. "
-        "List its columns in that order with --columns a,b,c."
+        "List its columns in that order with ",
+        _COLUMNS,
+        ".",
     )
 
 
@@ -130,3 +140,37 @@ def _in_order(ports: Sequence[Port], names: Sequence[str]) -> list[Slot] | None:
         return None
     left = iter(names)
     return [Slot(p, [next(left) for _ in range(n)]) for p, n in zip(ports, widths, strict=True)]
+
+
+def notice_misplaced(source: SourceModel, slots: Sequence[Slot], feed: Feed) -> None:
+    """A source's trees show where each column's values lay in training. A matrix has no names,
+    so this is all that can tell of two columns that changed places."""
+    names = [name for slot in slots for name in _misplaced(source, slot, feed)]
+    if names:
+        notices.warning(
+            "The source splits %s at values far from those in the calibration rows, so the "
+            "columns are probably in another order than in training. List them with %s.",
+            listed(names),
+            _COLUMNS,
+        )
+
+
+def _misplaced(source: SourceModel, slot: Slot, feed: Feed) -> list[str]:
+    splits: dict[int, list[float]] = {}
+    for node in source.model.graph.node:
+        if node.op_type.startswith("TreeEnsemble") and node.input[0] == slot.port.name:
+            trees = attributes(node)
+            lists = (trees.get(f"nodes_{key}", []) for key in ("modes", "featureids", "values"))
+            for mode, at, value in zip(*lists, strict=False):
+                if mode != b"LEAF" and abs(value) < _NO_THRESHOLD:
+                    splits.setdefault(at, []).append(value)
+    names = []
+    for at, values in sorted(splits.items()):
+        column, thresholds = feed[slot.port.name][:, at], np.array(values)
+        present = column[~np.isnan(column)]
+        if len(present) < _FEW_ROWS or len(values) < _FEW_SPLITS or np.ptp(present) == 0:
+            continue
+        inside = (thresholds >= present.min()) & (thresholds <= present.max())
+        if inside.mean() < _SHARE_INSIDE:
+            names.append(slot.columns[at])
+    return names

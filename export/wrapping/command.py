@@ -8,31 +8,32 @@ import numpy as np
 from onnx import ModelProto
 
 from demur.card.schema import Card, choose_reject_label, demur_version
-from demur.common.errors import InputError, check_choice, quoted
+from demur.common.errors import InputError, Option, check_choice, quoted
 from demur.common.files import FilePath, check_output
 from demur.export._rebuild import rebuild
 from demur.export.graph.rejector import set_rejector
 from demur.export.graph.stage import opset_of
-from demur.export.wrapping.body import extract_body
-from demur.export.wrapping.calibration import fit_scale
+from demur.export.wrapping.body import ANSWERED, checked_scorer, extract_body
+from demur.export.wrapping.calibration import Scale, fit_scale, following, temperature_stage
 from demur.export.wrapping.classes import class_indices, name_classes
-from demur.export.wrapping.columns import Interface, assign_columns, choose_interface, describe
+from demur.export.wrapping.columns import (
+    Interface,
+    assign_columns,
+    choose_interface,
+    describe,
+    notice_misplaced,
+)
 from demur.export.wrapping.findings import (
     check_decisions,
     decide_answered,
     report,
     with_measurements,
 )
-from demur.export.wrapping.rows import table_rows
-from demur.export.wrapping.running import Runnable
-from demur.export.wrapping.scorer import ANSWERED, checked_scorer
+from demur.export.wrapping.rows import are_arrays, table_rows, tensor_rows
 from demur.export.wrapping.scores import ScoreKind, find_scores, read_kind
-from demur.export.wrapping.source import SourceModel, open_source
-from demur.export.wrapping.splits import notice_misplaced
-from demur.export.wrapping.temperature import Scale, following, temperature_stage
-from demur.export.wrapping.tensors import are_arrays, tensor_rows
+from demur.export.wrapping.source import Runnable, SourceModel, open_source
 from demur.policy.cost import DEFAULT_COST, check_cost
-from demur.policy.money import check_prices
+from demur.policy.prices import Prices
 from demur.runtime.model import Model
 from demur.runtime.runner import Runner
 from demur.tables.dialect import CsvFormat
@@ -88,7 +89,7 @@ def wrap(
     """
     check_output(output, [source, calibration, adapt_to, cost_matrix])
     _check_options(calibration, target, columns, classes, score_kind, interface)
-    check_prices(review_price, mistake_price, stake_column)
+    Prices(review_price, mistake_price, stake_column)  # refuses bad ones before any work
     draft = Card(  # the classes are known only once the source has run
         target=(target or "label").strip(),
         classes=["0", "1"],
@@ -166,10 +167,10 @@ def _check_options(
     interface: str | None,
 ) -> None:
     if calibration is not None and target is None:
-        raise InputError("calibration rows need --target, the column that holds their labels.")
+        raise InputError("calibration rows need ", Option("target"), ", the column of labels.")
     for name, names in (("columns", columns), ("classes", classes)):
         if isinstance(names, str):
-            raise InputError(f"{name} must be a list of names, got {quoted(names)}.")
+            raise InputError(Option(name), f" must be a list of names, got {quoted(names)}.")
     if score_kind is not None:
         check_choice("score_kind", score_kind, get_args(ScoreKind))
     if interface is not None:

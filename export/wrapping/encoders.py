@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, ValueInfoProto
 
 from demur.export.wrapping.columns import Slot
-from demur.export.wrapping.running import Runnable
 from demur.export.wrapping.scores import FLOATS
-from demur.export.wrapping.source import SourceModel, attributes, subgraphs, texts
+from demur.export.wrapping.source import Runnable, SourceModel, attributes, subgraphs, texts
 
 TRUE, FALSE = ("True", "true", "TRUE", "1"), ("False", "false", "FALSE", "0")
 

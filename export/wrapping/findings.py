@@ -9,10 +9,10 @@ from demur.card.schema import Card
 from demur.card.training import Validation
 from demur.columns.inputs import Inputs
 from demur.columns.profile import learn_profile
-from demur.common.errors import notices, quoted
+from demur.common.errors import Option, notices, quoted
+from demur.export.wrapping.calibration import Scale
 from demur.export.wrapping.rows import PairedRows
-from demur.export.wrapping.running import take_rows
-from demur.export.wrapping.temperature import Scale
+from demur.export.wrapping.source import take_rows
 from demur.policy.cost import USUAL_COSTS, rejects
 from demur.policy.risk import outcome
 from demur.runtime.decisions import RawDecisions
@@ -79,7 +79,9 @@ def report(
     if labels is None:
         notices.warning(
             "The confidence is unchecked: it is the source's own, and may be far too high. "
-            "Give labelled rows with --calibration and --target."
+            "Give labelled rows with %s and %s.",
+            Option("calibration"),
+            Option("target"),
         )
         return
     notices.info("Temperature %.3g, fitted on %s rows.", scale.temperature, f"{len(labels):,}")
@@ -108,8 +110,10 @@ def report(
     elif accuracy <= commonest < 1 and not _beats_chance(guesses, labels):
         notices.warning(
             "The source is right on %.1f%% of the calibration rows, no more than always guessing "
-            "the commonest class. Check the order of --columns and --classes.",
+            "the commonest class. Check the order of %s and %s.",
             100 * accuracy,
+            Option("columns"),
+            Option("classes"),
         )
 
 

@@ -1,11 +1,14 @@
-"""The rows that a source is calibrated and checked on, and what they tell the card.
+"""The rows or tensors that a source is calibrated and checked on, and what they tell the card.
 
 Without calibration rows they are made up: those can check the graph, but not the confidence.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,18 +19,23 @@ from demur.columns.familiar import learn_familiar
 from demur.columns.inputs import InputReader, Inputs
 from demur.columns.kinds.category import learn_categories
 from demur.columns.spellings import learn_spellings
-from demur.export.wrapping.adapter import Adapter, table_adapter, table_feed
-from demur.export.wrapping.columns import Slot
+from demur.common.errors import InputError, Option, listed, quoted
+from demur.common.files import FilePath, open_input
+from demur.export.wrapping.adapter import Adapter, table_adapter, table_feed, tensor_adapter
+from demur.export.wrapping.classes import class_indices
+from demur.export.wrapping.columns import Slot, assign_columns, describe
 from demur.export.wrapping.encoders import FALSE, TRUE, Known, read_known
-from demur.export.wrapping.running import Feed
-from demur.export.wrapping.scores import FLOATS
-from demur.export.wrapping.source import SourceModel
-from demur.tables.cells import distinct_text, is_numeric
+from demur.export.wrapping.scores import FLOATS, find_scores
+from demur.export.wrapping.source import Feed, Port, Runnable, SourceModel, open_source
+from demur.tables.cells import cell_text, distinct_text, is_numeric
 from demur.tables.labels import read_labels
+from demur.tables.sources import Data, is_path, read_table
 from demur.tables.table import Table, find_columns
 
 _MADE_UP_ROWS = 200
 _BOOLEAN = NumberStyle(smallest=1, largest=1, whole=True)
+_MADE_UP_TENSORS = 5
+_LIKELY_SIZES = (8, 32, 224)  # of an axis that the source leaves open
 
 
 @dataclass(frozen=True)
@@ -46,13 +54,13 @@ def table_rows(
     source: SourceModel, slots: Sequence[Slot], table: Table | None, card: Card, opset: int
 ) -> PairedRows:
     known = read_known(source, slots)
-    card = with_columns(card, slots, known)
+    card = _with_columns(card, slots, known)
     if table is None:
         inputs, labels = _made_up_inputs(slots, known, card), None
     else:
         labels, labelled = read_labels(table, card.target)
         table, labels = table.filter(labelled), labels[labelled]
-        card = with_spellings(card, table)
+        card = _with_spellings(card, table)
         inputs = InputReader(card).from_table(table)
         card = _learnt_from(card, slots, inputs)
     card = card.model_copy(update={"familiar": _familiar(slots, known, card, inputs)})
@@ -61,7 +69,7 @@ def table_rows(
     return PairedRows(card, adapter, table_feed(slots, known, card, inputs), ours, labels, inputs)
 
 
-def with_columns(card: Card, slots: Sequence[Slot], known: Mapping[str, Known]) -> Card:
+def _with_columns(card: Card, slots: Sequence[Slot], known: Mapping[str, Known]) -> Card:
     categories = [name for slot in slots if slot.is_categorical for name in slot.columns]
     return card.model_copy(
         update={
@@ -74,7 +82,7 @@ def with_columns(card: Card, slots: Sequence[Slot], known: Mapping[str, Known]) 
     )
 
 
-def with_spellings(card: Card, table: Table) -> Card:
+def _with_spellings(card: Card, table: Table) -> Card:
     """A column of True and False that fills a numeric input is read as 1 and 0."""
     styles = learn_spellings(card, table)["number_styles"]
     for name, at in zip(styles, find_columns(card.numbers, table.names, table.origin), strict=True):
@@ -151,3 +159,89 @@ def _made_up_inputs(slots: Sequence[Slot], known: Mapping[str, Known], card: Car
             else:
                 inputs.numbers[:, card.numbers.index(name)] = drawn.astype(float)
     return inputs
+
+
+def are_arrays(calibration: Data) -> bool:
+    is_npz = is_path(calibration) and str(calibration).lower().endswith(".npz")
+    return is_npz or isinstance(calibration, Mapping)
+
+
+def tensor_rows(
+    source: SourceModel, reference: Runnable, output: str, arrays: Data, card: Card, opset: int
+) -> PairedRows:
+    if arrays is None:
+        theirs, labels = _made_up_tensors(source, reference, output), None
+    else:
+        theirs, labels = _labelled_tensors(source, _read_arrays(arrays), card.target)
+    adapter = tensor_adapter(source, opset)
+    ours = {value.name: x for value, x in zip(adapter.inputs, theirs.values(), strict=True)}
+    return PairedRows(card, adapter, theirs, ours, labels)
+
+
+def _read_arrays(arrays: Data) -> dict[str, NDArray[Any]]:
+    if isinstance(arrays, Mapping):
+        return {name: np.asarray(array) for name, array in arrays.items()}
+    with open_input(arrays) as file, suppress(ValueError, TypeError, EOFError, BadZipFile):
+        return dict(np.load(file))
+    raise InputError(f"{arrays} must hold arrays of numbers or text, as numpy.savez writes them.")
+
+
+def _labelled_tensors(
+    source: SourceModel, arrays: dict[str, NDArray[Any]], target: str
+) -> tuple[Feed, NDArray[np.object_]]:
+    names, given = [port.name for port in source.ports], list(arrays)
+    labels = arrays.pop(target, None)
+    if len(names) == len(arrays) == 1:
+        arrays = dict(zip(names, arrays.values(), strict=True))
+    if labels is None or not arrays.keys() >= set(names):
+        raise InputError(
+            f"calibration needs the arrays {listed([*names, target])}, got {listed(given)}."
+        )
+    shapes = [list(array.shape) for array in (*(arrays[name] for name in names), labels)]
+    if labels.ndim != 1 or not len(labels) or any(shape[:1] != shapes[-1] for shape in shapes):
+        raise InputError(
+            f"calibration needs rows, and one label in {quoted(target)} for each, "
+            f"got the shapes {shapes}."
+        )
+    try:
+        feed = {port.name: arrays[port.name].astype(port.dtype) for port in source.ports}
+    except ValueError as error:
+        raise InputError(f"the arrays do not suit {describe(source.ports)}: {error}.") from None
+    return feed, np.array([cell_text(label) for label in labels], object)
+
+
+def _made_up_tensors(source: SourceModel, reference: Runnable, output: str) -> Feed:
+    rng, n_rows = np.random.default_rng(0), max(_MADE_UP_TENSORS, source.batch or 0)
+
+    def draw(port: Port, size: int) -> NDArray[Any]:
+        shape = [n_rows, *(n or size for n in port.shape[1:])]
+        x = rng.normal(size=shape) if port.kind in FLOATS else rng.integers(2, size=shape)
+        return (x.astype(str) if port.dtype == object else x).astype(port.dtype)
+
+    for size in _LIKELY_SIZES:
+        feed = {port.name: draw(port, size) for port in source.ports}
+        with suppress(InputError):
+            reference.run([output], {name: x[: source.batch] for name, x in feed.items()})
+            return feed
+    raise InputError(
+        f"{source.origin} does not run on made-up values of {describe(source.ports)}, so the "
+        "result cannot be checked. Give real ones with ",
+        Option("calibration", "rows.npz"),
+        ".",
+    )
+
+
+def own_choices(
+    path: FilePath, rows: Data, target: str, columns: Sequence[str] | None
+) -> NDArray[np.int64]:
+    """What a source itself chooses for each row, as an index among the classes that it names."""
+    source, table = open_source(path), read_table(rows)
+    reference = Runnable(source.model, source.origin, source.batch)
+    found = find_scores(source, reference, None)
+    slots = assign_columns(source, columns, table, target)
+    known = read_known(source, slots)
+    draft = Card(target=target, classes=found.labels, reject_label="", cost=0, link="softmax")
+    card = _with_spellings(_with_columns(draft, slots, known), table)
+    feed = table_feed(slots, known, card, InputReader(card).from_table(table))
+    labels = reference.labels(str(found.label_output), feed)
+    return class_indices(found.labels, np.array(labels, object))

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, numpy_helper
 
-from demur.common.errors import InputError, listed, quoted
-from demur.export.wrapping.running import Runnable
-from demur.export.wrapping.source import SourceModel, attributes, class_labels, texts
+from demur.common.errors import InputError, Option, listed, quoted
+from demur.export.wrapping.source import Runnable, SourceModel, attributes, class_labels, texts
 
 ScoreKind = Literal["logits", "probabilities"]
 
 FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
 ROUNDING = 2e-3  # of a sum of float16 probabilities
 
+_LOGITS = Option("score_kind", "logits")
 _FLOAT_TYPES = ("tensor(float", "tensor(double")
 _KEEP_VALUES = {"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}
 _PICK_VALUES = {"Gather", "Slice", "ArrayFeatureExtractor"}
@@ -53,11 +53,13 @@ def find_scores(source: SourceModel, reference: Runnable, wanted: str | None) ->
     if wanted is None and len(found) > 1:
         raise InputError(
             f"{source.origin} has several outputs that could be the scores: {listed(found)}. "
-            "Name one with --scores."
+            "Name one with ",
+            Option("scores"),
+            ".",
         )
     name = found[0] if wanted is None else wanted
     if name not in found:
-        raise InputError(f"--scores must be one of {listed(found)}, got {quoted(name)}.")
+        raise InputError(Option("scores"), f" must be one of {listed(found)}, got {quoted(name)}.")
     last = _chain(makers, name, _KEEP_VALUES | _PICK_VALUES)[-1:]
     labels = _labels(source, _chain(makers, name, _KEEP_VALUES))
     kind = _kind_of(last[0], makers) if last else None
@@ -110,7 +112,9 @@ def read_kind(scores: Scores, values: NDArray[np.float64], stated: ScoreKind | N
     if stated == "probabilities" and not in_unit_range:
         raise InputError(
             f"probabilities are from 0 to 1, but {quoted(scores.output)} runs from "
-            f"{values.min():.3g} to {values.max():.3g}. Try --score-kind logits."
+            f"{values.min():.3g} to {values.max():.3g}. Try ",
+            _LOGITS,
+            ".",
         )
     if stated:
         return stated
@@ -121,6 +125,7 @@ def read_kind(scores: Scores, values: NDArray[np.float64], stated: ScoreKind | N
     if scores.kind is None:
         raise InputError(
             f"{quoted(scores.output)} could be logits or probabilities: its values are from 0 to 1 "
-            "but do not sum to 1. Say which with --score-kind logits or --score-kind probabilities."
+            "but do not sum to 1. Say which with ",
+            *(_LOGITS, " or ", Option("score_kind", "probabilities"), "."),
         )
     return scores.kind

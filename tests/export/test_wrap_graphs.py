@@ -67,7 +67,7 @@ def test_the_shift_of_class_weights_is_undone(operator, logits, source, output, 
     assert abs(model.predict(rows).probabilities - truth).mean() < 0.01
     assert model.card.class_prior == pytest.approx(truth.mean(axis=0), abs=0.01)
     assert "A bias for each class" in caplog.text
-    assert "--columns" not in caplog.text
+    assert "`columns`" not in caplog.text
     adapted = rebuild(model, tmp_path / "adapted.onnx", adapt_to=rows).card
     assert (adapted.adjusted_prior or adapted.class_prior) == pytest.approx(
         model.card.class_prior, abs=0.005
@@ -188,7 +188,7 @@ def test_a_missing_or_unreadable_index_rejects_its_row_alone(source, output, tmp
 def test_of_two_outputs_the_option_names_one(source, output):
     nodes = [("Identity", ["x"], "up"), ("Neg", ["x"], "down")]
     handmade(source, nodes, {"x": [None, 3]}, {"up": [None, 3], "down": [None, 3]})
-    with pytest.raises(InputError, match=r"'up', 'down'.*--scores"):
+    with pytest.raises(InputError, match=r"'up', 'down'.*`scores`"):
         wrap(source, output, **ABC)
     model = wrap(source, output, scores="down", **ABC)
     assert model.predict(table([[5.0, 0, -5]])).best_guess[0] == "z"
@@ -196,7 +196,7 @@ def test_of_two_outputs_the_option_names_one(source, output):
 
 def test_scores_that_could_be_of_either_kind_need_the_option(source, output):
     passthrough(source, 3, "HardSigmoid")
-    with pytest.raises(InputError, match="--score-kind"):
+    with pytest.raises(InputError, match="`score_kind="):
         wrap(source, output, **ABC)
     for kind, confidence in (("probabilities", 1), ("logits", softmax([1, 0, 0])[0])):
         model = wrap(source, output, score_kind=kind, **ABC)
@@ -206,20 +206,20 @@ def test_scores_that_could_be_of_either_kind_need_the_option(source, output):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "--columns a,b,c.*--interface tensor"),
-        ({"columns": list("abc")}, "scores 3 classes.*--classes"),
-        (ABC | {"columns": ["a", "b"]}, "--columns names 2 columns"),
+        ({}, "`columns`.*`interface='tensor'`"),
+        ({"columns": list("abc")}, "scores 3 classes.*`classes`"),
+        (ABC | {"columns": ["a", "b"]}, "`columns` names 2 columns"),
         (ABC | {"columns": list("aab")}, "each column once"),
         (ABC | {"columns": "a,b,c"}, "must be a list"),
         (ABC | {"classes": ["x", "y"]}, "3 different classes"),
-        (ABC | {"score_kind": "probabilities"}, "--score-kind logits"),
+        (ABC | {"score_kind": "probabilities"}, "`score_kind='logits'`"),
         (ABC | {"score_kind": "odds"}, "score_kind must be one of"),
-        (ABC | {"scores": "z"}, "--scores must be one of 'y'"),
+        (ABC | {"scores": "z"}, "`scores` must be one of 'y'"),
         (ABC | {"cost": 10}, "between 0 and 1"),
         (ABC | {"prior": {"x": 0.5}}, "with calibration rows"),
-        ({"calibration": table(np.eye(3), list("xyz"))}, "need --target"),
-        ({"calibration": table(np.eye(2), list("xy")), "target": "label"}, "2 columns.*--columns"),
-        ({"calibration": table(np.eye(3), list("xyy")), "target": "label"}, "have 2.*--classes"),
+        ({"calibration": table(np.eye(3), list("xyz"))}, "need `target`"),
+        ({"calibration": table(np.eye(2), list("xy")), "target": "label"}, "2 columns.*`columns`"),
+        ({"calibration": table(np.eye(3), list("xyy")), "target": "label"}, "have 2.*`classes`"),
         (ABC | {"calibration": table(np.eye(3), list("xyw")), "target": "label"}, "labels 'w'"),
         ({"calibration": {"x": np.eye(3), "y": [1]}, "target": "y"}, "one label in 'y' for each"),
     ],

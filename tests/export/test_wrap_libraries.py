@@ -178,7 +178,7 @@ def test_weights_that_were_left_behind_are_named(source_from, tmp_path):
 def test_classes_in_another_order_than_the_sorted_one_are_not_guessed(source_from, tmp_path):
     source, path = source_from(sources.xgboost), tmp_path / "model.onnx"
     rows = source.rows(600, 2).replace({"outcome": {"deny": "refuse"}})
-    with pytest.raises(InputError, match=r"suggest 'refuse', 'inspect', 'pay'.*--classes"):
+    with pytest.raises(InputError, match=r"suggest 'refuse', 'inspect', 'pay'.*`classes`"):
         wrap(source.path, path, calibration=rows, target="outcome")
     classes = ["refuse", "inspect", "pay"]
     model = wrap(source.path, path, calibration=rows, target="outcome", classes=classes)
@@ -189,7 +189,7 @@ def test_labels_from_1_that_lack_the_last_class_are_not_taken_for_positions(sour
     source = source_from(sources.xgboost)
     rows = source.rows(600, 2).query("outcome != 'pay'")
     rows = rows.assign(outcome=rows.outcome.map({"deny": 1, "inspect": 2}))
-    with pytest.raises(InputError, match=r"numbers them from 0.*--classes"):
+    with pytest.raises(InputError, match=r"numbers them from 0.*`classes`"):
         wrap(source.path, tmp_path / "model.onnx", calibration=rows, target="outcome")
 
 
@@ -211,7 +211,7 @@ def test_a_column_does_not_fill_an_input_that_has_anothers_name(source_from, tmp
 def test_columns_in_the_right_order_get_no_warning(maker, source_from, tmp_path, caplog):
     source = source_from(maker)
     wrap(source.path, tmp_path / "model.onnx", calibration=source.rows(150, 2), target="outcome")
-    assert "--columns" not in caplog.text
+    assert "`columns`" not in caplog.text
 
 
 def test_classes_that_the_source_names_keep_its_order(source_from, tmp_path):
@@ -224,7 +224,7 @@ def test_classes_that_the_source_names_keep_its_order(source_from, tmp_path):
     ("spoil", "warning"),
     [
         (lambda source: source.rows(500, 1), "If it was trained on them"),
-        (lambda source: source.rows(600, 2).iloc[:, [1, 0, 2]], "Check the order of --columns"),
+        (lambda source: source.rows(600, 2).iloc[:, [1, 0, 2]], "Check the order of `columns`"),
         (lambda source: source.rows(600, 2).query("outcome != 'pay'"), "lack the classes 'pay'"),
         (lambda source: source.rows(600, 2).iloc[:, [1, 0, 2]], "splits 'age', 'amount' at"),
         (lambda source: source.rows(30, 2), "30 rows is rough"),

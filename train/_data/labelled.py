@@ -23,7 +23,7 @@ from demur.tables.arrays import from_texts
 from demur.tables.cells import Vocabulary, as_text, distinct_categories
 from demur.tables.date_order import find_day_first
 from demur.tables.labels import read_labels
-from demur.tables.number_columns import read_numbers
+from demur.tables.numbers import read_numbers
 from demur.tables.sources import Data, is_path, read_table
 from demur.tables.table import Table, fold
 from demur.train._data.target import warn_if_mostly_reviewed
@@ -164,10 +164,9 @@ def _moments(table: Table, name: str, day_first: bool | None) -> NDArray[np.floa
     unread = np.isnan(readings[0]) if readings else ~is_finite
     if unread.any():
         row = int(unread.argmax())
-        raise InputError(
+        raise table.error(
             "a time must be a number, or a date written like the others, "
             f"such as 2024-01-31, got {quoted(cells[row])}.",
-            place=table.place(row),
             row=row,
             column=name,
         )
@@ -194,9 +193,8 @@ def read_weights(tables: Sequence[Table], name: str) -> NDArray[np.float64]:
             values = read_numbers(table, table.find(name))
             if (is_bad := (values < 0) | np.isinf(values)).any():
                 row = int(is_bad.argmax())
-                raise InputError(
+                raise table.error(
                     f"a weight must be a number of at least 0, got {quoted(column[row].as_py())}.",
-                    place=table.place(row),
                     row=row,
                     column=name,
                 )

@@ -11,9 +11,8 @@ from demur.common.errors import InputError, Option, listed, notices, quoted
 from demur.runtime.scored import find_scored
 from demur.tables.cells import as_text
 from demur.tables.dialect import NUMBER_LIKE
-from demur.tables.number_cells import as_numbers
-from demur.tables.number_columns import read_numbers
-from demur.tables.table import NO_HEADER, Table, fold
+from demur.tables.numbers import as_numbers, read_numbers
+from demur.tables.table import ADD_A_HEADER, Table, fold
 
 MAX_CLASSES = 1000
 _MIN_ROWS = 10
@@ -24,7 +23,7 @@ def find_classes(table: Table, target: str, labels: NDArray[np.object_]) -> list
     """The classes among these labels, in order: of value if all are numbers, else of text."""
     counts = Counter(labels.tolist())
     if target in counts and _header_is_a_row(table):
-        raise InputError(f"{table.origin} seems to have no header. {NO_HEADER}")
+        raise InputError(f"{table.origin} seems to have no header.", *ADD_A_HEADER)
     classes = sorted(counts)
     if len(classes) < 2:
         raise InputError(

@@ -1,16 +1,17 @@
 """`demur train`. Its flags are made from the options of `fit`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from inspect import Parameter, signature
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from demur.cli._inspect import print_card, print_policy
-from demur.cli._options import Decimal, Delimiter, Encoding, Names, Sheet, csv_format
+from demur.cli._options import reading_options
 from demur.cli._printing import showing_progress
 from demur.common.errors import notices
+from demur.tables.dialect import CsvFormat
 from demur.train.options import ABOUT, TYPES
 
 _TYPED_AS = {"output": str, "beta": str, "like": str, "holdout": tuple[float, str]}
@@ -21,33 +22,12 @@ _SPELT_AS = {
 }
 
 
-def train(
-    data: Annotated[
-        list[str], Argument(metavar="DATA...", help="One or more tables, or - for standard input.")
-    ],
-    *,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    names: Names = None,
-    sheet: Sheet = None,
-    **options: Any,
-) -> None:
-    """Train on a table, and write one ONNX file that can reject.
-
-    Example: demur train claims.csv --target outcome --cost 0.1 -o model.onnx
-    """
-    from demur.train import fit
-
-    with suppress(ValueError, TypeError):  # or else it names a candidate
-        options["beta"] = float(options["beta"])
-    csv = csv_format(delimiter, decimal, encoding, names, sheet)
-    with showing_progress("Training", as_share=True) as progress:
-        card = fit(data, csv=csv, progress=progress, **options).card
-    if card.review_price is not None:
-        print_policy(card)
-    print_card(card)
-    notices.info("Wrote %s.", options["output"])
+def _with_options_of_fit(command: Callable[..., None]) -> Callable[..., None]:
+    """In the place of `**options`. Those of `csv` are made like any other command's."""
+    data, csv, _ = signature(command).parameters.values()
+    flags = [_flag(name) for name in ABOUT if name not in ("csv", "progress")]
+    vars(command)["__signature__"] = Signature([data, *flags, csv])
+    return command
 
 
 def _flag(name: str) -> Parameter:
@@ -61,6 +41,27 @@ def _flag(name: str) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-_data, *_format, _ = signature(train).parameters.values()
-_flags = [_flag(name) for name in ABOUT if name not in ("csv", "progress")]
-train.__signature__ = signature(train).replace(parameters=[_data, *_flags, *_format])  # type: ignore[attr-defined]
+@reading_options()
+@_with_options_of_fit
+def train(
+    data: Annotated[
+        list[str], Argument(metavar="DATA...", help="One or more tables, or - for standard input.")
+    ],
+    *,
+    csv: CsvFormat,
+    **options: Any,
+) -> None:
+    """Train on a table, and write one ONNX file that can reject.
+
+    Example: demur train claims.csv --target outcome --cost 0.1 -o model.onnx
+    """
+    from demur.train import fit
+
+    with suppress(ValueError, TypeError):  # or else it names a candidate
+        options["beta"] = float(options["beta"])
+    with showing_progress("Training", as_share=True) as progress:
+        card = fit(data, csv=csv, progress=progress, **options).card
+    if card.review_price is not None:
+        print_policy(card)
+    print_card(card)
+    notices.info("Wrote %s.", options["output"])

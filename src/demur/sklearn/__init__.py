@@ -3,7 +3,6 @@
 from demur.common.errors import needs_extra
 
 with needs_extra("sklearn"):
-    from demur.sklearn._classifier import RejectingClassifier
-    from demur.sklearn._scorer import risk_scorer
+    from demur.sklearn._classifier import RejectingClassifier, risk_scorer
 
 __all__ = ["RejectingClassifier", "risk_scorer"]

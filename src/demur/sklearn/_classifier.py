@@ -1,6 +1,6 @@
-"""`RejectingClassifier`: scikit-learn's conventions around `fit`, `wrap` and `Model.predict`."""
+"""`RejectingClassifier` and its risk: scikit-learn's conventions around `fit` and `wrap`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_array, check_random_state, get_tags
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, check_array, check_random_state, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from demur.common.errors import InputError
 from demur.common.files import FilePath, replacing
-from demur.policy.cost import why_tied
+from demur.policy.cost import DEFAULT_COST, check_cost, rejects, why_tied
 from demur.runtime.decisions import Decisions
 from demur.runtime.model import Model, runner_of
 from demur.sklearn._labelled import LabelledArrays
@@ -134,3 +135,39 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
             theirs = get_tags(self.estimator).input_tags
             tags.input_tags.allow_nan, tags.input_tags.string = theirs.allow_nan, theirs.string
         return tags
+
+
+@dataclass(frozen=True)
+class _RiskScorer:
+    cost: float
+
+    def __call__(
+        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        guesses, rejected = self._decide(estimator, X)
+        losses = np.where(rejected, self.cost, guesses != column_or_1d(y))
+        weights = None if sample_weight is None else np.asarray(sample_weight, float)
+        return -float(np.average(losses, weights=weights))
+
+    def _decide(self, estimator: Any, X: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        if hasattr(estimator, "best_estimator_"):
+            return self._decide(estimator.best_estimator_, X)
+        if isinstance(estimator, Pipeline):
+            return self._decide(
+                estimator[-1], estimator[:-1].transform(X) if estimator.steps[1:] else X
+            )
+        if isinstance(estimator, RejectingClassifier):
+            decisions = estimator.decide(X, self.cost)
+            return estimator._labels(decisions), decisions.rejected
+        estimates = np.asarray(estimator.predict_proba(X), np.float32)
+        guesses = estimator.classes_[estimates.argmax(axis=1)]
+        return guesses, rejects(estimates.max(axis=1), self.cost)
+
+
+def risk_scorer(cost: float = DEFAULT_COST) -> _RiskScorer:
+    """A value for `scoring=`: minus the risk at this cost, since scikit-learn takes the highest.
+
+    A rejection counts `cost` and an accepted mistake 1. Any other classifier than a
+    `RejectingClassifier` rejects by the same rule on its own `predict_proba`.
+    """
+    return _RiskScorer(check_cost(cost))

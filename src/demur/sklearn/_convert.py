@@ -9,21 +9,28 @@ import numpy as np
 import onnx
 import pandas as pd
 from numpy.typing import NDArray
+from onnx import ModelProto, TensorProto, helper
 from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 from skl2onnx import convert_sklearn, update_registered_converter
 from skl2onnx.common import data_types
 from skl2onnx.common.shape_calculator import calculate_linear_classifier_output_shapes
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 from demur.common.errors import InputError
-from demur.export.graph.stage import ML_DOMAIN, OPSET
-from demur.export.wrapping.trial import own_choices
-from demur.sklearn._trees import MATRIX, category_levels, code_categories, library_of, route_missing
+from demur.export.graph.stage import ML_DOMAIN, OPSET, Stage, import_ml_if_used
+from demur.export.wrapping.rows import own_choices
+from demur.export.wrapping.source import prepend
+from demur.tables.cells import cell_text
 
 _LEAST_AGREEMENT = 0.97  # the graph has float32, and breaks ties in its own way
+_MATRIX = "demur_matrix"
+
+_FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 
 
 def convert(
@@ -46,10 +53,10 @@ def convert(
                 options=options,
                 target_opset={"": OPSET, ML_DOMAIN: 3},
             )
-            route_missing(model, list(_steps(estimator))[-1])
-            columns = list(rows.columns) if inputs[0][0] == MATRIX else None
-            if columns and (levels := category_levels(estimator, rows)):
-                code_categories(model, columns, levels)
+            _route_missing(model, list(_steps(estimator))[-1])
+            columns = list(rows.columns) if inputs[0][0] == _MATRIX else None
+            if columns and (levels := _category_levels(estimator, rows)):
+                _code_categories(model, columns, levels)
                 columns = None
             onnx.save(model, path)
             agreement = np.mean(own_choices(path, rows, target, columns) == chosen)
@@ -100,8 +107,10 @@ def _register(step: Any, converter: Any) -> None:
 def _possible_inputs(estimator: Any, rows: pd.DataFrame) -> Iterator[list[tuple[str, Any]]]:
     """Scalers want floats, even for whole numbers, and some encoders want the column's own type."""
     splits = any(isinstance(step, ColumnTransformer) for step in _steps(estimator))
-    if not splits and (category_levels(estimator, rows) or all(map(is_numeric_dtype, rows.dtypes))):
-        yield [(MATRIX, data_types.FloatTensorType([None, rows.shape[1]]))]
+    if not splits and (
+        _category_levels(estimator, rows) or all(map(is_numeric_dtype, rows.dtypes))
+    ):
+        yield [(_MATRIX, data_types.FloatTensorType([None, rows.shape[1]]))]
     for all_floats in True, False:
         yield [(name, _input_type(rows[name].dtype, all_floats)([None, 1])) for name in rows]
 
@@ -116,3 +125,52 @@ def _input_type(dtype: Any, all_floats: bool) -> Any:
     if not all_floats and is_integer_dtype(dtype):
         return data_types.Int64TensorType
     return data_types.FloatTensorType
+
+
+def library_of(estimator: Any) -> str:
+    return type(estimator).__module__.partition(".")[0]
+
+
+def _route_missing(model: ModelProto, last: Any) -> None:
+    """scikit-learn's trees learn which way a missing value goes, and skl2onnx leaves that out."""
+    trees = last.estimators_ if isinstance(last, _FORESTS) else [last]
+    if not isinstance(trees[0], DecisionTreeClassifier):
+        return
+    for node in (node for node in model.graph.node if node.op_type == "TreeEnsembleClassifier"):
+        lists = {entry.name: entry.ints for entry in node.attribute}
+        goes_left = [tree.tree_.missing_go_to_left.tolist() for tree in trees]
+        places = zip(lists["nodes_treeids"], lists["nodes_nodeids"], strict=True)
+        lists["nodes_missing_value_tracks_true"][:] = [goes_left[tree][at] for tree, at in places]
+
+
+def _category_levels(estimator: Any, rows: pd.DataFrame) -> dict[str, list[Any]]:
+    """The categories that LightGBM or XGBoost itself reads as codes, by column."""
+    names = list(rows.select_dtypes("category"))
+    if library_of(estimator) == "lightgbm" and names:
+        return dict(zip(names, estimator.booster_.pandas_categorical, strict=True))
+    if library_of(estimator) == "xgboost":
+        return {name: list(rows[name].cat.categories) for name in names}
+    return {}
+
+
+def _code_categories(model: ModelProto, columns: list[str], levels: dict[str, list[Any]]) -> None:
+    """Fill the matrix from an input for each column. A new category is missing, as in LightGBM."""
+    stage, graph = Stage("codes"), model.graph
+    del graph.input[:]
+    parts = []
+    for at, name in enumerate(columns):
+        kind = TensorProto.STRING if name in levels else TensorProto.FLOAT
+        graph.input.append(helper.make_tensor_value_info(name.strip(), kind, [None, 1]))
+        parts.append(name.strip())
+        if name in levels:
+            parts[at] = stage.op(
+                "LabelEncoder",
+                parts[at],
+                domain=ML_DOMAIN,
+                keys_strings=[cell_text(level) for level in levels[name]],
+                values_floats=[float(code) for code in range(len(levels[name]))],
+                default_float=np.nan,
+            )
+    stage.op("Concat", *parts, axis=1, output=_MATRIX)
+    prepend(stage, graph)
+    import_ml_if_used(model)

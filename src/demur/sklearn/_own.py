@@ -15,9 +15,8 @@ from demur.common.errors import InputError
 from demur.export import wrap
 from demur.policy.cost import check_share
 from demur.runtime.model import Model
-from demur.sklearn._convert import convert
+from demur.sklearn._convert import convert, library_of
 from demur.sklearn._labelled import LabelledArrays
-from demur.sklearn._trees import library_of
 from demur.tables.cells import cell_text
 
 _CHECKED_ROWS = 500
