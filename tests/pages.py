@@ -1,11 +1,12 @@
 """The manual's code blocks, and how its printed output is compared with a real run."""
 
 import re
+from decimal import Decimal
 
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-_NUMBER = r"(\d(?:[\d,]*\d)?(?:\.\d+)?)"
+_NUMBER = r"(\d(?:[\d,]*\d)?(?:\.\d+)?%?)"
 
 
 def examples(page):
@@ -31,7 +32,14 @@ def _reads_alike(shown, printed):
 
 
 def _is_near(shown, printed):
-    """Within a fifth, or two in the last digit: another CPU trains a slightly different model."""
-    last_digit = 10 ** -len(shown.partition(".")[2])
-    shown, printed = (float(number.replace(",", "")) for number in (shown, printed))
-    return abs(shown - printed) <= max(0.2 * shown, 2 * last_digit)
+    """Another processor trains a slightly different model, so a figure may differ a little.
+
+    It may be off by a tenth, or by two in its last digit, and a percentage by two points at most.
+    """
+    if shown.endswith("%") != printed.endswith("%"):
+        return False
+    a, b = (Decimal(number.replace(",", "").removesuffix("%")) for number in (shown, printed))
+    allowed = max(a / 10, 2 * Decimal(10) ** a.as_tuple().exponent)
+    if shown.endswith("%"):
+        allowed = min(allowed, 2 if "." in shown else 1)
+    return abs(a - b) <= allowed

@@ -35,8 +35,11 @@ def test_the_examples_run_in_order_and_print_what_is_shown(page, tmp_path):
 @pytest.mark.parametrize(
     ("shown", "missing"),
     [
-        ("1,000 rows:   70.0% accepted\n...\nWrote ...", None),
-        ("1,000 rows: 50.0% accepted", "1,000 rows: 50.0% accepted"),
+        ("1,000 rows:   71.0% accepted\n...\nWrote ...", None),
+        ("1,000 rows: 75.0% accepted", "1,000 rows: 75.0% accepted"),
+        ("1,000 rows: 74% accepted", "1,000 rows: 74% accepted"),
+        ("1,000 rows: 72.5 accepted", "1,000 rows: 72.5 accepted"),
+        ("1,150 rows: 72.5% accepted", "1,150 rows: 72.5% accepted"),
         ("1,000 rows: 72.5% rejected", "1,000 rows: 72.5% rejected"),
         ("Wrote a.csv.\n1,000 rows: ...", "1,000 rows: ..."),
     ],
