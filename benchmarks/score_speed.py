@@ -47,7 +47,9 @@ rows.to_csv(sys.argv[3], index=False)
 """
 ARROW = """
 import sys, pyarrow.csv
-reader = pyarrow.csv.open_csv(sys.argv[1])
+as_text = dict.fromkeys(pyarrow.csv.open_csv(sys.argv[1]).schema.names, pyarrow.string())
+options = pyarrow.csv.ConvertOptions(column_types=as_text)
+reader = pyarrow.csv.open_csv(sys.argv[1], convert_options=options)
 with pyarrow.csv.CSVWriter(sys.argv[2], reader.schema) as writer:
     for batch in reader:
         writer.write(batch)
@@ -96,7 +98,7 @@ def on_covtype(data: Path) -> Commands:
         "pandas and LightGBM": ["-c", PANDAS, boosted, rows, OUT],
         "demur": [*DEMUR, "score", trained(data, "standard"), rows, "-o", OUT],
         "demur, fast preset": [*DEMUR, "score", trained(data, "fast"), rows, "-o", OUT],
-        "Arrow alone: read and write": ["-c", ARROW, rows, OUT],
+        "Arrow alone: read as text and write": ["-c", ARROW, rows, OUT],
     }
 
 
