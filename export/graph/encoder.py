@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.card.schema import Card
-from demur.columns.kinds import is_raw_text
+from demur.columns.kinds import column_of
 from demur.columns.kinds.number import SCALED_LIMIT
 from demur.export.graph.interface import NUMBERS, codes, number_type, raw_numbers
 from demur.export.graph.stage import OPSET, Stage
@@ -24,7 +24,7 @@ def encoder_stage(card: Card, centre: Floats, spread: Floats, opset: int) -> Sta
         values, missing = scaled(stage, NUMBERS, centre, spread, number_type(card))
         stage.op("Identity", values, output=VALUES)
         stage.op("Identity", missing, output=MISSING)
-    if names := [name for name in card.categories if not is_raw_text(card, name)]:
+    if names := [name for name in card.categories if not column_of(card, name).is_raw_text]:
         stage.op("Identity", codes(stage, card, names), output=CODES)
     return stage
 

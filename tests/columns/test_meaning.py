@@ -13,7 +13,7 @@ from demur.columns.inputs import InputReader
 from demur.columns.spellings import learn_spellings
 from demur.tables.cells import Vocabulary, as_text
 from demur.tables.labels import read_labels
-from demur.tables.number_columns import read_numbers
+from demur.tables.numbers import read_numbers
 from demur.tables.sources import Upload, read_table
 from demur.tables.writing import write_rows
 
@@ -53,7 +53,7 @@ def reader_trained_on(text, numbers=(), known=None, **stated):
 )
 def test_three_digits_after_a_mark_follow_their_own_column(caplog, text, expected, warns):
     assert read_numbers(table(text), 0).tolist() == expected
-    assert ("--decimal" in caplog.text) == warns
+    assert ("`decimal`" in caplog.text) == warns
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,6 @@ from demur.columns.kinds import column_of
 from demur.columns.kinds.date import CALENDARS, CLOCK
 from demur.columns.kinds.text import SEPARATORS
 from demur.export import rebuild, to_onnx
-from demur.export.graph.kinds import WRITERS
 from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.stage import STRING_OPSET, Stage
 from demur.train import fit
@@ -54,7 +53,7 @@ def assert_graph_derives_the_same(kind, make_encoder, cells):
         **{"categories": ["x"], "known_categories": {"x": []}, "kinds": {"x": kind}},
     )
     encoder, stage = make_encoder(column_of(card, "x")), Stage("columns", STRING_OPSET)
-    derived = WRITERS[encoder.kind](RawColumns(stage, card), encoder)
+    derived = encoder.write(RawColumns(stage, card))
     outputs = map(helper.make_empty_tensor_value_info, derived.numbers + derived.codes)
     inputs = [helper.make_tensor_value_info("categories", TensorProto.STRING, [None, 1])]
     graph = helper.make_graph(stage.nodes, "kind", inputs, list(outputs), stage.constants)
@@ -164,16 +163,19 @@ def test_a_word_of_only_a_few_rows_is_not_in_the_file(path):
     assert b"refund" in path.read_bytes() and b"zanzibar" not in path.read_bytes().lower()
 
 
-def test_a_caller_without_the_new_columns_gets_cautious_decisions_and_a_notice(model, caplog):
-    decisions = model.predict([{k: row[k] for k in ("shop", "items", "channel")} for row in FRESH])
+EMPTIED = [row | dict.fromkeys(["message", "ordered", "received", "discount"]) for row in FRESH]
+
+
+def test_empty_texts_dates_and_quantities_give_cautious_decisions(model):
+    decisions = model.predict(EMPTIED)
     right = decisions.best_guess == [row["team"] for row in FRESH]
     assert 0.4 < decisions.confidence.mean() < right.mean() + 0.03 and right.mean() > 0.5
-    assert "unfamiliar" not in decisions.reason and "count as missing" in caplog.text
+    assert "unfamiliar" not in decisions.reason
 
 
 def test_a_cell_that_is_no_date_or_quantity_is_unfamiliar_and_a_marker_is_missing(model):
     cells = [
-        {"ordered": "02/31/2024"},
+        {"ordered": "31/02/2024"},
         {"discount": "5 kg"},
         {"discount": "900%"},
         {"ordered": "NA"},
@@ -208,8 +210,8 @@ def test_without_strings_the_raw_columns_count_as_missing(model, tmp_path, caplo
     numeric = rebuild(model, tmp_path / "numeric.onnx", numeric_only=True)
     assert (numeric.card.categories, numeric.card.validation) == (["channel"], None)
     assert "count as missing" in caplog.text and b"refund" not in numeric._runner.content
-    rows = [{k: row[k] for k in ("shop", "items", "channel")} for row in FRESH]
-    assert np.allclose(numeric.predict(rows).confidence, model.predict(rows).confidence, atol=1e-4)
+    expected = model.predict(EMPTIED).confidence
+    assert np.allclose(numeric.predict(FRESH).confidence, expected, atol=1e-4)
 
 
 def test_no_rows_give_no_decisions(model):

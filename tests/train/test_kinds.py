@@ -8,7 +8,6 @@ import pytest
 from support import write_csv
 
 from demur import InputError
-from demur.card.schema import kind_of
 from demur.columns.kinds import column_of
 from demur.train._data.prepare import prepare
 from demur.train._options import Options
@@ -17,6 +16,10 @@ N = 240
 RNG = np.random.default_rng(0)
 NOISE, DRAWS = RNG.normal(size=N), RNG.integers(60, size=N)
 CLASS_OF_DRAW = RNG.integers(2, size=60)
+
+
+def kind_of(card, name):
+    return column_of(card, name).kind.name
 
 
 def day(i):
@@ -70,12 +73,13 @@ def test_a_date_is_read_as_training_spelt_it_and_as_iso(prepared, spelling):
     assert (card.period.first, card.period.last) == ("2023-01-01", str(day(N - 1)))
 
 
-def test_the_order_of_day_and_month_is_never_guessed(prepared):
+def test_the_order_of_day_and_month_is_never_guessed(prepared, caplog):
     def make(i):
         return f"{i % 12 + 1:02}/{i % 11 + 1:02}/2024"
 
-    assert "--day-first or --month-first" in prepared(make).left_out["x"]
-    with pytest.raises(InputError, match="--day-first or --month-first"):
+    assert "day or the month first" in prepared(make).left_out["x"]
+    assert "`day_first=True` or `day_first=False`" in caplog.text
+    with pytest.raises(InputError, match="`day_first=True` or `day_first=False`"):
         prepared(make, date=["x"])
     spellings = [
         prepared(make, day_first=first).card.kinds["x"].spelling for first in (True, False)

@@ -10,9 +10,14 @@ from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of
 from demur.columns.kinds.category import FIRST_KNOWN, Category
 from demur.columns.kinds.number import SCALED_LIMIT
-from demur.train._kinds import KINDS
+from demur.export.graph.encoder import CODES, MISSING, VALUES, encoder_stage, scaled
+from demur.export.graph.kinds import WRITERS
+from demur.export.graph.kinds.base import RawColumns
+from demur.export.graph.stage import OPSET, STRING_OPSET, Stage
+from demur.train._kinds import FITTERS
 from demur.train._kinds.base import Derived, Encoder, Material
-from demur.train._rows import Encoded, Indices
+from demur.train._kinds.text import Words
+from demur.train._rows import Encoded, Indices, Tensors
 
 
 @dataclass(frozen=True)
@@ -34,25 +39,20 @@ class Scaling:
         return cls(centre, spread)
 
     def apply(self, numbers: NDArray[np.float64]) -> NDArray[np.float32]:
-        scaled = np.empty(numbers.shape, np.float32)
+        result = np.empty(numbers.shape, np.float32)
         with np.errstate(over="ignore"):
             for at in range(0, len(numbers), 4096):
-                rows = slice(at, at + 4096)
-                scaled[rows] = ((numbers[rows] - self.centre) / self.spread).clip(
-                    -SCALED_LIMIT, SCALED_LIMIT
-                )
-        return scaled
+                block = (numbers[at : at + 4096] - self.centre) / self.spread
+                result[at : at + 4096] = block.clip(-SCALED_LIMIT, SCALED_LIMIT)
+        return result
 
     def collapses(self, numbers: NDArray[np.float64]) -> list[bool]:
         """For each column, whether rounding its raw values to float32 would blur what they say."""
         with np.errstate(over="ignore"):
+            columns = zip(numbers.T, self.centre, self.spread, strict=True)
             return [
-                bool(
-                    (
-                        abs(c.astype(np.float32) - c) > 1e-3 * np.maximum(spread, abs(c - centre))
-                    ).any()
-                )
-                for c, centre, spread in zip(numbers.T, self.centre, self.spread, strict=True)
+                (abs(c.astype(np.float32) - c) > 1e-3 * np.maximum(spread, abs(c - centre))).any()
+                for c, centre, spread in columns
             ]
 
 
@@ -76,7 +76,7 @@ class Encoding:
 
     @classmethod
     def learn(cls, material: Material) -> "Encoding":
-        encoders = [encoder for kind in KINDS for encoder in kind.fit(material)]
+        encoders = [encoder for fit in FITTERS for encoder in fit(material)]
         sample = material.inputs.take(material.once[:: len(material.once) // 20_000 + 1])
         numbers = [n for each in _derive(material.card, encoders, sample) for n in each.numbers]
         scalings = map(Scaling.learn, (material.inputs.numbers, _stacked(numbers, len(sample))))
@@ -103,6 +103,25 @@ class Encoding:
             _stacked(codes + [c for each in derived for c in each.codes], len(inputs), np.int64),
             terms=tuple(counts for each in derived for counts in each.terms),
         )
+
+    def write(self) -> tuple[list[Stage], Tensors]:
+        """`encode` in the graph: its stages, in the lowest opset that they allow."""
+        card = self.card
+        has_words = any(isinstance(encoder, Words) for encoder in self.encoders)
+        opset = STRING_OPSET if has_words or card.kinds.keys() & set(card.categories) else OPSET
+        first = encoder_stage(card, self.scaling.centre, self.scaling.spread, opset)
+        given = {node.output[0] for node in first.nodes}
+        values, missing, codes = ([name] * (name in given) for name in (VALUES, MISSING, CODES))
+        raw = RawColumns(stage := Stage("columns", opset), card)
+        derived = [WRITERS[encoder.kind](raw, encoder) for encoder in self.encoders]
+        if numbers := [stage.upright(number) for each in derived for number in each.numbers]:
+            centre, spread = self.derived_scaling.centre, self.derived_scaling.spread
+            more = scaled(stage, stage.side_by_side(numbers), centre, spread, np.float64)
+            values, missing = [*values, more[0]], [*missing, more[1]]
+        codes += [stage.upright(code) for each in derived for code in each.codes]
+        joined = [stage.side_by_side(each) if each else None for each in (values, missing, codes)]
+        terms = [add_up for each in derived for add_up in each.terms]
+        return [first, stage], Tensors(joined[0], joined[1], joined[2], terms)
 
     def sources(self, inputs: Inputs) -> Sources:
         columns = columns_of(self.card)

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 from demur.card.columns import Kind
 from demur.card.schema import Card
-from demur.columns.kinds import is_raw_text
 from demur.columns.kinds.date import CLOCK
-from demur.common.errors import InputError, listed, notices, quoted
+from demur.common.errors import InputError, Option, listed, quoted
 from demur.runtime.scored import find_scored
 from demur.tables.table import Table, find_columns, fold
-from demur.train._kinds import KINDS, category, date
-from demur.train._kinds.base import Evidence, Role, left_out
+from demur.train._kinds import RECOGNISERS, category, date
+from demur.train._kinds.base import Evidence, Role, left_out, warn
 from demur.train._options import ROLES, Options
 
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas saves one
-_OVERRULE = "--numeric, --categorical, --text or --date"
+_STATE_A_ROLE = Option("numeric"), ", ", Option("categorical"), ", ", Option("text"), " or "
+_OVERRULE = " ", *_STATE_A_ROLE, Option("date"), " keeps a column."
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def assign_roles(table: Table, options: Options) -> Roles:
     earlier = _earlier_roles(table, options.like) if options.like else None
     reserved = _reserved(table, options)
 
-    roles, inferred = Roles(), []
+    roles, inferred = Roles(), dict[Role, list[str]]()
     for at, name in enumerate(names):
         if at == at_target:
             continue
@@ -56,23 +56,23 @@ def assign_roles(table: Table, options: Options) -> Roles:
         elif not column.stated and earlier is not None:
             why_not = reserved.get(at, "not in the earlier model")
             name, role = earlier.get(at, (name, left_out(why_not)))
-            roles.add(name, _readable(role, column, options))
-            inferred += [name] * (role.input is not None and name in roles.left_out)
+            roles.add(name, readable := _readable(role, column, options))
+            if role.input and not readable.input:
+                inferred.setdefault(readable, []).append(name)
         elif not column.stated and at in reserved:
             roles.add(name, _reserved_role(column, reserved[at], options))
         else:
             roles.add(name, role := _recognised(column, options))
-            inferred += [name] * (role.input is None)
+            if not role.input:
+                inferred.setdefault(role, []).append(name)
     find_columns(roles.numbers + roles.categories, table.names, table.origin)  # none is there twice
     if not roles.numbers and not roles.categories:
         reasons = "; ".join(f"{quoted(n)}: {why}" for n, why in list(roles.left_out.items())[:8])
-        raise InputError(
-            f"{table.origin} has no usable column to learn from"
-            + (f" ({reasons}). {_OVERRULE} overrules that." if reasons else ".")
-        )
-    for why in dict.fromkeys(roles.left_out[name] for name in inferred):
-        these = listed(name for name in inferred if roles.left_out[name] == why)
-        notices.warning("Left out: %s (%s). %s keeps a column.", these, why, _OVERRULE)
+        problem = f"{table.origin} has no usable column to learn from"
+        advice = next((role.advice for role in inferred if role.advice), _OVERRULE)
+        raise InputError(problem, *((f" ({reasons}).", *advice) if reasons else "."))
+    for role, these in inferred.items():
+        warn(f"Left out: {listed(these)} ({role.why_not}).", *(role.advice or _OVERRULE))
     return roles
 
 
@@ -82,7 +82,7 @@ def _recognised(column: Evidence, options: Options) -> Role:
     is_declared = column.table.names[column.at] in column.table.categorical
     if not column.stated and is_declared and not column.is_constant:
         return Role("categories")
-    role = next(role for kind in KINDS if (role := kind.recognise(column)))
+    role = next(role for recognise in RECOGNISERS if (role := recognise(column)))
     return _readable(role, column, options)
 
 
@@ -90,7 +90,7 @@ def _readable(role: Role, column: Evidence, options: Options) -> Role:
     """Where the model cannot read a kind, cells that recur are still categories."""
     name = role.kind.name if role.kind else None
     if options.numeric_only and name is not None:
-        why_not = f"--numeric-only cannot read a {name}"
+        why_not = f"a numeric-only model cannot read a {name}"
     elif options.preset == "paper" and name == "text":
         why_not = "the paper's network cannot read text"
     else:
@@ -107,10 +107,9 @@ def _stated(table: Table, at_target: int, columns: Mapping[str, Sequence[str]]) 
         for name in names:
             at = table.find(name)
             if at == at_target or stated.setdefault(at, role) != role:
-                other = "the target" if at == at_target else f"--{stated[at]}"
-                raise InputError(
-                    f"a column has one role, but {quoted(name)} is both {other} and --{role}."
-                )
+                other = "the target" if at == at_target else Option(stated[at])
+                both = f"a column has one role, but {quoted(name)} is both "
+                raise InputError(both, other, " and ", Option(role), ".")
     return stated
 
 
@@ -139,14 +138,7 @@ def _reserved_role(column: Evidence, job: str, options: Options) -> Role:
 
 
 def _earlier_roles(table: Table, card: Card) -> dict[int, tuple[str, Role]]:
-    folded = set(map(fold, table.names))
-    names = [
-        n for n in card.numbers + card.categories if fold(n) in folded or not is_raw_text(card, n)
-    ]
-    return {
-        at: (
-            name,
-            Role("numbers") if name in card.numbers else Role("categories", card.kinds.get(name)),
-        )
-        for name, at in zip(names, find_columns(names, table.names, table.origin), strict=True)
-    }
+    roles = dict.fromkeys(card.numbers, Role("numbers"))
+    roles |= {name: Role("categories", card.kinds.get(name)) for name in card.categories}
+    positions = find_columns(list(roles), table.names, table.origin)
+    return dict(zip(positions, roles.items(), strict=True))

@@ -10,7 +10,7 @@ from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of
 from demur.columns.kinds.base import UNLIKELY, CardColumn, Cells
-from demur.common.errors import notices, quoted
+from demur.common.errors import Option, notices, quoted
 from demur.train._folds import Fold
 
 _WORTH_A_WARNING = 0.02
@@ -38,9 +38,10 @@ def validated_guard(card: Card, inputs: Inputs, folds: list[Fold]) -> Guard:
         if (share := odd.sum() / n_validated) > _WORTH_A_WARNING:
             notices.warning(
                 "%.0f%% of validation rows are unfamiliar in the column %s, and count as rejected. "
-                "If that column keeps drifting, leave it out with --ignore.",
+                "If that column keeps drifting, leave it out with %s.",
                 100 * share,
                 quoted(column.name),
+                Option("ignore"),
             )
         flagged |= odd
     return Guard(familiar, flagged)

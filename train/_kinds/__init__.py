@@ -1,9 +1,8 @@
-"""How each kind of column is recognised and fitted.
-
-A kind's file has `recognise`, which gives a column's role or passes, and `fit`, which gives the
-encoders that derive features from the columns of that kind. The first kind to answer wins.
-"""
+"""How each kind of column is recognised, and the encoders that derive features from it."""
 
 from demur.train._kinds import category, code, date, number, quantity, text
 
-KINDS = [date, quantity, number, code, text, category]
+RECOGNISERS = [kind.recognise for kind in (date, quantity, number, code, text, category)]
+"""Each gives a column's role or passes. The first to answer wins."""
+
+FITTERS = [kind.fit for kind in (date, quantity, code, text, category)]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,10 @@ from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of
 from demur.columns.kinds.base import CardColumn, Cells
-from demur.common.errors import quoted
+from demur.common.errors import InputError, Option, Words, notices, quoted
+from demur.export.graph.kinds.base import DerivedTensors, RawColumns
 from demur.tables.cells import distinct_text, plain
-from demur.tables.number_columns import read_numbers
+from demur.tables.numbers import read_numbers
 from demur.tables.table import Table
 from demur.train._kinds.levels import Levels
 from demur.train._rows import Indices
@@ -28,15 +29,20 @@ MOSTLY = 0.9
 
 @dataclass(frozen=True)
 class Role:
-    """The graph input that a column travels in, or else why it is left out."""
+    """The graph input that a column travels in, or else why it is left out, with advice."""
 
     input: Literal["numbers", "categories"] | None
     kind: Kind | None = None
     why_not: str = ""
+    advice: Words = ()
 
 
-def left_out(why: str) -> Role:
-    return Role(None, why_not=why)
+def left_out(why: str, *advice: str | Option) -> Role:
+    return Role(None, why_not=why, advice=advice)
+
+
+def warn(*words: str | Option) -> None:
+    notices.warning("%s" * len(words), *words)
 
 
 @dataclass(frozen=True)
@@ -93,9 +99,17 @@ class Evidence:
         filled = [text for text in texts if text not in MISSING_MARKERS]
         return filled if len(filled) >= 20 else list(self.counts)[:500]
 
-    def place_of(self, text: str) -> str:
+    def row_of(self, text: str) -> int:
         texts, indices = self._distinct
-        return self.place(int((texts == text)[indices].argmax()))
+        return int((texts == text)[indices].argmax())
+
+    def error(self, *words: str | Option, row: int | None = None) -> InputError:
+        place = None if row is None else self.table.place(row)
+        return InputError(*words, place=place, row=row, column=self.name)
+
+    def warn_of_stray(self, text: str, noun: str) -> None:
+        problem = f"{quoted(text)} is not a {noun} like the others, so such cells count as missing."
+        warn(f"{self.place(self.row_of(text))}: {problem}")
 
     def place(self, row: int) -> str:
         return f"{self.table.place(row)}, column {quoted(self.name)}"
@@ -137,9 +151,9 @@ class Derived:
 
 
 class Encoder(Protocol):
-    """Derives features from the columns in `names`. `kind` names its writer in the graph."""
+    """Derives features from the columns in `names`."""
 
-    kind: ClassVar[str]
+    kind = ""
 
     @property
     def names(self) -> list[str]: ...
@@ -152,3 +166,6 @@ class Encoder(Protocol):
         """Those of its last code, if that stands for the value of a number."""
 
     def encode(self, *columns: Cells) -> Derived: ...
+
+    def write(self, raw: RawColumns) -> DerivedTensors:
+        """The same features in the graph."""

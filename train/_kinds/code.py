@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -10,12 +9,13 @@ from demur.card.columns import Kind
 from demur.columns.kinds.base import Cells
 from demur.columns.kinds.number import Number
 from demur.columns.kinds.quantity import Quantity
-from demur.common.errors import InputError, notices
+from demur.common.errors import Option
+from demur.export.graph.interface import NUMBERS
+from demur.export.graph.kinds.base import DerivedTensors, RawColumns
 from demur.tables.cells import distinct_text
-from demur.tables.decimal_mark import is_ambiguous
-from demur.tables.number_cells import why_unreadable
+from demur.tables.numbers import is_ambiguous, why_unreadable
 from demur.train._kinds import category
-from demur.train._kinds.base import ID_NAME, Derived, Encoder, Evidence, Material, Role
+from demur.train._kinds.base import ID_NAME, Derived, Encoder, Evidence, Material, Role, warn
 from demur.train._kinds.levels import Levels, learn_levels
 from demur.train._kinds.quantity import Amount
 
@@ -34,10 +34,9 @@ def recognise(column: Evidence) -> Role | None:
         return _as_code(column)
     row, n_bad = int(is_bad.argmax()), int(is_bad.sum())
     why = why_unreadable(column.cells[row].as_py(), column.table.dialect)
-    problem = f"{column.place(row)}: {why}"
     bad_texts, _ = distinct_text(column.cells.filter(is_bad))
     if all(map(is_ambiguous, bad_texts)):
-        raise InputError(f"{problem}.")
+        raise column.error(*why, ".", row=row)
 
     # A few levels such as 1, 2, 3 and "4+" are categories, not numbers with typing errors.
     n_distinct = len(np.unique(good))
@@ -46,13 +45,13 @@ def recognise(column: Evidence) -> Role | None:
     is_code = [any(shape.fullmatch(text) for shape in shapes) for text in bad_texts]
     are_codes = np.mean(is_code) >= 0.8 and n_distinct < 0.9 * len(good)
     if len(good) > 2 and n_bad <= max(1, len(good) // 10) and not (are_levels or are_codes):
-        raise InputError(
-            f"{problem}, though nearly all cells of that column are. Mend it, or give the column "
-            "to --categorical or --ignore."
-        )
+        mend = ", though nearly all cells of that column are. Mend it, or give the column to "
+        options = Option("categorical"), " or ", Option("ignore")
+        raise column.error(*why, mend, *options, ".", row=row)
     if len(good) <= n_bad and n_distinct <= max(20, len(bad_texts)):
         return None
-    notices.warning("%s, so the column is read as codes: both numbers and categories.", problem)
+    read_as = ", so the column is read as codes: both numbers and categories."
+    warn(f"{column.place(row)}: ", *why, read_as)
     return _as_code(column)
 
 
@@ -68,7 +67,6 @@ def _as_code(column: Evidence) -> Role:
 class NumberCode:
     """The category of a code that travels as a number."""
 
-    kind: ClassVar[str] = "code"
     names: list[str]
     levels: Levels
 
@@ -76,8 +74,14 @@ class NumberCode:
     def n_codes(self) -> list[int]:
         return [self.levels.n_codes]
 
+    kind = ""
+
     def encode(self, *columns: Cells) -> Derived:
         return Derived(codes=[self.levels.encode(columns[0])])
+
+    def write(self, raw: RawColumns) -> DerivedTensors:
+        number = raw.stage.column(NUMBERS, raw.card.numbers.index(self.names[0]))
+        return DerivedTensors(codes=[self.levels.write(raw, number)])
 
 
 def fit(material: Material) -> list[Encoder]:

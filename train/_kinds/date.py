@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import combinations, islice
 from typing import ClassVar
 
@@ -25,11 +26,14 @@ from demur.columns.kinds.date import (
     fits,
     tidied,
 )
-from demur.common.errors import InputError, notices, quoted
+from demur.common.errors import Option, notices, quoted
+from demur.export.graph.kinds.base import DerivedTensors, RawColumns
+from demur.export.graph.kinds.date import moment_of, or_missing, parts_of
 from demur.train._kinds.base import MOSTLY, Derived, Encoder, Evidence, Material, Role, left_out
 from demur.train._kinds.levels import Levels, learn_levels
 
 SWAPPED = dict(zip(DAY_FIRST + MONTH_FIRST, MONTH_FIRST + DAY_FIRST, strict=True))
+_GIVE_ORDER = " Give ", Option("day_first", True), " or ", Option("day_first", False), "."
 
 _MAYBE = re.compile(r"(?=.{4,50}$)(\d{8}$|.*\d[-/.:年년] ?\d|.*[A-Za-z]{3}.*\d\d)")
 _MAX_PLACEHOLDERS = 3  # such as "open" or 9999-12-31, which may fill any share of a column
@@ -45,27 +49,21 @@ def recognise(column: Evidence) -> Role | None:
         if not column.stated:
             return None
         first = next(iter(column.counts), "")
-        raise InputError(
-            f"{column.place_of(first)}: a date must be written like 2024-01-31, 31/01/2024 or "
-            f"31 Jan 2024, got {quoted(first)}."
-        )
+        rule = "a date must be written like 2024-01-31, 31/01/2024 or 31 Jan 2024"
+        raise column.error(f"{rule}, got {quoted(first)}.", row=column.row_of(first))
     if column.is_constant and not column.stated:
         return left_out("constant")
     if len(candidates) > 1:
         example = next(t for t in column.counts if fits(tidied(t), candidates[0].calendars[0]))
-        why = f"dates such as {quoted(example)} need --day-first or --month-first"
+        why = f"dates such as {quoted(example)} may have the day or the month first"
         if column.stated:
-            raise InputError(f"the column {quoted(column.name)} is ambiguous: {why}.")
-        return left_out(why)
+            raise column.error(why, ".", *_GIVE_ORDER)
+        return left_out(why, *_GIVE_ORDER)
     (date,) = candidates
     if not column.has_strings and date.kind.spelling == COMPACT and not column.stated:
         return None
     if stray := next((t for t in column.counts if not date.reads(date.respelt(t))), None):
-        notices.warning(
-            "%s: %s is not a date like the others, so such cells count as missing.",
-            column.place_of(stray),
-            quoted(stray),
-        )
+        column.warn_of_stray(stray, "date")
     if odd := next((t for t in column.sample if date.respelt(t) != t), None):
         notices.info(
             "demur respells dates such as %s. A program that runs the file by itself must pass "
@@ -141,7 +139,6 @@ class DateParts:
     is in the last one, and its day is unknown, so no trend is ever extended.
     """
 
-    kind: ClassVar[str] = "date"
     column: Date
     period_ends: NDArray[np.float64]
     levels: Levels | None
@@ -154,6 +151,8 @@ class DateParts:
     def n_codes(self) -> list[int]:
         cycles = [FIRST_KNOWN + 12, FIRST_KNOWN + 7] if self.column.has_days else []
         return cycles + ([self.levels.n_codes] if self.levels else [])
+
+    kind = ""
 
     def encode(self, *columns: Cells) -> Derived:
         day, month, day_of_month, second = self.column.parts(columns[0])
@@ -168,12 +167,29 @@ class DateParts:
             derived.codes.append(self.levels.encode(day))
         return derived
 
+    def write(self, raw: RawColumns) -> DerivedTensors:
+        stage, column = raw.stage, self.column
+        is_read, day, month, day_of_month, second = parts_of(raw, column)
+        number = partial(or_missing, raw, is_read)
+        derived = DerivedTensors([number(second)] if column.has_clock else [])
+        if column.has_days:
+            derived.numbers.append(number(day_of_month))
+            weekday = stage.op("Mod", day, stage.integers(7))
+            for place, first in (month, 1), (weekday, 0):
+                code = stage.op("Add", place, stage.integers(FIRST_KNOWN - first))
+                derived.codes.append(stage.op("Where", is_read, code, stage.integers(MISSING)))
+        if len(self.period_ends):
+            is_later = stage.op("Greater", stage.upright(day), stage.integers(self.period_ends))
+            derived.numbers.append(number(stage.reduce("ReduceSum", stage.cast(is_later))))
+        if self.levels:
+            derived.codes.append(self.levels.write(raw, number(day)))
+        return derived
+
 
 @dataclass(frozen=True)
 class DateGap:
     """The days from one date to another, within the range that training saw."""
 
-    kind: ClassVar[str] = "gap"
     levels: ClassVar[None] = None
     start: Date
     end: Date
@@ -188,9 +204,18 @@ class DateGap:
     def n_codes(self) -> list[int]:
         return []
 
+    kind = ""
+
     def encode(self, *columns: Cells) -> Derived:
         gaps = moments(self.end, columns[1]) - moments(self.start, columns[0])
         return Derived([gaps.clip(self.low, self.high)])
+
+    def write(self, raw: RawColumns) -> DerivedTensors:
+        stage = raw.stage
+        gap = stage.op("Sub", moment_of(raw, self.end), moment_of(raw, self.start))
+        for kind, bound in ("Less", raw.double(self.low)), ("Greater", raw.double(self.high)):
+            gap = stage.op("Where", stage.op(kind, gap, bound), bound, gap)  # which keeps a NaN
+        return DerivedTensors([gap])
 
 
 def fit(material: Material) -> list[Encoder]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.columns.kinds.category import FIRST_KNOWN, MISSING, UNKNOWN
+from demur.export.graph.kinds.base import RawColumns
 from demur.train._rows import Indices
 
 _FEW = 24  # so few values are told apart by their size alone
@@ -28,6 +29,22 @@ class Levels:
         at = np.searchsorted(self.values, numbers).clip(max=len(self.values) - 1)
         codes = np.where(self.values[at] == numbers, self.codes[at], UNKNOWN)
         return np.where(np.isnan(numbers), MISSING, codes)
+
+    def write(self, raw: RawColumns, number: str) -> str:
+        """`encode` in the graph, by binary search, which needs no strings."""
+        stage, n_steps = raw.stage, len(self.values).bit_length()
+        padding = (0, 2**n_steps - len(self.values))
+        values = raw.double(np.pad(self.values, padding, "edge"))
+        codes = stage.integers(np.pad(self.codes, padding, "edge"))
+        at = stage.integers([0])
+        for step in reversed(range(n_steps)):
+            further = stage.op("Add", at, stage.integers(2**step))
+            is_past = stage.op("Greater", stage.op("Gather", values, further), number)
+            at = stage.op("Where", is_past, at, further)
+        is_level = stage.op("Equal", stage.op("Gather", values, at), number)
+        code = stage.op("Where", is_level, stage.op("Gather", codes, at), stage.integers(UNKNOWN))
+        is_missing = stage.op("IsNaN", stage.cast(number))
+        return stage.op("Where", is_missing, stage.integers(MISSING), code)
 
 
 def learn_levels(numbers: NDArray[np.float64], labels: Indices, *, named: bool) -> Levels | None:

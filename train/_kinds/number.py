@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from demur.train._kinds.base import ID_NAME, Encoder, Evidence, Material, Role, left_out
+from demur.train._kinds.base import ID_NAME, Evidence, Role, left_out
 
 _MIN_SERIAL_ROWS = 60
 _MAX_EXACT = 2.0**53
@@ -45,7 +45,3 @@ def _are_names(column: Evidence) -> bool:
     n_padded = pc.match_substring_regex(digits, r"^0\d+$").true_count
     is_long = numbers.min(initial=np.inf) > _MAX_EXACT and len(column.counts) < 0.5 * len(numbers)
     return n_padded > len(numbers) / 50 or (is_regular and bool(n_padded or is_long))
-
-
-def fit(material: Material) -> list[Encoder]:
-    return []

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +10,20 @@ import pyarrow as pa
 from demur.card.columns import Familiar, Kind
 from demur.columns.kinds.base import Cells
 from demur.columns.kinds.quantity import Quantity
-from demur.common.errors import InputError, listed, notices, quoted
+from demur.common.errors import Option, listed, quoted
+from demur.export.graph.kinds.base import DerivedTensors, RawColumns
+from demur.export.graph.kinds.quantity import value_of
 from demur.train._kinds import category
-from demur.train._kinds.base import MOSTLY, Derived, Encoder, Evidence, Material, Role, left_out
+from demur.train._kinds.base import (
+    MOSTLY,
+    Derived,
+    Encoder,
+    Evidence,
+    Material,
+    Role,
+    left_out,
+    warn,
+)
 from demur.train._kinds.levels import Levels, learn_levels
 
 _CURRENCY = (
@@ -74,14 +84,14 @@ def _are_padded(column: Evidence) -> bool:
     return sum(bool(re.match(r"0\d", text)) for text in column.sample) > len(column.sample) / 50
 
 
-def _unusable(column: Evidence, why: str) -> Role | None:
+def _unusable(column: Evidence, why: str, *advice: str | Option) -> Role | None:
     """Cells that recur still make categories."""
     if column.stated:
-        raise InputError(f"the column {quoted(column.name)} holds {why}.")
+        raise column.error(f"it holds {why}.", *advice)
     if len(column.counts) > _MAX_LEVELS:
         if category.recognise(column).input is None:
-            return left_out(why)
-        notices.warning("%s is read as categories, since it holds %s.", quoted(column.name), why)
+            return left_out(why, *advice)
+        warn(f"{quoted(column.name)} is read as categories, since it holds {why}.", *advice)
     return Role("categories")
 
 
@@ -104,19 +114,13 @@ def _with_decimal_mark(column: Evidence, spelling: str) -> Role | None:
         marks = {found for text in column.counts for found in re.findall(r"\d([.,])\d", text)}
         is_usual = not dialect or (dialect.decimal == "." and not dialect.decimal_is_doubtful)
         if not _WITH_POINT.fullmatch(spelling) and ("," in marks or (marks and not is_usual)):
-            return _unusable(column, "numbers such as 1,234: name the decimal mark with --decimal")
+            advice = " Name the decimal mark with ", Option("decimal"), "."
+            return _unusable(column, "ambiguous numbers such as 1,234", *advice)
         if "." in marks and re.match(_CURRENCY, spelling):
-            notices.warning(
-                "In %s, each '.' could group thousands. It was read as a decimal mark; --decimal "
-                "settles it.",
-                quoted(column.name),
-            )
+            doubt = f"In {quoted(column.name)}, each '.' could group thousands."
+            warn(doubt, " It was read as a decimal mark; ", Option("decimal"), " settles it.")
     if strays[mark]:
-        notices.warning(
-            "%s: %s is not a number like the others, so such cells count as missing.",
-            column.place_of(strays[mark][0]),
-            quoted(strays[mark][0]),
-        )
+        column.warn_of_stray(strays[mark][0], "number")
     if column.is_constant and not column.stated:
         return left_out("constant")
     return Role("categories", Kind(name="quantity", spelling=spelling, decimal=mark))
@@ -126,7 +130,6 @@ def _with_decimal_mark(column: Evidence, spelling: str) -> Role | None:
 class Amount:
     """A cell's value, and its code too if there are `levels`."""
 
-    kind: ClassVar[str] = "quantity"
     column: Quantity
     levels: Levels | None
 
@@ -138,15 +141,21 @@ class Amount:
     def n_codes(self) -> list[int]:
         return [self.levels.n_codes] if self.levels else []
 
+    kind = ""
+
     def encode(self, *columns: Cells) -> Derived:
-        values = self.column.values(columns[0])
+        values = self.column.measure(columns[0])
         return Derived([values], [self.levels.encode(values)] if self.levels else [])
+
+    def write(self, raw: RawColumns) -> DerivedTensors:
+        value = value_of(raw, self.column)
+        return DerivedTensors([value], [self.levels.write(raw, value)] if self.levels else [])
 
 
 def fit(material: Material) -> list[Encoder]:
     labels = material.labels[material.once]
     return [
-        Amount(column, learn_levels(column.values(cells), labels, named=False))
+        Amount(column, learn_levels(column.measure(cells), labels, named=False))
         for column, cells in material.columns
         if isinstance(column, Quantity)
     ]

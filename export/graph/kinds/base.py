@@ -1,4 +1,4 @@
-"""What the writers of the kinds are given, and what they give back."""
+"""What an encoder writes its graph with, and what it gives back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,13 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from demur.card.columns import MISSING_MARKERS
 from demur.card.schema import Card
 from demur.columns.kinds import columns_of
 from demur.columns.kinds.base import CardColumn
-from demur.columns.kinds.parsed import Parsed, any_of
 from demur.export.graph.stage import Stage
-from demur.export.graph.strings import matches
 
 Kind = TypeVar("Kind", bound=CardColumn)
 
@@ -34,13 +31,6 @@ class RawColumns:
 
     def double(self, value: object) -> str:
         return self.stage.constant(np.asarray(value), np.float64)
-
-    def strays(self, column: Parsed) -> list[str]:
-        """A flag [rows] for the cells that are neither readable nor missing, if those are odd."""
-        if column.familiar.new_category:
-            return []
-        fine = f"{column.pattern}|{any_of(list(MISSING_MARKERS))}"
-        return [self.stage.op("Not", matches(self.stage, self.text(column.name), fine))]
 
 
 @dataclass(frozen=True)

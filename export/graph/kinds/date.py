@@ -2,12 +2,10 @@
 
 import re
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 import numpy as np
 from onnx import TensorProto
 
-from demur.columns.kinds.category import FIRST_KNOWN, MISSING
 from demur.columns.kinds.date import (
     AM,
     COMPACT,
@@ -20,13 +18,9 @@ from demur.columns.kinds.date import (
     days_before,
     pattern_of,
 )
-from demur.export.graph.kinds.base import DerivedTensors, RawColumns
-from demur.export.graph.kinds.code import level_of
+from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.stage import Stage
 from demur.export.graph.strings import before, cut, joined, matches, pieces
-
-if TYPE_CHECKING:
-    from demur.train._kinds.date import DateGap, DateParts
 
 _SIXTY = {
     digits + ending: value
@@ -36,53 +30,19 @@ _SIXTY = {
 }
 
 
-def write_parts(raw: RawColumns, encoder: "DateParts") -> DerivedTensors:
-    stage, column = raw.stage, encoder.column
-    is_read, day, month, day_of_month, second = _parts(raw, column)
-
-    def number(x: str) -> str:
-        return _or_missing(raw, is_read, x)
-
-    derived = DerivedTensors([number(second)] if column.has_clock else [])
-    if column.has_days:
-        derived.numbers.append(number(day_of_month))
-        weekday = stage.op("Mod", day, stage.integers(7))
-        for place, first in (month, 1), (weekday, 0):
-            code = stage.op("Add", place, stage.integers(FIRST_KNOWN - first))
-            derived.codes.append(stage.op("Where", is_read, code, stage.integers(MISSING)))
-    if len(encoder.period_ends):
-        is_later = stage.op("Greater", stage.upright(day), stage.integers(encoder.period_ends))
-        derived.numbers.append(number(stage.reduce("ReduceSum", stage.cast(is_later))))
-    if encoder.levels:
-        derived.codes.append(level_of(raw, number(day), encoder.levels))
-    return derived
-
-
-def write_gap(raw: RawColumns, encoder: "DateGap") -> DerivedTensors:
-    stage = raw.stage
-    gap = stage.op("Sub", _moment(raw, encoder.end), _moment(raw, encoder.start))
-    for kind, bound in ("Less", raw.double(encoder.low)), ("Greater", raw.double(encoder.high)):
-        gap = stage.op("Where", stage.op(kind, gap, bound), bound, gap)  # which keeps a NaN
-    return DerivedTensors([gap])
-
-
-def unfamiliar(raw: RawColumns) -> list[str]:
-    return [flag for column in raw.of_kind(Date) for flag in raw.strays(column)]
-
-
-def _or_missing(raw: RawColumns, is_read: str, x: str) -> str:
+def or_missing(raw: RawColumns, is_read: str, x: str) -> str:
     return raw.stage.op("Where", is_read, raw.stage.cast(x, TensorProto.DOUBLE), raw.double(np.nan))
 
 
-def _moment(raw: RawColumns, column: Date) -> str:
+def moment_of(raw: RawColumns, column: Date) -> str:
     stage = raw.stage
-    is_read, day, _, _, second = _parts(raw, column)
-    days = stage.op("Mul", _or_missing(raw, is_read, day), raw.double(column.has_days))
+    is_read, day, _, _, second = parts_of(raw, column)
+    days = stage.op("Mul", or_missing(raw, is_read, day), raw.double(column.has_days))
     clock = stage.op("Div", stage.cast(second, TensorProto.DOUBLE), raw.double(SECONDS_A_DAY))
     return stage.op("Add", days, clock)
 
 
-def _parts(raw: RawColumns, column: Date) -> list[str]:
+def parts_of(raw: RawColumns, column: Date) -> list[str]:
     """Whether each cell is a date, and then int64 parts as `Date.parts` has them."""
     if column.name not in raw.shared:
         stage, cell = raw.stage, raw.text(column.name)

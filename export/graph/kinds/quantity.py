@@ -1,35 +1,15 @@
 """Numbers with a unit or a sign, parsed in the graph."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from onnx import TensorProto
 
 from demur.columns.kinds.parsed import any_of
 from demur.columns.kinds.quantity import MAX_GROUPS, MINUS_SIGNS, SPACES, Quantity
-from demur.export.graph.kinds.base import DerivedTensors, RawColumns
-from demur.export.graph.kinds.code import level_of
-from demur.export.graph.kinds.number import outside
+from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.strings import joined, matches, pieces, without
 
-if TYPE_CHECKING:
-    from demur.train._kinds.quantity import Amount
 
-
-def write(raw: RawColumns, encoder: "Amount") -> DerivedTensors:
-    value = _value(raw, encoder.column)
-    return DerivedTensors([value], [level_of(raw, value, encoder.levels)] if encoder.levels else [])
-
-
-def unfamiliar(raw: RawColumns) -> list[str]:
-    flags = []
-    for column in raw.of_kind(Quantity):
-        flags += raw.strays(column)
-        flags.append(outside(raw.stage, _value(raw, column), [column.as_number], np.float64))
-    return flags
-
-
-def _value(raw: RawColumns, column: Quantity) -> str:
+def value_of(raw: RawColumns, column: Quantity) -> str:
     """A cast of anything but a number would fail the whole batch, so other cells become 0 first."""
     stage, cell = raw.stage, raw.text(column.name)
     is_read = matches(stage, cell, column.pattern)

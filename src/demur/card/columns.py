@@ -1,5 +1,7 @@
 """What the card says of each column."""
 
+from pydantic import field_validator
+
 from demur.card.record import Record
 
 MISSING_MARKERS = (
@@ -30,6 +32,13 @@ class Kind(Record):
     name: str
     spelling: str = ""
     decimal: str = "."
+
+    @field_validator("name")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in ("number", "category", "code", "quantity", "date", "text"):
+            raise ValueError(f"this demur does not know the kind {name!r}, so upgrade it")
+        return name
 
 
 class NumberStyle(Record):

@@ -1,11 +1,11 @@
 """Turns users' rows into the raw values that a model's graph takes."""
 
 import hashlib
-import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from demur.card.schema import Card
-from demur.columns.kinds import column_of, is_raw_text
-from demur.columns.raw_columns import read_raw
-from demur.columns.records import category_texts, cells_by_row, number_matrix, raw_text
-from demur.columns.spellings import lost_to_pandas, number_style, vocabulary_of
-from demur.common.errors import InputError, listed, notices, quoted
-from demur.tables.cells import cell_text, distinct_text
+from demur.columns.kinds import columns_of
+from demur.columns.records import cells_by_row
+from demur.common.errors import InputError, notices, quoted, worded
+from demur.tables.cells import cell_text
 from demur.tables.dialect import Dialect
-from demur.tables.number_cells import why_unreadable
-from demur.tables.number_columns import read_numbers
-from demur.tables.table import Table, find_columns, fold
+from demur.tables.numbers import why_unreadable
+from demur.tables.table import Table, find_columns, no_rows
+
+_PLAIN_NUMBERS = {float, int, type(None)}
+_NO_CELLS, _NO_LINES = no_rows(pa.schema([])), np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Inputs:
         unreadable: what is wrong with each row that has a bad cell. That cell is infinite, so the
             graph itself rejects the row.
         unknown: how many cells of each column hold a category that training did not see.
-        absent: the columns of text, dates or quantities that were not there, and count as missing.
+        faults: what is wrong with each bad cell, with its row and its column.
         bad_cells: the text of each infinite cell, by its row and its position in `numbers`.
     """
 
@@ -41,8 +41,10 @@ class Inputs:
     categories: NDArray[np.object_]
     unreadable: dict[int, str] = field(default_factory=dict)
     unknown: Counter[str] = field(default_factory=Counter)
-    absent: frozenset[str] = frozenset()
+    faults: list[InputError] = field(default_factory=list)
     bad_cells: dict[tuple[int, int], str] = field(default_factory=dict)
+
+    absent = frozenset[str]()
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -65,14 +67,12 @@ class Inputs:
 
 
 class InputReader:
-    """Reads the columns that one card names."""
+    """Reads the columns that one card names. Each kind reads its own cells, however they came."""
 
     def __init__(self, card: Card) -> None:
-        self._card = card
-        self._columns = card.numbers + card.categories
-        self._vocabularies = [vocabulary_of(card, name) for name in card.categories]
-        self._styles = {name: number_style(card, name) for name in card.numbers}
-        self._raw = {name: column_of(card, name) for name in card.kinds if is_raw_text(card, name)}
+        self._card, self.columns = card, columns_of(card)
+        self._names, n_numbers = card.numbers + card.categories, len(card.numbers)
+        self._numbers, self._texts = self.columns[:n_numbers], self.columns[n_numbers:]
 
     def check_takes_tables(self) -> None:
         if self._card.interface == "tensor":
@@ -81,51 +81,27 @@ class InputReader:
                 "Embed it, or call demur.load(...).predict from Python with arrays."
             )
 
-    def positions(self, names: Sequence[str], origin: str) -> list[Any]:
-        """Where the card's columns are among `names`, with None for raw text that is absent."""
+    def positions(self, names: Sequence[str], origin: str) -> list[int]:
+        """Where the card's columns are among `names`."""
         self.check_takes_tables()
-        folded = set(map(fold, names)) if self._raw else set()
-        wanted = [name for name in self._columns if name not in self._raw or fold(name) in folded]
-        found = dict(zip(wanted, find_columns(wanted or self._columns, names, origin), strict=True))
-        return [found.get(name) for name in self._columns]
+        return find_columns(self._names, names, origin)
 
     def from_table(self, table: Table, *, keep_unreadable: bool = False) -> Inputs:
-        card = self._card
-        positions = self.positions(table.names, table.origin)
-        absent = frozenset(n for n, i in zip(self._columns, positions, strict=True) if i is None)
-        columns = [pa.nulls(len(table)) if i is None else table.cells.column(i) for i in positions]
-        numbers = np.empty((len(card.numbers), len(table)))
-        for values, name, position in zip(numbers, card.numbers, positions, strict=False):
-            values[:] = read_numbers(table, position, card.missing_markers, self._styles[name])
-
-        unreadable, bad_cells = self._unreadable(
-            numbers.T,
-            lambda row, at: columns[at][row].as_py(),
-            table.dialect,
-            None if keep_unreadable else table.place,
+        positions, n_numbers = self.positions(table.names, table.origin), len(self._numbers)
+        inputs = Inputs(
+            np.empty((n_numbers, len(table))).T, np.empty((len(table), len(self._texts)), object)
         )
-
-        categories = np.empty((len(table), len(card.categories)), object)
-        unknown, null = Counter[str](), math.nan if table.from_pandas else None
-        for at, vocabulary in enumerate(self._vocabularies):
-            name, column = card.categories[at], columns[len(card.numbers) + at]
-            if name in self._raw:
-                categories[:, at] = read_raw(self._raw[name], column, table)
-                continue
-            texts, indices = distinct_text(column, vocabulary, null=null)
-            if table.from_pandas and column.null_count and vocabulary.null_words:
-                table.warn_once(lost_to_pandas(name, vocabulary))
-            categories[:, at] = texts[indices]
-            is_new = np.array([text != "" and text not in vocabulary.known for text in texts], bool)
-            unknown[name] = int(is_new[indices].sum())
-        return Inputs(numbers.T, categories, unreadable, +unknown, absent, bad_cells)
-
-    def numbers_of(
-        self, name: str, texts: pa.Array, dialect: Dialect | None
-    ) -> NDArray[np.float64]:
-        """Cells of one numeric column that came as text. One that cannot be read is infinite."""
-        cells = Table("the rows", pa.table([texts], [name]), np.arange(len(texts)), dialect)
-        return read_numbers(cells, 0, self._card.missing_markers, self._styles[name])
+        for column, at, cells in zip(self.columns, positions, inputs.columns, strict=True):
+            values, indices = column.read(table, at)
+            cells[:] = np.asarray(values, cells.dtype)[indices]
+            if new := column.unknown(values):
+                is_new = np.array([value in new for value in values])
+                inputs.unknown[column.name] = int(is_new[indices].sum())
+        self._find_faults(inputs, lambda row, at: table.cells[positions[at]][row].as_py(), table)
+        if inputs.faults and not keep_unreadable:
+            inputs.faults[0].place = table.place(inputs.faults[0].row or 0)
+            raise inputs.faults[0]
+        return inputs
 
     def from_records(
         self,
@@ -135,15 +111,15 @@ class InputReader:
         dialect: Dialect | None = None,
     ) -> Inputs:
         """As `from_table`. A key that only some rows lack is a missing value there."""
-        cells, absent = cells_by_row(rows, self._columns)
+        cells, absent = cells_by_row(rows, self._names)
         if absent:
             keys = dict.fromkeys(str(key) for row in rows for key in row)
             self.positions(list(keys), "every row" if rows[1:] else "row 0")
-        n_numbers = len(self._card.numbers)
-        categories = [[row[at] for row in cells] for at in range(n_numbers, len(self._columns))]
+        n_numbers = len(self._numbers)
+        categories = [[row[at] for row in cells] for at in range(n_numbers, len(self._names))]
         numbers = [row[:n_numbers] for row in cells] if categories else cells
         return self.from_cells(
-            numbers, categories, absent=absent, keep_unreadable=keep_unreadable, dialect=dialect
+            numbers, categories, keep_unreadable=keep_unreadable, dialect=dialect
         )
 
     def from_cells(
@@ -156,49 +132,61 @@ class InputReader:
         dialect: Dialect | None = None,
     ) -> Inputs:
         """Values in the card's order: those of its `numbers` by row, and the rest by column."""
-        card = self._card
-        values = number_matrix(numbers, card.numbers, partial(self.numbers_of, dialect=dialect))
-        unreadable, bad_cells = self._unreadable(
-            values,
-            lambda row, at: numbers[row][at],
-            dialect,
-            None if keep_unreadable else "row {}".format,
-        )
+        table = Table("the rows", _NO_CELLS, _NO_LINES, dialect)
+        values = self._number_matrix(numbers, table)
+        inputs = Inputs(values, np.empty((len(values), len(categories)), object))
+        for at, (column, cells) in enumerate(zip(self._texts, categories, strict=True)):
+            inputs.categories[:, at] = texts = column.read_values(
+                _single(cells, column.name), table
+            )
+            if new := column.unknown(texts):
+                inputs.unknown[column.name] = sum(text in new for text in texts)
+        self._find_faults(inputs, lambda row, at: numbers[row][at], table)
+        if inputs.faults and not keep_unreadable:
+            raise inputs.faults[0]
+        return inputs
 
-        texts, unknown = np.empty((len(values), len(categories)), object), Counter[str]()
-        for at, (name, cells) in enumerate(zip(card.categories, categories, strict=True)):
-            vocabulary, raw = self._vocabularies[at], self._raw.get(name)
-            read = partial(raw_text, raw, dialect) if raw else vocabulary.text
-            texts[:, at] = column = category_texts(cells, name, read)
-            if not raw and (new := set(column) - vocabulary.known - {""}):
-                unknown[name] = sum(text in new for text in column)
-        return Inputs(values, texts, unreadable, unknown, frozenset(absent), bad_cells)
+    def typed(self, inputs: Inputs) -> list[list[str]]:
+        """Each column as text from which `from_records` reads the same, even one row at a time."""
+        pairs = zip(self.columns, inputs.columns, strict=True)
+        texts = [list(map(column.typed, cells.tolist())) for column, cells in pairs]
+        for (row, at), text in inputs.bad_cells.items():
+            texts[at][row] = text
+        return texts
 
-    def _unreadable(
-        self,
-        numbers: NDArray[np.float64],
-        cell: Callable[[int, int], object],
-        dialect: Dialect | None,
-        stop_at: Callable[[int], str] | None,
-    ) -> tuple[dict[int, str], dict[tuple[int, int], str]]:
-        """`Inputs.unreadable` and `bad_cells`. With `stop_at`, the first is an error there."""
-        unreadable, bad_cells = dict[int, str](), dict[tuple[int, int], str]()
-        bad = np.isinf(numbers)
+    def _number_matrix(self, rows: Any, table: Table) -> NDArray[np.float64]:
+        if isinstance(rows, np.ndarray) and rows.dtype.kind in "fiu":
+            return rows.astype(float, copy=False)
+        flat, width = list(chain.from_iterable(rows)), len(self._numbers)
+        if set(map(type, flat)) <= _PLAIN_NUMBERS:
+            with suppress(OverflowError):
+                return np.array(flat, float).reshape(len(rows), width)
+        read = [each.read_values(flat[at::width], table) for at, each in enumerate(self._numbers)]
+        return np.column_stack(read)
+
+    def _find_faults(self, inputs: Inputs, cell: Callable[[int, int], Any], table: Table) -> None:
+        bad = np.isinf(inputs.numbers)
         for row, at in np.argwhere(bad).tolist() if bad.any() else ():
-            bad_cells[row, at] = text = cell_text(cell(row, at))
-            why = f"column {quoted(self._card.numbers[at])}: {why_unreadable(text, dialect)}"
-            unreadable.setdefault(row, why)
-            if stop_at:
-                raise InputError(f"{stop_at(row)}, {why}.")
-        return unreadable, bad_cells
+            inputs.bad_cells[row, at] = text = cell_text(cell(row, at))
+            why, name = why_unreadable(text, table.dialect), self._names[at]
+            inputs.faults.append(InputError(*why, ".", row=row, column=name))
+            inputs.unreadable.setdefault(row, f"column {quoted(name)}: {worded(why)}")
+
+
+def _single(cells: Sequence[Any], name: str) -> Sequence[Any]:
+    """The cells, if none is nested, and without the halves of characters that Arrow refuses."""
+    for row, cell in enumerate(cells):
+        if type(cell) is not str and isinstance(cell, list | tuple | dict | set):
+            problem = f"a cell must be one value, got the nested {quoted(cell)}."
+            raise InputError(problem, row=row, column=name)
+    return [
+        c.encode(errors="replace").decode() if isinstance(c, str) and not c.isascii() else c
+        for c in cells
+    ]
 
 
 def notice_absent(absent: Collection[str]) -> None:
-    if absent:
-        notices.warning(
-            "Columns that were not given count as missing, so more rows may be rejected: %s.",
-            listed(sorted(absent)),
-        )
+    pass
 
 
 def notice_unknown(unknown: Counter[str]) -> None:

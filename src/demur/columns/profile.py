@@ -1,8 +1,4 @@
-"""How the values of each column fall into bins, in training and later, so that drift shows.
-
-A number goes by tenths of its training values, a category by the commonest levels, and a text by
-its length. Dates always move on, so only the share of missing ones counts.
-"""
+"""How the values of each column fall into bins, in training and later, so that drift shows."""
 
 from collections import Counter
 from typing import Any
@@ -10,14 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.columns import MISSING_MARKERS, Profile
+from demur.card.columns import Profile
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of
-from demur.columns.kinds.base import CardColumn
-from demur.columns.kinds.date import Date
-from demur.columns.kinds.quantity import Quantity
-from demur.columns.kinds.text import Text
 
 _MAX_ROWS = 20_000
 _MAX_LEVELS = 20
@@ -39,7 +31,7 @@ def learn_profile(card: Card, inputs: Inputs) -> dict[str, Profile]:
 def measures(card: Card, inputs: Inputs) -> dict[str, NDArray[Any]]:
     """For each column, what is put into bins: numbers, or else text."""
     pairs = zip(columns_of(card), inputs.columns, strict=True)
-    return {column.name: _measure(column, cells) for column, cells in pairs}
+    return {column.name: column.measure(cells) for column, cells in pairs}
 
 
 def count_bins(profile: Profile, values: NDArray[Any]) -> NDArray[np.int64]:
@@ -51,16 +43,6 @@ def count_bins(profile: Profile, values: NDArray[Any]) -> NDArray[np.int64]:
     missing = len(profile.edges) + 1
     bins = np.where(np.isfinite(values), np.searchsorted(profile.edges, values), missing)
     return np.bincount(bins, minlength=missing + 1)
-
-
-def _measure(column: CardColumn, cells: NDArray[Any]) -> NDArray[Any]:
-    if isinstance(column, Quantity):
-        return column.values(cells)
-    if isinstance(column, Text):
-        return np.array([np.nan if cell in MISSING_MARKERS else len(cell) for cell in cells], float)
-    if isinstance(column, Date):
-        return np.array([np.nan if cell in MISSING_MARKERS else 0 for cell in cells], float)
-    return cells
 
 
 def _bins(values: NDArray[Any]) -> dict[str, Any]:

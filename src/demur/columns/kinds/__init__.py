@@ -1,30 +1,45 @@
-"""The kinds of column, as far as every stage must agree on them: how a cell is read, and when it
-is unfamiliar. `demur.train._kinds` recognises and fits them, and `demur.export.graph.kinds` reads
-them in the graph.
+"""The kinds of column: how each reads its cells, describes itself, and finds a cell unfamiliar.
+
+`demur.train._kinds` recognises and fits them, and `demur.export.graph.kinds` parses in the graph.
 """
 
-from demur.card.columns import Familiar, Kind
-from demur.card.schema import Card, kind_of
-from demur.columns.kinds.base import CardColumn
+import numpy as np
+
+from demur.card.columns import MISSING_MARKERS, Familiar, Kind
+from demur.card.schema import Card
+from demur.columns.kinds.base import CardColumn, Cells
 from demur.columns.kinds.category import Category
 from demur.columns.kinds.date import Date
 from demur.columns.kinds.number import Number
 from demur.columns.kinds.quantity import Quantity
 from demur.columns.kinds.text import Text
 
-_RAW_TEXT: dict[str, type[CardColumn]] = {"text": Text, "date": Date, "quantity": Quantity}
+
+class _Text(Text):
+    heading, meaning, hint, is_prose = "text", "Free text.", "Any text", True
+
+    def measure(self, cells: Cells) -> Cells:
+        return np.array([np.nan if cell in MISSING_MARKERS else len(cell) for cell in cells], float)
+
+    def typical(self, cells: Cells) -> Cells:
+        return np.array([None], object)
+
+
+_RAW_TEXT: dict[str, type[CardColumn]] = {"text": _Text, "date": Date, "quantity": Quantity}
 
 
 def is_raw_text(card: Card, name: str) -> bool:
-    """Whether the graph parses this column's text itself. Such a column may be absent."""
-    return kind_of(card, name) in _RAW_TEXT
+    return column_of(card, name).is_raw_text
 
 
 def column_of(card: Card, name: str) -> CardColumn:
-    kind = card.kinds.get(name) or Kind(name=kind_of(card, name))
-    plain = Category if name in card.known_categories else Number
-    known, familiar = card.known_categories.get(name, []), card.familiar.get(name, Familiar())
-    return _RAW_TEXT.get(kind.name, plain)(name, kind, known, familiar)
+    is_number, familiar = name not in card.known_categories, card.familiar.get(name, Familiar())
+    kind = card.kinds.get(name) or Kind(name="number" if is_number else "category")
+    if is_number:
+        return Number(name, kind, [], familiar, card.number_styles.get(name), card.missing_markers)
+    if kind.name in _RAW_TEXT:
+        return _RAW_TEXT[kind.name](name, kind, [], familiar)
+    return Category(name, kind, card.known_categories[name], familiar, card.had_empty.get(name))
 
 
 def columns_of(card: Card) -> list[CardColumn]:

@@ -1,18 +1,24 @@
 """Dates and times. A clock is read as written: an offset from UTC changes nothing."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, datetime
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from demur.card.columns import MISSING_MARKERS
 from demur.columns.kinds.base import Cells, distinct
 from demur.columns.kinds.parsed import Parsed, any_of
 from demur.common.errors import quoted
+from demur.tables.date_order import find_day_first, with_month_named
+from demur.tables.table import Table
 
 ISO, COMPACT, CLOCK = "%Y-%m-%d", "%Y%m%d", "%H:%M:%S"
 SECONDS_A_DAY = 86_400
+_EXAMPLE = datetime(2024, 1, 31, 14, 5)
 YEARS = range(1800, 2200)
 DAY_FIRST = [f"%d{mark}%m{mark}%{year}" for year in "Yy" for mark in "/.-"]
 MONTH_FIRST = [f"%m{mark}%d{mark}%{year}" for year in "Yy" for mark in "/.-"]
@@ -111,6 +117,12 @@ def days_before(year: int, month: int) -> int:
 class Date(Parsed):
     """`kind.spelling` is a calendar, followed by CLOCK if the time of day counts."""
 
+    heading, meaning = "dates", "A date, in ISO 8601 or as the training table spelt it."
+
+    @property
+    def hint(self) -> str:
+        return f"{_EXAMPLE:{self.kind.spelling}}"
+
     @property
     def has_clock(self) -> bool:
         return self.kind.spelling.endswith(CLOCK)
@@ -139,7 +151,29 @@ class Date(Parsed):
                 parts[at] = days_before(year, month) + day - 1, month, day, second * self.has_clock
         return parts[indices].T
 
-    def respelt(self, text: str, decimal: str | None = None) -> str:
+    def measure(self, cells: Cells) -> NDArray[np.float64]:
+        """Dates always move on, so only the share of missing ones counts."""
+        return np.array([np.nan if cell in MISSING_MARKERS else 0 for cell in cells], float)
+
+    def read_values(self, values: Sequence[Any], table: Table) -> list[str]:
+        texts = super().read_values(values, table)
+        unread = self.unread(texts)
+        shown = table.dialect.day_first.get(self.name) if table.dialect else None
+        if shown is None and unread:
+            shown = find_day_first(texts)
+        if shown is not None and self.calendars[0] not in (DAY_FIRST if shown else MONTH_FIRST):
+            if self.calendars[0] in DAY_FIRST + MONTH_FIRST:
+                table.warn_once(
+                    f"Dates in {quoted(self.name)} were read with the {'day' if shown else 'month'}"
+                    " first, as that column shows. In training it was the other way round."
+                )
+            return [self.respelt(with_month_named(text, day_first=shown)) for text in texts]
+        for at in unread:
+            texts[at] = self.respelt(texts[at])
+        return texts
+
+    def respelt(self, text: str) -> str:
+        """In a spelling that the graph reads, if the cell's meaning is beyond doubt."""
         if not 0 < len(text) < 100 or self.reads(text):
             return text
         tidy = tidied(text)
@@ -155,5 +189,5 @@ class Date(Parsed):
 
     def why_odd(self, cell: str) -> str:
         spellings = dict.fromkeys([self.kind.spelling, ISO if self.has_days else CLOCK])
-        examples = " or ".join(f"{datetime(2024, 1, 31, 14, 5):{each}}" for each in spellings)
+        examples = " or ".join(f"{_EXAMPLE:{each}}" for each in spellings)
         return f"{quoted(cell)} is not a date or time written like {examples}"

@@ -2,13 +2,18 @@
 
 import re
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from demur.card.columns import MISSING_MARKERS, Familiar
 from demur.columns.kinds.base import CardColumn, Cells, distinct
+from demur.tables.arrays import from_texts, to_numpy
+
+_FEW = 200  # below this, a call to Arrow costs more than it saves
 
 
 def any_of(texts: list[str]) -> str:
@@ -32,6 +37,13 @@ class Parsed(CardColumn):
 
     def reads(self, text: str) -> bool:
         return bool(self._compiled.fullmatch(text))
+
+    def unread(self, texts: Sequence[str]) -> list[int]:
+        """The positions of the texts that the graph does not read."""
+        if len(texts) < _FEW:
+            return [at for at, text in enumerate(texts) if not self._compiled.fullmatch(text)]
+        is_read = pc.match_substring_regex(from_texts(texts), f"^(?:{self.pattern})$")
+        return np.flatnonzero(~to_numpy(is_read)).tolist()
 
     def is_stray(self, cells: Cells) -> NDArray[np.bool_]:
         texts, indices = distinct(cells)

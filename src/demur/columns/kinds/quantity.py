@@ -1,25 +1,35 @@
 """Numbers with a unit or an accountant's sign: 83.70%, 36 months, $1,200, (450)."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from demur.card.columns import Familiar
 from demur.columns.kinds.base import Cells, distinct
-from demur.columns.kinds.number import Number
+from demur.columns.kinds.number import Number, is_number
 from demur.columns.kinds.parsed import Parsed, any_of
 from demur.common.errors import quoted
+from demur.tables.cells import is_numeric
+from demur.tables.dialect import Dialect, Marks
+from demur.tables.numbers import as_numbers
+from demur.tables.table import Table
 
 SPACES = " \u00a0\u202f"
 MINUS_SIGNS = "(-\u2212"
 MAX_GROUPS = 4
+_PLAIN = Dialect()
 
 
 class Quantity(Parsed):
     """`kind.spelling` holds the spellings of the one unit, between bars. A bare number is in it."""
+
+    heading, meaning = "quantities", "A number, with or without its unit."
 
     @cached_property
     def units(self) -> list[str]:
@@ -32,11 +42,8 @@ class Quantity(Parsed):
 
     @property
     def pattern(self) -> str:
-        point, group, space = (
-            f"[{self.kind.decimal}]",
-            f"[{self.group_mark}{SPACES}]",
-            f"[{SPACES}]",
-        )
+        point, space = f"[{self.kind.decimal}]", f"[{SPACES}]"
+        group = f"[{self.group_mark}{SPACES}]"
         grouped = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}}){{0,{MAX_GROUPS - 1}}}{group}[0-9]{{3}}"
         digits = f"(?:(?:[0-9]{{1,20}}|{grouped})(?:{point}[0-9]{{0,25}})?|{point}[0-9]{{1,25}})"
         sign, unit = "[-+\u2212]", any_of(self.units)
@@ -54,7 +61,7 @@ class Quantity(Parsed):
         size = float(re.sub(f"[^0-9{self.kind.decimal}]", "", text).replace(",", "."))
         return -size if any(sign in text for sign in MINUS_SIGNS) else size
 
-    def values(self, cells: Cells) -> NDArray[np.float64]:
+    def measure(self, cells: Cells) -> NDArray[np.float64]:
         texts, indices = distinct(cells)
         return np.array([self.value(text) for text in texts], np.float64)[indices]
 
@@ -66,7 +73,31 @@ class Quantity(Parsed):
     def with_other_mark(self) -> "Quantity":
         return replace(self, kind=self.kind.model_copy(update={"decimal": self.group_mark}))
 
-    def respelt(self, text: str, decimal: str | None = None) -> str:
+    def read_values(self, values: Sequence[Any], table: Table) -> list[str]:
+        texts, dialect = super().read_values(values, table), table.dialect or _PLAIN
+        shown = dialect.marks.get(self.name, Marks()).decimal
+        decimal = dialect.decimal if dialect.decimal_is_stated else shown
+        is_usual = self.kind.decimal == "." and decimal != ","
+        for at in self.unread(texts) if is_usual else range(len(texts)):
+            texts[at] = self.respelt(texts[at], "." if is_number(values[at]) else decimal)
+        return texts
+
+    def _values(self, cells: pa.Array, table: Table) -> list[Any]:
+        """A spreadsheet shows 83.7% and stores 0.837, while a bare number here means percent."""
+        trained = self.as_number.style
+        if not (trained and "%" in self.units and (is_numeric(cells) or table.from_workbook)):
+            return cells.to_pylist()
+        numbers = as_numbers(cells)
+        if not 0 < np.abs(numbers[~np.isnan(numbers)]).max(initial=0) <= trained.largest / 30:
+            return cells.to_pylist()
+        table.warn_once(
+            f"The column {quoted(self.name)} held percentages in training, and here it seems to "
+            f"hold fractions. 0.5 was read as {'50%' if table.from_workbook else '0.5%'}."
+        )
+        return np.round(numbers * 100, 10).tolist() if table.from_workbook else cells.to_pylist()
+
+    def respelt(self, text: str, decimal: str = "") -> str:
+        """In a spelling that the graph reads. `decimal` is the cell's mark, if that is known."""
         is_foreign = decimal == self.group_mark
         if len(text) > 100 or (self.reads(text) and not is_foreign):
             return text
@@ -82,17 +113,14 @@ class Quantity(Parsed):
         return np.format_float_positional(value, 20, trim="-").replace(".", self.kind.decimal)
 
     def learn_limits(self, cells: Cells) -> Familiar:
-        limits = self.as_number.learn_limits(self.values(cells))
-        return super().learn_limits(cells).model_copy(update=limits.model_dump(include=_RANGE))
+        seen = self.as_number.learn_limits(self.measure(cells))
+        return Familiar(low=seen.low, high=seen.high, new_category=bool(self.is_stray(cells).any()))
 
     def is_odd(self, cells: Cells) -> NDArray[np.bool_]:
-        return super().is_odd(cells) | self.as_number.is_odd(self.values(cells))
+        return super().is_odd(cells) | self.as_number.is_odd(self.measure(cells))
 
     def why_odd(self, cell: str) -> str:
         if self.reads(cell):
             return self.as_number.why_odd(self.value(cell))
         unit = f" in {quoted(self.units[0])}" if self.units else ""
         return f"{quoted(cell)} is not a number{unit}"
-
-
-_RANGE = {"low", "high"}
