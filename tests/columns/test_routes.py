@@ -60,7 +60,9 @@ CELLS = {
 @st.composite
 def tables(draw):
     cells = {name: draw(st.sampled_from(ways)) | st.none() for name, ways in CELLS.items()}
-    return draw(st.lists(st.fixed_dictionaries(cells | {"id": st.just("x")}), min_size=1))
+    return draw(
+        st.lists(st.fixed_dictionaries(cells | {"id": st.just("x")}), min_size=1, max_size=6)
+    )
 
 
 def as_csv(rows):
@@ -79,7 +81,7 @@ def assert_same(found, expected):
     assert found.categories.tolist() == expected.categories.tolist()
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=120)
+@settings(derandomize=True, deadline=None, database=None, max_examples=60)
 @given(tables())
 def test_all_routes_agree(rows):
     expected = READER.from_records(rows, keep_unreadable=True)

@@ -10,7 +10,7 @@ from support import write_csv
 from demur import InputError
 from demur.columns.kinds import column_of
 from demur.train._data.prepare import prepare
-from demur.train._options import Options
+from demur.train.options import Options
 
 N = 240
 RNG = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from demur.runtime.scored import find_scored
 from demur.tables.table import Table, find_columns, fold
 from demur.train._kinds import RECOGNISERS, category, date
 from demur.train._kinds.base import Evidence, Role, left_out, warn
-from demur.train._options import ROLES, Options
+from demur.train.options import ROLES, Options
 
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas saves one
 _STATE_A_ROLE = Option("numeric"), ", ", Option("categorical"), ", ", Option("text"), " or "
@@ -41,7 +41,7 @@ def assign_roles(table: Table, options: Options) -> Roles:
     at_target = table.find(options.target)
     names = [name.strip() for name in table.names]
     stated = _stated(table, at_target, {role: getattr(options, role) for role in ROLES})
-    earlier = _earlier_roles(table, options.like) if options.like else None
+    earlier = _earlier_roles(table, options.earlier) if options.earlier else None
     reserved = _reserved(table, options)
 
     roles, inferred = Roles(), dict[Role, list[str]]()
