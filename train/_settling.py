@@ -74,13 +74,13 @@ def _check(options: Options) -> None:
     prices_of(options)
     check_choice("device", options.device, ["auto", "cpu", "cuda"])
     if options.group is not None and options.time is not None:
-        raise InputError("give a group column or a time column, not both.")
+        raise InputError("give ", Option("group"), " or ", Option("time"), ", not both.")
     if options.weight is not None and options.preset == "paper":
-        raise InputError("the paper's protocol has no weights. Use another preset.")
+        raise InputError("the paper's protocol has no weights. Use another ", Option("preset"), ".")
     if options.holdout is not None:
         if not isinstance(options.holdout, tuple | list) or len(options.holdout) != 2:
             raise InputError(
-                f"holdout must be a fraction and a file, got {quoted(options.holdout)}."
+                Option("holdout"), f" must be a fraction and a file, got {quoted(options.holdout)}."
             )
         check_share("the holdout fraction", options.holdout[0])
 
@@ -97,9 +97,11 @@ def _check_recipe(loss: str, preset: str, beta: float | str | None, seed: int) -
     if beta is None:
         return
     if LINKS[loss] != "rejector":
-        raise InputError(f"beta belongs to the APC and MPC losses, and {loss} has none.")
+        raise InputError(
+            Option("beta"), f" belongs to the APC and MPC losses, and {loss} has none."
+        )
     if isinstance(beta, str):
-        check_choice("beta, if not a number,", beta, ["acc", "rej", "mean"])
+        check_choice("beta", beta, ["acc", "rej", "mean"])
     elif not 0 < beta < math.inf:
         raise InputError(Option("beta"), f" must be above 0, got {beta:g}.")
 
@@ -132,5 +134,5 @@ def choose_device(name: str) -> torch.device:
             if name == "auto":
                 notices.warning("Training on the CPU, since %s.", problem)
     if name == "cuda":
-        raise InputError(f"device is cuda, but {problem}. Use auto or cpu.")
+        raise InputError(Option("device", "cuda"), f" cannot work, since {problem}.")
     return torch.device("cpu")

@@ -213,7 +213,7 @@ def test_scores_that_could_be_of_either_kind_need_the_option(source, output):
         (ABC | {"columns": "a,b,c"}, "must be a list"),
         (ABC | {"classes": ["x", "y"]}, "3 different classes"),
         (ABC | {"score_kind": "probabilities"}, "`score_kind='logits'`"),
-        (ABC | {"score_kind": "odds"}, "score_kind must be one of"),
+        (ABC | {"score_kind": "odds"}, "`score_kind` must be one of"),
         (ABC | {"scores": "z"}, "`scores` must be one of 'y'"),
         (ABC | {"cost": 10}, "between 0 and 1"),
         (ABC | {"prior": {"x": 0.5}}, "with calibration rows"),

@@ -197,7 +197,7 @@ def test_a_class_that_appears_only_after_the_holdout_begins_is_not_learnt(train,
             {},
             r"line 9, column 'x': '12\.\.5'",
         ),
-        (with_column("x", lambda i: f"1,{i + 100}"), {}, "ambiguous.*--decimal"),
+        (with_column("x", lambda i: f"1,{i + 100}"), {}, "ambiguous.*decimal"),
         (ROWS, {"numeric": ["region"]}, "line 2, column 'region'"),
         (ROWS, {"numeric": ["age"], "ignore": ["age"]}, "one role"),
         (with_column("d", lambda i: f"{i % 9 + 1}/{i % 7 + 1}/2024"), {"time": "d"}, "ambiguous"),
@@ -226,8 +226,8 @@ def test_a_table_or_option_that_cannot_work_is_refused(train, rows, options, mes
 def test_a_file_without_a_proper_header_or_rows_is_refused(train, tmp_path):
     header, rows = write_csv(tmp_path / "t.csv", ROWS).read_text().split("\n", 1)
     for text, target, message in [
-        (rows, "outcome", "--names"),
-        (rows, ROWS[0]["outcome"], "--names"),
+        (rows, "outcome", "`names="),
+        (rows, ROWS[0]["outcome"], "`names="),
         (header, "outcome", "no rows"),
         (header.replace("age", "amount") + "\n" + rows, "outcome", "'amount' twice"),
     ]:
