@@ -67,8 +67,8 @@ class Rows(Encoded):
         groups: [rows]. Rows that share a value must stay in one fold.
         times: [rows], ranks in time. Validation rows must be later than training rows.
         weights: [rows], with a mean of about 1. None if they are equal.
-        origins: the table ends in a copy of each of these rows, with columns hidden that
-            a caller may leave out. The copies are trained on, and never validated.
+        origins: the table ends in a copy of each of these rows, with some cells emptied. The
+            copies are trained on, and never validated.
         number_codes: the columns of codes that only say again what a number says. A network
             leaves them to the other scorers, since it would learn their rows by heart.
         repeated: the rows that are copies of an earlier one in the user's table.

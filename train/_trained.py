@@ -9,19 +9,15 @@ from onnx import ModelProto, checker, helper
 
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
-from demur.export.graph.encoder import CODES, MISSING, VALUES, encoder_stage, scaled
 from demur.export.graph.interface import table_inputs
-from demur.export.graph.kinds import WRITERS
-from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.numeric import make_numeric
 from demur.export.graph.rejector import set_rejector
 from demur.export.graph.saving import sealed
-from demur.export.graph.stage import OPSET, SCORES, STRING_OPSET, Stage, prune
+from demur.export.graph.stage import SCORES, Stage, prune
 from demur.runtime.model import card_html
 from demur.runtime.runner import Runner
 from demur.train._data.encoding import Encoding
 from demur.train._objectives import accepts, best_guess, probabilities
-from demur.train._rows import Tensors
 from demur.train._scorers.base import Scorer
 
 _TOLERANCE = 1e-3
@@ -63,16 +59,11 @@ def _file_of(trained: Trained, *, numeric_only: bool) -> bytes:
 
 
 def _checked_graph(trained: Trained) -> ModelProto:
-    card, encoding = trained.card, trained._encoding
-    opset = (
-        STRING_OPSET if card.kinds.keys() & set(card.categories) or _has_words(encoding) else OPSET
-    )
-    encoder = encoder_stage(card, encoding.scaling.centre, encoding.scaling.spread, opset)
-    columns, scorer = Stage("columns", opset), Stage("scorer", opset)
-    rows = _encoded(RawColumns(columns, card), encoding, encoder)
+    card, (stages, rows) = trained.card, trained._encoding.write()
+    scorer = Stage("scorer", opset := stages[0].opset)
     scorer.op("Identity", trained._scorer.write(scorer, rows), output=SCORES)
     graph = helper.make_graph([], "demur", table_inputs(card), [])
-    for stage in encoder, columns, scorer:
+    for stage in *stages, scorer:
         stage.append_to(graph)
     prune(graph, [SCORES])  # such as the words of a text that the blend had no use for
     opsets = [helper.make_opsetid("", opset)]
@@ -84,26 +75,6 @@ def _checked_graph(trained: Trained) -> ModelProto:
     _check(trained, Runner(sealed(model), "the trained model"))
     set_rejector(model, card)
     return model
-
-
-def _has_words(encoding: Encoding) -> bool:
-    return any(encoder.kind == "text" for encoder in encoding.encoders)
-
-
-def _encoded(raw: RawColumns, encoding: Encoding, encoder: Stage) -> Tensors:
-    """What the encoder stage gives, with what the kinds derive after it."""
-    stage, given = raw.stage, {node.output[0] for node in encoder.nodes}
-    values, missing, codes = ([name] * (name in given) for name in (VALUES, MISSING, CODES))
-    derived = [WRITERS[each.kind](raw, each) for each in encoding.encoders]
-    if numbers := [stage.upright(number) for each in derived for number in each.numbers]:
-        scaling = encoding.derived_scaling
-        more = scaled(
-            stage, stage.side_by_side(numbers), scaling.centre, scaling.spread, np.float64
-        )
-        values, missing = [*values, more[0]], [*missing, more[1]]
-    codes += [stage.upright(code) for each in derived for code in each.codes]
-    joined = [stage.side_by_side(blocks) if blocks else None for blocks in (values, missing, codes)]
-    return Tensors(joined[0], joined[1], joined[2], [t for each in derived for t in each.terms])
 
 
 def _check(trained: Trained, runner: Runner) -> None:

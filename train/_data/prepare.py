@@ -1,6 +1,6 @@
 """From users' tables to encoded rows, and to the card as far as the tables settle it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,7 +58,7 @@ def prepare(data: Data, options: Options) -> Prepared:
     largest = max(tables, key=len)
     target = largest.names[largest.find(str(options.target))].strip()
     classes = find_classes(largest, target, texts)
-    roles = assign_roles(largest, replace(options, like=options.earlier))
+    roles = assign_roles(largest, options)
     card = Card(
         target=target,
         classes=classes,
@@ -168,15 +168,15 @@ def _rows(encoding: Encoding, given: Labelled, material: Material, seed: int) ->
 
 
 def _hidden_copies(card: Card, inputs: Inputs, seed: int) -> tuple[Indices, Inputs]:
-    """Some rows again, without all or some of the columns that a caller may leave out. From these
-    the model learns to be only as sure as the other columns allow."""
+    """Some rows again, with all or some of their texts, dates and quantities empty. From these the
+    model learns to be only as sure of such a row as its other columns allow."""
     rng = np.random.default_rng(seed)
-    optional = np.array([is_raw_text(card, name) for name in card.categories], bool)
-    n_copies = min(max(int(_HIDDEN_SHARE * len(inputs)), 500), len(inputs) // 2) * optional.any()
+    may_hide = np.array([is_raw_text(card, name) for name in card.categories], bool)
+    n_copies = min(max(int(_HIDDEN_SHARE * len(inputs)), 500), len(inputs) // 2) * may_hide.any()
     origins = rng.permutation(len(inputs))[:n_copies]
     copies = inputs.take(origins)
-    draws = rng.random(copies.categories.shape) * optional
-    is_hidden = (draws >= np.minimum(draws.max(1, keepdims=True, initial=0), 0.7)) & optional
-    is_hidden[::2] = optional
+    draws = rng.random(copies.categories.shape) * may_hide
+    is_hidden = (draws >= np.minimum(draws.max(1, keepdims=True, initial=0), 0.7)) & may_hide
+    is_hidden[::2] = may_hide
     copies.categories[is_hidden] = ""
     return origins, copies
