@@ -1,11 +1,10 @@
 """A model file as an HTTP service. docs/serving.md has the contract.
 
-A supervisor process watches the model file (`_watcher`) and posts what is in force in
-`_shared_state`, which each worker process follows (`_worker`). In a worker, a request goes through
-`_http`, `_access` and `_routes`. One for decisions then takes the `_pipeline`: `_predict` or
-`_inference` reads it, `_checking` and `_deciding` follow, and `_log` commits it.
+`_hosting` starts a supervisor, which watches the model file, and workers, which follow it through
+`_state`. In a worker, `_app` admits a request to one of the `_routes`. One for decisions takes the
+pipeline in `_deciding`, and is committed to the log by `_reviewing`.
 """
 
-from demur.serve._run import run
+from demur.serve._hosting.run import run
 
 __all__ = ["run"]

@@ -7,17 +7,19 @@ from msgspec.json import schema_components
 from demur.card.schema import Card, kind_of
 from demur.columns.kinds import is_raw_text
 from demur.policy.money import stake_in_force
-from demur.serve import _contract
-from demur.serve._inference import MODEL_NAME
-from demur.serve._tensors import InferRequest, InferResponse
-from demur.serve._worker import InForce
+from demur.serve._deciding import contract
+from demur.serve._http.bodies import MAX_BODY_BYTES
+from demur.serve._inference.protocol import MODEL_NAME
+from demur.serve._inference.tensors import InferRequest, InferResponse
+from demur.serve._reviewing.bodies import Answered, Answers
+from demur.serve._state.worker import InForce
 
 Schema = dict[str, Any]
 
 _REF = "#/components/schemas/{}"
 _BODIES = (
-    *(_contract.PredictRequest, _contract.PredictResponse, _contract.NewCost, _contract.Cost),
-    *(_contract.Answers, _contract.Answered, _contract.Error, InferRequest, InferResponse),
+    *(contract.PredictRequest, contract.PredictResponse, contract.NewCost, contract.Cost),
+    *(Answers, Answered, contract.Error, InferRequest, InferResponse),
 )
 _PLAIN_VALUE: Schema = {"type": ["string", "number", "boolean", "null"]}
 _MEANINGS = {
@@ -30,7 +32,7 @@ _REFUSALS = {
     "401": "The key is missing or wrong.",
     "403": "This caller may not do this.",
     "408": "The body arrived too slowly.",
-    "413": f"The body has more than {_contract.MAX_BODY_BYTES >> 20} MiB.",
+    "413": f"The body has more than {MAX_BODY_BYTES >> 20} MiB.",
     "415": "The body is compressed.",
     "422": "The Idempotency-Key was used for another request.",
     "503": "The log is down. Send the request again later.",
@@ -109,11 +111,10 @@ def _row(now: InForce) -> Schema:
     columns: Schema = dict.fromkeys(card.numbers, number)
     for name in card.categories:
         if is_raw_text(card, name):
-            meaning = f"{_MEANINGS[kind_of(card, name)]} It may be left out, and is then missing."
-            columns[name] = _PLAIN_VALUE | {"description": meaning}
+            columns[name] = _PLAIN_VALUE | {"description": _MEANINGS[kind_of(card, name)]}
         else:
             columns[name] = _PLAIN_VALUE | {"examples": card.known_categories[name][:10]}
-    required = {name: None for name in columns if not is_raw_text(card, name)}
+    required = dict.fromkeys(columns)
     if stake := stake_in_force(card):
         meaning = "The price of a mistake on this row. Needed unless the request gives a cost."
         columns[stake] = number | {"description": meaning}

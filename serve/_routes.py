@@ -6,88 +6,103 @@ from importlib.metadata import distributions
 from msgspec import UNSET
 from msgspec.json import encode
 from prometheus_client.core import GaugeMetricFamily
+from starlette.exceptions import HTTPException
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from demur.common.errors import notices
 from demur.policy.money import stake_in_force
 from demur.policy.promises import notice_other_threshold
-from demur.serve._access import Access, Level
-from demur.serve._answers import answer_routes
-from demur.serve._contract import Cost, NewCost
-from demur.serve._inference import MODEL_NAME, MODEL_VERSION, InferenceProtocol, model_metadata
-from demur.serve._metrics import as_text, counter, gauge
-from demur.serve._openapi import openapi
-from demur.serve._page_routes import page_routes
-from demur.serve._pipeline import Pipeline
-from demur.serve._predict import JsonRows
-from demur.serve._request import read_body
-from demur.serve._route import (
+from demur.serve._deciding.contract import Cost, NewCost
+from demur.serve._deciding.pipeline import Pipeline
+from demur.serve._deciding.predict import JsonRows
+from demur.serve._http.access import Access, Level
+from demur.serve._http.bodies import read_body
+from demur.serve._http.prometheus import as_text, counter, gauge
+from demur.serve._http.routing import (
+    JSON,
     Handler,
     Request,
-    Response,
-    Route,
-    Routes,
+    always,
     computing,
     json_response,
     quick,
+    route,
 )
-from demur.serve._worker import Worker
+from demur.serve._inference.protocol import (
+    MODEL_NAME,
+    MODEL_VERSION,
+    InferenceProtocol,
+    model_metadata,
+)
+from demur.serve._openapi import openapi
+from demur.serve._page.routes import page_routes
+from demur.serve._state.worker import Worker
 
 _MODEL_PATHS = (f"/v2/models/{MODEL_NAME}", f"/v2/models/{MODEL_NAME}/versions/{MODEL_VERSION}")
 
 
-def routes(worker: Worker, access: Access) -> Routes:
-    pipeline = Pipeline(worker)
-
-    @quick
-    def model(_: Request) -> Response:
-        return json_response(worker.in_force().runner.card)
-
-    @computing
-    def document(_: Request) -> Response:
-        return json_response(openapi(worker.in_force(), needs_key=access.needs_key))
-
-    return {
-        "/predict": {"POST": Route(Level.CLIENT, partial(pipeline.respond, JsonRows()))},
-        "/model": {"GET": Route(Level.CLIENT, model)},
-        "/cost": _cost_methods(worker),
-        "/metrics": {"GET": Route(Level.CLIENT, _metrics(worker), takes_query=True)},
-        "/docs.json": {"GET": Route(Level.CLIENT, document)},
-        "/openapi.json": {"GET": Route(Level.CLIENT, document)},
-        "/schema.json": {"GET": Route(Level.CLIENT, None)},  # what BentoML's clients read
-        **_inference_routes(worker, pipeline),
-        **answer_routes(worker),
-        **page_routes(worker),
-    }
+def routes(worker: Worker, access: Access, bentoml: ASGIApp) -> list[Route]:
+    """They are tried in turn, so those for decisions come first."""
+    pipeline, now = Pipeline(worker), worker.in_force
+    document = computing(lambda _: json_response(openapi(now(), needs_key=access.needs_key)))
+    return [
+        route("POST", "/predict", Level.CLIENT, partial(pipeline.respond, JsonRows())),
+        *_inference_routes(worker, pipeline),
+        *_cost_routes(worker),
+        route("GET", "/model", Level.CLIENT, quick(lambda _: json_response(now().runner.card))),
+        route("GET", "/metrics", Level.CLIENT, _metrics(worker), takes_query=True),
+        route("GET", "/docs.json", Level.CLIENT, document),
+        route("GET", "/schema.json", Level.CLIENT, always(bentoml)),  # which its clients read
+        *page_routes(worker),
+        *_review_routes(worker),
+    ]
 
 
-def probes(worker: Worker) -> Routes:
+def probes(worker: Worker) -> list[Route]:
     """The health checks, which need no key and are left out of the metrics."""
 
-    def probe(response: Response, *, needs_log: bool) -> dict[str, Route]:
-        async def handle(_: Request) -> Response:
-            if needs_log and worker.log:
-                await worker.log.commit(None)
+    def ready(response: Response) -> Handler:
+        async def if_log_is_up(_: Request) -> Response:
+            if worker.log:
+                await worker.log.ping()
             return response
 
-        return dict.fromkeys(("GET", "HEAD"), Route(Level.ANYONE, handle, takes_query=True))
+        return if_log_is_up
 
-    blank = Response(b"\n", b"text/plain; charset=utf-8")
-    model_ready = probe(json_response({"name": MODEL_NAME, "ready": True}), needs_log=True)
-    return {
-        "/livez": probe(blank, needs_log=False),
-        "/healthz": probe(blank, needs_log=False),
-        "/readyz": probe(blank, needs_log=True),
-        "/v2/health/live": probe(json_response({"live": True}), needs_log=False),
-        "/v2/health/ready": probe(json_response({"ready": True}), needs_log=True),
+    model_ready = ready(json_response({"name": MODEL_NAME, "ready": True}))
+    checks = {
+        "/livez": always(PlainTextResponse("\n")),
+        "/readyz": ready(PlainTextResponse("\n")),
+        "/v2/health/live": always(json_response({"live": True})),
+        "/v2/health/ready": ready(json_response({"ready": True})),
         **{f"{path}/ready": model_ready for path in _MODEL_PATHS},
     }
+    return [route("GET", path, Level.ANYONE, checks[path], takes_query=True) for path in checks]
 
 
-def _cost_methods(worker: Worker) -> dict[str, Route]:
+def _review_routes(worker: Worker) -> list[Route]:
+    if worker.log:
+        from demur.serve._reviewing import routes
+
+        return routes.routes(worker.log, lambda: worker.in_force().runner)
+
+    async def refuse(_: Request) -> Response:
+        raise HTTPException(404, "this server keeps no log. Start it with --log, or DEMUR_LOG.")
+
+    return [
+        route("GET", "/review", Level.ANYONE, refuse),
+        route("POST", "/answers", Level.ANSWERER, refuse),
+    ]
+
+
+def _cost_routes(worker: Worker) -> list[Route]:
     @quick
     def get(_: Request) -> Response:
         now = worker.in_force()
-        return Response(encode(Cost(now.cost, now.source, stake_in_force(now.card) or UNSET)))
+        cost = Cost(now.cost, now.source, stake_in_force(now.card) or UNSET)
+        return Response(encode(cost), media_type=JSON)
 
     @quick
     def put(request: Request) -> Response:
@@ -96,15 +111,15 @@ def _cost_methods(worker: Worker) -> dict[str, Route]:
         notices.info("PUT /cost set the default cost to %g.", cost)
         now = worker.in_force()
         notice_other_threshold(now.runner.card, now.card)
-        return Response(encode(Cost(cost, "put")))
+        return Response(encode(Cost(cost, "put")), media_type=JSON)
 
-    return {"GET": Route(Level.CLIENT, get), "PUT": Route(Level.ADMIN, put)}
+    return [route("GET", "/cost", Level.CLIENT, get), route("PUT", "/cost", Level.ADMIN, put)]
 
 
 def _metrics(worker: Worker) -> Handler:
     of_log = None
     if worker.log:
-        from demur.serve._log_figures import LogFigures
+        from demur.serve._reviewing.figures import LogFigures
 
         of_log = LogFigures(worker.log)
 
@@ -118,26 +133,21 @@ def _metrics(worker: Worker) -> Handler:
             counter("demur_model_swaps", "New model files.", "outcome", swaps),
             *(await of_log.families() if of_log else ()),
         ]
-        return Response(as_text(families), b"text/plain; version=0.0.4; charset=utf-8")
+        return Response(as_text(families), media_type="text/plain; version=0.0.4")
 
     return metrics
 
 
-def _inference_routes(worker: Worker, pipeline: Pipeline) -> Routes:
-    def always(value: object) -> Route:
-        return Route(Level.CLIENT, quick(lambda _: json_response(value)))
-
+def _inference_routes(worker: Worker, pipeline: Pipeline) -> list[Route]:
     # A bento holds demur's code without installing it.
     version = next((found.version for found in distributions(name="demur")), "bento")
     server = {"name": "demur", "version": version, "extensions": ["binary_tensor_data"]}
-    index = always([{"name": MODEL_NAME, "version": MODEL_VERSION, "state": "READY"}])
-    metadata = Route(
-        Level.CLIENT, quick(lambda _: json_response(model_metadata(worker.in_force())))
-    )
-    infer = Route(Level.CLIENT, partial(pipeline.respond, InferenceProtocol()))
-    return {
-        "/v2": {"GET": always(server)},
-        "/v2/repository/index": {"GET": index, "POST": index},
-        **{path: {"GET": metadata} for path in _MODEL_PATHS},
-        **{f"{path}/infer": {"POST": infer} for path in _MODEL_PATHS},
-    }
+    index = [{"name": MODEL_NAME, "version": MODEL_VERSION, "state": "READY"}]
+    metadata = quick(lambda _: json_response(model_metadata(worker.in_force())))
+    infer = partial(pipeline.respond, InferenceProtocol())
+    return [
+        *(route("POST", f"{path}/infer", Level.CLIENT, infer) for path in _MODEL_PATHS),
+        *(route("GET", path, Level.CLIENT, metadata) for path in _MODEL_PATHS),
+        route("GET", "/v2", Level.CLIENT, always(json_response(server))),
+        route("POST", "/v2/repository/index", Level.CLIENT, always(json_response(index))),
+    ]

@@ -2,70 +2,79 @@
 
 import os
 import sys
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 
 from demur.card.schema import Card
-from demur.common.errors import InputError, quoted
+from demur.common.errors import InputError, Option, quoted
 from demur.policy.cost import check_cost
 from demur.policy.money import check_prices, priced
 
 SERVICE = "demur.serve.service:Demur"
 MODEL_NAME = "model.onnx"
 
-_VARIABLES: dict[str, tuple[str, Callable[[str], Any], str]] = {
-    "workers": ("DEMUR_WORKERS", int, "1 or more"),
-    "cost": ("DEMUR_COST", lambda text: check_cost(float(text)), "a number between 0 and 1"),
-    "review_price": ("DEMUR_REVIEW_PRICE", float, "an amount"),
-    "mistake_price": ("DEMUR_MISTAKE_PRICE", float, "an amount"),
-    "stake_column": ("DEMUR_STAKE_COLUMN", str, "a column's name"),
-    "log": ("DEMUR_LOG", str, "a file or a URL"),
-    "id_column": ("DEMUR_ID", str, "a column's name"),
-    "spot_check": ("DEMUR_SPOT_CHECK", float, "a number between 0 and 1"),
-}
+_Share = Annotated[float | None, Field(description="a number between 0 and 1")]
+_Amount = Annotated[float | None, Field(description="an amount")]
+_Key = Annotated[SecretStr | None, Field(exclude=True)]
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The options of `run`, which reach the server's processes as variables."""
+def variable_of(name: str) -> str:
+    return "DEMUR_" + name.upper().replace("ID_COLUMN", "ID")
 
-    workers: int = 1
-    cost: float | None = None
-    review_price: float | None = None
-    mistake_price: float | None = None
+
+class Settings(BaseModel):
+    """The options of `run`, which reach the server's processes as variables, and the keys."""
+
+    model_config = ConfigDict(frozen=True, alias_generator=variable_of, populate_by_name=True)
+
+    workers: int = Field(default=1, ge=1, description="1 or more")
+    cost: _Share = None
+    review_price: _Amount = None
+    mistake_price: _Amount = None
     stake_column: str | None = None
-    log: str | None = field(default=None, repr=False)
+    log: str | None = Field(default=None, repr=False)
     id_column: str | None = None
-    spot_check: float | None = None
+    spot_check: _Share = None
+    api_key: _Key = None
+    admin_key: _Key = None
+    review_key: _Key = None
 
-    def __post_init__(self) -> None:
-        if self.workers < 1:
-            raise InputError(f"workers must be 1 or more, got {self.workers}.")
+    @classmethod
+    def read(cls, **options: Any) -> "Settings":
+        """Each setting that is not given, or is None, comes from its variable."""
+        if sys.platform == "win32":  # where workers cannot inherit open files or take signals
+            raise InputError("the service does not run on Windows. Use WSL or a container.")
+        names = {variable_of(name): name for name in cls.model_fields}
+        given = {variable_of(name): value for name, value in options.items() if value is not None}
+        found = {name: os.environ[name] for name in names.keys() & os.environ.keys() - given.keys()}
+        for variable, text in found.items():
+            if not text.strip():  # most often a secret that failed to load
+                raise InputError(f"{variable} is set but empty. Give it a value, or unset it.")
+        try:
+            return cls.model_validate(found | given)._checked()
+        except ValidationError as error:
+            fault = error.errors()[0]
+            name = names[variable := str(fault["loc"][0])]
+            rule = cls.model_fields[name].description or "text"
+            setting = Option(name) if variable in given else variable
+            raise InputError(setting, f" must be {rule}, got {quoted(fault['input'])}.") from None
+
+    def _checked(self) -> "Settings":
         if self.cost is not None:
             check_cost(self.cost)
         check_prices(self.review_price, self.mistake_price, self.stake_column)
-        if self.log is None and not (self.id_column is None and self.spot_check is None):
-            raise InputError("--id and --spot-check are for the log. Give --log, or DEMUR_LOG.")
-
-    @classmethod
-    def read(cls, **given: Any) -> "Settings":
-        """Each setting that is not given, or is None, comes from its variable."""
-        found = {name: value for name, value in given.items() if value is not None}
-        for name, (variable, parse, rule) in _VARIABLES.items():
-            if name not in found and (text := _variable(variable, rule)) is not None:
-                try:
-                    found[name] = parse(text)
-                except ValueError:
-                    raise InputError(f"{variable} must be {rule}, got {quoted(text)}.") from None
-        if "log" in found and not _is_url(log := os.fspath(found["log"])):
-            found["log"] = str(Path(log).absolute())  # workers start in another folder
-        return cls(**found)
+        for name in ("id_column", "spot_check"):
+            if self.log is None and getattr(self, name) is not None:
+                raise InputError(Option(name), " is for the log. Give ", Option("log"), " too.")
+        if self.log is None or ":/" in self.log or "password=" in self.log:
+            return self
+        return self.model_copy(update={"log": str(Path(self.log).absolute())})
 
     def as_variables(self) -> dict[str, str]:
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        return {_VARIABLES[name][0]: str(value) for name, value in given.items()}
+        given = self.model_dump(by_alias=True, exclude_none=True)
+        return {variable: str(value) for variable, value in given.items()}
 
     @property
     def sets_cost(self) -> bool:
@@ -75,53 +84,6 @@ class Settings:
         """The card by which this server decides, until a request or a PUT names a cost."""
         return priced(card, **self._pricing)
 
-    def start_log(self, card: Card) -> None:
-        """At the start, when a wrong address or password is better told than waited on."""
-        if self.log is not None:
-            from demur.serve._log import Log
-
-            Log(self).create(card)
-
     @property
     def _pricing(self) -> dict[str, Any]:
-        names = ("cost", "review_price", "mistake_price", "stake_column")
-        return {name: getattr(self, name) for name in names}
-
-
-@dataclass(frozen=True)
-class Keys:
-    api: bytes | None = field(repr=False)
-    admin: bytes | None = field(repr=False)
-    review: bytes | None = field(default=None, repr=False)
-
-
-def keys() -> Keys:
-    found = [_variable(f"DEMUR_{name}_KEY", "a key") for name in ("API", "ADMIN", "REVIEW")]
-    return Keys(*(os.fsencode(key.strip()) if key else None for key in found))
-
-
-def _is_url(location: str) -> bool:
-    return ":/" in location or "password=" in location
-
-
-def _variable(name: str, rule: str) -> str | None:
-    """An empty one is most often a secret that failed to load. It must not switch anything off."""
-    text = os.environ.get(name)
-    if text is not None and not text.strip():
-        raise InputError(f"{name} is set but empty. Give it {rule}, or unset it.")
-    return text
-
-
-def check_platform() -> None:
-    """Workers inherit open files and are stopped by signals, as Windows does not allow."""
-    if sys.platform == "win32":
-        raise InputError("the service does not run on Windows. Use WSL or a container.")
-
-
-def model_path(folder: Path) -> Path:
-    """`DEMUR_MODEL`, or else the model in the service's own folder, where a bento has it."""
-    if named := os.environ.get("DEMUR_MODEL"):
-        return Path(named).absolute()  # not resolved: a link may be pointed at another model
-    if not (folder / MODEL_NAME).exists():
-        raise InputError(f"set DEMUR_MODEL to the model file: {folder} has no {MODEL_NAME}.")
-    return folder / MODEL_NAME
+        return self.model_dump(include={"cost", "review_price", "mistake_price", "stake_column"})

@@ -7,20 +7,20 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from demur.common.errors import InputError, needs_extra
-from demur.serve import _settings
+from demur.common.errors import InputError, Option, needs_extra
+from demur.serve._settings import Settings, variable_of
 
 with needs_extra("serve"):
     import bentoml
     from pydantic_core import from_json, to_json
 
-    from demur.serve import _bentoml
-    from demur.serve._address import free_port, parse_address
-    from demur.serve._pipeline import Pipeline
-    from demur.serve._predict import JsonRows
-    from demur.serve._processes import start_supervisor, start_worker
-    from demur.serve._route import Request
-    from demur.serve._router import Router
+    from demur.serve._app import App
+    from demur.serve._deciding.pipeline import Pipeline
+    from demur.serve._deciding.predict import JsonRows
+    from demur.serve._hosting import internals
+    from demur.serve._hosting.processes import start_supervisor, start_worker
+    from demur.serve._hosting.run import free_port, parse_address
+    from demur.serve._http.routing import Request
 
 __all__ = ["Demur"]
 
@@ -29,22 +29,26 @@ _HOST = "0.0.0.0" if "BENTOML_CONTAINERIZED" in os.environ else "127.0.0.1"
 _PORT = 3000
 
 
+def _spelt(option: Option) -> str:
+    return "--port" if option.name == "port" else variable_of(option.name)
+
+
 @contextmanager
 def _without_traceback() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error.worded(_spelt)}", file=sys.stderr)
         sys.exit(2)
 
 
 with _without_traceback():
-    _N_WORKERS = _settings.Settings.read().workers
+    _N_WORKERS = Settings.read().workers
 
 
 @bentoml.service(
     name="demur",
-    service_class=_bentoml.service_class(partial(Router, start=start_worker)),
+    service_class=internals.service_class(partial(App, start=start_worker)),
     workers=_N_WORKERS,
     http={"host": _HOST, "port": _PORT},
     metrics={"enabled": False},  # these are labelled by raw path, so they have no bound
@@ -59,7 +63,7 @@ class Demur:
         # This runs once, before any worker. A worker that failed would be restarted forever.
         with _without_traceback():
             start_supervisor()
-            if asked := _bentoml.asked_address():
+            if asked := internals.asked_address():
                 host, port = asked
                 free_port(parse_address(host or _HOST), _PORT if port is None else port)
 
@@ -73,7 +77,7 @@ class Demur:
         bad_rows: str = "stop",
     ) -> dict[str, Any]:
         """Decide each row, at one cost or one a row. The default is the cost in force."""
-        # Over HTTP, `Router` answers this route, with the same checks and the same response.
+        # Over HTTP, `App` answers this route, with the same checks and the same response.
         options = {"probabilities": probabilities, "explain": explain, "bad_rows": bad_rows}
         request = Request(to_json({"rows": rows, "cost": cost, **options}), {})
-        return from_json(Pipeline(start_worker()[0]).respond_now(JsonRows(), request).content)
+        return from_json(Pipeline(start_worker()[0]).respond_now(JsonRows(), request).body)

@@ -59,25 +59,25 @@ def wait_until(condition, seconds=120):
 
 
 @contextmanager
-def in_process(model, keys=(None, None), *, is_restarted=False, **settings):
+def in_process(model, *, is_restarted=False, **settings):
     """A `Server` of one worker with no socket or process, which starts in a moment."""
     from starlette.applications import Starlette
     from starlette.testclient import TestClient
 
-    from demur.serve._access import Access
-    from demur.serve._metrics import Metrics
-    from demur.serve._router import Router
-    from demur.serve._settings import Keys, Settings
-    from demur.serve._shared_state import SharedState
-    from demur.serve._watcher import Watcher
-    from demur.serve._worker import Worker
+    from demur.serve._app import App
+    from demur.serve._http.access import Access
+    from demur.serve._settings import Settings
+    from demur.serve._state.metrics import Metrics
+    from demur.serve._state.shared import SharedState
+    from demur.serve._state.watcher import Watcher
+    from demur.serve._state.worker import Worker, log_of
 
     state, settings = SharedState.create(), Settings(**settings)
     card = Watcher(model, settings, state).card
-    if not is_restarted:
-        settings.start_log(card)
-    parts = Worker(state, Metrics(state), settings), Access(Keys(*keys), bound_to_loopback=True)
-    with TestClient(Router(Starlette(), lambda: parts), "http://127.0.0.1") as http:
+    if not is_restarted and (log := log_of(settings)):
+        log.create(card)
+    parts = Worker(state, Metrics(state), settings), Access(settings, bound_to_loopback=True)
+    with TestClient(App(Starlette(), lambda: parts), "http://127.0.0.1") as http:
         yield Server("", http, None, None)
 
 

@@ -8,8 +8,9 @@ from enum import Enum, auto
 from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
+from starlette.types import Scope
 
-from demur.serve._settings import Keys
+from demur.serve._settings import Settings
 
 Headers = Mapping[bytes, bytes]
 
@@ -22,6 +23,13 @@ class Level(Enum):
     ADMIN = auto()
 
 
+def headers_of(scope: Scope) -> Headers:
+    headers = dict(scope["headers"])
+    if scope["http_version"] == "1.0":  # all that gives away a bare nginx
+        headers[b"via"] = b"1.0"
+    return headers
+
+
 def is_loopback(host: str | None) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
@@ -30,10 +38,11 @@ def is_loopback(host: str | None) -> bool:
 
 
 class Access:
-    def __init__(self, keys: Keys, *, bound_to_loopback: bool) -> None:
-        self._api = keys.api and _digest(keys.api)
-        self._admin = keys.admin and _digest(keys.admin)
-        self._review = keys.review and _digest(keys.review)
+    def __init__(self, settings: Settings, *, bound_to_loopback: bool) -> None:
+        self._api, self._admin, self._review = (
+            _digest(key.get_secret_value().strip().encode()) if key else None
+            for key in (settings.api_key, settings.admin_key, settings.review_key)
+        )
         self._bound_to_loopback = bound_to_loopback
 
     @property

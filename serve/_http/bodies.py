@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from pydantic_core import from_json, to_json
 
-from demur.common.errors import InputError, listed, quoted, suggestion
+from demur.common.errors import InputError, Option, listed, quoted, suggestion
 from demur.policy.cost import check_cost
 
 B = TypeVar("B", bound=msgspec.Struct)
@@ -17,6 +17,7 @@ B = TypeVar("B", bound=msgspec.Struct)
 MAX_BODY_BYTES = 16 << 20
 MAX_ROWS = 10_000
 
+_INSTEAD_OF = {"decimal": "a JSON number in place of text"}
 _MAX_BRACKETS = 10 * MAX_ROWS
 _UP_TO_A_BRACKET = rb'(?:[^"\[{]++|"(?:[^"\\]++|\\.)*+")*+[\[{]'  # one that is not in a string
 _TOO_MANY_BRACKETS = re.compile(rb"(?:%b){%d}+" % (_UP_TO_A_BRACKET, _MAX_BRACKETS), re.DOTALL)
@@ -49,7 +50,7 @@ def read_body(
     try:
         fields = from_json(body, allow_inf_nan=allow_nan, cache_strings="keys")
     except ValueError as error:
-        raise InputError(_why_not_json(body, str(error))) from None
+        raise _why_not_json(body, str(error)) from None
     return _checked(fields, contract)
 
 
@@ -82,6 +83,13 @@ def check_row_count(n_rows: int) -> None:
         )
 
 
+def in_service_words(option: Option) -> str:
+    """An option as a key of a request, or else what a caller can do in its place."""
+    if option.name in _INSTEAD_OF:
+        return _INSTEAD_OF[option.name]
+    return f'"{option.name}"' + ("" if option.value is None else f": {shown(option.value)}")
+
+
 def shown(value: object, limit: int = 60) -> str:
     text = to_json(value).decode()
     return text if len(text) <= limit else text[:limit] + "..."
@@ -103,13 +111,12 @@ def _check_field(field: msgspec.structs.FieldInfo, value: object) -> None:
 
 def _check_each_cost(costs: object) -> None:
     for index, cost in enumerate(costs if isinstance(costs, list) else [costs]):
-        place = f"row {index}: " if isinstance(costs, list) else ""
-        if _is_not_finite(cost):
-            raise InputError(f"{place}cost must be a number between 0 and 1, got {shown(cost)}.")
         try:
+            if _is_not_finite(cost):
+                raise InputError(f"cost must be a number between 0 and 1, got {shown(cost)}.")
             check_cost(cost)
         except InputError as error:
-            raise InputError(f"{place}{error}") from None
+            raise InputError(*error.words, row=index if isinstance(costs, list) else None) from None
 
 
 def _refuse_many_brackets(body: bytes) -> None:
@@ -124,10 +131,10 @@ def _refuse_many_brackets(body: bytes) -> None:
         )
 
 
-def _why_not_json(body: bytes, cause: str) -> str:
+def _why_not_json(body: bytes, cause: str) -> InputError:
     """Python writes NaN and Infinity, which JSON lacks. Say where one is, if that is the cause."""
     if cause.startswith("recursion limit"):
-        return "the body is nested too deeply: it may hold a list of rows, each of plain values."
+        return InputError("the body is nested too deeply: it may hold a list of flat rows.")
     try:
         fields: Any = from_json(body, cache_strings="keys")
         if fields.get("cost") is not None:
@@ -135,15 +142,13 @@ def _why_not_json(body: bytes, cause: str) -> str:
         for index, row in enumerate(fields["rows"]):
             for name, value in row.items():
                 if _is_not_finite(value):
-                    return (
-                        f"row {index}, column {quoted(name)}: {shown(value)} is not a JSON "
-                        "number. A missing value is null."
-                    )
+                    why = f"{shown(value)} is not a JSON number. A missing value is null."
+                    return InputError(why, row=index, column=name)
     except InputError as error:
-        return str(error)
+        return error
     except (ValueError, AttributeError, KeyError, TypeError):
         pass
-    return f"the body is not valid JSON: {cause}."
+    return InputError(f"the body is not valid JSON: {cause}.")
 
 
 def _is_not_finite(value: object) -> bool:

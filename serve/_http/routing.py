@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from demur.common.errors import InputError, quoted
 from demur.serve._http.access import Headers, Level
@@ -41,26 +41,28 @@ class Request:
     query: bytes = b""
 
 
-Handler = Callable[[Request], Awaitable[Response]]
-PlainHandler = Callable[[Request], Response]
+Handler = Callable[[Request], Awaitable[ASGIApp]]
+PlainHandler = Callable[[Request], ASGIApp]
 
 
 @dataclass(frozen=True, slots=True)
-class _Endpoint:
+class Endpoint:
     level: Level
     handle: Handler
     takes_query: bool
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, query = await scope["app"].admit(scope, self.level), scope["query_string"]
-        if query and not self.takes_query:
+        response = await self.handle(await scope["app"].admit(self, scope, receive))
+        await response(scope, receive, send)
+
+    async def read(self, scope: Scope, headers: Headers, receive: Receive) -> Request:
+        if (query := scope["query_string"]) and not self.takes_query:
             name = quoted(query.partition(b"=")[0].decode(errors="replace"))
             raise InputError(
                 f"{scope['path']} takes no query parameters, got {name}. "
                 "Options go in the JSON body."
             )
-        response = await self.handle(Request(await _receive(headers, receive), headers, query))
-        await response(scope, receive, send)
+        return Request(await _receive(headers, receive), headers, query)
 
 
 def route(
@@ -73,7 +75,7 @@ def route(
         takes_query: whether query parameters are let through. Otherwise they are refused, since
             `?cost=0.3` must not be passed over.
     """
-    return Route(path, _Endpoint(level, handle, takes_query), methods=[method])
+    return Route(path, Endpoint(level, handle, takes_query), methods=[method])
 
 
 def page_files(package: str, page_path: str) -> list[Route]:
@@ -97,13 +99,13 @@ def in_thread(threads: ThreadPoolExecutor, work: Callable[[], T]) -> asyncio.Fut
 def quick(handle: PlainHandler) -> Handler:
     """For work of a millisecond or so, which is done on the event loop."""
 
-    async def on_the_loop(request: Request) -> Response:
+    async def on_the_loop(request: Request) -> ASGIApp:
         return handle(request)
 
     return on_the_loop
 
 
-def always(response: Response) -> Handler:
+def always(response: ASGIApp) -> Handler:
     return quick(lambda _: response)
 
 

@@ -11,11 +11,11 @@ from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, quoted, suggestion
 from demur.policy.money import row_costs
 from demur.runtime.explain.reasons import explain
-from demur.serve._contract import MAX_VALUES, Body
+from demur.serve._deciding.contract import MAX_VALUES
+from demur.serve._http.bodies import Body, check_row_count
 from demur.serve._page.form import field_names
 from demur.serve._page.rows import page_rows
-from demur.serve._request import check_row_count
-from demur.serve._worker import InForce
+from demur.serve._state.worker import InForce
 from demur.tables.arrays import from_texts
 from demur.tables.cells import cell_text
 from demur.tables.decimal_mark import is_ambiguous

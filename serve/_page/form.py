@@ -8,8 +8,8 @@ from demur.card.schema import Card, kind_of
 from demur.policy.money import stake_in_force
 from demur.policy.promises import policy_lines, promises_of
 from demur.runtime.explain.typical import seen_range
-from demur.serve._contract import MAX_BODY_BYTES
-from demur.serve._worker import InForce
+from demur.serve._http.bodies import MAX_BODY_BYTES
+from demur.serve._state.worker import InForce
 from demur.tables.cells import cell_text
 from demur.tables.decimal_mark import is_ambiguous
 

@@ -5,11 +5,20 @@ from typing import Any
 import numpy as np
 
 from demur.card.schema import Card
+from demur.common.errors import Option
 from demur.policy.cost import rejects
 from demur.runtime.decisions import RawDecisions
 
 STEPS = [hundredths / 100 for hundredths in range(101)]
 """The costs on the slider."""
+
+_CONTROLS = {
+    "decimal": "Decimal mark",
+    "delimiter": "Delimiter",
+    "encoding": "Encoding",
+    "sheet": "Sheet",
+    "names": "Column names",
+}
 
 
 def page_rows(card: Card, decided: RawDecisions, **more: list[Any]) -> list[dict[str, Any]]:
@@ -23,24 +32,13 @@ def page_rows(card: Card, decided: RawDecisions, **more: list[Any]) -> list[dict
         "cost": np.nan_to_num(decisions.cost).tolist(),
         "accepted_from": np.sum([rejects(decided.confidence, at) for at in STEPS], 0).tolist(),
         "reason": decisions.reason.tolist(),
-        "detail": [in_page_words(detail) for detail in decisions.detail],
+        "detail": decisions.detail.tolist(),
         "shortlist": list(shortlists),
     }
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def in_page_words(message: str) -> str:
-    """With the page's controls in place of the commands' options."""
-    for option, control in _CONTROLS.items():
-        message = message.replace(f" {option}", f" “{control}” in File options")
-    return message
-
-
-_CONTROLS = {
-    "--decimal": "Decimal mark",
-    "--delimiter": "Delimiter",
-    "--encoding": "Encoding",
-    "--sheet": "Sheet",
-    "--names a,b,c": "Column names",
-    "--names": "Column names",
-}
+def in_page_words(option: Option) -> str:
+    """The page's control for an option."""
+    control = _CONTROLS.get(option.name)
+    return f"“{control}” in File options" if control else option.name

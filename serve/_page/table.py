@@ -11,11 +11,11 @@ from demur.assess.seen import TrainingRowsCheck
 from demur.card.schema import Card, kind_of
 from demur.columns.inputs import Inputs, notice_absent, notice_unknown
 from demur.policy.money import read_stakes, row_costs
-from demur.serve._checking import unknown_categories
+from demur.serve._deciding.checking import unknown_categories
 from demur.serve._page.figures import figures_of
 from demur.serve._page.form import field_names
 from demur.serve._page.rows import page_rows
-from demur.serve._worker import InForce
+from demur.serve._state.worker import InForce
 from demur.tables.cells import Vocabulary, as_text, cell_text, is_numeric, plain, shortest_floats
 from demur.tables.dialect import Dialect, Marks
 from demur.tables.table import Table, fold

@@ -8,9 +8,10 @@ from demur import score
 from demur.common.errors import InputError, check_choice
 from demur.policy.money import stake_in_force
 from demur.runtime.model import Model
-from demur.serve._checking import check_size
-from demur.serve._contract import MAX_BODY_BYTES, MAX_ROWS, MAX_VALUES
-from demur.serve._worker import InForce
+from demur.serve._deciding.checking import check_size
+from demur.serve._deciding.contract import MAX_VALUES
+from demur.serve._http.bodies import MAX_BODY_BYTES, MAX_ROWS
+from demur.serve._state.worker import InForce
 from demur.tables.dialect import CsvFormat
 from demur.tables.sources import Upload, notice_empty_rows, open_table
 from demur.tables.table import Table

@@ -9,10 +9,11 @@ import pytest
 from browser import browser_page
 from playwright.sync_api import expect
 from serving import started
+from starlette.exceptions import HTTPException
 from support import ROOT, claims
 
-from demur.serve._access import Access, HttpError, Level
-from demur.serve._settings import Keys
+from demur.serve._http.access import Access, Level
+from demur.serve._settings import Settings
 
 API_KEY, ADMIN_KEY = "key-of-clients", "key-of-admins"
 PRIVATE = [
@@ -55,7 +56,7 @@ def test_a_private_route_needs_a_key(locked, method, path):
         assert response.headers["www-authenticate"] == "Bearer"
 
 
-@pytest.mark.parametrize("path", ["/livez", "/healthz", "/readyz", "/", "/static/page.js"])
+@pytest.mark.parametrize("path", ["/livez", "/readyz", "/", "/static/page.js"])
 def test_health_checks_and_the_pages_files_need_no_key(locked, path):
     assert locked.http.get(path).status_code == 200
 
@@ -97,12 +98,14 @@ def test_a_proxy_that_adds_no_header_is_known_by_its_http_version(server):
         assert connection.recv(12) == b"HTTP/1.1 403"
 
 
-@pytest.mark.parametrize(("api_key", "bound_to_loopback"), [(None, False), (b"key", True)])
+@pytest.mark.parametrize(("api_key", "bound_to_loopback"), [(None, False), ("key", True)])
 def test_an_open_port_or_an_api_key_makes_the_admin_key_necessary(api_key, bound_to_loopback):
     headers = {b"host": b"localhost:3000", b"authorization": b"Bearer key"}
-    Access(Keys(None, None), bound_to_loopback=True).check(Level.ADMIN, headers)
-    with pytest.raises(HttpError, match="DEMUR_ADMIN_KEY"):
-        Access(Keys(api_key, None), bound_to_loopback=bound_to_loopback).check(Level.ADMIN, headers)
+    Access(Settings(), bound_to_loopback=True).check(Level.ADMIN, headers)
+    with pytest.raises(HTTPException, match="DEMUR_ADMIN_KEY"):
+        Access(Settings(api_key=api_key), bound_to_loopback=bound_to_loopback).check(
+            Level.ADMIN, headers
+        )
 
 
 def test_keys_and_rows_stay_out_of_the_log(locked):

@@ -1,4 +1,4 @@
-"""Bentos, and the parts of BentoML that serve/_bentoml.py relies on without a promise."""
+"""Bentos, and the parts of BentoML that serve/_hosting/internals.py relies on without a promise."""
 
 import inspect
 import os
@@ -16,8 +16,8 @@ from serving import started
 from support import ROOT, claims, write_csv
 
 import demur
-from demur.serve._bento import build_bento
-from demur.serve._contract import PredictRequest
+from demur.serve._deciding.contract import PredictRequest
+from demur.serve.bento import build_bento
 
 LEFT_OUT = ("matplotlib", "scipy", "typer", "torch", "onnx", "pandas")
 INTERNALS = [
@@ -41,7 +41,7 @@ def test_bentomls_internals_are_where_demur_expects(user, module, name, phrases)
         source = ""
     assert all(phrase in source for phrase in phrases), (
         f"BentoML {bentoml.__version__} has changed {module}.{name}. "
-        f"See to {user} in serve/_bentoml.py."
+        f"See to {user} in serve/_hosting/internals.py."
     )
 
 
@@ -71,8 +71,8 @@ def built_by_demur(model_path, folder):
 
 
 def built_in_a_clone(model_path, folder):
-    for name in ("core", "serve", "review", "train"):
-        shutil.copytree(ROOT / name, folder / name)
+    for name in ("src", "serve", "export", "train"):
+        shutil.copytree(ROOT / name, folder / name, symlinks=True)
     for name in ("bentofile.yaml", "service.py", "pyproject.toml"):
         shutil.copy(ROOT / name, folder)
     shutil.copy(model_path, folder / "model.onnx")
@@ -96,7 +96,7 @@ def test_a_bento_serves_its_own_model_and_code_without_what_it_leaves_out(
 
     for name in LEFT_OUT:
         (absent / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
-    page = bento / "src" / serve / "static" / "index.html"
+    page = bento / "src" / serve / "_page" / "static" / "index.html"
     page.write_text(page.read_text() + "from the bento")
     command = [sys.executable, "-m", "bentoml", "serve", f"{bento.parent.name}:latest"]
     settings = {"BENTOML_HOME": home, "PYTHONPATH": absent, "DEMUR_LOG": "log.db"}

@@ -9,7 +9,7 @@ from serving import serving, wait_until
 from support import claims
 
 import demur
-from demur.serve._succession import check_successor, notice_changed_policy
+from demur.serve._state.succession import check_successor, notice_changed_policy
 
 ROWS = claims(20, seed=6)
 

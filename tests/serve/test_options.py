@@ -85,8 +85,8 @@ def test_a_bad_row_can_be_rejected_while_the_rest_are_decided(plain, bad):
 
 def test_an_ambiguous_number_gets_advice_that_a_caller_can_follow(plain):
     rows = [ROWS[0] | {"age": "1,307"}]
-    assert "Send it as a number" in refusal(plain, rows=rows)
-    assert "Send it as a number" in column(plain.predict(rows, bad_rows="reject"), "detail")[0]
+    assert "a JSON number in place" in refusal(plain, rows=rows)
+    assert "a JSON number in place" in column(plain.predict(rows, bad_rows="reject"), "detail")[0]
 
 
 def test_unknown_categories_show_in_the_response_and_the_metrics(plain):
@@ -115,18 +115,17 @@ def test_a_tuned_model_gives_its_shortlists_and_its_guarantee(model_path, tmp_pa
     assert any(shortlists)
 
 
-def test_text_dates_and_quantities_are_posted_raw_and_may_be_absent(text_model):
+def test_text_dates_and_quantities_are_posted_raw_and_must_be_there(text_model):
     model, rows = demur.load(text_model), complaints(20, seed=4)
-    raw = {name for name, kind in model.card.kinds.items() if kind.name != "code"}
-    bare = [{name: cell for name, cell in row.items() if name not in raw} for row in rows]
     with in_process(text_model) as server:
-        for given, absent in [(rows, None), (bare, sorted(raw))]:
-            response = server.predict(given)
-            assert column(response, "confidence") == pytest.approx(model.predict(given).confidence)
-            assert response.get("absent_columns") == absent
+        expected = model.predict(rows).confidence
+        assert column(server.predict(rows), "confidence") == pytest.approx(expected)
+        for absent in model.card.kinds:
+            bare = [{name: cell for name, cell in row.items() if name != absent} for row in rows]
+            assert f"missing the column {absent!r}" in refusal(server, rows=bare)
         row = server.http.get("/docs.json").json()["components"]["schemas"]["Row"]
-    assert len(raw) >= 3
-    assert row["properties"].keys() - set(row["required"]) == raw
+    assert len(model.card.kinds) >= 3
+    assert list(row["properties"]) == row["required"]
 
 
 def test_the_limit_on_rows_follows_what_comes_out(tmp_path):

@@ -22,8 +22,7 @@ from demur.serve._page.case import TypedCase, decide_case
 from demur.serve._page.form import describe
 from demur.serve._page.table import decide_table
 from demur.serve._page.upload import read_parts, scored_copy
-from demur.serve._rows import JsonRowReader
-from demur.serve._worker import InForce
+from demur.serve._state.worker import InForce
 
 ROWS = [{"claim": f"{at:04}"} | row for at, row in enumerate(claims(400, seed=7))]
 POLICIES = {
@@ -37,7 +36,7 @@ POLICIES = {
 
 def in_force(model):
     runner = runner_of(model)
-    return InForce(1, runner, runner.card, "card", JsonRowReader(runner, []), None, None)
+    return InForce(1, runner, runner.card, "card", [], None, None)
 
 
 def decided(path, now):
@@ -97,7 +96,7 @@ def test_a_guarantee_is_not_shown_at_another_cost(model_path, tmp_path):
     promise = Guarantee(max_error=0.1, confidence=0.95, cost=0.2, rows=900, rows_hash="ab")
     now = in_force(with_card(model_path, tmp_path / "model.onnx", guarantee=promise))
     assert "at most 10%" in describe(now)["policy"]["guarantee"]
-    moved = InForce(1, now.runner, priced(now.card, cost=0.3), "put", now.rows, None, None)
+    moved = InForce(1, now.runner, priced(now.card, cost=0.3), "put", [], None, None)
     assert describe(moved)["policy"]["guarantee"].startswith("None")
 
 

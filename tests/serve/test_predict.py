@@ -12,14 +12,14 @@ from support import claims, read_csv, run_demur, write_csv
 
 import demur
 from demur.export import wrap
-from demur.serve._metrics import Metrics
-from demur.serve._pipeline import Pipeline
-from demur.serve._predict import JsonRows
-from demur.serve._route import Request
+from demur.serve._deciding.pipeline import Pipeline
+from demur.serve._deciding.predict import JsonRows
+from demur.serve._http.routing import Request
 from demur.serve._settings import Settings
-from demur.serve._shared_state import SharedState
-from demur.serve._watcher import Watcher
-from demur.serve._worker import Worker
+from demur.serve._state.metrics import Metrics
+from demur.serve._state.shared import SharedState
+from demur.serve._state.watcher import Watcher
+from demur.serve._state.worker import Worker
 
 ROWS = claims(120, seed=5)
 ROWS += [ROWS[0] | {"amount": 1e7}, ROWS[1] | {"amount": "250.5", "age": "NA", "channel": None}]
@@ -144,5 +144,5 @@ def test_a_row_that_fails_the_model_fails_no_other_request(tmp_path):
         return await asyncio.gather(*asked, return_exceptions=True)
 
     good, bad = asyncio.run(ask_together())
-    assert json.loads(good.content)["results"][0]["prediction"] == "2"
+    assert json.loads(good.body)["results"][0]["prediction"] == "2"
     assert isinstance(bad, demur.InputError)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from serving import serving
 
-from demur.serve._contract import MAX_BODY_BYTES, MAX_ROWS
+from demur.serve._http.bodies import MAX_BODY_BYTES, MAX_ROWS
 
 ROW = {"amount": 300, "age": 40, "region": "north", "channel": "1"}
 

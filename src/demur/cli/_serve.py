@@ -68,6 +68,6 @@ def bento(
 
     Example: bentoml containerize $(demur bento model.onnx --name claims)
     """
-    from demur.serve._bento import build_bento
+    from demur.serve.bento import build_bento
 
     print(build_bento(model, name=name))

@@ -1,20 +1,21 @@
-"""The Open Inference Protocol, also known as KServe V2: which tensors go in and which come out."""
+"""Which tensors go in, and which come out."""
 
 from functools import partial
 from typing import Any
 
 from msgspec import UNSET
 from msgspec.json import encode
+from starlette.responses import Response
 
 from demur.card.schema import Card
 from demur.common.errors import InputError, listed, quoted, suggestion
 from demur.policy.money import stake_in_force
-from demur.serve._checking import CheckedRows, check_rows, unknown_categories
-from demur.serve._deciding import DecidedRows
-from demur.serve._pipeline import Wording
-from demur.serve._route import Request, Response
-from demur.serve._tensor_inputs import graph_inputs, read_inputs
-from demur.serve._tensors import (
+from demur.serve._deciding.checking import CheckedRows, check_rows, unknown_categories
+from demur.serve._deciding.pipeline import Wording
+from demur.serve._deciding.running import DecidedRows
+from demur.serve._http.routing import Request
+from demur.serve._inference.inputs import graph_inputs, read_inputs
+from demur.serve._inference.tensors import (
     InferParameters,
     InferRequest,
     InferResponse,
@@ -23,7 +24,7 @@ from demur.serve._tensors import (
     as_response,
     with_outputs,
 )
-from demur.serve._worker import InForce
+from demur.serve._state.worker import InForce
 
 MODEL_NAME, MODEL_VERSION = "demur", "1"
 
@@ -131,8 +132,6 @@ def _word(request_id: str | None, is_binary: dict[str, bool], decided: DecidedRo
         ],
         UNSET if request_id is None else request_id,
     )
-    if absent := getattr(decided.rows.inputs, "absent", None):
-        response.parameters["absent_columns"] = encode(sorted(absent)).decode()
     return with_outputs(response, {name: _values(name, decided) for name in is_binary}, is_binary)
 
 

@@ -1,8 +1,11 @@
 """Starts a server, and stops it cleanly."""
 
+import errno
 import http.client
+import ipaddress
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -13,14 +16,16 @@ from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from demur.common.errors import needs_extra, notices, quoted
+from demur.common.errors import InputError, Option, needs_extra, notices, quoted
 from demur.common.files import FilePath
 from demur.policy.money import stake_in_force
-from demur.serve._address import Address, free_port, parse_address
+from demur.serve._settings import Settings
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 # BentoML puts this first on the import path and starts every worker in it. So it must hold no
 # Python file, and must outlast a cleaner of the temporary folder.
-_WORKING_FOLDER = Path(__file__).parent / "static"
+_WORKING_FOLDER = Path(__file__).parents[1] / "_page" / "static"
 
 
 def run(
@@ -51,29 +56,28 @@ def run(
         id_column: the column with the user's own ID, for the log. Its variable is `DEMUR_ID`.
         spot_check: the share of accepted rows that the log draws for review.
     """
-    from demur.serve import _settings
-
-    _settings.check_platform()
     with needs_extra("serve"):
         if not find_spec("bentoml"):  # only the server's own processes need to import it
             raise ModuleNotFoundError(name="bentoml")
-        from demur.serve._watcher import open_servable
+        from demur.serve._state.watcher import open_servable
+        from demur.serve._state.worker import log_of
 
-    settings = _settings.Settings.read(
+    settings = Settings.read(
         workers=workers,
         cost=cost,
         review_price=review_price,
         mistake_price=mistake_price,
         stake_column=stake_column,
-        log=log,
+        log=None if log is None else os.fspath(log),
         id_column=id_column,
         spot_check=spot_check,
     )
-    keys, address = _settings.keys(), parse_address(host)
+    address = parse_address(host)
     card = settings.policy(open_servable(model, settings).card)
     port = free_port(address, port)
-    settings.start_log(card)
-    if not address.is_loopback and not keys.api:
+    if store := log_of(settings):
+        store.create(card)
+    if not address.is_loopback and not settings.api_key:
         notices.warning("Anyone who can reach %s may use the model. Set DEMUR_API_KEY.", address)
 
     variables = settings.as_variables() | {"DEMUR_MODEL": str(Path(model).absolute())}
@@ -93,6 +97,31 @@ def run(
             raise ChildProcessError(f"the server stopped with status {status}.")
 
 
+def parse_address(host: str) -> Address:
+    try:
+        return ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
+    except ValueError:
+        raise InputError(
+            f"the host must be an IP address such as 127.0.0.1 or 0.0.0.0, got {quoted(host)}."
+        ) from None
+
+
+def free_port(address: Address, port: int) -> int:
+    """`port` if a server could listen on it, or for 0 any that is free."""
+    if not 0 <= port <= 65535:
+        raise InputError(f"the port must be between 0 and 65535, got {port}.")
+    with socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET) as probe:
+        # As the server does, so that closed connections do not count.
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((str(address), port))
+        except OSError as error:
+            taken = "it is already in use. Choose another with ", Option("port")
+            why = taken if error.errno == errno.EADDRINUSE else (str(error.strerror),)
+            raise InputError(f"cannot listen on port {port} of {address}: ", *why, ".") from None
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
 def _supervisor(
     address: Address, port: int, variables: dict[str, str]
@@ -101,7 +130,7 @@ def _supervisor(
     with tempfile.TemporaryDirectory(prefix="demur-home-", ignore_cleanup_errors=True) as home:
         environment = {"BENTOML_QUIET": "true", **os.environ, **variables, "BENTOML_HOME": home}
         process = subprocess.Popen(
-            [sys.executable, "-m", "demur.serve._supervisor", str(address), str(port)],
+            [sys.executable, "-m", "demur.serve._hosting.supervisor", str(address), str(port)],
             stdin=subprocess.PIPE,
             stdout=2,
             cwd=_WORKING_FOLDER,

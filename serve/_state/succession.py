@@ -1,11 +1,9 @@
 """Which model may take over from another on a running server, and what is said when one does."""
 
 from demur.card.schema import Card
-from demur.columns.kinds import is_raw_text
 from demur.common.errors import InputError, listed, notices, quoted
 from demur.policy.money import stake_in_force
 from demur.policy.promises import policy_lines, promises_of, same_threshold
-from demur.serve._rows import has_cost_column
 
 
 def check_successor(new: Card, first: Card) -> None:
@@ -25,9 +23,14 @@ def check_successor(new: Card, first: Card) -> None:
         raise InputError(f"it is tied to cost {new.cost:g}, so other costs would be refused.")
 
 
+def has_cost_column(card: Card) -> bool:
+    left_out = card.training.left_out if card.training else {}
+    names = (*card.numbers, *card.categories, *left_out, card.stake_column or "")
+    return any(name.casefold() == "cost" for name in names)
+
+
 def _needed_columns(card: Card) -> dict[str, None]:
-    needed = [name for name in card.numbers + card.categories if not is_raw_text(card, name)]
-    return dict.fromkeys([*needed, *filter(None, [stake_in_force(card)])])
+    return dict.fromkeys([*card.numbers, *card.categories, *filter(None, [stake_in_force(card)])])
 
 
 def notice_changed_policy(new: Card, old: Card) -> None:

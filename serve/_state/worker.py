@@ -9,14 +9,13 @@ from demur.common.errors import InputError
 from demur.policy.cost import check_cost
 from demur.policy.money import priced
 from demur.runtime.runner import Runner
-from demur.serve._metrics import Metrics
-from demur.serve._rows import JsonRowReader
 from demur.serve._settings import Settings
-from demur.serve._shared_state import SharedState
+from demur.serve._state.metrics import Metrics
+from demur.serve._state.shared import SharedState
 
 if TYPE_CHECKING:
     from demur.log.recorder import Recorder
-    from demur.serve._log import Log
+    from demur.serve._reviewing.log import Log
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +25,7 @@ class InForce:
     Attributes:
         card: the model's, with the cost and the prices in force.
         source: what set them.
+        kept_columns: those whose cells the cost or the log needs.
         recorder: makes the log's entries, if there is a log.
     """
 
@@ -33,7 +33,7 @@ class InForce:
     runner: Runner
     card: Card
     source: Literal["put", "start", "card"]
-    rows: JsonRowReader
+    kept_columns: list[str]
     recorder: "Recorder | None"
     id_column: str | None
 
@@ -42,14 +42,19 @@ class InForce:
         return self.card.cost
 
 
+def log_of(settings: Settings) -> "Log | None":
+    """Only a server that keeps a log needs the review extra."""
+    if settings.log is None:
+        return None
+    from demur.serve._reviewing.log import Log
+
+    return Log(settings)
+
+
 class Worker:
     def __init__(self, state: SharedState, metrics: Metrics, settings: Settings) -> None:
         self.state, self.metrics, self.settings = state, metrics, settings
-        self.log: Log | None = None
-        if settings.log is not None:
-            from demur.serve import _log
-
-            self.log = _log.Log(settings)
+        self.log = log_of(settings)
         self._loading = threading.Lock()
         self._loaded = self._put = self._load()
         runner = self._loaded.runner
@@ -89,5 +94,4 @@ class Worker:
         recorder = self.log.recorder(runner.content_hash, card) if self.log else None
         kept = recorder.kept_columns if recorder else list(filter(None, [card.stake_column]))
         source: Literal["start", "card"] = "start" if self.settings.sets_cost else "card"
-        rows = JsonRowReader(runner, kept)
-        return InForce(generation, runner, card, source, rows, recorder, self.settings.id_column)
+        return InForce(generation, runner, card, source, kept, recorder, self.settings.id_column)

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from demur.columns.inputs import Inputs, notice_absent
-from demur.serve._access import HttpError
-from demur.serve._checking import CheckedRows
-from demur.serve._deciding import Batcher, DecidedRows, decide
-from demur.serve._route import COMPUTING, Request, Response, in_thread
-from demur.serve._worker import InForce, Worker
+from starlette.responses import Response
+
+from demur.columns.inputs import Inputs
+from demur.serve._deciding.checking import CheckedRows
+from demur.serve._deciding.running import Batcher, DecidedRows, decide
+from demur.serve._http.routing import COMPUTING, Request, in_thread
+from demur.serve._state.worker import InForce, Worker
 
 Wording = Callable[[DecidedRows], Response]
 
@@ -27,15 +28,15 @@ class Codec(Protocol):
 class Pipeline:
     def __init__(self, worker: Worker) -> None:
         self._worker, self._batcher = worker, Batcher()
-        self._known_absent: frozenset[str] = frozenset()
 
     async def respond(self, codec: Codec, request: Request) -> Response:
+        now = self._worker.in_force()
         if len(request.body) > _SMALL_BODY_BYTES:
             decided, response = await in_thread(
-                COMPUTING, lambda: _decide_and_word(*self._read(codec, request))
+                COMPUTING, lambda: _decide_and_word(*codec.read(request, now))
             )
         else:
-            rows, word = self._read(codec, request)
+            rows, word = codec.read(request, now)
             if rows.is_light:
                 decided = await self._batcher.decide(rows)
                 response = word(decided)
@@ -43,13 +44,10 @@ class Pipeline:
                 decided, response = await in_thread(COMPUTING, lambda: _decide_and_word(rows, word))
 
         if (log := self._worker.log) and decided.entry:
-            log.make_repeatable(decided.entry, request, response)
-            earlier = await log.commit(decided.entry)
-            if isinstance(earlier, Exception):
-                raise HttpError(422, str(earlier))
+            earlier = await log.keep(decided.entry, request, bytes(response.body))
             if earlier is not None:
                 response = codec.repeated(earlier)
-                response.headers = [*response.headers, (b"idempotent-replayed", b"true")]
+                response.headers["idempotent-replayed"] = "true"
                 return response
         inputs = decided.rows.inputs
         unknown = inputs.unknown if isinstance(inputs, Inputs) else {}
@@ -58,17 +56,11 @@ class Pipeline:
 
     def respond_now(self, codec: Codec, request: Request) -> Response:
         """For a caller in this process, which has no event loop to share."""
-        decided, response = _decide_and_word(*self._read(codec, request))
+        now = self._worker.in_force()
+        decided, response = _decide_and_word(*codec.read(request, now))
         if self._worker.log and decided.entry:
             self._worker.log.commit_now(decided.entry)
         return response
-
-    def _read(self, codec: Codec, request: Request) -> tuple[CheckedRows, Wording]:
-        rows, word = codec.read(request, self._worker.in_force())
-        if isinstance(rows.inputs, Inputs) and (new := rows.inputs.absent - self._known_absent):
-            self._known_absent |= new
-            notice_absent(new)
-        return rows, word
 
 
 def _decide_and_word(rows: CheckedRows, word: Wording) -> tuple[DecidedRows, Response]:

@@ -12,7 +12,7 @@ from demur.columns.inputs import Inputs
 from demur.runtime.decisions import Decisions
 from demur.runtime.explain.reasons import explain
 from demur.runtime.runner import Costs
-from demur.serve._checking import CheckedRows
+from demur.serve._deciding.checking import CheckedRows
 
 if TYPE_CHECKING:
     from demur.log.recorder import Entry

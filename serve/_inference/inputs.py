@@ -12,11 +12,11 @@ from demur.columns.inputs import Inputs
 from demur.columns.records import cells_by_row
 from demur.common.errors import InputError, listed, quoted
 from demur.runtime.runner import Runner
-from demur.serve._checking import TensorInputs
-from demur.serve._request import check_row_count
-from demur.serve._rows import has_cost_column
-from demur.serve._tensors import InferParameters, SentTensors
-from demur.serve._worker import InForce
+from demur.serve._deciding.checking import TensorInputs
+from demur.serve._http.bodies import check_row_count
+from demur.serve._inference.tensors import InferParameters, SentTensors
+from demur.serve._state.succession import has_cost_column
+from demur.serve._state.worker import InForce
 
 _ONNX_NAMES = {"float16": "FP16", "float": "FP32", "double": "FP64", "string": "BYTES"}
 
@@ -42,7 +42,7 @@ def read_inputs(
     is_by_column = card.interface != "tensor" and (
         given.keys().isdisjoint(own) or given.keys() >= set(columns)
     )
-    cost_is_cell = (is_by_column and "cost" in columns) or "cost" in now.rows.kept_columns
+    cost_is_cell = (is_by_column and "cost" in columns) or "cost" in now.kept_columns
     n_rows = _n_rows(tensors)
     keep_unreadable = options.bad_rows == "reject"
 
@@ -54,14 +54,14 @@ def read_inputs(
     else:
         inputs = _from_graph_inputs(tensors, n_rows, now.runner, keep_unreadable)
 
-    (names,), _ = cells_by_row([{name: name for name in given}], now.rows.kept_columns)
+    (names,), _ = cells_by_row([{name: name for name in given}], now.kept_columns)
     kept = {
         column: list(_column(tensors, name, n_rows))
-        for column, name in zip(now.rows.kept_columns, names, strict=True)
+        for column, name in zip(now.kept_columns, names, strict=True)
         if name is not None
     }
     if not is_by_column and isinstance(inputs, Inputs):  # a stake may be one of the inputs
-        at = {name: columns.index(name) for name in now.rows.kept_columns if name in columns}
+        at = {name: columns.index(name) for name in now.kept_columns if name in columns}
         kept = {name: inputs.columns[i].tolist() for name, i in at.items()} | kept
 
     if "cost" not in given or cost_is_cell or (options.cost is not None and has_cost_column(card)):
@@ -91,18 +91,13 @@ def _from_columns(
 ) -> Inputs:
     card, names = runner.card, list(tensors.inputs)
     positions = runner.reader.positions(names, "the request")
-    columns = [
-        np.full(n_rows, None) if at is None else _column(tensors, names[at], n_rows)
-        for at in positions
-    ]
-    by_name = zip(card.numbers + card.categories, positions, strict=True)
+    columns = [_column(tensors, names[at], n_rows) for at in positions]
     of_numbers, categories = columns[: len(card.numbers)], columns[len(card.numbers) :]
     are_numbers = all(column.dtype.kind in "fiu" for column in of_numbers)
     numbers = np.array(of_numbers, float if are_numbers else object)
     return runner.reader.from_cells(
         numbers.reshape(len(of_numbers), n_rows).T,
         list(map(list, categories)),
-        absent=[name for name, at in by_name if at is None],
         keep_unreadable=keep_unreadable,
     )
 

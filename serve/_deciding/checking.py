@@ -12,9 +12,8 @@ from demur.policy.cost import check_costs
 from demur.policy.money import row_costs, stake_in_force
 from demur.runtime.explain.reasons import check_explain
 from demur.runtime.runner import Costs
-from demur.serve._contract import MAX_VALUES
-from demur.serve._request import for_json
-from demur.serve._worker import InForce
+from demur.serve._deciding.contract import MAX_VALUES
+from demur.serve._state.worker import InForce
 
 TensorInputs = dict[str, NDArray[Any]]
 
@@ -66,8 +65,6 @@ def check_rows(
         costs = row_costs(card, stakes, unreadable)
     else:
         costs = check_costs(cost, n_rows, card)
-    if unreadable:
-        unreadable.update({row: for_json(why) for row, why in unreadable.items()})
 
     is_plain = isinstance(inputs, Inputs) and not n_reasons
     is_light = is_plain and n_rows <= _FEW_ROWS and n_values <= _FEW_VALUES

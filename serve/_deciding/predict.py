@@ -1,49 +1,95 @@
-"""Reads the rows of POST /predict for one model."""
+"""POST /predict: rows as JSON objects, and a result for each."""
 
 import re
-from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import UNSET, Meta, defstruct
+from msgspec.json import encode
 from msgspec.structs import astuple
+from starlette.responses import Response
 
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.records import cells_by_row
 from demur.common.errors import InputError, quoted
-from demur.runtime.runner import Runner
-from demur.serve._contract import MAX_ROWS, Body, Cell, PredictRequest
-from demur.serve._request import read_body, shown
+from demur.serve._deciding.checking import CheckedRows, check_rows, unknown_categories
+from demur.serve._deciding.contract import Cell, PredictRequest, PredictResponse, Result
+from demur.serve._deciding.pipeline import Wording
+from demur.serve._deciding.running import FIELDS, DecidedRows
+from demur.serve._http.bodies import MAX_ROWS, Body, read_body, shown
+from demur.serve._http.routing import JSON, Request
+from demur.serve._state.succession import has_cost_column
+from demur.serve._state.worker import InForce
 from demur.tables.dialect import MAX_COLUMNS
 
 _MAX_TYPED_COLUMNS = 256  # msgspec searches a struct's keys in turn if they come in another order
 
 
-@dataclass(slots=True)
-class ReadRows:
-    """A model's inputs, and the cells of those columns that the cost or the log needs."""
-
-    inputs: Inputs
-    kept: dict[str, list[Any]]
+Kept = dict[str, list[Any]]
 
 
-class JsonRowReader:
-    def __init__(self, runner: Runner, kept_columns: list[str]) -> None:
-        self._reader, self._card, self.kept_columns = runner.reader, runner.card, kept_columns
-        self._has_cost_column = has_cost_column(runner.card) or "cost" in kept_columns
-        self._usual, self._keys = _usual_contract(runner.card, kept_columns)
+class JsonRows:
+    def __init__(self) -> None:
+        self._reader: _RowReader | None = None
 
-    def read(self, body: bytes) -> tuple[PredictRequest, ReadRows]:
+    def read(self, request: Request, now: InForce) -> tuple[CheckedRows, Wording]:
+        if not (reader := self._reader) or reader.generation != now.generation:
+            self._reader = reader = _RowReader(now)
+        asked, inputs, kept = reader.read(request.body)
+        rows = check_rows(
+            now,
+            inputs,
+            kept,
+            cost=asked.cost,
+            probabilities=asked.probabilities,
+            explain=asked.explain,
+            bad_rows=asked.bad_rows,
+        )
+        return rows, _word
+
+    def repeated(self, content: bytes) -> Response:
+        return Response(content, media_type=JSON)
+
+
+def _word(decided: DecidedRows) -> Response:
+    rows, fields = decided.rows, decided.fields
+    results = list(map(Result, *(fields[name] for name in FIELDS)))
+    for name in fields.keys() - FIELDS:
+        for result, value in zip(results, fields[name], strict=True):
+            setattr(result, name, value)
+    if rows.probabilities:
+        for result, estimates in zip(results, decided.probabilities, strict=True):
+            result.probabilities = dict(zip(rows.now.card.classes, estimates.tolist(), strict=True))
+    for row, columns in unknown_categories(rows.now.card, rows.inputs).items():
+        results[row].unknown_categories = columns
+
+    cost = rows.cost if isinstance(rows.cost, float) else None
+    response = PredictResponse(results, cost, rows.now.runner.content_hash)
+    return Response(encode(response), media_type=JSON)
+
+
+class _RowReader:
+    """For one model."""
+
+    def __init__(self, now: InForce) -> None:
+        if now.card.interface == "tensor":
+            raise InputError("this model takes tensors. Send them to /v2/models/demur/infer.")
+        self.generation, self._reader, self._card = now.generation, now.runner.reader, now.card
+        self._kept_columns = now.kept_columns
+        self._has_cost_column = has_cost_column(now.card) or "cost" in now.kept_columns
+        self._usual, self._keys = _usual_contract(now.card, now.kept_columns)
+
+    def read(self, body: bytes) -> tuple[PredictRequest, Inputs, Kept]:
         request = read_body(body, PredictRequest, usual=self._usual)
         if type(request) is self._usual:
-            return request, self._from_structs(request.rows, request.bad_rows == "reject")
+            return request, *self._from_structs(request.rows, request.bad_rows == "reject")
         if request.cost is None and not self._has_cost_column:
             _refuse_costs_in_rows(request.rows)
-        return request, self._from_objects(request.rows, request.bad_rows == "reject")
+        return request, *self._from_objects(request.rows, request.bad_rows == "reject")
 
-    def _from_structs(self, rows: list[Any], keep_unreadable: bool) -> ReadRows:
+    def _from_structs(self, rows: list[Any], keep_unreadable: bool) -> tuple[Inputs, Kept]:
         cells, card = list(map(astuple, rows)), self._card
         n_numbers = len(card.numbers)
         of_numbers = cells if len(self._keys) == n_numbers else [row[:n_numbers] for row in cells]
@@ -51,14 +97,14 @@ class JsonRowReader:
         numbers = np.fromiter(flat, float, len(rows) * n_numbers).reshape(len(rows), n_numbers)
         categories = [[row[self._keys[name]] for row in cells] for name in card.categories]
         kept = {}
-        for name in self.kept_columns:
+        for name in self._kept_columns:
             column = [row[self._keys[name]] for row in cells]
             if column.count(UNSET) < len(column):
                 kept[name] = [None if cell is UNSET else cell for cell in column]
         inputs = self._reader.from_cells(numbers, categories, keep_unreadable=keep_unreadable)
-        return ReadRows(inputs, kept)
+        return inputs, kept
 
-    def _from_objects(self, rows: list[Any], keep_unreadable: bool) -> ReadRows:
+    def _from_objects(self, rows: list[Any], keep_unreadable: bool) -> tuple[Inputs, Kept]:
         faults = {}
         for index, row in enumerate(rows):
             if type(row) is not dict:
@@ -71,15 +117,9 @@ class JsonRowReader:
                     raise InputError(f"row {index}, {faults[index]}.")
         inputs = self._reader.from_records(rows, keep_unreadable=keep_unreadable)
         inputs.unreadable.update(faults)
-        cells, absent = cells_by_row(rows, self.kept_columns)
-        columns = zip(self.kept_columns, zip(*cells, strict=True), strict=False)
-        return ReadRows(inputs, {name: list(each) for name, each in columns if name not in absent})
-
-
-def has_cost_column(card: Card) -> bool:
-    left_out = card.training.left_out if card.training else {}
-    names = (*card.numbers, *card.categories, *left_out, card.stake_column or "")
-    return any(name.casefold() == "cost" for name in names)
+        cells, absent = cells_by_row(rows, self._kept_columns)
+        columns = zip(self._kept_columns, zip(*cells, strict=True), strict=False)
+        return inputs, {name: list(each) for name, each in columns if name not in absent}
 
 
 def _usual_contract(
@@ -109,8 +149,10 @@ def _refuse_costs_in_rows(rows: list[Any]) -> None:
     for index, row in enumerate(rows):
         if type(row) is dict and "cost" in row:
             raise InputError(
-                f"row {index}, column 'cost': the model has no such column. For a cost a row, put "
-                'a list beside the rows, as in {"rows": [...], "cost": [0.1, 0.2]}.'
+                "the model has no such column. For a cost a row, put a list beside the rows, "
+                'as in {"rows": [...], "cost": [0.1, 0.2]}.',
+                row=index,
+                column="cost",
             )
 
 

@@ -10,13 +10,14 @@ import msgspec
 import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType
 from numpy.typing import NDArray
+from starlette.responses import Response
 
 from demur.common.errors import InputError, quoted
-from demur.serve._contract import BadRows, Body, Explain, Share
-from demur.serve._request import read_body
-from demur.serve._route import Request, Response
+from demur.serve._deciding.contract import BadRows, Explain, Share
+from demur.serve._http.bodies import Body, read_body
+from demur.serve._http.routing import JSON, Request
 
-_HEADER_LENGTH = b"inference-header-content-length"
+_HEADER_LENGTH = "inference-header-content-length"
 _DTYPES: dict[str, np.dtype[Any]] = {
     "BOOL": np.dtype(bool),
     **{f"UINT{8 * size}": np.dtype(f"<u{size}") for size in (1, 2, 4, 8)},
@@ -103,7 +104,7 @@ class SentTensors:
 
     def __init__(self, request: Request) -> None:
         body = request.body
-        length = request.headers.get(_HEADER_LENGTH, b"%d" % len(body))
+        length = request.headers.get(_HEADER_LENGTH.encode(), b"%d" % len(body))
         if not (length.isdigit() and len(length) < 20 and (at := int(length)) <= len(body)):
             raise InputError("Inference-Header-Content-Length must be a length within the body.")
         self.request = read_body(body[:at], InferRequest, usual=InferRequest, allow_nan=True)
@@ -185,8 +186,8 @@ def as_response(content: bytes) -> Response:
 
 def _response(content: bytes, json_length: int, *, is_binary: bool) -> Response:
     if not is_binary:
-        return Response(content)
-    return Response(content, b"application/octet-stream", [(_HEADER_LENGTH, b"%d" % json_length)])
+        return Response(content, media_type=JSON)
+    return Response(content, 200, {_HEADER_LENGTH: str(json_length)}, "application/octet-stream")
 
 
 def _packed(texts: list[str]) -> bytes:

@@ -9,8 +9,8 @@ from demur.policy.money import priced
 from demur.policy.promises import notice_other_threshold
 from demur.runtime.runner import Runner
 from demur.serve._settings import Settings
-from demur.serve._shared_state import SharedState
-from demur.serve._succession import check_successor, notice_changed_policy
+from demur.serve._state.shared import SharedState
+from demur.serve._state.succession import check_successor, notice_changed_policy
 
 _POLL_SECONDS = 0.2
 

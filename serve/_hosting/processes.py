@@ -10,14 +10,14 @@ from functools import cache
 from pathlib import Path
 
 from demur.common.cpus import usable_cpus
-from demur.common.errors import notices
-from demur.serve import _bentoml, _settings
-from demur.serve._access import Access, is_loopback
-from demur.serve._metrics import Metrics
-from demur.serve._settings import Settings
-from demur.serve._shared_state import SharedState
-from demur.serve._watcher import Watcher
-from demur.serve._worker import Worker
+from demur.common.errors import InputError, notices
+from demur.serve._hosting import internals
+from demur.serve._http.access import Access, is_loopback
+from demur.serve._settings import MODEL_NAME, Settings
+from demur.serve._state.metrics import Metrics
+from demur.serve._state.shared import SharedState
+from demur.serve._state.watcher import Watcher
+from demur.serve._state.worker import Worker, log_of
 
 _STATE_VARIABLE = "_DEMUR_STATE"
 _SERVICE_FOLDER = Path.cwd()  # BentoML imports a service from inside its folder
@@ -27,7 +27,7 @@ def start_supervisor() -> None:
     """Check the settings, post the model and keep watching it. Workers inherit the state."""
     settings = Settings.read()  # here a relative path is still from the user's own folder
     os.environ.update({**settings.as_variables(), _STATE_VARIABLE: _new_state(settings).handle})
-    _bentoml.repeat_stop_signals()
+    internals.repeat_stop_signals()
     if settings.workers > (n_cpus := usable_cpus()):
         notices.warning(
             "%d workers will take turns: this process may use only %d of the processors.",
@@ -44,8 +44,8 @@ def start_worker() -> tuple[Worker, Access]:
         threading.Thread(target=_stop_when_orphaned, args=[os.getppid()], daemon=True).start()
     else:  # the class is used without BentoML's server
         state = _new_state(settings)
-    access = Access(_settings.keys(), bound_to_loopback=is_loopback(_bentoml.bound_host()))
-    metrics = Metrics(state, *_bentoml.worker_position(settings.workers))
+    access = Access(settings, bound_to_loopback=is_loopback(internals.bound_host()))
+    metrics = Metrics(state, *internals.worker_position(settings.workers))
     worker = Worker(state, metrics, settings)
     if handle:
         gc.freeze()  # or each full collection would stall requests, to look at every library again
@@ -54,13 +54,21 @@ def start_worker() -> tuple[Worker, Access]:
 
 def _new_state(settings: Settings) -> SharedState:
     _log_to_standard_error()
-    _settings.check_platform()
-    _settings.keys()
     state = SharedState.create()
-    watcher = Watcher(_settings.model_path(_SERVICE_FOLDER), settings, state)
-    settings.start_log(watcher.card)
+    watcher = Watcher(_model_path(), settings, state)
+    if log := log_of(settings):  # now, when a wrong address is better told than waited on
+        log.create(watcher.card)
     threading.Thread(target=watcher.watch, daemon=True).start()
     return state
+
+
+def _model_path() -> Path:
+    """`DEMUR_MODEL`, or else the model in the service's own folder, where a bento has it."""
+    if named := os.environ.get("DEMUR_MODEL"):
+        return Path(named).absolute()  # not resolved: a link may be pointed at another model
+    if not (path := _SERVICE_FOLDER / MODEL_NAME).exists():
+        raise InputError(f"set DEMUR_MODEL to the model file: {path.parent} has no {MODEL_NAME}.")
+    return path
 
 
 def _log_to_standard_error() -> None:

@@ -6,10 +6,8 @@ import shutil
 import tempfile
 from contextlib import suppress
 from importlib import metadata
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec
+from importlib.resources import files
 from pathlib import Path
-from typing import cast
 
 from demur.common.errors import InputError, needs_extra, quoted
 from demur.common.files import FilePath
@@ -20,11 +18,9 @@ with needs_extra("serve"):
     from packaging.requirements import Requirement
     from packaging.specifiers import SpecifierSet
 
-    from demur.serve._watcher import open_servable
+    from demur.serve._state.watcher import open_servable
 
-_NOT_NEEDED = shutil.ignore_patterns(
-    "__pycache__", "cli", "export", "review", "serve", "sklearn", "train"
-)
+_PACKAGES_LEFT_OUT = ("cli", "export", "renewal", "sklearn", "train")
 
 
 def build_bento(model: FilePath, *, name: str) -> str:
@@ -39,9 +35,8 @@ def build_bento(model: FilePath, *, name: str) -> str:
         context = Path(folder)
         (context / MODEL_NAME).write_bytes(runner.content)
         # demur is on no package index. Its installed code is the same from a wheel or a clone.
-        for package in ("demur", "demur.serve", "demur.review"):
-            source = Path(str(cast(ModuleSpec, find_spec(package)).origin)).parent
-            shutil.copytree(source, context.joinpath(*package.split(".")), ignore=_NOT_NEEDED)
+        ignored = shutil.ignore_patterns("__pycache__", *_PACKAGES_LEFT_OUT)
+        shutil.copytree(str(files("demur")), context / "demur", ignore=ignored)
         bentofile = context / "bentofile.yaml"
         bentofile.write_text(json.dumps(_bentofile(runner.content_hash), indent=2))
         return str(bentoml.bentos.build_bentofile(str(bentofile), name=name, build_ctx=folder).tag)

@@ -5,32 +5,23 @@ own mode for several processes needs named files that stay in place, and a call 
 """
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from http import HTTPStatus
 from typing import Any
 
 import numpy as np
-from prometheus_client import generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
-from prometheus_client.registry import Collector
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.utils import floatToGoString
 
 from demur.card.schema import Card
 from demur.runtime.decisions import REASONS
-from demur.serve._shared_state import SharedState
+from demur.serve._http.prometheus import counter
+from demur.serve._state.shared import SharedState
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, np.inf)
 _CONFIDENCES = (0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 1, np.inf)
 _STATUSES = {status.value: at for at, status in enumerate(HTTPStatus)}
 _MAX_ROUTES = 100
-_confidence_bucket = partial(bisect_left, _CONFIDENCES)
 
 
 class Metrics:
@@ -44,28 +35,27 @@ class Metrics:
         shapes = {
             "accepted": len(self._classes),
             "rejected": len(REASONS),
-            "unknown": len(self._columns),
             "confidences": len(_CONFIDENCES) + 1,  # a histogram's last slot is its sum
+            "unknown": len(self._columns),
             "statuses": (_MAX_ROUTES, len(_STATUSES)),
             "seconds": (_MAX_ROUTES, len(_SECONDS) + 1),
         }
         record = np.dtype([(name, float, shape) for name, shape in shapes.items()])
         self._all = np.frombuffer(state.counts(n_positions * record.itemsize), record)
-        self._own = {name: self._all[name][position] for name in shapes}
+        self._own: dict[str, Any] = {name: self._all[name][position].data for name in shapes}
 
     def declare_routes(self, paths: Iterable[str]) -> None:
-        self._routes = _positions(["other", *paths])
+        self._routes = _positions(["other", *dict.fromkeys(paths)])
 
     def count_rows(self, fields: Mapping[str, list[Any]], unknown: Mapping[str, int]) -> None:
-        outcomes = Counter(zip(fields["reason"], fields["best_guess"], strict=True))
-        for (reason, best_guess), n_rows in outcomes.items():
+        accepted, rejected, confidences, *_ = self._own.values()
+        for reason, guess in zip(fields["reason"], fields["best_guess"], strict=True):
             if reason:
-                self._own["rejected"][REASONS.index(reason)] += n_rows
+                rejected[REASONS.index(reason)] += 1
             else:
-                self._own["accepted"][self._classes[best_guess]] += n_rows
-        confidences = self._own["confidences"]
-        for bucket, n_rows in Counter(map(_confidence_bucket, fields["confidence"])).items():
-            confidences[bucket] += n_rows
+                accepted[self._classes[guess]] += 1
+        for confidence in fields["confidence"]:
+            confidences[bisect_left(_CONFIDENCES, confidence)] += 1
         confidences[-1] += sum(fields["confidence"])
         for column, n_cells in unknown.items():
             self._own["unknown"][self._columns[column]] += n_cells
@@ -99,28 +89,6 @@ class Metrics:
             if total["statuses"][at].any():
                 seconds.add_metric([path], *_histogram(_SECONDS, total["seconds"][at]))
         yield from (requests, seconds)
-
-
-def counter(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
-    return _filled(CounterMetricFamily(name, meaning, labels=[label]), values)
-
-
-def gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
-    return _filled(GaugeMetricFamily(name, meaning, labels=[label]), values)
-
-
-def as_text(families: Iterable[Metric]) -> bytes:
-    class Given(Collector):
-        def collect(self) -> Iterable[Metric]:
-            return families
-
-    return generate_latest(Given())
-
-
-def _filled(family: CounterMetricFamily | GaugeMetricFamily, values: Mapping[str, float]) -> Metric:
-    for label, value in values.items():
-        family.add_metric([label], value)
-    return family
 
 
 def _histogram(bounds: Iterable[float], slots: Any) -> tuple[list[tuple[str, float]], float]:

@@ -1,23 +1,13 @@
-"""The JSON bodies of the service's own routes, and their limits.
-
-These classes check requests, write responses and give the OpenAPI document its schemas.
-"""
+"""The JSON bodies of POST /predict and of /cost."""
 
 from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 
 from demur.runtime.decisions import Contribution
+from demur.serve._http.bodies import MAX_ROWS, Body, must_be
 
-MAX_BODY_BYTES = 16 << 20
-MAX_ROWS = 10_000
 MAX_VALUES = 1_000_000  # probabilities in a response, or cells whose effect is measured
-
-
-def must_be(rule: str, description: str = "", **bounds: Any) -> Meta:
-    """A field's `rule` is what a refusal says of it, and starts its description."""
-    whole = f"{rule[0].upper()}{rule[1:]}. {description}".strip()
-    return Meta(description=whole, extra={"rule": rule}, **bounds)
 
 
 Cell = float | int | str | bool | None
@@ -30,10 +20,6 @@ BadRows = Annotated[
     Literal["stop", "reject"],
     must_be('"stop" or "reject"', "A bad row fails the request, or is rejected as unreadable."),
 ]
-
-
-class Body(Struct, forbid_unknown_fields=True):
-    pass
 
 
 class PredictRequest(Body):
@@ -74,9 +60,6 @@ class PredictResponse(Body):
     results: list[Result]
     cost: Annotated[Share | None, Meta(description="Null if each row has its own.")]
     model: Annotated[str, Meta(description="The content hash of the model that decided.")]
-    absent_columns: Annotated[
-        list[str] | UnsetType, Meta(description="Any that no row had, which counted as missing.")
-    ] = UNSET
 
 
 class NewCost(Body):
@@ -93,33 +76,6 @@ class Cost(Body):
     stake_column: Annotated[
         str | UnsetType, Meta(description="If set, each row's cost comes from this column instead.")
     ] = UNSET
-
-
-class Answer(Body):
-    """The true class of a decision, or of every decision that has this `id` of the user's."""
-
-    answer: str | float | int | bool
-    decision_id: str | None = None
-    id: str | int | None = None
-
-    def __post_init__(self) -> None:
-        if (self.decision_id is None) == (self.id is None):
-            raise ValueError("An answer needs either `decision_id` or `id`")
-
-
-class Answers(Body):
-    """All are logged, or none. Another answer for a decision corrects the first."""
-
-    answers: Annotated[list[Answer], Meta(max_length=MAX_ROWS)]
-    by: Annotated[str, must_be("text", "Who gives these answers.")] = "POST /answers"
-
-
-class Answered(Body):
-    """How many decisions got their first answer, another one, and the same one again."""
-
-    new: int
-    corrected: int
-    unchanged: int
 
 
 class Error(Body):

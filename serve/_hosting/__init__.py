@@ -1,0 +1,1 @@
+"""The processes of a server: the command, BentoML's supervisor and its workers."""

@@ -1,0 +1,1 @@
+"""What is in force on a server: the supervisor posts it in shared memory, and workers follow."""
