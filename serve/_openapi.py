@@ -6,7 +6,6 @@ from msgspec.json import schema_components
 
 from demur.card.schema import Card, kind_of
 from demur.columns.kinds import is_raw_text
-from demur.policy.money import stake_in_force
 from demur.serve._deciding import contract
 from demur.serve._http.bodies import MAX_BODY_BYTES
 from demur.serve._inference.protocol import MODEL_NAME
@@ -115,7 +114,7 @@ def _row(now: InForce) -> Schema:
         else:
             columns[name] = _PLAIN_VALUE | {"examples": card.known_categories[name][:10]}
     required = dict.fromkeys(columns)
-    if stake := stake_in_force(card):
+    if stake := now.policy.stake_in_force:
         meaning = "The price of a mistake on this row. Needed unless the request gives a cost."
         columns[stake] = number | {"description": meaning}
     if now.id_column is not None:

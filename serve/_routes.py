@@ -12,8 +12,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from demur.common.errors import notices
-from demur.policy.money import stake_in_force
-from demur.policy.promises import notice_other_threshold
+from demur.policy.wording import notice_options
 from demur.serve._deciding.contract import Cost, NewCost
 from demur.serve._deciding.pipeline import Pipeline
 from demur.serve._deciding.predict import JsonRows
@@ -101,7 +100,7 @@ def _cost_routes(worker: Worker) -> list[Route]:
     @quick
     def get(_: Request) -> Response:
         now = worker.in_force()
-        cost = Cost(now.cost, now.source, stake_in_force(now.card) or UNSET)
+        cost = Cost(now.policy.cost, now.source, now.policy.stake_in_force or UNSET)
         return Response(encode(cost), media_type=JSON)
 
     @quick
@@ -109,8 +108,7 @@ def _cost_routes(worker: Worker) -> list[Route]:
         cost = read_body(request.body, NewCost).cost
         worker.change_cost(cost)
         notices.info("PUT /cost set the default cost to %g.", cost)
-        now = worker.in_force()
-        notice_other_threshold(now.runner.card, now.card)
+        notice_options(worker.in_force().policy)
         return Response(encode(Cost(cost, "put")), media_type=JSON)
 
     return [route("GET", "/cost", Level.CLIENT, get), route("PUT", "/cost", Level.ADMIN, put)]
@@ -128,7 +126,7 @@ def _metrics(worker: Worker) -> Handler:
         swaps = {"accepted": now.generation - 1, "refused": worker.state.n_refused}
         families = [
             *worker.metrics.families(now.card),
-            GaugeMetricFamily("demur_cost", "The default cost in force.", now.cost),
+            GaugeMetricFamily("demur_cost", "The default cost in force.", now.policy.cost),
             gauge("demur_model_info", "The model in force.", "model", {now.runner.content_hash: 1}),
             counter("demur_model_swaps", "New model files.", "outcome", swaps),
             *(await of_log.families() if of_log else ()),

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 
 from demur.card.schema import Card
 from demur.common.errors import InputError, Option, quoted
-from demur.policy.cost import check_cost
-from demur.policy.money import check_prices, priced
+from demur.policy.policy import Policy
+from demur.policy.prices import Prices
 
 SERVICE = "demur.serve.service:Demur"
 MODEL_NAME = "model.onnx"
@@ -62,9 +62,6 @@ class Settings(BaseModel):
             raise InputError(setting, f" must be {rule}, got {quoted(fault['input'])}.") from None
 
     def _checked(self) -> "Settings":
-        if self.cost is not None:
-            check_cost(self.cost)
-        check_prices(self.review_price, self.mistake_price, self.stake_column)
         for name in ("id_column", "spot_check"):
             if self.log is None and getattr(self, name) is not None:
                 raise InputError(Option(name), " is for the log. Give ", Option("log"), " too.")
@@ -77,13 +74,9 @@ class Settings(BaseModel):
         return {variable: str(value) for variable, value in given.items()}
 
     @property
-    def sets_cost(self) -> bool:
-        return any(value is not None for value in self._pricing.values())
+    def prices(self) -> Prices:
+        return Prices(self.review_price, self.mistake_price, self.stake_column)
 
-    def policy(self, card: Card) -> Card:
-        """The card by which this server decides, until a request or a PUT names a cost."""
-        return priced(card, **self._pricing)
-
-    @property
-    def _pricing(self) -> dict[str, Any]:
-        return self.model_dump(include={"cost", "review_price", "mistake_price", "stake_column"})
+    def policy(self, card: Card) -> Policy:
+        """By which this server decides, until a request or a PUT names a cost."""
+        return Policy.of(card).under(self.prices, self.cost)

@@ -73,9 +73,9 @@ def in_process(model, *, is_restarted=False, **settings):
     from demur.serve._state.worker import Worker, log_of
 
     state, settings = SharedState.create(), Settings(**settings)
-    card = Watcher(model, settings, state).card
+    policy = Watcher(model, settings, state).policy
     if not is_restarted and (log := log_of(settings)):
-        log.create(card)
+        log.create(policy.to_card())
     parts = Worker(state, Metrics(state), settings), Access(settings, bound_to_loopback=True)
     with TestClient(App(Starlette(), lambda: parts), "http://127.0.0.1") as http:
         yield Server("", http, None, None)

@@ -8,10 +8,8 @@ from numpy.typing import NDArray
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, quoted
-from demur.policy.cost import check_costs
-from demur.policy.money import row_costs, stake_in_force
+from demur.policy.cost import Costs, check_costs
 from demur.runtime.explain.reasons import check_explain
-from demur.runtime.runner import Costs
 from demur.serve._deciding.contract import MAX_VALUES
 from demur.serve._state.worker import InForce
 
@@ -60,11 +58,11 @@ def check_rows(
     n_values = check_size(card, n_rows, probabilities=probabilities, n_reasons=n_reasons)
 
     unreadable = inputs.unreadable if isinstance(inputs, Inputs) and bad_rows == "reject" else None
-    if cost is None and (name := stake_in_force(card)):
+    if cost is None and (name := now.policy.stake_in_force):
         stakes = [{name: cell} for cell in kept[name]] if name in kept else [{}] * n_rows
-        costs = row_costs(card, stakes, unreadable)
+        costs = now.policy.costs(stakes, unreadable)
     else:
-        costs = check_costs(cost, n_rows, card)
+        costs = now.policy.cost if cost is None else check_costs(cost, n_rows, card)
 
     is_plain = isinstance(inputs, Inputs) and not n_reasons
     is_light = is_plain and n_rows <= _FEW_ROWS and n_values <= _FEW_VALUES

@@ -18,7 +18,6 @@ from pathlib import Path
 
 from demur.common.errors import InputError, Option, needs_extra, notices, quoted
 from demur.common.files import FilePath
-from demur.policy.money import stake_in_force
 from demur.serve._settings import Settings
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -73,10 +72,10 @@ def run(
         spot_check=spot_check,
     )
     address = parse_address(host)
-    card = settings.policy(open_servable(model, settings).card)
+    policy = settings.policy(open_servable(model, settings).card)
     port = free_port(address, port)
     if store := log_of(settings):
-        store.create(card)
+        store.create(policy.to_card())
     if not address.is_loopback and not settings.api_key:
         notices.warning("Anyone who can reach %s may use the model. Set DEMUR_API_KEY.", address)
 
@@ -88,8 +87,8 @@ def run(
     ):
         if _becomes_ready(process, address, port):
             shown = f"[{address}]" if address.version == 6 else address
-            stake = stake_in_force(card)
-            default = f"a cost from {quoted(stake)}" if stake else f"default cost {card.cost:g}"
+            stake = policy.stake_in_force
+            default = f"a cost from {quoted(stake)}" if stake else f"default cost {policy.cost:g}"
             notices.info(
                 "Serving %s at http://%s:%d with %s. Ctrl-C stops it.", model, shown, port, default
             )

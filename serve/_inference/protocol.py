@@ -9,7 +9,6 @@ from starlette.responses import Response
 
 from demur.card.schema import Card
 from demur.common.errors import InputError, listed, quoted, suggestion
-from demur.policy.money import stake_in_force
 from demur.serve._deciding.checking import CheckedRows, check_rows, unknown_categories
 from demur.serve._deciding.pipeline import Wording
 from demur.serve._deciding.running import DecidedRows
@@ -63,8 +62,8 @@ def model_metadata(now: InForce) -> dict[str, Any]:
 def _inputs(now: InForce) -> list[dict[str, Any]]:
     card = now.card
     columns = dict.fromkeys(card.numbers, "FP64") | dict.fromkeys(card.categories, "BYTES")
-    for name in filter(None, [now.id_column, stake_in_force(card)]):
-        columns.setdefault(name, "FP64" if name == card.stake_column else "BYTES")
+    for name in filter(None, [now.id_column, now.policy.stake_in_force]):
+        columns.setdefault(name, "FP64" if name == now.policy.stake_in_force else "BYTES")
     inputs = [{"name": name, "datatype": kind, "shape": [-1]} for name, kind in columns.items()]
     return [*graph_inputs(now.runner), *inputs] if card.interface == "tensor" else inputs
 

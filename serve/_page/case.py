@@ -9,7 +9,6 @@ from msgspec import field
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, quoted, suggestion
-from demur.policy.money import row_costs
 from demur.runtime.explain.reasons import explain
 from demur.serve._deciding.contract import MAX_VALUES
 from demur.serve._http.bodies import Body, check_row_count
@@ -18,9 +17,8 @@ from demur.serve._page.rows import page_rows
 from demur.serve._state.worker import InForce
 from demur.tables.arrays import from_texts
 from demur.tables.cells import cell_text
-from demur.tables.decimal_mark import is_ambiguous
 from demur.tables.dialect import CsvFormat, Dialect
-from demur.tables.number_cells import why_unreadable
+from demur.tables.numbers import is_ambiguous, why_unreadable
 from demur.tables.table import Table
 
 _N_REASONS = 4

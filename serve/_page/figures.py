@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.assess.billing import Charges, mistake_prices, thresholds
-from demur.card.schema import Card
+from demur.assess.billing import Charges, mistake_prices
 from demur.common.errors import listed, notices
 from demur.policy.cost import rejects
-from demur.policy.money import priced
-from demur.policy.promises import amount
+from demur.policy.policy import Policy
+from demur.policy.wording import amount
 from demur.serve._page.rows import STEPS
 
 
@@ -24,9 +23,10 @@ class Figure:
 
 
 def figures_of(
-    card: Card, rows: list[dict[str, Any]], stakes: NDArray[np.float64] | None
+    policy: Policy, rows: list[dict[str, Any]], stakes: NDArray[np.float64] | None
 ) -> dict[str, Any]:
     """The risk and the bill are over the rows that have a label, and a stake if they need one."""
+    card = policy.card
     confidence = np.array([row["confidence"] for row in rows], np.float32)
     labels = np.array([row["label"] for row in rows], object)
     counted = (labels != "") & (True if stakes is None else ~np.isnan(stakes))
@@ -37,16 +37,16 @@ def figures_of(
     guess = np.array([index[row["best_guess"]] for row in rows], int)[counted]
     price = mistake_prices(card, list(index), actual, guess)
 
-    def at(policy: Card) -> list[Figure]:
-        shown = _shares(rejects(confidence, thresholds(policy, stakes)))
+    def at(tried: Policy) -> list[Figure]:
+        shown = _shares(rejects(confidence, tried.costs_at(stakes)))
         if not counted.any():
             return shown
         known = None if stakes is None else stakes[counted]
-        charges = Charges(policy, confidence[counted], thresholds(policy, known), price, known)
+        charges = Charges(tried, confidence[counted], tried.costs_at(known), price, known)
         return shown + _charged(charges, actual != guess)
 
     steps = [] if card.cost_is_fixed else STEPS
-    return {"figures": at(card), "figures_by_step": [at(priced(card, cost=c)) for c in steps]}
+    return {"figures": at(policy), "figures_by_step": [at(policy.under(cost=c)) for c in steps]}
 
 
 def _notice(labelled: NDArray[np.bool_], counted: NDArray[np.bool_], unseen: list[str]) -> None:
@@ -78,7 +78,7 @@ def _charged(charges: Charges, wrong: NDArray[np.bool_]) -> list[Figure]:
         Figure("Accepted mistakes", f"{mistakes.sum():,}", share),
         Figure("Risk", f"{charges.losses().mean():.4f}", f"{charges.price.mean():.4f} unreviewed"),
     ]
-    lacks_stakes = charges.card.stake_column is not None and charges.stakes is None
+    lacks_stakes = charges.policy.prices.stake_column is not None and charges.stakes is None
     if not lacks_stakes and (bill := charges.bill()):
         nothing, everything = amount(bill.review_nothing), amount(bill.review_everything)
         others = f"{nothing} unreviewed\n{everything} all reviewed"

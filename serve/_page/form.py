@@ -5,13 +5,13 @@ from datetime import datetime
 from typing import Any
 
 from demur.card.schema import Card, kind_of
-from demur.policy.money import stake_in_force
-from demur.policy.promises import policy_lines, promises_of
+from demur.policy.policy import Policy
+from demur.policy.wording import policy_lines
 from demur.runtime.explain.typical import seen_range
 from demur.serve._http.bodies import MAX_BODY_BYTES
 from demur.serve._state.worker import InForce
 from demur.tables.cells import cell_text
-from demur.tables.decimal_mark import is_ambiguous
+from demur.tables.numbers import is_ambiguous
 
 _MAX_OPTIONS = 500
 
@@ -19,41 +19,41 @@ _MAX_OPTIONS = 500
 def version_of(now: InForce) -> str:
     """Changes whenever the same row could be decided otherwise."""
     return hashlib.sha256(
-        f"{now.runner.content_hash} {now.cost} {now.source}".encode()
+        f"{now.runner.content_hash} {now.policy.cost} {now.source}".encode()
     ).hexdigest()[:16]
 
 
-def field_names(card: Card) -> list[str]:
+def field_names(policy: Policy) -> list[str]:
     """The model's columns, and the stake if a decision needs it."""
-    names = [*card.numbers, *card.categories, stake_in_force(card)]
+    names = [*policy.card.numbers, *policy.card.categories, policy.stake_in_force]
     return [name for name in dict.fromkeys(names) if name is not None]
 
 
 def describe(now: InForce) -> dict[str, Any]:
-    card = now.card
+    card, policy = now.card, now.policy
     now.runner.reader.check_takes_tables()
     classes = ", ".join(card.classes)
     classes = classes if len(classes) < 80 else f"{len(card.classes):,} classes"
-    promised = " and ".join(promises_of(card))
+    promised = " and ".join(policy.promises.names)
     return {
         "version": version_of(now),
         "about": f"Predicts {card.target} ({classes}), or sends the row to review.",
-        "fields": [_field(card, name) for name in field_names(card)],
-        "cost": None if stake_in_force(card) else card.cost,
-        "is_price": card.review_price is None and card.review_cost is None,
+        "fields": [_field(policy, name) for name in field_names(policy)],
+        "cost": None if policy.stake_in_force else policy.cost,
+        "is_price": not policy.prices and policy.threshold is None,
         "tied": f"Training with {card.loss} ties the model to this cost." * card.cost_is_fixed,
-        "policy": _policy(now),
+        "policy": _in_words(policy),
         "trying": f"The {promised} will not hold at this cost." if promised else "",
         "max_bytes": MAX_BODY_BYTES,
         "has_review": now.recorder is not None,
     }
 
 
-def _policy(now: InForce) -> dict[str, str]:
-    lines = policy_lines(now.card)
-    if now.card.review_cost is None and not stake_in_force(now.card):
+def _in_words(policy: Policy) -> dict[str, str]:
+    lines = policy_lines(policy)
+    if policy.threshold is None and not policy.stake_in_force:
         del lines["cost"]  # which the slider says
-    if now.runner.card.guarantee and now.runner.card.guarantee.cost != now.cost:
+    if policy.promises.guarantee and policy.promises.guarantee.cost != policy.cost:
         lines["guarantee"] = "None: the server does not decide at the cost that was certified."
     return lines
 

@@ -10,7 +10,6 @@ import numpy as np
 from demur.assess.seen import TrainingRowsCheck
 from demur.card.schema import Card, kind_of
 from demur.columns.inputs import Inputs, notice_absent, notice_unknown
-from demur.policy.money import read_stakes, row_costs
 from demur.serve._deciding.checking import unknown_categories
 from demur.serve._page.figures import figures_of
 from demur.serve._page.form import field_names

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from io import BytesIO
 from typing import Any
 
-from demur import score
+from demur.batch.command import score
 from demur.common.errors import InputError, check_choice
-from demur.policy.money import stake_in_force
 from demur.runtime.model import Model
 from demur.serve._deciding.checking import check_size
 from demur.serve._deciding.contract import MAX_VALUES
@@ -73,9 +72,9 @@ def _threshold(query: Query, now: InForce) -> dict[str, Any]:
             return {"cost": float(query["cost"])}
         except ValueError:
             return {"cost": query["cost"]}  # which `score` refuses in the usual words
-    if column := stake_in_force(now.card):
-        return {"review_price": now.card.review_price, "stake_column": column}
-    return {"cost": now.cost}
+    return vars(now.policy.prices) | {
+        "cost": None if now.policy.stake_in_force else now.policy.cost
+    }
 
 
 def _upload(content: bytes, query: Query) -> Upload:

@@ -2,14 +2,14 @@
 
 from demur.card.schema import Card
 from demur.common.errors import InputError, listed, notices, quoted
-from demur.policy.money import stake_in_force
-from demur.policy.promises import policy_lines, promises_of, same_threshold
+from demur.policy.policy import Policy
+from demur.policy.wording import policy_lines
 
 
-def check_successor(new: Card, first: Card) -> None:
+def check_successor(policy: Policy, first_policy: Policy) -> None:
     """Refuse a model that would break a client written for the model that the server began with."""
-    sent = _needed_columns(first)
-    if added := [name for name in _needed_columns(new) if name not in sent]:
+    new, first, sent = policy.card, first_policy.card, _needed_columns(first_policy)
+    if added := [name for name in _needed_columns(policy) if name not in sent]:
         raise InputError(f"it needs new columns: {listed(added)}.")
     if narrowed := [name for name in new.numbers if name in first.categories]:
         raise InputError(f"it needs numbers in columns that held text: {listed(narrowed)}.")
@@ -29,23 +29,25 @@ def has_cost_column(card: Card) -> bool:
     return any(name.casefold() == "cost" for name in names)
 
 
-def _needed_columns(card: Card) -> dict[str, None]:
-    return dict.fromkeys([*card.numbers, *card.categories, *filter(None, [stake_in_force(card)])])
+def _needed_columns(policy: Policy) -> dict[str, None]:
+    card = policy.card
+    return dict.fromkeys([*card.numbers, *card.categories, *filter(None, [policy.stake_in_force])])
 
 
-def notice_changed_policy(new: Card, old: Card) -> None:
-    """Each card has the cost and the prices that were, or will be, in force with it."""
+def notice_changed_policy(new: Policy, old: Policy) -> None:
     changes = []
     was, now = policy_lines(old), policy_lines(new)
     if was.get("prices") != now.get("prices"):
         changes.append(f"prices were {was.get('prices', 'none')}; now {now.get('prices', 'none')}")
-    if not same_threshold(new, old):
+    if not new.decides_like(old):
         changes.append(f"the cost was {_threshold(old)}; now {_threshold(new)}")
-    if _mistake_prices(new) != _mistake_prices(old):
-        changes.append(f"the cost matrix is {'another' if new.cost_matrix else 'gone'}")
-    if (new.adjusted_prior is None) != (old.adjusted_prior is None):
-        changes.append(f"the adjusted prior is {'new' if new.adjusted_prior else 'gone'}")
-    changes += [f"the {name} is gone" for name in promises_of(old) if name not in promises_of(new)]
+    if _mistake_prices(new.card) != _mistake_prices(old.card):
+        changes.append(f"the cost matrix is {'another' if new.card.cost_matrix else 'gone'}")
+    if (new.card.adjusted_prior is None) != (old.card.adjusted_prior is None):
+        changes.append(f"the adjusted prior is {'new' if new.card.adjusted_prior else 'gone'}")
+    changes += [
+        f"the {name} is gone" for name in old.promises.names if name not in new.promises.names
+    ]
     if changes:
         notices.warning(
             "The new model decides at other prices, so the share of rejections may jump. %s",
@@ -53,9 +55,10 @@ def notice_changed_policy(new: Card, old: Card) -> None:
         )
 
 
-def _threshold(card: Card) -> str:
-    column = stake_in_force(card)
-    return f"{card.cost:g}" if column is None else f"{card.review_price:g} over {quoted(column)}"
+def _threshold(policy: Policy) -> str:
+    if column := policy.stake_in_force:
+        return f"{policy.prices.review_price:g} over {quoted(column)}"
+    return f"{policy.cost:g}"
 
 
 def _mistake_prices(card: Card) -> dict[str, dict[str, float]]:

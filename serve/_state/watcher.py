@@ -5,8 +5,7 @@ from pathlib import Path
 
 from demur.common.errors import InputError, notices, quoted
 from demur.common.files import FilePath
-from demur.policy.money import priced
-from demur.policy.promises import notice_other_threshold
+from demur.policy.wording import notice_options
 from demur.runtime.runner import Runner
 from demur.serve._settings import Settings
 from demur.serve._state.shared import SharedState
@@ -18,11 +17,11 @@ _POLL_SECONDS = 0.2
 def open_servable(path: FilePath, settings: Settings) -> Runner:
     """A model that works at the server's cost and, if it takes rows, has decided one."""
     runner = Runner.open(path, threads=1)
-    card = settings.policy(runner.card)
+    card, policy = runner.card, settings.policy(runner.card)
     if card.interface != "tensor":
         blank = runner.reader.from_records([dict.fromkeys(card.numbers + card.categories)])
         try:
-            runner.decide(blank, card.cost).in_words(card)
+            runner.decide(blank, policy.cost).in_words(card)
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InputError(f"{path} loads but fails on a row: {quoted(error, 300)}.") from None
     return runner
@@ -37,7 +36,7 @@ class Watcher:
     """Posts the model at `path` at once, and its successors while `watch` runs.
 
     Attributes:
-        card: that of the model in force, with the server's cost and prices.
+        policy: that of the model in force, under the server's options.
     """
 
     def __init__(self, path: Path, settings: Settings, state: SharedState) -> None:
@@ -45,7 +44,7 @@ class Watcher:
         self._tried = self._signature()
         runner = open_servable(path, settings)
         self._post(runner)
-        self._first, self._first_tensors = self.card, _tensor_inputs(runner)
+        self._first, self._first_tensors = self.policy, _tensor_inputs(runner)
 
     def watch(self) -> None:
         previous = self._tried
@@ -60,7 +59,7 @@ class Watcher:
 
     def _try_to_swap(self) -> None:
         old_hash = self._hash
-        old = priced(self.card, cost=self._state.cost(self._state.generation))
+        old = self.policy.under(cost=self._state.cost(self._state.generation))
         try:
             runner = open_servable(self._path, self._settings)
             if runner.content_hash == old_hash:
@@ -74,12 +73,12 @@ class Watcher:
             self._state.count_refusal()
         else:
             notices.info("Model %s replaces model %s.", self._hash, old_hash)
-            notice_changed_policy(self.card, old)
+            notice_changed_policy(self.policy, old)
 
     def _post(self, runner: Runner) -> None:
         self._state.post_model(runner.content, runner.card)
-        self.card, self._hash = self._settings.policy(runner.card), runner.content_hash
-        notice_other_threshold(runner.card, self.card)
+        self.policy, self._hash = self._settings.policy(runner.card), runner.content_hash
+        notice_options(self.policy)
 
     def _signature(self) -> tuple[int, ...] | None:
         try:

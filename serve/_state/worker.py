@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from demur.card.schema import Card
 from demur.common.errors import InputError
 from demur.policy.cost import check_cost
-from demur.policy.money import priced
+from demur.policy.policy import Policy
 from demur.runtime.runner import Runner
 from demur.serve._settings import Settings
 from demur.serve._state.metrics import Metrics
@@ -17,29 +17,30 @@ if TYPE_CHECKING:
     from demur.log.recorder import Recorder
     from demur.serve._reviewing.log import Log
 
+Source = Literal["put", "start", "card"]
+
 
 @dataclass(frozen=True, slots=True)
 class InForce:
     """A model and its default cost. A request takes one of these, so it never mixes two models.
 
     Attributes:
-        card: the model's, with the cost and the prices in force.
-        source: what set them.
+        source: what set the policy's cost.
         kept_columns: those whose cells the cost or the log needs.
         recorder: makes the log's entries, if there is a log.
     """
 
     generation: int
     runner: Runner
-    card: Card
-    source: Literal["put", "start", "card"]
+    policy: Policy
+    source: Source
     kept_columns: list[str]
     recorder: "Recorder | None"
     id_column: str | None
 
     @property
-    def cost(self) -> float:
-        return self.card.cost
+    def card(self) -> Card:
+        return self.runner.card
 
 
 def log_of(settings: Settings) -> "Log | None":
@@ -76,8 +77,8 @@ class Worker:
         loaded, put = self._loaded, self._put
         if (cost := self.state.cost(loaded.generation)) is None:
             return loaded
-        if (put.generation, put.source, put.cost) != (loaded.generation, "put", cost):
-            self._put = put = replace(loaded, card=priced(loaded.card, cost=cost), source="put")
+        if (put.generation, put.source, put.policy.cost) != (loaded.generation, "put", cost):
+            self._put = put = replace(loaded, policy=loaded.policy.under(cost=cost), source="put")
         return put
 
     def change_cost(self, cost: float) -> None:
@@ -90,8 +91,9 @@ class Worker:
             runner = Runner(content, "the model in force", threads=1)
         except InputError as error:  # the supervisor has loaded it, and no caller is to blame
             raise RuntimeError(str(error)) from error
-        card = self.settings.policy(runner.card)
-        recorder = self.log.recorder(runner.content_hash, card) if self.log else None
-        kept = recorder.kept_columns if recorder else list(filter(None, [card.stake_column]))
-        source: Literal["start", "card"] = "start" if self.settings.sets_cost else "card"
-        return InForce(generation, runner, card, source, kept, recorder, self.settings.id_column)
+        settings, policy = self.settings, self.settings.policy(runner.card)
+        recorder = self.log.recorder(runner.content_hash, policy.to_card()) if self.log else None
+        stake = policy.prices.stake_column
+        kept = recorder.kept_columns if recorder else list(filter(None, [stake]))
+        source: Source = "start" if settings.prices or settings.cost is not None else "card"
+        return InForce(generation, runner, policy, source, kept, recorder, settings.id_column)

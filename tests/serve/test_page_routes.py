@@ -16,7 +16,7 @@ from support import claims, read_csv, write_csv
 import demur
 from demur.card.schema import Guarantee
 from demur.export import rebuild
-from demur.policy.money import priced
+from demur.policy.policy import Policy
 from demur.runtime.model import runner_of
 from demur.serve._page.case import TypedCase, decide_case
 from demur.serve._page.form import describe
@@ -36,7 +36,7 @@ POLICIES = {
 
 def in_force(model):
     runner = runner_of(model)
-    return InForce(1, runner, runner.card, "card", [], None, None)
+    return InForce(1, runner, Policy.of(runner.card), "card", [], None, None)
 
 
 def decided(path, now):
@@ -96,7 +96,7 @@ def test_a_guarantee_is_not_shown_at_another_cost(model_path, tmp_path):
     promise = Guarantee(max_error=0.1, confidence=0.95, cost=0.2, rows=900, rows_hash="ab")
     now = in_force(with_card(model_path, tmp_path / "model.onnx", guarantee=promise))
     assert "at most 10%" in describe(now)["policy"]["guarantee"]
-    moved = InForce(1, now.runner, priced(now.card, cost=0.3), "put", [], None, None)
+    moved = InForce(1, now.runner, now.policy.under(cost=0.3), "put", [], None, None)
     assert describe(moved)["policy"]["guarantee"].startswith("None")
 
 
