@@ -114,6 +114,22 @@ def _cost_routes(worker: Worker) -> list[Route]:
     return [route("GET", "/cost", Level.CLIENT, get), route("PUT", "/cost", Level.ADMIN, put)]
 
 
+def _review_routes(worker: Worker) -> list[Route]:
+    if worker.log:
+        from demur.serve._reviewing import routes as reviewing
+
+        return reviewing.routes(worker.log, lambda: worker.in_force().runner)
+
+    @quick
+    def refuse(_: Request) -> Response:
+        raise HTTPException(404, "this server keeps no log. Start it with --log, or DEMUR_LOG.")
+
+    return [
+        route("POST", "/answers", Level.ANSWERER, refuse),
+        route("GET", "/review", Level.ANYONE, refuse),
+    ]
+
+
 def _metrics(worker: Worker) -> Handler:
     of_log = None
     if worker.log:

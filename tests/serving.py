@@ -75,7 +75,7 @@ def in_process(model, *, is_restarted=False, **settings):
     state, settings = SharedState.create(), Settings(**settings)
     policy = Watcher(model, settings, state).policy
     if not is_restarted and (log := log_of(settings)):
-        log.create(policy.to_card())
+        log.create(policy)
     parts = Worker(state, Metrics(state), settings), Access(settings, bound_to_loopback=True)
     with TestClient(App(Starlette(), lambda: parts), "http://127.0.0.1") as http:
         yield Server("", http, None, None)

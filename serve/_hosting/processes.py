@@ -57,7 +57,7 @@ def _new_state(settings: Settings) -> SharedState:
     state = SharedState.create()
     watcher = Watcher(_model_path(), settings, state)
     if log := log_of(settings):  # now, when a wrong address is better told than waited on
-        log.create(watcher.policy.to_card())
+        log.create(watcher.policy)
     threading.Thread(target=watcher.watch, daemon=True).start()
     return state
 

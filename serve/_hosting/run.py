@@ -75,7 +75,7 @@ def run(
     policy = settings.policy(open_servable(model, settings).card)
     port = free_port(address, port)
     if store := log_of(settings):
-        store.create(policy.to_card())
+        store.create(policy)
     if not address.is_loopback and not settings.api_key:
         notices.warning("Anyone who can reach %s may use the model. Set DEMUR_API_KEY.", address)
 

@@ -92,7 +92,7 @@ class Worker:
         except InputError as error:  # the supervisor has loaded it, and no caller is to blame
             raise RuntimeError(str(error)) from error
         settings, policy = self.settings, self.settings.policy(runner.card)
-        recorder = self.log.recorder(runner.content_hash, policy.to_card()) if self.log else None
+        recorder = self.log.recorder(runner.content_hash, policy) if self.log else None
         stake = policy.prices.stake_column
         kept = recorder.kept_columns if recorder else list(filter(None, [stake]))
         source: Source = "start" if settings.prices or settings.cost is not None else "card"
