@@ -4,8 +4,7 @@ from typing import Any
 
 from msgspec.json import schema_components
 
-from demur.card.schema import Card, kind_of
-from demur.columns.kinds import is_raw_text
+from demur.card.schema import Card
 from demur.serve._deciding import contract
 from demur.serve._http.bodies import MAX_BODY_BYTES
 from demur.serve._inference.protocol import MODEL_NAME
@@ -21,11 +20,6 @@ _BODIES = (
     *(Answers, Answered, contract.Error, InferRequest, InferResponse),
 )
 _PLAIN_VALUE: Schema = {"type": ["string", "number", "boolean", "null"]}
-_MEANINGS = {
-    "text": "Free text.",
-    "date": "A date, in ISO 8601 or as the training table spelt it.",
-    "quantity": "A number, with or without its unit.",
-}
 _REFUSALS = {
     "400": "The request is wrong. The message says where.",
     "401": "The key is missing or wrong.",
@@ -102,17 +96,12 @@ def _schemas(now: InForce) -> Schema:
 
 
 def _row(now: InForce) -> Schema:
-    card = now.card
-    number = {
-        "type": ["number", "string", "null"],
-        "description": "A number, or text that reads as one. Null is missing.",
-    }
-    columns: Schema = dict.fromkeys(card.numbers, number)
-    for name in card.categories:
-        if is_raw_text(card, name):
-            columns[name] = _PLAIN_VALUE | {"description": _MEANINGS[kind_of(card, name)]}
-        else:
-            columns[name] = _PLAIN_VALUE | {"examples": card.known_categories[name][:10]}
+    number = {"type": ["number", "string", "null"]}
+    columns: Schema = {}
+    for column in now.runner.reader.columns:
+        columns[column.name] = number if column.name in now.card.numbers else _PLAIN_VALUE
+        examples = {"examples": column.known[:10]} if column.known else {}
+        columns[column.name] = columns[column.name] | {"description": column.meaning} | examples
     required = dict.fromkeys(columns)
     if stake := now.policy.stake_in_force:
         meaning = "The price of a mistake on this row. Needed unless the request gives a cost."

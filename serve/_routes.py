@@ -81,21 +81,6 @@ def probes(worker: Worker) -> list[Route]:
     return [route("GET", path, Level.ANYONE, checks[path], takes_query=True) for path in checks]
 
 
-def _review_routes(worker: Worker) -> list[Route]:
-    if worker.log:
-        from demur.serve._reviewing import routes
-
-        return routes.routes(worker.log, lambda: worker.in_force().runner)
-
-    async def refuse(_: Request) -> Response:
-        raise HTTPException(404, "this server keeps no log. Start it with --log, or DEMUR_LOG.")
-
-    return [
-        route("GET", "/review", Level.ANYONE, refuse),
-        route("POST", "/answers", Level.ANSWERER, refuse),
-    ]
-
-
 def _cost_routes(worker: Worker) -> list[Route]:
     @quick
     def get(_: Request) -> Response:

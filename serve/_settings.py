@@ -2,13 +2,13 @@
 
 import os
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 
 from demur.card.schema import Card
 from demur.common.errors import InputError, Option, quoted
+from demur.log.location import LogLocation
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
 
@@ -65,9 +65,9 @@ class Settings(BaseModel):
         for name in ("id_column", "spot_check"):
             if self.log is None and getattr(self, name) is not None:
                 raise InputError(Option(name), " is for the log. Give ", Option("log"), " too.")
-        if self.log is None or ":/" in self.log or "password=" in self.log:
+        if self.log is None:
             return self
-        return self.model_copy(update={"log": str(Path(self.log).absolute())})
+        return self.model_copy(update={"log": LogLocation.of(self.log).unmasked})
 
     def as_variables(self) -> dict[str, str]:
         given = self.model_dump(by_alias=True, exclude_none=True)

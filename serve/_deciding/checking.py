@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
-from demur.common.errors import InputError, quoted
+from demur.common.errors import InputError, Spelling, quoted
 from demur.policy.cost import Costs, check_costs
 from demur.runtime.explain.reasons import check_explain
 from demur.serve._deciding.contract import MAX_VALUES
+from demur.serve._http.bodies import in_service_words
 from demur.serve._state.worker import InForce
 
 TensorInputs = dict[str, NDArray[Any]]
@@ -58,6 +59,8 @@ def check_rows(
     n_values = check_size(card, n_rows, probabilities=probabilities, n_reasons=n_reasons)
 
     unreadable = inputs.unreadable if isinstance(inputs, Inputs) and bad_rows == "reject" else None
+    if isinstance(inputs, Inputs) and inputs.faults:
+        word_faults(inputs, in_service_words)
     if cost is None and (name := now.policy.stake_in_force):
         stakes = [{name: cell} for cell in kept[name]] if name in kept else [{}] * n_rows
         costs = now.policy.costs(stakes, unreadable)
@@ -67,6 +70,13 @@ def check_rows(
     is_plain = isinstance(inputs, Inputs) and not n_reasons
     is_light = is_plain and n_rows <= _FEW_ROWS and n_values <= _FEW_VALUES
     return CheckedRows(now, inputs, n_rows, kept, costs, probabilities, n_reasons, is_light)
+
+
+def word_faults(inputs: Inputs, spell: Spelling) -> None:
+    """Have the `detail` of each unreadable row name options as its reader knows them."""
+    for fault in reversed(inputs.faults):
+        detail = InputError(*fault.words, column=fault.column).worded(spell)
+        inputs.unreadable[fault.row or 0] = detail.removesuffix(".")
 
 
 def check_size(card: Card, n_rows: int, *, probabilities: bool = False, n_reasons: int = 0) -> int:

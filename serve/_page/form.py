@@ -1,17 +1,14 @@
 """What the page shows of the model in force: its fields, an example, and its policy."""
 
 import hashlib
-from datetime import datetime
 from typing import Any
 
-from demur.card.schema import Card, kind_of
+from demur.columns.kinds import column_of
 from demur.policy.policy import Policy
 from demur.policy.wording import policy_lines
 from demur.runtime.explain.typical import seen_range
 from demur.serve._http.bodies import MAX_BODY_BYTES
 from demur.serve._state.worker import InForce
-from demur.tables.cells import cell_text
-from demur.tables.numbers import is_ambiguous
 
 _MAX_OPTIONS = 500
 
@@ -58,33 +55,18 @@ def _in_words(policy: Policy) -> dict[str, str]:
     return lines
 
 
-def _field(card: Card, name: str) -> dict[str, Any]:
-    kind = kind_of(card, name)
-    example = _example(card, name)
-    hint = "Any text" * (kind == "text")
-    if kind == "date":
-        hint = f"{datetime(2024, 1, 31, 14, 5):{card.kinds[name].spelling}}"
+def _field(policy: Policy, name: str) -> dict[str, Any]:
+    card, column = policy.card, column_of(policy.card, name)
+    if name in card.numbers and not card.typical.get(name):
+        typical: list[Any] = [float(f"{sum(seen_range(card, name) or (0, 0)) / 2:.10g}")]
+    elif name in card.numbers + card.categories:
+        typical = card.typical.get(name, [])
+    else:  # the stake
+        typical = [round((policy.prices.review_price or 1) / (policy.cost or 1), 2)]
     return {
         "name": name,
-        "kind": kind,
-        "options": card.known_categories.get(name, [])[:_MAX_OPTIONS],
-        "hint": hint,
-        "example": example,
+        "is_prose": column.is_prose,
+        "options": column.known[:_MAX_OPTIONS],
+        "hint": column.hint,
+        "example": column.example(typical),
     }
-
-
-def _example(card: Card, name: str) -> str:
-    """A usual value of the column. A card holds no row of the training table, and no text."""
-    typical = [value for value in card.typical.get(name, ()) if value is not None]
-    if card.known_categories.get(name):
-        return str(max(typical or card.known_categories[name][:1], key=typical.count))
-    if name in card.categories:
-        return str(typical[len(typical) // 2]) if typical else ""
-    if typical:
-        number = float(typical[len(typical) // 2])
-    elif name in card.numbers:
-        number = float(f"{sum(seen_range(card, name) or (0, 0)) / 2:.10g}")
-    else:
-        number = round((card.review_price or 1) / (card.cost or 1), 2)
-    text = cell_text(number)
-    return text + "0" * is_ambiguous(text)

@@ -9,9 +9,18 @@ from serving import serving, wait_until
 from support import claims
 
 import demur
-from demur.serve._state.succession import check_successor, notice_changed_policy
+from demur.policy.policy import Policy
+from demur.serve._state import succession
 
 ROWS = claims(20, seed=6)
+
+
+def check_successor(new, first):
+    succession.check_successor(Policy.of(new), Policy.of(first))
+
+
+def notice_changed_policy(new, old):
+    succession.notice_changed_policy(Policy.of(new), Policy.of(old))
 
 
 @pytest.fixture(scope="module")

@@ -85,7 +85,7 @@ def test_a_spreadsheets_rows_are_read_alike_in_the_table_and_the_form(page, mode
     rows = [row | {"amount": str(row["amount"]).replace(".", ",")} for row in ROWS[:20]]
     rows[1]["amount"], rows[2]["amount"] = "93,075", "8.978"
     path = write_csv(tmp_path / "rows.csv", rows, delimiter=";", lineterminator="\r\n")
-    path.write_bytes(path.read_bytes().decode().encode("cp1252"))
+    path.write_bytes(path.read_bytes().decode().encode("utf-8-sig"))
     demur.score(model_path, path, tmp_path / "scored.csv", bad_rows="reject")
     drop(page, path)
     scored = read_csv(tmp_path / "scored.csv", delimiter=";")
@@ -95,7 +95,7 @@ def test_a_spreadsheets_rows_are_read_alike_in_the_table_and_the_form(page, mode
     page.locator("#download-xlsx").focus()
     for key in ("Tab", "ArrowDown", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator("#fields")).to_contain_text("Read as 93.075.")
+    expect(page.locator("[data-column=amount]")).to_have_value("93.0750")
     for key in ("ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#fields")).to_contain_text("'8.978' could be 8978 or 8.9780")
@@ -116,7 +116,7 @@ def test_a_case_or_an_error_leaves_the_loaded_rows(page, model_path, tmp_path):
     decide(page, age="old")
     expect(page.locator("[data-column=age][aria-invalid=true]")).to_be_focused()
     expect(page.get_by_label("age", exact=True)).to_have_accessible_description(
-        "'old' is not a number."
+        "'old' is not a finite number."
     )
     expect(page.locator("#result")).to_be_hidden()
 

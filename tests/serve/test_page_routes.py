@@ -19,7 +19,7 @@ from demur.export import rebuild
 from demur.policy.policy import Policy
 from demur.runtime.model import runner_of
 from demur.serve._page.case import TypedCase, decide_case
-from demur.serve._page.form import describe
+from demur.serve._page.form import describe, field_names
 from demur.serve._page.table import decide_table
 from demur.serve._page.upload import read_parts, scored_copy
 from demur.serve._state.worker import InForce
@@ -108,9 +108,7 @@ def test_the_form_reads_a_cell_as_the_file_did(server, tmp_path, delimiter, othe
     path = write_csv(tmp_path / "rows.csv", rows, delimiter=delimiter, quoting=csv.QUOTE_ALL)
     table = server.http.post("/_table", content=path.read_bytes()).json()
     for row in table["rows"]:
-        cells = [row["cells"][at] for at in table["fields"]]
-        typed = {"cells": cells, "dialect": table["dialect"], "beside": {"amount": amounts}}
-        answer = server.http.post("/_row", json=typed).json()
+        answer = server.http.post("/_row", json={"cells": row["typed"]}).json()
         if row["reason"] == "unreadable":
             assert list(answer["errors"]) == ["0"]
         else:
@@ -131,9 +129,20 @@ def test_a_workbooks_dates_and_percentages_mean_the_same_in_the_form(tmp_path_fa
     book.save(tmp_path / "rows.xlsx")
     table = decided(tmp_path / "rows.xlsx", now)
     for row, written in zip(table["rows"], rows, strict=True):
-        assert float(row["cells"][3]) == float(written["discount"].rstrip("%"))
-        typed = TypedCase([row["cells"][at] for at in table["fields"]], table["dialect"])
+        discount = row["typed"][field_names(now.policy).index("discount")]
+        assert float(discount) == float(written["discount"].rstrip("%"))
+        typed = TypedCase(row["typed"])
         assert decide_case(typed, now)["row"]["confidence"] == pytest.approx(row["confidence"])
+
+
+def test_an_opened_row_has_the_date_that_its_file_gave_it(tmp_path_factory, tmp_path):
+    now = in_force(trained_on_messages(tmp_path_factory))
+    dates = ["02/13/2024", "02/04/2024"]
+    rows = [row | {"ordered": date} for row, date in zip(messages(2, 2), dates, strict=True)]
+    row = decided(write_csv(tmp_path / "rows.csv", rows), now)["rows"][1]
+    assert row["typed"][field_names(now.policy).index("ordered")].startswith("2024-02-04")
+    opened = decide_case(TypedCase(row["typed"]), now)["row"]
+    assert opened["confidence"] == pytest.approx(row["confidence"])
 
 
 def test_an_excel_download_keeps_text_as_text(server, tmp_path):
@@ -155,7 +164,6 @@ def test_a_small_body_that_unpacks_past_the_limit_is_refused(server, route):
     ("route", "body", "status"),
     [
         ("/_row", b'{"cells": ["1"]}', 400),
-        ("/_row", b'{"cells": ["", "", "", ""], "dialect": {"decimal": "(("}}', 400),
         ("/_table?version=older", b"a,b\n1,2\n", 409),
         ("/_download?cost=nan", b"amount,age,region,channel\n1,2,a,b\n", 400),
         ("/_download?suffix=exe", b"amount,age,region,channel\n1,2,a,b\n", 400),

@@ -7,23 +7,6 @@ const run = latestFor($("case"), $("case-error"));
 const inputs = () => [...$("fields").querySelectorAll("[data-column]")];
 
 let decided = null;
-let lastFile; // the table that was loaded last
-let cellsFile; // the one that the form's cells came from, if any; false for the example
-
-export function readLike(table) {
-  lastFile = table;
-}
-
-/** The cells, with what the server needs to read them as it read the file. */
-function request() {
-  const cells = inputs().map((input) => input.value);
-  const table = cellsFile ?? lastFile;
-  if (!table) return { cells };
-  const needsColumn = (at) => now.model.fields[at].kind !== "text" && /[.,]\d{3}(?!\d)/.test(cells[at]);
-  const column = (at) => [now.model.fields[at].name, table.rows.map((row) => row.cells[table.fields[at]] ?? "")];
-  const beside = Object.fromEntries([...cells.keys()].filter(needsColumn).map(column));
-  return { cells, dialect: table.dialect, beside };
-}
 
 /** Build the form for the model, keeping what was typed, and decide that again. */
 export function showForm() {
@@ -32,18 +15,17 @@ export function showForm() {
   $("fields").replaceChildren(...fields.map(field));
   $("fields").classList.toggle("roomy", fields.length <= 12 || fields.some(({ name }) => name.length > 15));
   for (const input of inputs()) input.value = kept.get(input.dataset.column) ?? "";
-  lastFile = cellsFile = undefined;
   if (decided) decide();
 }
 
-function field({ name, kind, options, hint }, index) {
-  const input = element(kind === "text" ? "textarea" : "input", { autocomplete: "off", placeholder: hint });
+function field({ name, is_prose, options, hint }, index) {
+  const input = element(is_prose ? "textarea" : "input", { autocomplete: "off", placeholder: hint });
   const note = element("small", { id: `note-${index}` });
   input.dataset.column = name;
   input.setAttribute("aria-describedby", note.id);
   input.setAttribute("aria-label", name);
-  const label = element("label", { className: kind }, element("span", { title: name }, name), input, note);
-  if (kind === "text") input.rows = 3;
+  const label = element("label", { className: is_prose ? "text" : "" }, element("span", { title: name }, name), input, note);
+  if (is_prose) input.rows = 3;
   if (options.length) {
     label.append(element("datalist", { id: `known-${index}` }, ...options.map((value) => element("option", { value }))));
     input.setAttribute("list", `known-${index}`);
@@ -52,15 +34,14 @@ function field({ name, kind, options, hint }, index) {
 }
 
 /** Decide these cells, given in the order of the model's fields. */
-export function openCase(cells, source, table) {
+export function openCase(cells, source) {
   inputs().forEach((input, at) => (input.value = cells[at]));
   $("case-source").textContent = source;
-  cellsFile = table;
   decide();
 }
 
 function decide() {
-  const body = JSON.stringify(request());
+  const body = JSON.stringify({ cells: inputs().map((input) => input.value) });
   $("result").classList.add("stale");
   run(() => ask("_row", {}, body), showAnswer).then(() => {
     if (!$("case-error").hidden) $("case-error").scrollIntoView({ block: "nearest" });
@@ -107,7 +88,6 @@ function reason({ text, size }, _, all) {
 function clear() {
   for (const input of inputs()) input.value = "";
   $("case-source").textContent = "Leave a missing value blank.";
-  cellsFile = undefined;
   run(() => ({ row: null, errors: {}, notes: {} }), showAnswer);
   inputs()[0].focus();
 }
@@ -118,6 +98,6 @@ $("row-form").addEventListener("submit", (event) => {
 });
 $("fields").addEventListener("input", () => $("result").classList.add("stale"));
 $("example").addEventListener("click", () => {
-  openCase(now.model.fields.map(({ example }) => example), "Made up from usual values.", false);
+  openCase(now.model.fields.map(({ example }) => example), "Made up from usual values.");
 });
 $("clear").addEventListener("click", clear);

@@ -1,6 +1,6 @@
 // A loaded file: its figures, its rows and their download.
 
-import { openCase, readLike } from "./case.js";
+import { openCase } from "./case.js";
 import { $, counted, element, say } from "./common.js";
 import { ask, confidenceOf, decisionOf, isRejected, latestFor, now } from "./shared.js";
 
@@ -50,7 +50,6 @@ function showLoaded(answer) {
   nShown = ROWS_A_PAGE;
   opened = null;
   const { table, name } = loaded;
-  readLike(table);
   const heads = columns().map(({ title }) => element("th", { scope: "col", title }, title));
   $("decisions").tHead.replaceChildren(element("tr", {}, ...heads));
   $("source").textContent = `${name}: ${counted(table.rows.length, "row")}`;
@@ -119,7 +118,7 @@ function tableRow(row, shown) {
     opened = row;
     body.querySelector("[aria-current]")?.removeAttribute("aria-current");
     node.ariaCurrent = "true";
-    openCase(loaded.table.fields.map((at) => row.cells[at] ?? ""), `Line ${row.line} of ${loaded.name}`, loaded.table);
+    openCase(row.typed, `Line ${row.line} of ${loaded.name}`);
   });
   return node;
 }
