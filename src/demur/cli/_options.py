@@ -67,6 +67,9 @@ Names = Annotated[
 Sheet = Annotated[
     str | None, Option(metavar="NAME", help="The sheet of a workbook that has several.")
 ]
+DayFirst = Annotated[
+    bool | None, Option("--day-first/--month-first", help="How to read dates such as 01/02/2024.")
+]
 
 
 def csv_format(
@@ -91,6 +94,7 @@ _READING = {
     "encoding": Encoding,
     "names": Names,
     "sheet": Sheet,
+    "day_first": DayFirst,
 }
 Command = Callable[..., None]
 

@@ -24,10 +24,10 @@ from demur.common.errors import InputError, Option
 from demur.tables import arrays
 from demur.tables.arrays import Column, from_numpy, from_texts, joined, scalar, to_numpy, whole
 from demur.tables.cells import is_numeric, plain
-from demur.tables.dialect import CsvFormat, Dialect, Marks
+from demur.tables.dialect import Dialect, Marks
 from demur.tables.layout import sniff
 from demur.tables.records import BLOCK_BYTES, Records, split_records
-from demur.tables.table import Output, Source, Table, no_rows
+from demur.tables.table import Output, Request, Source, Table, no_rows
 
 # A cell that has apostrophes of its own gets one more, so that it too reads back as it was.
 _FORMULA = r"^'*(\s*[=@]|\s*[-+]\s*\S|[\t\r])"
@@ -35,18 +35,11 @@ _SIGNED_NUMBER = "^'*\\s*[-+][$€£¥]? ?[.,]?\\d[\\d.,' \u00a0\u202f]*([eE][-+
 _MAY_START = np.array([chr(byte) in "'=@+- \t\n\f\r" for byte in range(256)])
 
 
-def csv_source(
-    start: bytes,
-    rest: Iterator[bytes],
-    origin: str,
-    stated: CsvFormat,
-    *,
-    needs_bom: bool,
-    max_rows: int,
-) -> Source:
+def open_csv(start: bytes, rest: Iterator[bytes], request: Request, *, needs_bom: bool) -> Source:
     """`start` holds a header and some rows, and `rest` the blocks of text that follow it."""
     end = len(start) if len(start) < BLOCK_BYTES // 4 else 1 + max(map(start.rfind, b"\r\n"))
-    layout = sniff(start[: end or None].decode(), origin, stated, needs_bom=needs_bom)
+    origin = request.origin
+    layout = sniff(start[: end or None].decode(), request, needs_bom=needs_bom)
     dialect, names = layout.dialect, _restored(from_texts(layout.names)).to_pylist()
     blocks = split_records(
         chain([start], rest), dialect.delimiter, origin, layout.n_lines_above_rows
@@ -55,7 +48,7 @@ def csv_source(
     parts = (
         partial(_parse_part, records, origin, names, dialect, noticed)
         for block in blocks
-        for records in block.split(max_rows)
+        for records in block.split(request.max_rows)
     )
     return Source(origin, _all_text(names), parts, dialect)
 
@@ -89,7 +82,7 @@ def _parse_part(
 def as_typed(table: Table) -> pa.Table:
     """The cells, with any that the CSV parser has read as numbers back in their own spelling."""
     has_numbers = any(map(is_numeric, table.cells.columns))
-    if table.records is None or table.dialect is None or not has_numbers:
+    if table.records is None or not has_numbers:
         return table.cells
     return _parse_cells(table.records, table.names, table.dialect)
 
@@ -201,7 +194,7 @@ class _Lines:
     def _own_cells(self, table: Table) -> pa.Array:
         """Each row's own bytes, unless its delimiter or one of its cells has to change."""
         delimiter = self.dialect.delimiter
-        if table.records is None or table.dialect is None or table.dialect.delimiter != delimiter:
+        if table.records is None or table.dialect.delimiter != delimiter:
             return self._rewritten(table)
         typed = pc.ascii_rtrim(table.records.view(pa.string()), "\r\n")
         texts = [whole(column) for column in table.cells.columns if not is_numeric(column)]

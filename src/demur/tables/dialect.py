@@ -21,6 +21,7 @@ class CsvFormat:
         encoding: a Python codec name, such as "cp1252".
         names: the column names of a file that has no header row.
         sheet: the name of a workbook's sheet. The default is the first that holds cells.
+        day_first: whether 02/04/2024 is in April.
     """
 
     delimiter: str | None = None
@@ -28,6 +29,7 @@ class CsvFormat:
     encoding: str | None = None
     names: Sequence[str] | None = None
     sheet: str | None = None
+    day_first: bool | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and not re.fullmatch(r"[\t !#-/:-@\[-`{-~]", self.delimiter):
@@ -63,6 +65,7 @@ class Dialect:
         unit: the word for a row's place.
         marks: by name, for each column of numbers that shows any.
         day_first: by name, for each column of dates that shows its order.
+        stated_day_first: the user's word on that order, for every column.
     """
 
     delimiter: str = ","
@@ -74,11 +77,17 @@ class Dialect:
     unit: str = "line"
     marks: Mapping[str, Marks] = field(default_factory=dict)
     day_first: Mapping[str, bool] = field(default_factory=dict)
+    stated_day_first: bool | None = None
 
 
 def typed_dialect(stated: CsvFormat, unit: str = "row") -> Dialect:
-    """For a table with types, in which text can still be a number with a decimal comma."""
-    return Dialect(decimal=stated.decimal or ".", decimal_is_stated=bool(stated.decimal), unit=unit)
+    """What the user has said. Even in a table with types, text can be a number or a date."""
+    return Dialect(
+        decimal=stated.decimal or ".",
+        decimal_is_stated=bool(stated.decimal),
+        stated_day_first=stated.day_first,
+        unit=unit,
+    )
 
 
 def check_width(n_columns: int, origin: str) -> None:

@@ -12,8 +12,8 @@ import pyarrow as pa
 from demur.common.errors import InputError
 from demur.tables.arrays import Column
 from demur.tables.cells import cell_text, plain
-from demur.tables.dialect import CsvFormat, check_width, typed_dialect
-from demur.tables.table import Part, Source, Table, no_rows, ready, rows_a_part
+from demur.tables.dialect import check_width, typed_dialect
+from demur.tables.table import Part, Request, Source, Table, no_rows, ready
 
 BYTES_A_PART = 4 << 20
 
@@ -28,12 +28,12 @@ _TYPES = {
 }
 
 
-def open_frame(data: Any, stated: CsvFormat, max_rows: int) -> Source:
-    cells = to_arrow(data, stated.decimal or ".")
-    n_rows = rows_a_part(cells.num_columns, min(max_rows, rows_in(len(cells), cells.nbytes)))
+def open_frame(data: Any, request: Request) -> Source:
+    cells = to_arrow(data, request.stated.decimal or ".")
+    n_rows = min(request.rows_a_part(cells.num_columns), rows_in(len(cells), cells.nbytes))
     # Copies, since a slice that is sent to a cluster takes the whole buffer along.
     batches = (pa.concat_batches([batch]) for batch in cells.to_batches(n_rows))
-    return typed_source("the table", cells.schema, batches, stated, from_pandas=_is_pandas(data))
+    return typed_source(cells.schema, batches, request, from_pandas=_is_pandas(data))
 
 
 def rows_in(n_rows: int, n_bytes: int) -> int:
@@ -42,22 +42,21 @@ def rows_in(n_rows: int, n_bytes: int) -> int:
 
 
 def typed_source(
-    origin: str,
     schema: pa.Schema,
     batches: Iterable[pa.RecordBatch],
-    stated: CsvFormat,
+    request: Request,
     *,
     from_pandas: bool = False,
 ) -> Source:
-    check_width(len(schema), origin)
+    check_width(len(schema), request.origin)
     declared = (schema.pandas_metadata or {}).get("columns", [])
     categorical = {field.name for field in schema if pa.types.is_dictionary(field.type)}
     categorical |= {c["field_name"] for c in declared if c["pandas_type"] == "categorical"}
     start = Table(
-        origin,
+        request.origin,
         _simplified(no_rows(schema)),
         np.empty(0, np.int64),
-        typed_dialect(stated) if stated.decimal else None,
+        typed_dialect(request.stated),
         categorical=frozenset(categorical),
         from_pandas=from_pandas,
     )
@@ -69,7 +68,7 @@ def typed_source(
             yield ready(replace(start, cells=cells, lines=np.arange(len(batch)) + first))
             first += len(batch)
 
-    return Source(origin, start.cells.schema, parts(), start.dialect)
+    return Source(start.origin, start.cells.schema, parts(), start.dialect)
 
 
 def to_arrow(data: Any, decimal: str = ".") -> pa.Table:

@@ -14,22 +14,20 @@ from pydantic_core import from_json, to_json
 from demur.common.errors import InputError, quoted
 from demur.tables.arrays import to_numpy, whole
 from demur.tables.cells import plain, shortest_floats
-from demur.tables.dialect import CsvFormat, Dialect, check_width, typed_dialect
+from demur.tables.dialect import Dialect, check_width, typed_dialect
 from demur.tables.frames import common_type, typed_array
 from demur.tables.records import Records, split_records
-from demur.tables.table import Output, Source, Table, rows_a_part
+from demur.tables.table import Output, Request, Source, Table
 
 
 def is_json(start: bytes) -> bool:
     return bool(re.match(rb'\s*(\[\s*)?\{\s*("(?:[^"\\]|\\.)*"\s*:|\})', start))
 
 
-def open_json_lines(
-    read: Callable[[], Iterable[bytes]], origin: str, stated: CsvFormat, max_rows: int
-) -> Source:
+def open_json_lines(read: Callable[[], Iterable[bytes]], request: Request) -> Source:
     """`read` gives the text from its start. A key or a type may first appear in the last line, so
     the file is read once for its columns and once for its rows."""
-    types = defaultdict[str, set[type]](set)
+    origin, types = request.origin, defaultdict[str, set[type]](set)
     for records in split_records(read(), None, origin):
         for row in _objects(_filled(records), origin):
             for name, value in row.items():
@@ -37,11 +35,11 @@ def open_json_lines(
                 types[name].add(str if type(value) is int and abs(value) > 2**53 else type(value))
         check_width(len(types), origin)
     schema = pa.schema((name, common_type(found)) for name, found in types.items())
-    dialect, noticed = typed_dialect(stated, "line"), set[str]()
+    dialect, noticed = typed_dialect(request.stated, "line"), set[str]()
     parts = (
         partial(_parse_part, records, origin, schema, dialect, noticed)
         for block in split_records(read(), None, origin)
-        for records in _filled(block).split(rows_a_part(len(schema), max_rows))
+        for records in _filled(block).split(request.rows_a_part(len(schema)))
     )
     return Source(origin, schema, parts, dialect)
 

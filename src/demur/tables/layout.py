@@ -5,15 +5,16 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice, pairwise, zip_longest
 
 from demur.card.columns import MISSING_MARKERS
 from demur.common.errors import InputError
 from demur.tables.date_order import find_day_first
-from demur.tables.dialect import MAX_COLUMNS, NUMBER_LIKE, CsvFormat, Dialect, check_width
+from demur.tables.dialect import MAX_COLUMNS, NUMBER_LIKE, Dialect, check_width, typed_dialect
 from demur.tables.numbers import find_decimal_mark, find_marks
+from demur.tables.table import Request
 
 DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 200
@@ -37,8 +38,9 @@ class Row:
         return sum(1 for cell in self.cells if cell)
 
 
-def sniff(head: str, origin: str, stated: CsvFormat, *, needs_bom: bool) -> Layout:
+def sniff(head: str, request: Request, *, needs_bom: bool) -> Layout:
     """The layout of the file that starts with the whole lines in `head`."""
+    origin, stated = request.origin, request.stated
     announced = re.match(r'\s*"?sep=(.)"?[,;\t]*(\r\n?|\n)', head, re.IGNORECASE)
     sample = cache(partial(_sample, head))
     delimiter = stated.delimiter or (announced[1] if announced else _delimiter(head, sample))
@@ -56,11 +58,11 @@ def sniff(head: str, origin: str, stated: CsvFormat, *, needs_bom: bool) -> Layo
     decimal = stated.decimal or find_decimal_mark(columns, delimiter)
     marks = dict(zip(names, map(find_marks, columns), strict=False))
     orders = dict(zip(names, map(find_day_first, columns), strict=False))
-    dialect = Dialect(
+    dialect = replace(
+        typed_dialect(stated, "line"),
         delimiter=delimiter,
         decimal=decimal or ".",
         decimal_is_doubtful=decimal is None,
-        decimal_is_stated=stated.decimal is not None,
         newline="\r\n" if re.match(r"[^\n]*\r\n", head) else "\n",
         needs_bom=needs_bom,
         marks={name: shown for name, shown in marks.items() if any(shown)},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -10,22 +11,22 @@ import pyarrow.parquet as pq
 
 from demur.common.errors import InputError, listed
 from demur.tables.csv_file import as_typed
-from demur.tables.dialect import CsvFormat
 from demur.tables.folders import DataSet
 from demur.tables.frames import rows_in, typed_source
-from demur.tables.table import Output, Source, Table, no_rows, rows_a_part
+from demur.tables.table import Output, Request, Source, Table, no_rows
 
 _ROW_GROUP_BYTES = 16 << 20
 
 
-def open_parquet(file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int) -> Source:
+def open_parquet(file: BinaryIO, request: Request) -> Source:
+    origin = request.origin
     with _reading(origin):
         parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-    batches = parquet.iter_batches(_part_rows(parquet.metadata, max_rows), use_threads=False)
-    return typed_source(origin, parquet.schema_arrow, _guarded(batches, origin), stated)
+    batches = parquet.iter_batches(_part_rows(parquet.metadata, request), use_threads=False)
+    return typed_source(parquet.schema_arrow, _guarded(batches, origin), request)
 
 
-def open_data_set(data: DataSet, stated: CsvFormat, max_rows: int) -> Source:
+def open_data_set(data: DataSet, request: Request) -> Source:
     import pyarrow.dataset as ds
 
     origin = str(data.files[0] if len(data.files) == 1 else data.folder)
@@ -55,18 +56,18 @@ def open_data_set(data: DataSet, stated: CsvFormat, max_rows: int) -> Source:
         for fragment in fragments
         for batch in fragment.to_batches(
             schema,
-            batch_size=_part_rows(fragment.metadata, max_rows),
+            batch_size=_part_rows(fragment.metadata, request),
             batch_readahead=0,
             use_threads=False,
             fragment_scan_options=streaming,
         )
     )
-    return typed_source(origin, schema, _guarded(batches, origin), stated)
+    return typed_source(schema, _guarded(batches, origin), replace(request, origin=origin))
 
 
-def _part_rows(metadata: Any, max_rows: int) -> int:
+def _part_rows(metadata: Any, request: Request) -> int:
     n_bytes = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
-    return rows_a_part(metadata.num_columns, min(max_rows, rows_in(metadata.num_rows, n_bytes)))
+    return min(request.rows_a_part(metadata.num_columns), rows_in(metadata.num_rows, n_bytes))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,13 +15,13 @@ import pyarrow as pa
 
 from demur.common.errors import InputError, Option, notices
 from demur.common.files import open_input
-from demur.tables.csv_file import csv_source
+from demur.tables.csv_file import open_csv
 from demur.tables.dialect import CsvFormat
 from demur.tables.folders import DataSet, data_set_in, tables_in
 from demur.tables.frames import open_frame
 from demur.tables.json_lines import is_json, open_json_lines
 from demur.tables.records import MAX_RECORD_BYTES, Utf8Blocks, too_long_error
-from demur.tables.table import Source, Table, no_rows
+from demur.tables.table import Request, Source, Table, no_rows
 
 Data = Any
 """A path ("-" is standard input), a pandas, polars or Arrow table, or a list of dicts."""
@@ -44,10 +44,18 @@ def is_path(data: Data) -> bool:
 
 @contextmanager
 def open_table(
-    data: Data, csv: CsvFormat | None = None, *, max_rows: int = sys.maxsize
+    data: Data,
+    csv: CsvFormat | None = None,
+    *,
+    expected: Sequence[str] = (),
+    max_rows: int = sys.maxsize,
 ) -> Iterator[Source]:
-    """Parts hold a few megabytes each, and at most `max_rows`."""
-    stated = csv or CsvFormat()
+    """Parts hold a few megabytes each, and at most `max_rows`.
+
+    Args:
+        expected: the target or the model's columns. The row that holds them is the header.
+    """
+    request = Request("the table", csv or CsvFormat(), expected, max_rows)
     if is_path(data) and str(data) != "-" and Path(data).is_dir():
         folder = Path(data)
         data = data_set_in(folder, tables_in(folder))
@@ -59,40 +67,39 @@ def open_table(
     if isinstance(data, DataSet):
         from demur.tables.parquet import open_data_set
 
-        yield open_data_set(data, stated, max_rows)
+        yield open_data_set(data, request)
     elif isinstance(data, Upload):
-        yield _open_file(io.BytesIO(data.content), data.origin, stated, max_rows)
+        yield _open_file(io.BytesIO(data.content), replace(request, origin=data.origin))
     elif is_path(data):
         origin = "standard input" if str(data) == "-" else str(data)
         if str(data) == "-" and sys.stdin is None:
             raise InputError("cannot read standard input: it is closed.")
         with nullcontext(sys.stdin.buffer) if str(data) == "-" else open_input(data) as file:
-            yield _open_file(file, origin, stated, max_rows)
+            yield _open_file(file, replace(request, origin=origin))
     else:
-        yield open_frame(data, stated, max_rows)
+        yield open_frame(data, request)
 
 
-def _open_file(file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int) -> Source:
+def _open_file(file: BinaryIO, request: Request) -> Source:
     """A file in any format, which is known by its content."""
     file = file if hasattr(file, "peek") else io.BufferedReader(cast(io.RawIOBase, file))
     magic = cast(io.BufferedReader, file).peek(4)[:4]
     if magic != b"PAR1" and magic not in _WORKBOOKS:
         unpacked = cast(BinaryIO, gzip.GzipFile(fileobj=file)) if magic[:2] == _GZIP else file
-        return _open_text(unpacked, origin, stated, max_rows, can_rewind=file.seekable())
+        return _open_text(unpacked, request, can_rewind=file.seekable())
     # These have their index at the end, so a pipe has to be read whole.
     file = file if file.seekable() else io.BytesIO(file.read())
     if magic in _WORKBOOKS:
         from demur.tables.workbook import open_workbook
 
-        return open_workbook(file, origin, stated, max_rows)
+        return open_workbook(file, request)
     from demur.tables.parquet import open_parquet
 
-    return open_parquet(file, origin, stated, max_rows)
+    return open_parquet(file, request)
 
 
-def _open_text(
-    file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int, *, can_rewind: bool
-) -> Source:
+def _open_text(file: BinaryIO, request: Request, *, can_rewind: bool) -> Source:
+    origin, stated = request.origin, request.stated
     text = Utf8Blocks(file, origin, stated.encoding)
     blocks = iter(text)
     start = _first_lines(blocks, origin)
@@ -102,8 +109,7 @@ def _open_text(
             f"{problem} If it is text, name its encoding with ", Option("encoding"), "."
         )
     if not is_json(start):
-        needs_bom = not text.is_plain_utf8
-        return csv_source(start, blocks, origin, stated, needs_bom=needs_bom, max_rows=max_rows)
+        return open_csv(start, blocks, request, needs_bom=not text.is_plain_utf8)
     kept = None if can_rewind else [start, *blocks]
 
     def read() -> Iterable[bytes]:
@@ -112,7 +118,7 @@ def _open_text(
         file.seek(0)
         return Utf8Blocks(file, origin, stated.encoding)
 
-    return open_json_lines(read, origin, stated, max_rows)
+    return open_json_lines(read, request)
 
 
 def _first_lines(blocks: Iterator[bytes], origin: str) -> bytes:
@@ -129,9 +135,9 @@ def _first_lines(blocks: Iterator[bytes], origin: str) -> bytes:
     return start
 
 
-def read_table(data: Data, csv: CsvFormat | None = None) -> Table:
+def read_table(data: Data, csv: CsvFormat | None = None, *, expected: Sequence[str] = ()) -> Table:
     """A whole table in memory. The cells of a CSV file are text, as typed."""
-    with open_table(data, csv) as source:
+    with open_table(data, csv, expected=expected) as source:
         last = empty_table(source)
         cells, lines, n_empty = [last.cells], [last.lines], 0
         for part in source.parts:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from demur.common.errors import InputError, Option, Words, listed, notices, quoted, suggestion
 from demur.tables.arrays import from_numpy
-from demur.tables.dialect import NUMBER_LIKE, Dialect
+from demur.tables.dialect import NUMBER_LIKE, CsvFormat, Dialect
 
 CELLS_A_PART = 500_000
 ADD_A_HEADER: Words = (
@@ -33,6 +33,7 @@ class Table:
         objects: each row of a JSON Lines file as it was typed.
         categorical: the columns that a data frame has declared to be categories.
         from_pandas: a null may have been a word such as NULL before pandas read it.
+        faults: by position, why a column of a workbook cannot be trusted.
         from_workbook: a number may be the fraction behind a percentage.
         noticed: what has been said about this table, shared by all its parts.
     """
@@ -40,12 +41,13 @@ class Table:
     origin: str
     cells: pa.Table
     lines: NDArray[np.int64]
-    dialect: Dialect | None = None
+    dialect: Dialect = field(default_factory=partial(Dialect, unit="row"))
     records: pa.Array | None = None
     n_empty: int = 0
     objects: pa.Array | None = None
     categorical: frozenset[str] = frozenset()
     from_pandas: bool = False
+    faults: Mapping[int, InputError] = field(default_factory=dict)
     from_workbook: bool = False
     noticed: set[str] = field(default_factory=set)
 
@@ -57,13 +59,20 @@ class Table:
         return self.cells.column_names
 
     def place(self, row: int) -> str:
-        return f"{self.origin}, {self.dialect.unit if self.dialect else 'row'} {self.lines[row]}"
+        return f"{self.origin}, {self.dialect.unit} {self.lines[row]}"
 
     def error(self, *words: str | Option, row: int, column: str | None = None) -> InputError:
         return InputError(*words, place=self.place(row), row=row, column=column)
 
     def find(self, name: str) -> int:
-        return find_columns([str(name)], self.names, self.origin)[0]
+        position = find_columns([str(name)], self.names, self.origin)[0]
+        self.check_column(position)
+        return position
+
+    def check_column(self, position: int) -> None:
+        """Before a column is used. A fault in one that is only passed on stops nothing."""
+        if position in self.faults:
+            raise self.faults[position]
 
     def filter(self, keep: NDArray[np.bool_]) -> "Table":
         if keep.all():
@@ -93,7 +102,26 @@ class Source:
     origin: str
     schema: pa.Schema
     parts: Iterator[Part]
-    dialect: Dialect | None = None
+    dialect: Dialect
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the reader of a format is asked for.
+
+    Attributes:
+        origin: the table's name in messages.
+        expected: names that its header should hold.
+        max_rows: in one part.
+    """
+
+    origin: str
+    stated: CsvFormat
+    expected: Sequence[str]
+    max_rows: int
+
+    def rows_a_part(self, n_columns: int) -> int:
+        return rows_a_part(n_columns, self.max_rows)
 
 
 def ready(table: Table) -> Part:

@@ -20,10 +20,11 @@ from demur.tables.cells import cell_text
 from demur.tables.dialect import CsvFormat, typed_dialect
 from demur.tables.frames import common_type, typed_array
 from demur.tables.layout import SAMPLE_ROWS, Row, empty_error, header_position
-from demur.tables.table import Part, Source, Table, fold, no_rows, ready, rows_a_part
+from demur.tables.table import Part, Request, Source, Table, fold, no_rows, ready
 
 
-def open_workbook(file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int) -> Source:
+def open_workbook(file: BinaryIO, request: Request) -> Source:
+    origin, stated = request.origin, request.stated
     try:
         with CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _chosen_sheet(workbook, origin, stated.sheet)
@@ -35,7 +36,7 @@ def open_workbook(file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int)
     origin = f"{origin}, sheet {quoted(sheet.name)}"
     names, n_rows_above = _header(sheet, origin, stated)
     types = [set[type]() for _ in names]
-    for _, columns in _blocks(sheet, n_rows_above, rows_a_part(len(names), max_rows)):
+    for _, columns in _blocks(sheet, n_rows_above, request.rows_a_part(len(names))):
         for found, values in zip(types, columns, strict=True):
             found.update(map(type, values))
     schema = pa.schema(zip(names, map(common_type, types), strict=True))
@@ -43,7 +44,7 @@ def open_workbook(file: BinaryIO, origin: str, stated: CsvFormat, max_rows: int)
     start = Table(origin, no_rows(schema), np.empty(0, np.int64), dialect, from_workbook=True)
 
     def parts() -> Iterator[Part]:
-        for lines, columns in _blocks(sheet, n_rows_above, rows_a_part(len(names), max_rows)):
+        for lines, columns in _blocks(sheet, n_rows_above, request.rows_a_part(len(names))):
             arrays = [
                 typed_array(values, kind, dialect.decimal)
                 for values, kind in zip(columns, schema.types, strict=True)
