@@ -5,7 +5,7 @@ import numpy as np
 from demur.common.errors import InputError, quoted
 from demur.export._prior import class_position
 from demur.tables.cells import Vocabulary, as_text, cell_text
-from demur.tables.number_cells import as_numbers
+from demur.tables.numbers import as_numbers
 from demur.tables.sources import Data, read_table
 from demur.tables.table import find_columns
 

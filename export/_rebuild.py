@@ -1,28 +1,36 @@
 """`rebuild`: another rejector on the scorer of a demur file, without torch or the training rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import onnx
 
-from demur import Tuning
+from demur.assess.results import Tuning
 from demur.card.schema import Card, choose_reject_label
-from demur.common.errors import InputError, check_choice, notices
+from demur.common.errors import InputError, Option, check_choice, notices
 from demur.common.files import FilePath, check_output
-from demur.export._adaptation import adapted_prior
 from demur.export._prices import read_prices
-from demur.export._prior import stated_prior
+from demur.export._prior import adapted_prior, stated_prior
 from demur.export.graph.numeric import make_numeric
 from demur.export.graph.rejector import set_rejector
 from demur.export.graph.saving import graph_of, save_checked, sealed
 from demur.policy.cost import why_tied
-from demur.policy.money import as_run, at_threshold, priced
-from demur.policy.promises import PROMISES, notice_void, why_void, without_promises
+from demur.policy.policy import Policy, Promises
+from demur.policy.prices import Prices
+from demur.policy.wording import notice_options
 from demur.runtime.model import AnyModel, Model, Unsaved, runner_of
 from demur.runtime.runner import Runner
 from demur.tables.dialect import CsvFormat
 from demur.tables.sources import Data
+
+_DECIDING_KEYS = {
+    "adjusted_prior": "the prior",
+    "cost_matrix": "the cost matrix",
+    "unfamiliar": "the rule for unfamiliar rows",
+}
+_NEW_COST = "the cost in force has changed"
 
 
 def rebuild(
@@ -80,29 +88,35 @@ def rebuild(
     if cost_matrix is not None:
         if cost is None and (review_price := review_price or card.review_price) is None:
             raise InputError(
-                "a cost matrix needs --cost, the price of a review over the dearest price in it, "
-                "or --review-price."
+                *(
+                    "a cost matrix needs ",
+                    Option("cost"),
+                    ", the price of a review over the dearest ",
+                ),
+                *("price in it, or ", Option("review_price"), "."),
             )
         changes["cost_matrix"] = read_prices(cost_matrix, card.classes)
     if prior is not None or adapt_to is not None:
         changes["adjusted_prior"] = _new_prior(graph, card, prior, adapt_to, csv)
 
-    changed = priced(
-        card.model_copy(update=changes),
-        cost=cost,
-        review_price=review_price,
-        mistake_price=mistake_price,
-        stake_column=stake_column,
-    )
-    _check_prices_fit(changed)
+    stored, prices = Policy.of(card), Prices(review_price, mistake_price, stake_column)
+    policy = replace(stored, card=card.model_copy(update=changes))
     is_edited = reseal and sealed(graph_of(runner)) != runner.content
+    if is_edited or _why_void(stored, policy):  # new prices then set the threshold again
+        policy = policy.without_promises()
+    policy = policy.under(prices, cost)
+    _check_prices_fit(policy)
     if tuning is not None:
-        changed = _at_tuned_cost(changed, tuning, runner)
-    cause = "the file was edited" if is_edited else why_void(card, changed)
+        policy = _at_tuned_cost(policy, tuning, runner)
+    cause = "the file was edited" if is_edited else _why_void(stored, policy)
     if cause:
-        changed = without_promises(changed)
+        policy = policy.without_promises()
     if tuning is not None:
-        changed = changed.model_copy(update={k: v for k in PROMISES if (v := getattr(tuning, k))})
+        made = {key: getattr(tuning, key) or kept for key, kept in vars(policy.promises).items()}
+        policy = replace(policy, promises=Promises(**made))
+    else:
+        notice_options(policy)
+    changed = policy.to_card()
     is_lowered = numeric_only and card.interface != "numeric"
     if (cause or is_lowered or changed != card) and not isinstance(model, Unsaved):
         changed = changed.model_copy(update={"parent": runner.content_hash})
@@ -110,34 +124,55 @@ def rebuild(
     set_rejector(graph, changed)
     rebuilt = save_checked(graph, output, make_numeric(graph, changed) if numeric_only else None)
     if cause and not isinstance(model, Unsaved):
-        notice_void(card, changed, cause)
+        _notice_void(stored, policy, cause)
     return rebuilt
 
 
-def _at_tuned_cost(card: Card, tuning: Tuning, runner: Runner) -> Card:
+def _why_void(stored: Policy, changed: Policy) -> str | None:
+    """What has `changed` decide otherwise than `stored`, if anything does."""
+    for key, name in _DECIDING_KEYS.items():
+        if getattr(stored.card, key) != getattr(changed.card, key):
+            return f"{name} has changed"
+    return None if changed.decides_like(stored) else _NEW_COST
+
+
+def _notice_void(stored: Policy, changed: Policy, cause: str) -> None:
+    if removed := [name for name in stored.promises.names if name not in changed.promises.names]:
+        notices.warning(
+            "Removed the %s, now void because %s. Run demur tune again.",
+            " and ".join(removed),
+            cause,
+        )
+    elif stored.card.demur_version is None and cause != _NEW_COST:  # it does not record tuning
+        notices.warning("Any earlier tuning is void, because %s. Run demur tune again.", cause)
+
+
+def _at_tuned_cost(policy: Policy, tuning: Tuning, runner: Runner) -> Policy:
     if tuning.model != runner.content_hash:
         raise InputError(f"this tuning is for the model {tuning.model}, got {runner.content_hash}.")
-    if cause := why_void(runner.card, card):
+    if cause := _why_void(stored := Policy.of(runner.card), policy):
         raise InputError(
             f"this tuning would be void, because {cause}. Make that change, then tune."
         )
-    prices = tuning.model_dump(include={"review_price", "mistake_price", "stake_column"})
-    if any(getattr(runner.card, name) != value for name, value in prices.items()):
-        card = as_run(card, **prices)
-    picked_a_cost = tuning.guarantee or tuning.max_reject or tuning.cost != card.cost
-    return at_threshold(card, tuning.cost) if picked_a_cost else card
+    prices = Prices(tuning.review_price, tuning.mistake_price, tuning.stake_column)
+    if prices != stored.prices:
+        policy = policy.under(prices)
+    picked_a_cost = tuning.guarantee or tuning.max_reject or tuning.cost != policy.cost
+    return replace(policy, threshold=tuning.cost) if picked_a_cost else policy
 
 
-def _check_prices_fit(card: Card) -> None:
+def _check_prices_fit(policy: Policy) -> None:
+    card = policy.to_card()
     if card.stake_column is not None and card.interface == "tensor":
         raise InputError("a stake column needs a table model, and this one takes tensors.")
     dearest = np.max(card.cost_matrix or 0)
     if dearest and card.mistake_price not in (None, dearest):
         notices.warning(
             "The cost matrix is scaled so that its dearest mistake has the price of a mistake, "
-            "%.10g, and not its own %.10g. --mistake-price changes that.",
+            "%.10g, and not its own %.10g. %s changes that.",
             card.mistake_price,
             dearest,
+            Option("mistake_price"),
         )
 
 

@@ -9,7 +9,7 @@ from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of, is_raw_text
 from demur.columns.kinds.number import Number
-from demur.common.errors import InputError, listed, notices
+from demur.common.errors import InputError, Option, listed, notices
 from demur.export.graph.encoder import CENTRE, ENCODER, SPREAD, encoder_stage, passing_stage
 from demur.export.graph.interface import table_inputs
 from demur.export.graph.lowering import fold_strings, narrow_floats, unroll_trees
@@ -66,13 +66,15 @@ def _without_raw_text(card: Card) -> Card:
     changes: dict[str, object] = {"interface": "numeric"}
     if len(lost) == len(card.numbers + card.categories):
         raise InputError(
-            f"--numeric-only needs numbers or categories, and this model has only {listed(lost)}."
+            Option("numeric_only"),
+            f" needs numbers or categories, and this model has only {listed(lost)}.",
         )
     if lost:
         notices.warning(
             "Without strings these columns count as missing, so earlier figures and promises no "
-            "longer hold: %s. Training with --numeric-only makes the most of the others.",
+            "longer hold: %s. Training with %s makes the most of the others.",
             listed(lost),
+            Option("numeric_only"),
         )
         changes |= dict.fromkeys(["validation", "guarantee", "shortlist", "max_reject"])
         changes["categories"] = [name for name in card.categories if name not in lost]
@@ -83,17 +85,21 @@ def _without_raw_text(card: Card) -> Card:
 
 def _check_possible(card: Card, is_wrapped: bool) -> None:
     if card.interface == "tensor":
-        raise InputError("--numeric-only needs a table model, and this one takes tensors.")
+        raise InputError(
+            Option("numeric_only"), " needs a table model, and this one takes tensors."
+        )
     if is_wrapped and card.categories:
         raise InputError(
-            "--numeric-only cannot take text out of a wrapped classifier, and this one reads "
-            f"{listed(card.categories)} as categories."
+            Option("numeric_only"),
+            " cannot take text out of a wrapped classifier, and this one reads "
+            f"{listed(card.categories)} as categories.",
         )
     if card.needs_float64:
         raise InputError(
-            f"--numeric-only needs columns that survive float32, which would collapse "
+            Option("numeric_only"),
+            f" needs columns that survive float32, which would collapse "
             f"{listed(card.needs_float64)}: it keeps 7 digits, and the values differ in later "
-            "ones. Subtract a constant from each such column or leave it out, and train again."
+            "ones. Subtract a constant from each such column or leave it out, and train again.",
         )
 
 

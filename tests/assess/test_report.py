@@ -7,7 +7,7 @@ from support import claims
 
 import demur
 from demur.export import rebuild
-from demur.policy.promises import amount
+from demur.policy.wording import amount
 
 NAME = "<script>document.title = 'run'</script>"
 

@@ -37,8 +37,7 @@ def test_no_flipped_bit_passes(path):
     content = path.read_bytes()
     verify_checksum(content, "the file")
     card = content.rindex(b'"format"')
-    keys = [content.rindex(key) + 2 for key in (b'"kinds"', b'"typical"')]
-    places = [*range(0, len(content), 2003), *range(card - 20, card + 20), *keys, *range(-100, 0)]
+    places = [*range(0, len(content), 2003), *range(card - 20, card + 20), *range(-100, 0)]
     for place in places:
         for bit in range(8):
             damaged = bytearray(content)
@@ -62,9 +61,3 @@ def test_a_file_that_was_edited_on_purpose_can_be_resealed(path, tmp_path):
             use(changed)
     rebuild(changed, tmp_path / "new.onnx", reseal=True)
     assert demur.load(tmp_path / "new.onnx").card.target == "result"
-
-
-def test_a_file_loads_after_a_release_without_checksums_has_rewritten_it(path, tmp_path):
-    known = json.loads(onnx.load(OLD_FILE).metadata_props[0].value)
-    older = edited(path, tmp_path / "older.onnx", lambda card: {key: card[key] for key in known})
-    assert demur.load(older).card.target == "outcome"

@@ -8,7 +8,8 @@ import demur
 from demur import InputError
 from demur.assess.statistics import amount_interval
 from demur.export import rebuild
-from demur.policy.money import expected_savings, priced, row_costs
+from demur.policy.policy import Policy
+from demur.policy.prices import Prices
 
 ROWS = claims(800, seed=9)
 LABELS = np.array([row["outcome"] for row in ROWS])
@@ -27,21 +28,21 @@ def bill_of(decisions, review_price, stakes):
 
 
 def test_a_rows_cost_is_the_review_price_over_its_stake_and_at_most_one(model_path):
-    card = priced(demur.load(model_path).card, review_price=5, stake_column="value")
+    policy = Policy.of(demur.load(model_path).card).under(Prices(5, stake_column="value"))
     rows = [{"value": 50}, {"Value": "$1,000.00"}, {"value": 2.5}, {"value": 0}]
-    assert row_costs(card, rows).tolist() == [0.1, 0.005, 1, 1]
-    assert row_costs(priced(card, cost=0.3), rows) == 0.3
-    assert row_costs(priced(card, mistake_price=20), rows) == 0.25
-    assert expected_savings(card, np.float32([0.5]), np.array([50.0])).tolist() == [20]
+    assert policy.costs(rows).tolist() == [0.1, 0.005, 1, 1]
+    assert policy.under(cost=0.3).costs(rows) == 0.3
+    assert policy.under(Prices(mistake_price=20)).costs(rows) == 0.25
+    assert policy.savings(np.float32([0.5]), np.array([50.0])).tolist() == [20]
 
 
 @pytest.mark.parametrize("stake", [-1, None, "", "abc", "inf", 1e307, True])
 def test_a_bad_stake_is_an_error_or_an_unreadable_row(model_path, stake):
-    card = priced(demur.load(model_path).card, review_price=5, stake_column="value")
+    policy = Policy.of(demur.load(model_path).card).under(Prices(5, stake_column="value"))
     rows, unreadable = [{"value": 10}, {"value": stake}], {}
     with pytest.raises(InputError, match="row 1, column 'value'"):
-        row_costs(card, rows)
-    assert np.isnan(row_costs(card, rows, unreadable)).tolist() == [False, True]
+        policy.costs(rows)
+    assert np.isnan(policy.costs(rows, unreadable)).tolist() == [False, True]
     assert list(unreadable) == [1]
 
 
@@ -49,7 +50,7 @@ def test_a_bad_stake_is_an_error_or_an_unreadable_row(model_path, stake):
     ("prices", "message"),
     [
         ({"review_price": 5}, "needs the price of a mistake"),
-        ({"mistake_price": 50}, "needs --review-price"),
+        ({"mistake_price": 50}, "needs `review_price`"),
         ({"review_price": 5, "mistake_price": 50, "stake_column": "amount"}, "not both"),
         ({"review_price": -5, "mistake_price": 50}, "above 0"),
         ({"review_price": 5, "mistake_price": float("nan")}, "above 0"),
@@ -109,6 +110,18 @@ def test_a_tuned_threshold_is_billed_at_the_price_and_the_other_model_runs_at_it
     old = demur.load(model_path).predict(ROWS, 0.1)
     assert in_money.against.bill_difference == bill_of(new, 5, 50) - bill_of(old, 5, 50)
     assert in_money.bill.total == pytest.approx(bill_of(new, 5, 50))
+
+
+def test_every_entry_keeps_a_tuned_threshold_under_new_prices(model_path, out, tmp_path):
+    tuned = rebuild(model_path, out, tuning=demur.tune(model_path, ROWS, max_reject=0.3))
+    prices, n_rejected = (
+        {"review_price": 1, "mistake_price": 50},
+        tuned.predict(ROWS).rejected.sum(),
+    )
+    assert tuned.predict(ROWS, **prices).rejected.sum() == n_rejected
+    assert demur.score(tuned, ROWS, tmp_path / "s.csv", **prices).rejected.total() == n_rejected
+    assert demur.evaluate(tuned, ROWS, **prices).costs[0].reject_rate == n_rejected / len(ROWS)
+    assert rebuild(tuned, out, **prices).predict(ROWS).rejected.sum() == n_rejected
 
 
 def test_a_tied_model_is_billed_at_any_price_but_cannot_follow_it(model_with, out):

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from demur.assess.results import Totals
 from demur.card.schema import Card
 from demur.policy.cost import rejects
-from demur.policy.money import common_stake, cost_at, review_cost, stake_in_force
+from demur.policy.policy import Policy
+from demur.policy.prices import cost_at
 from demur.policy.risk import row_losses
 
 Floats = NDArray[np.float64]
@@ -33,24 +34,17 @@ def mistake_prices(
     return prices[at[actual], at[guess]] * wrong
 
 
-def thresholds(policy: Card, stakes: Floats | None) -> float | Floats:
-    """The cost at which each row is decided, given the values of the policy's stake column."""
-    if stake_in_force(policy) is None or policy.review_price is None or stakes is None:
-        return policy.cost
-    return cost_at(policy.review_price, stakes)
-
-
 @dataclass(frozen=True)
 class Charges:
-    """The decisions at one threshold, charged at the prices in a card.
+    """The decisions at one threshold, charged at a policy's prices.
 
     Attributes:
         price: of each best guess, as from `mistake_prices`.
-        stakes: the values of the card's stake column, if it has one.
-        review_costs: the price of each row's review as a fraction, if it is not the card's.
+        stakes: the values of the policy's stake column, if it has one.
+        review_costs: the price of each row's review as a fraction, if it is not the policy's.
     """
 
-    card: Card
+    policy: Policy
     confidence: NDArray[np.float32]
     threshold: float | Floats
     price: Floats | NDArray[np.bool_]
@@ -63,22 +57,22 @@ class Charges:
 
     @property
     def review_cost(self) -> float | Floats:
-        if self.card.review_price is not None and self.stakes is not None:
-            return cost_at(self.card.review_price, self.stakes)
-        return review_cost(self.card) if self.review_costs is None else self.review_costs
+        if self.policy.prices.review_price is not None and self.stakes is not None:
+            return cost_at(self.policy.prices.review_price, self.stakes)
+        return self.policy.review_cost if self.review_costs is None else self.review_costs
 
     def losses(self) -> Floats:
         """Each row's share of the risk."""
         return row_losses(self.price, self.rejected, self.review_cost)
 
     def amounts(self) -> Floats | None:
-        """Each row's share of the bill, if the card has prices in money."""
-        if self.card.review_price is None:
+        """Each row's share of the bill, if there are prices in money."""
+        if self.policy.prices.review_price is None:
             return None
-        return np.where(self.rejected, self.card.review_price, self._mistakes())
+        return np.where(self.rejected, self.policy.prices.review_price, self._mistakes())
 
     def bill(self) -> Totals | None:
-        amounts, review_price = self.amounts(), self.card.review_price
+        amounts, review_price = self.amounts(), self.policy.prices.review_price
         if amounts is None or review_price is None:
             return None
         return Totals(
@@ -91,7 +85,7 @@ class Charges:
 
     @property
     def stake(self) -> float | Floats:
-        return (common_stake(self.card) or 1.0) if self.stakes is None else self.stakes
+        return (self.policy.common_stake or 1.0) if self.stakes is None else self.stakes
 
     def _mistakes(self) -> Floats:
         return np.multiply(self.price, self.stake, dtype=np.float64)

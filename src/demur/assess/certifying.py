@@ -9,7 +9,7 @@ from demur.assess.guarantee import Counts
 from demur.assess.independence import table_hash
 from demur.assess.rows import MeasuredRows
 from demur.card.schema import Guarantee
-from demur.common.errors import InputError, listed, notices, quoted
+from demur.common.errors import InputError, Option, listed, notices, quoted
 from demur.policy.cost import rejects
 
 _MAX_NAMED = 30
@@ -65,8 +65,6 @@ def _cannot_certify(
         )
     lowest = guarantee.lowest_certifiable_error(counts, max_error, level, budget_cost)
     growth = guarantee.growth_needed(counts, max_error, level)
-    can = "no error rate" if lowest is None else f"--max-error {lowest:g}"
-    can += " within the budget" * bool(budget_cost)
     grouped = "" if rows.n_groups is None else f", which count as {rows.n_groups:,},"
     more = (
         "More rows are unlikely to help: even the most confident ones are wrong too often."
@@ -77,7 +75,9 @@ def _cannot_certify(
     return InputError(
         f"these {len(rows):,} rows{grouped} cannot certify an error of at most "
         f"{100 * max_error:g}% with {100 * (1 - level):g}% confidence"
-        f"{_in_segments(counts, max_error, level)}. They can certify {can}. {more}"
+        f"{_in_segments(counts, max_error, level)}. They can certify ",
+        _as_option(lowest),
+        f"{' within the budget' * bool(budget_cost)}. {more}",
     )
 
 
@@ -111,8 +111,12 @@ def _cannot_meet_both(
     n_rejected = np.count_nonzero(rejects(rows.confidence, certified))
     needed = math.ceil(1000 * (n_rejected + rows.group_size) / (len(rows) + rows.group_size)) / 1000
     lowest = guarantee.lowest_certifiable_error(counts, max_error, level, budget_cost)
-    can = "no error rate" if lowest is None else f"--max-error {lowest:g}"
     return InputError(
-        f"no cost meets both --max-error {max_error:g} and --max-reject {max_reject:g}. That error "
-        f"needs --max-reject {needed:g}, and within that budget these rows can certify {can}."
+        *("no cost meets both ", Option("max_error", max_error), " and "),
+        *(Option("max_reject", max_reject), ". That error needs ", Option("max_reject", needed)),
+        *(", and within that budget these rows can certify ", _as_option(lowest), "."),
     )
+
+
+def _as_option(max_error: float | None) -> str | Option:
+    return "no error rate" if max_error is None else Option("max_error", max_error)

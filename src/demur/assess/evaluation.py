@@ -15,8 +15,8 @@ from demur.assess.rows import MeasuredRows
 from demur.card.schema import Card
 from demur.common.errors import collected_warnings, notices, quoted
 from demur.common.files import FilePath, check_output
-from demur.policy.money import common_stake
-from demur.policy.promises import same_threshold
+from demur.policy.policy import Policy
+from demur.policy.prices import Prices
 from demur.runtime.model import AnyModel, runner_of
 from demur.tables.dialect import CsvFormat
 from demur.tables.sources import Data
@@ -54,13 +54,8 @@ def evaluate(
     """
     runner, other = runner_of(model), None if against is None else runner_of(against)
     runner.reader.check_takes_tables()
-    in_force = Policies.in_force(
-        runner.card,
-        other.card if other else None,
-        review_price=review_price,
-        mistake_price=mistake_price,
-        stake_column=stake_column,
-    )
+    prices = Prices(review_price, mistake_price, stake_column)
+    in_force = Policies.in_force(runner.card, other.card if other else None, prices)
     own, asked = in_force.own, in_force.checked(cost)
     if report is not None:
         check_output(report, [model, data, against])
@@ -69,7 +64,7 @@ def evaluate(
         reader = MeasuringReader(
             runner,
             own,
-            target=target or own.target,
+            target=target or runner.card.target,
             group=group,
             by=by,
             other=(other, in_force.other) if other and in_force.other else None,
@@ -81,18 +76,20 @@ def evaluate(
         else:
             policies = [in_force.at(each) for each in asked.tolist()] or in_force.with_usual_costs()
         figures, segments = figures_of(rows, policies), segments_of(rows, policies)
-        is_as_tuned = rows.own_costs is None and same_threshold(runner.card, policies[0].own)
-        _check_guarantee(own, rows, Figures(**figures), segments, by, is_as_tuned)
+        is_as_tuned = rows.own_costs is None and policies[0].own.decides_like(
+            Policy.of(runner.card)
+        )
+        _check_guarantee(runner.card, rows, Figures(**figures), segments, by, is_as_tuned)
     evaluation = Evaluation(
         **figures,
-        priced=own.cost_matrix is not None,
-        review_price=own.review_price,
-        mistake_price=own.review_price and common_stake(own),
-        stake_column=own.stake_column,
+        priced=runner.card.cost_matrix is not None,
+        review_price=own.prices.review_price,
+        mistake_price=own.prices.review_price and own.common_stake,
+        stake_column=own.prices.stake_column,
         group=reader.group,
         by=by,
         segments=segments,
-        guarantee=own.guarantee,
+        guarantee=own.promises.guarantee,
         warnings=warnings,
     )
     if report is not None:

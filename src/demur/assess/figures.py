@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from demur.assess.billing import Charges, mistake_prices, thresholds
+from demur.assess.billing import Charges, mistake_prices
 from demur.assess.policies import Policies
 from demur.assess.results import (
     Bill,
@@ -26,16 +26,16 @@ from demur.assess.statistics import (
     mean_interval,
     paired_interval,
 )
-from demur.card.schema import Card
+from demur.policy.policy import Policy
 
 _FALSE_ALARMS = 0.05
 
 
-def charges_of(rows: MeasuredRows, policy: Card) -> Charges:
-    price = mistake_prices(policy, rows.names, rows.actual, rows.guess)
+def charges_of(rows: MeasuredRows, policy: Policy) -> Charges:
+    price = mistake_prices(policy.card, rows.names, rows.actual, rows.guess)
     if rows.own_costs is None:
-        return Charges(policy, rows.confidence, thresholds(policy, rows.stakes), price, rows.stakes)
-    review_costs = rows.own_costs if policy.review_price is None else None
+        return Charges(policy, rows.confidence, policy.costs_at(rows.stakes), price, rows.stakes)
+    review_costs = rows.own_costs if policy.prices.review_price is None else None
     return Charges(policy, rows.confidence, rows.own_costs, price, rows.stakes, review_costs)
 
 
@@ -79,7 +79,7 @@ def cost_result(rows: MeasuredRows, policies: Policies) -> CostResult:
         reject_all_risk=float(np.mean(charges.review_cost)),
         bill=bill_of(charges, rows.groups),
         shortlist=_shortlist(rows, charges),
-        classes=_classes(rows, charges, len(policies.own.classes)),
+        classes=_classes(rows, charges, len(policies.own.card.classes)),
         against=_comparison(rows, charges, policies.other) if policies.other else None,
     )
 
@@ -115,16 +115,14 @@ def _classes(rows: MeasuredRows, charges: Charges, n_classes: int) -> list[Class
     return results[:n_classes] + sorted(unseen, key=lambda result: result.name)
 
 
-def _comparison(rows: MeasuredRows, own: Charges, policy: Card) -> Comparison:
+def _comparison(rows: MeasuredRows, own: Charges, policy: Policy) -> Comparison:
     assert rows.other_guess is not None
     assert rows.other_confidence is not None
     other = replace(
         own,
         confidence=rows.other_confidence,
-        threshold=thresholds(policy, rows.other_stakes)
-        if rows.own_costs is None
-        else own.threshold,
-        price=mistake_prices(own.card, rows.names, rows.actual, rows.other_guess),
+        threshold=policy.costs_at(rows.other_stakes) if rows.own_costs is None else own.threshold,
+        price=mistake_prices(own.policy.card, rows.names, rows.actual, rows.other_guess),
     )
     losses = other.losses()
     differences = own.losses() - losses

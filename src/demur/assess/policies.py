@@ -1,7 +1,7 @@
 """The thresholds at which `evaluate` measures a model, and the one that it is compared with."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from demur.card.schema import Card
 from demur.common.errors import InputError, notices
 from demur.policy.cost import USUAL_COSTS, check_cost, check_costs
-from demur.policy.money import as_run, common_stake, priced, review_cost, stake_in_force
+from demur.policy.policy import Policy
+from demur.policy.prices import Prices
 
 _SHORT_GRID = 12
 _LONG_GRID = 100
@@ -18,28 +19,29 @@ _LONG_GRID = 100
 
 @dataclass(frozen=True)
 class Policies:
-    """The cards by which the two models decide. Both are billed at the prices of the first."""
+    """The policy of each model. Both are billed at the prices of the first."""
 
-    own: Card
-    other: Card | None
+    own: Policy
+    other: Policy | None
 
     @classmethod
-    def in_force(cls, own: Card, other: Card | None, **prices: Any) -> "Policies":
-        own = as_run(own, **prices)
-        if other is not None and any(prices.values()):
-            stake = {"mistake_price": common_stake(own), "stake_column": own.stake_column}
-            other = as_run(other, review_price=own.review_price, **stake)
-        return cls(own, other)
+    def in_force(cls, own: Card, other: Card | None, prices: Prices) -> "Policies":
+        policy = Policy.of(own).billed_at(prices)
+        if prices:
+            prices = replace(policy.prices, mistake_price=policy.common_stake)
+        return cls(policy, Policy.of(other).billed_at(prices) if other else None)
 
     def at(self, cost: float) -> "Policies":
-        return Policies(priced(self.own, cost=cost), self.other and priced(self.other, cost=cost))
+        return Policies(self.own.under(cost=cost), self.other and self.other.under(cost=cost))
 
     def with_usual_costs(self) -> "list[Policies]":
         own = self.own
-        if own.cost_is_fixed or (self.other and self.other.cost_is_fixed):
+        if own.card.cost_is_fixed or (self.other and self.other.card.cost_is_fixed):
             return [self]
-        costs = dict.fromkeys([*([] if own.stake_column else [review_cost(own)]), *USUAL_COSTS])
-        return [self, *(self.at(c) for c in costs if c != own.cost or stake_in_force(own))]
+        costs = dict.fromkeys(
+            [*([] if own.prices.stake_column else [own.review_cost]), *USUAL_COSTS]
+        )
+        return [self, *(self.at(c) for c in costs if c != own.cost or own.stake_in_force)]
 
     def checked(self, cost: Any) -> NDArray[np.float64]:
         """The costs that were asked for, if both models can decide at them."""
@@ -49,7 +51,7 @@ class Policies:
         costs: Any = [cost] if is_one else cost
         if isinstance(costs, np.ndarray):
             costs = np.atleast_1d(costs)
-        for card in filter(None, (self.own, self.other)):
+        for card in (policy.card for policy in (self.own, self.other) if policy):
             if len(costs) <= _SHORT_GRID:  # so that an error speaks of no row
                 costs = [check_cost(each, card) for each in costs]
             costs = check_costs(costs, len(costs), card)

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from demur.assess.independence import RowHasher, merged_groups, text_hashes
 from demur.assess.rows import GrowingArray, MeasuredRows
 from demur.assess.seen import TrainingRowsCheck
-from demur.card.schema import Card
-from demur.columns.inputs import Inputs, notice_absent, notice_unknown
-from demur.common.errors import InputError, listed, notices, quoted
-from demur.policy.money import read_stakes, stake_in_force
+from demur.columns.inputs import Inputs, notice_unknown
+from demur.common.errors import InputError, Option, listed, notices, quoted
+from demur.policy.policy import Policy
 from demur.policy.shortlist import shortlist_sizes
 from demur.runtime.decisions import REASONS
 from demur.runtime.runner import Runner
@@ -32,7 +31,6 @@ class MeasuringReader:
     """Reads one table.
 
     Args:
-        policy: the model's card, under the prices that apply.
         target: None if no labels are needed. Every row is then kept.
         group: by default the column that grouped the training rows, if the table has it.
         other: a model to compare with, and its own policy.
@@ -42,25 +40,25 @@ class MeasuringReader:
     def __init__(
         self,
         runner: Runner,
-        policy: Card,
+        policy: Policy,
         *,
         target: str | None,
         group: str | None = None,
         by: str | None = None,
-        other: tuple[Runner, Card] | None = None,
+        other: tuple[Runner, Policy] | None = None,
         keep_truth: bool = False,
     ) -> None:
         self._runner, self._policy, self._other = runner, policy, other
         self._target, self._by, self._keep_truth = target, by, keep_truth
         self.group = group
-        self._classes = Vocabulary(policy.classes)
-        self._names = {name: at for at, name in enumerate(policy.classes)}
+        self._classes = Vocabulary(runner.card.classes)
+        self._names = {name: at for at, name in enumerate(runner.card.classes)}
         self._segments: dict[str, int] = {}
         self._kept = defaultdict[str, GrowingArray](GrowingArray)
-        self._hasher, self._training = RowHasher(), TrainingRowsCheck(policy)
-        self._others_training = TrainingRowsCheck(other[1] if other else policy)
+        self._hasher, self._training = RowHasher(), TrainingRowsCheck(runner.card)
+        self._others_training = TrainingRowsCheck((other[0] if other else runner).card)
         self.has_training_rows = False
-        self._unknown, self._absent = Counter[str](), set[str]()
+        self._unknown = Counter[str]()
         self._labelled, self._oddity = GrowingArray(), ""
 
     @property
@@ -83,14 +81,13 @@ class MeasuringReader:
             notice_empty_rows(n_empty)
             check_labelled(self.labelled, self._target or "", source.origin)
             notice_unknown(self._unknown)
-            notice_absent(self._absent)
             self.has_training_rows = self._training.warn_if_seen(source.origin)
             if self._other:
                 self._others_training.warn_if_seen(source.origin, "the other model")
         return self._joined()
 
     def _settle_group(self, names: list[str], origin: str) -> None:
-        trained_with = _training_group(self._policy)
+        trained_with = self._runner.card.group
         if self.group is not None or trained_with is None:
             return
         if fold(trained_with) in map(fold, names):
@@ -98,9 +95,10 @@ class MeasuringReader:
         else:
             notices.warning(
                 "The model was trained with the group %s, which %s lacks. Its rows count as "
-                "independent, and no interval or guarantee holds unless they are. See --group.",
+                "independent, and no interval or guarantee holds unless they are. See %s.",
                 quoted(trained_with),
                 origin,
+                Option("group"),
             )
 
     def _add(self, table: Table) -> None:
@@ -112,13 +110,13 @@ class MeasuringReader:
         table, labels = table.filter(labelled), labels[labelled]
         if not len(table):
             return
-        inputs = self._inputs(self._runner, table)
+        inputs = self._runner.reader.from_table(table)
         self._unknown += inputs.unknown
         self._training.add(inputs, table)
         kept = self._decided(inputs, self._indices(labels.tolist()))
         kept["hashes"] = self._hasher.hashes(inputs, labels)
-        if self._target is not None and self._policy.stake_column is not None:
-            kept["stakes"] = read_stakes(self._policy, table)
+        if self._target is not None and self._policy.prices.stake_column is not None:
+            kept["stakes"] = self._policy.stakes(table)
         if self.group is not None:
             kept["named"] = text_hashes(as_text(table.cells.column(table.find(self.group))))
         if self._by is not None:
@@ -128,17 +126,12 @@ class MeasuringReader:
         for name, values in kept.items():
             self._kept[name].extend(values)
 
-    def _inputs(self, runner: Runner, table: Table) -> Inputs:
-        inputs = runner.reader.from_table(table)
-        self._absent |= inputs.absent
-        return inputs
-
     def _indices(self, labels: list[str]) -> NDArray[Any]:
         indices = [self._names.setdefault(label, len(self._names)) for label in labels]
         return np.array(indices, np.min_scalar_type(len(self._names)))
 
     def _decided(self, inputs: Inputs, actual: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        card, decided = self._policy, self._runner.decide(inputs, self._runner.card.cost)
+        card, decided = self._runner.card, self._runner.decide(inputs, self._runner.card.cost)
         self._oddity = self._oddity or next(iter(decided.details.values()), "")
         kept = {
             "actual": actual,
@@ -159,24 +152,27 @@ class MeasuringReader:
             kept["shortlist_size"] = shortlist_sizes(card.shortlist, estimates).astype(actual.dtype)
         return kept
 
-    def _decided_by_other(self, table: Table, runner: Runner, card: Card) -> dict[str, Any]:
-        inputs = self._inputs(runner, table)
+    def _decided_by_other(self, table: Table, runner: Runner, policy: Policy) -> dict[str, Any]:
+        inputs = runner.reader.from_table(table)
         self._others_training.add(inputs, table)
         decided = runner.decide(inputs, runner.card.cost)
-        classes = self._indices([self._classes.text(name) for name in card.classes])
+        classes = self._indices([self._classes.text(name) for name in runner.card.classes])
         kept = {"other_guess": classes[decided.class_index], "other_confidence": decided.confidence}
-        if stake_in_force(card) is not None:
-            kept["other_stakes"] = read_stakes(card, table)
+        if policy.stake_in_force:
+            kept["other_stakes"] = policy.stakes(table)
         return kept
 
     def _segment(self, table: Table, by: str) -> NDArray[np.int16]:
-        known = Vocabulary(self._policy.known_categories.get(by, ()))
+        known = Vocabulary(self._runner.card.known_categories.get(by, ()))
         texts, indices = distinct_text(table.cells.column(table.find(by)), known)
         numbers = [self._segments.setdefault(text, len(self._segments)) for text in texts]
         if len(self._segments) > MAX_SEGMENTS:
             raise InputError(
-                f"--by takes a column of at most {MAX_SEGMENTS} values, and {quoted(by)} has more. "
-                "For a column such as a customer, use --group."
+                Option("by"),
+                f" takes a column of at most {MAX_SEGMENTS} values, and {quoted(by)} has more. "
+                "For a column such as a customer, use ",
+                Option("group"),
+                ".",
             )
         return np.array(numbers, np.int16)[indices]
 
@@ -198,7 +194,7 @@ class MeasuringReader:
                 f"{len(copies):,}",
             )
         groups = merged_groups(kept.pop("named", None), copies)
-        names, n_classes = list(self._names), len(self._policy.classes)
+        names, n_classes = list(self._names), len(self._runner.card.classes)
         unseen = kept["actual"][kept["actual"] >= n_classes]
         if len(unseen) and self._target is not None:
             notices.warning(
@@ -207,9 +203,3 @@ class MeasuringReader:
                 f"{len(unseen):,}",
             )
         return MeasuredRows(names=names, segment_names=list(self._segments), groups=groups, **kept)
-
-
-def _training_group(card: Card) -> str | None:
-    """A card from before `group` was a key names the column only among those left out."""
-    left_out = card.training.left_out if card.training else {}
-    return card.group or next((name for name in left_out if left_out[name] == "the group"), None)

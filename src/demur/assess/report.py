@@ -10,15 +10,14 @@ from demur.assess import plots
 from demur.assess.billing import Charges
 from demur.assess.figures import charges_of, reliability_of
 from demur.assess.independence import table_hash
-from demur.assess.results import Evaluation
+from demur.assess.results import Evaluation, worse_segments
 from demur.assess.rows import MeasuredRows
 from demur.assess.statistics import Coverage
-from demur.assess.summary import worse_segments
-from demur.card.schema import Card, demur_version
+from demur.card.schema import demur_version
 from demur.common.files import FilePath, replacing
 from demur.policy.cost import USUAL_COSTS
-from demur.policy.money import review_cost
-from demur.policy.promises import amount, policy_lines
+from demur.policy.policy import Policy
+from demur.policy.wording import amount, policy_lines
 from demur.runtime.runner import Runner
 
 _MAX_CONFUSED_CLASSES = 15  # as many as a printed page is wide
@@ -37,9 +36,9 @@ class Choice:
 
 
 def write_report(
-    path: FilePath, runner: Runner, policy: Card, evaluation: Evaluation, rows: MeasuredRows
+    path: FilePath, runner: Runner, policy: Policy, evaluation: Evaluation, rows: MeasuredRows
 ) -> None:
-    """`policy` is the card at the first of the evaluation's costs."""
+    """`policy` is that at the first of the evaluation's costs."""
     chosen, charges = evaluation.costs[0], charges_of(rows, policy)
     reliability = reliability_of(rows)
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -76,7 +75,7 @@ def _percent(share: float) -> str:
     return f"{100 * share:.{digits}f}".removesuffix(".0") + "%"
 
 
-def _terms(policy: Card, rows: MeasuredRows) -> dict[str, str]:
+def _terms(policy: Policy, rows: MeasuredRows) -> dict[str, str]:
     terms = policy_lines(policy)
     if rows.own_costs is not None:
         terms["cost"] = "Each case has its own."
@@ -96,16 +95,16 @@ def _choice(rows: MeasuredRows, in_force: Charges, cost: float | None = None) ->
 
 
 def _choices(rows: MeasuredRows, charges: Charges, asked: list[float]) -> list[Choice]:
-    chosen, card = _choice(rows, charges), charges.card
-    costs = set() if card.cost_is_fixed else {*_CHOICES, *asked, review_cost(card)} - {chosen.cost}
-    choices = [chosen, *(_choice(rows, charges, cost) for cost in costs)]
+    chosen, policy = _choice(rows, charges), charges.policy
+    costs = set() if policy.card.cost_is_fixed else {*_CHOICES, *asked, policy.review_cost}
+    choices = [chosen, *(_choice(rows, charges, cost) for cost in costs - {chosen.cost})]
     return sorted(choices, key=lambda choice: -1 if choice.cost is None else choice.cost)
 
 
 def _bill_plot(rows: MeasuredRows, charges: Charges, evaluation: Evaluation) -> str:
     first, chosen = evaluation.costs[0], _choice(rows, charges)
     sweep = np.linspace(0, max(0.5, first.cost), 51).tolist()
-    curve = [] if charges.card.cost_is_fixed else [_choice(rows, charges, c) for c in sweep]
+    curve = [] if charges.policy.card.cost_is_fixed else [_choice(rows, charges, c) for c in sweep]
     everything, nothing = first.reject_all_risk, first.never_reject_risk
     if first.bill:
         everything = first.bill.review_everything / evaluation.rows
@@ -124,7 +123,7 @@ def _confusion(rows: MeasuredRows, charges: Charges) -> list[tuple[str, list[int
     """For the commonest classes: the name, the answers among them, the rejections, the total."""
     totals = np.bincount(rows.actual, minlength=len(rows.names))
     shown = np.sort(np.argsort(-totals, kind="stable")[:_MAX_CONFUSED_CLASSES])
-    shown = shown[(shown < len(charges.card.classes)) | (totals[shown] > 0)]
+    shown = shown[(shown < len(charges.policy.card.classes)) | (totals[shown] > 0)]
     table = []
     for at in shown:
         mine = rows.actual == at

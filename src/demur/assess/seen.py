@@ -10,7 +10,7 @@ from demur.assess.independence import Hashes, input_hashes
 from demur.card.schema import Card
 from demur.card.training import Fingerprints
 from demur.columns.inputs import Inputs
-from demur.common.errors import notices
+from demur.common.errors import Option, notices
 from demur.tables.cells import as_text
 from demur.tables.table import Table
 
@@ -61,11 +61,15 @@ class TrainingRowsCheck:
             return False
         notices.warning(
             "%s %s of %s, so the results are too good and guarantee nothing. Use rows that it has "
-            "not seen%s.",
+            "not seen%s%s.",
             origin,
             finding,
             model,
-            ", such as those from `train --holdout`" if training else "",
+            *(
+                (", such as those that training sets aside with ", Option("holdout"))
+                if training
+                else ("", "")
+            ),
         )
         return True
 

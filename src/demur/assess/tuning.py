@@ -9,11 +9,12 @@ from demur.assess.reading import MeasuringReader
 from demur.assess.results import Tuning
 from demur.assess.rows import MeasuredRows
 from demur.card.schema import Card
-from demur.common.errors import InputError, notices
+from demur.common.errors import InputError, Option, notices
 from demur.policy.cost import check_share, cost_for_budget, why_tied
-from demur.policy.money import as_run, at_threshold, stake_in_force
-from demur.policy.promises import amount
+from demur.policy.policy import Policy
+from demur.policy.prices import Prices
 from demur.policy.shortlist import calibrate_shortlist
+from demur.policy.wording import amount
 from demur.runtime.model import AnyModel, runner_of
 from demur.tables.dialect import CsvFormat
 from demur.tables.sources import Data
@@ -64,17 +65,12 @@ def tune(
     runner = runner_of(model)
     runner.reader.check_takes_tables()
     _check_targets(runner.card, max_error, max_reject, shortlist, confidence, by)
-    policy = as_run(
-        runner.card,
-        review_price=review_price,
-        mistake_price=mistake_price,
-        stake_column=stake_column,
-    )
+    policy = Policy.of(runner.card).under(Prices(review_price, mistake_price, stake_column))
     needs_labels = max_error is not None or shortlist is not None
     reader = MeasuringReader(
         runner,
         policy,
-        target=(target or policy.target) if needs_labels else None,
+        target=(target or runner.card.target) if needs_labels else None,
         group=group,
         by=by,
         keep_truth=shortlist is not None,
@@ -98,9 +94,9 @@ def tune(
     elif max_reject is not None:
         assumptions.append("Nothing is promised about mistakes.")
     if cost is not None:
-        if stake_in_force(policy) is not None:
+        if policy.stake_in_force:
             notices.warning("The tuned cost decides every row: stakes now only price the bill.")
-        policy, before = at_threshold(policy, cost), policy
+        policy, before = policy.tuned(cost), policy
         if needs_labels:
             _notice_dearer(rows, before, policy)
 
@@ -113,7 +109,7 @@ def tune(
         assumptions.append(_SHORTLIST_ASSUMES)
     return Tuning(
         cost=policy.cost,
-        cost_per_row=stake_in_force(policy) is not None,
+        cost_per_row=policy.stake_in_force is not None,
         rows=len(rows),
         reject_rate=charges.rejected.mean(),
         accepted_error=rows.wrong[accepted].mean() if needs_labels and accepted.any() else None,
@@ -122,9 +118,7 @@ def tune(
         max_reject=max_reject,
         shortlist=calibrated,
         bill=bill_of(charges, rows.groups) if needs_labels else None,
-        review_price=policy.review_price,
-        mistake_price=policy.mistake_price,
-        stake_column=policy.stake_column,
+        **vars(policy.prices),
         model=runner.content_hash,
     )
 
@@ -140,19 +134,24 @@ def _check_targets(
     if card.cost_is_fixed:
         raise InputError(f"there is no cost to tune: {why_tied(card)}")
     check_share("confidence", confidence)
-    targets = {"max-error": max_error, "max-reject": max_reject, "shortlist": shortlist}
+    targets = {"max_error": max_error, "max_reject": max_reject, "shortlist": shortlist}
     if not [check_share(name, share) for name, share in targets.items() if share is not None]:
-        raise InputError("give at least one of --max-error, --max-reject and --shortlist.")
+        raise InputError(
+            *("give at least one of ", Option("max_error"), ", ", Option("max_reject")),
+            *(" and ", Option("shortlist"), "."),
+        )
     if by is not None and max_error is None:
-        raise InputError("--by certifies --max-error in each segment, so it needs --max-error.")
+        raise InputError(
+            Option("by"), " certifies each segment, so it needs ", Option("max_error"), "."
+        )
 
 
-def _notice_dearer(rows: MeasuredRows, before: Card, tuned: Card) -> None:
+def _notice_dearer(rows: MeasuredRows, before: Policy, tuned: Policy) -> None:
     """Tuning takes the cost that rejects least, and not the one with the lowest bill."""
     old, new = charges_of(rows, before), charges_of(rows, tuned)
     old_bill, new_bill = old.bill(), new.bill()
     if old_bill and new_bill and new_bill.total > _DEARER * old_bill.total:
-        is_laxer = tuned.cost > before.cost and stake_in_force(before) is None
+        is_laxer = tuned.cost > before.cost and before.stake_in_force is None
         notices.warning(
             "The tuned cost raises the bill for these rows from %s to %s. As the model runs now, "
             "it rejects %.1f%% and %.1f%% of the rest are wrong.%s",

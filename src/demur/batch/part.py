@@ -11,18 +11,17 @@ from numpy.typing import NDArray
 
 from demur.batch.settings import ScoringSettings
 from demur.batch.summary import Summary
-from demur.card.schema import Card, kind_of
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, quoted
 from demur.policy.cost import check_cost, usable_costs
-from demur.policy.money import row_costs
 from demur.runtime.decisions import REASONS
 from demur.runtime.runner import Runner
 from demur.runtime.scored import ScoredColumns
 from demur.tables.arrays import from_numpy
 from demur.tables.cells import cell_text
 from demur.tables.csv_file import as_typed
-from demur.tables.number_cells import as_numbers
+from demur.tables.numbers import as_numbers
 from demur.tables.table import Part, Table
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ class PartScorer:
 
         rendered = []
         for is_queue, (kind, render) in enumerate(self.outputs):
-            rows = _with_numbers(table, inputs, card) if kind in ("workbook", "json") else table
+            rows = _with_numbers(table, inputs, runner) if kind in ("workbook", "json") else table
             if self.order is not None:
                 cells = rows.cells if rows is not table else as_typed(table)
                 rows = replace(rows, cells=cells.select(self.order), records=None, objects=None)
@@ -87,7 +86,6 @@ class PartScorer:
             accepted=accepted,
             rejected=Counter(dict(zip(REASONS[1:], counts, strict=True))),
             unknown_categories=inputs.unknown,
-            absent_columns=Counter(dict.fromkeys(inputs.absent, len(table))),
             empty_rows=table.n_empty,
         )
         return ScoredPart(rendered, summary, entry)
@@ -97,7 +95,7 @@ class PartScorer:
         name = self.settings.cost_column
         unreadable = inputs.unreadable if self.settings.bad_rows == "reject" else None
         if name is None:
-            return row_costs(self.settings.policy(card), table, unreadable)
+            return self.settings.policy.costs(table, unreadable)
         column = table.cells.column(table.find(name))
         costs = as_numbers(column, table.dialect)
         usable = usable_costs(costs, card)
@@ -106,19 +104,18 @@ class PartScorer:
             try:
                 check_cost(cost, card)
             except InputError as error:
-                problem = f"column {quoted(name)}: {error}"
                 if unreadable is None:
-                    raise InputError(f"{table.place(row)}, {problem}") from None
-                unreadable.setdefault(row, problem)
+                    raise InputError(*error.words, place=table.place(row), column=name) from None
+                unreadable.setdefault(row, f"column {quoted(name)}: {error}")
         return np.where(usable, costs, np.nan)
 
 
-def _with_numbers(table: Table, inputs: Inputs, card: Card) -> Table:
+def _with_numbers(table: Table, inputs: Inputs, runner: Runner) -> Table:
     """For a format with types: the numeric columns of a CSV file, as the model has read them."""
     if table.records is None:
         return table
     columns = table.cells.columns
-    for name, values in zip(card.numbers, inputs.numbers.T, strict=True):
-        if kind_of(card, name) == "number" and not (np.abs(values) >= 1e15).any():
-            columns[table.find(name)] = from_numpy(values, np.isnan(values))
+    for column, values in zip(runner.reader.columns, inputs.numbers.T, strict=False):
+        if column.is_ordered and not (np.abs(values) >= 1e15).any():
+            columns[table.find(column.name)] = from_numpy(values, np.isnan(values))
     return replace(table, cells=pa.table(columns, table.names))

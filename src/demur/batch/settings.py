@@ -4,8 +4,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from demur.card.schema import Card
-from demur.policy.money import priced
+from demur.log.location import LogLocation
+from demur.policy.policy import Policy
 from demur.runtime.runner import Runner
 from demur.tables.dialect import CsvFormat
 
@@ -17,30 +17,17 @@ if TYPE_CHECKING:
 class ScoringSettings:
     """The arguments of `demur.score` that shape an output. Its repr goes into a receipt."""
 
-    cost: float | None
+    policy: Policy
     cost_column: str | None
-    review_price: float | None
-    mistake_price: float | None
-    stake_column: str | None
     probabilities: bool
     explain: int
     audit: bool
     bad_rows: Literal["stop", "reject"]
     verbatim: bool
     csv: CsvFormat
-    log: str | None = field(repr=False)  # a URL may hold a password
+    log: LogLocation | None = field(repr=False)
     id_column: str | None
     spot_check: float | None
-
-    def policy(self, card: Card) -> Card:
-        """The card by which rows are decided."""
-        return priced(
-            card,
-            cost=self.cost,
-            review_price=self.review_price,
-            mistake_price=self.mistake_price,
-            stake_column=self.stake_column,
-        )
 
     def open_log(self, runner: Runner) -> AbstractContextManager["ScoringLog | None"]:
         if self.log is None:
@@ -50,7 +37,7 @@ class ScoringSettings:
         return ScoringLog(
             self.log,
             runner.content_hash,
-            self.policy(runner.card),
+            self.policy,
             id_column=self.id_column,
             spot_check=self.spot_check,
         )

@@ -17,7 +17,6 @@ from demur.batch.settings import ScoringSettings
 from demur.batch.summary import Summary
 from demur.batch.workers import Workers
 from demur.common.errors import InputError, listed
-from demur.policy.money import row_costs
 from demur.runtime.runner import Runner
 from demur.runtime.scored import ScoredColumns
 from demur.tables.sources import Data, empty_table, open_table
@@ -117,7 +116,7 @@ def _check_columns(runner: Runner, settings: ScoringSettings, source: Source) ->
     header, card = empty_table(source), runner.card
     positions = runner.reader.positions(header.names, source.origin)
     if settings.cost_column is None:
-        row_costs(settings.policy(card), header)
+        settings.policy.costs(header)
     named = [header.find(n) for n in (settings.cost_column, settings.id_column) if n is not None]
     as_text = {*named, *positions[len(card.numbers) :]}
     return [position for position in positions[: len(card.numbers)] if position not in as_text]

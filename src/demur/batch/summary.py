@@ -13,7 +13,6 @@ class Summary:
     Attributes:
         rejected: the number of rejected rows for each reason.
         unknown_categories: for each column, the cells whose category training did not see.
-        absent_columns: for each column of text, dates or quantities, the rows that lacked it.
         empty_rows: rows of nothing but delimiters, which were passed over.
         skipped_files: files that were not scored again. Their rows are counted as they were then.
         edited_files: outputs that were kept because someone else has written to them.
@@ -24,7 +23,6 @@ class Summary:
     accepted: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
     unknown_categories: Counter[str] = field(default_factory=Counter)
-    absent_columns: Counter[str] = field(default_factory=Counter)
     empty_rows: int = 0
     skipped_files: int = 0
     edited_files: tuple[str, ...] = ()

@@ -22,10 +22,6 @@ _KEY = _field(1, len(CHECKSUM_KEY)) + CHECKSUM_KEY.encode()
 _VALUE = _field(2, len(_VALUE_START) + _N_DIGITS) + _VALUE_START
 _ENTRY = _field(14, len(_KEY + _VALUE) + _N_DIGITS) + _KEY + _VALUE  # of ModelProto.metadata_props
 
-# The first release has no checksums. When it changes a file it leaves the entry stale, and drops
-# the card keys that it does not know, such as these.
-_LATER_CARD_KEYS = (b'"kinds"', b'"typical"')
-
 
 def with_checksum(content: bytes) -> bytes:
     """`content` is a serialised model that has none."""
@@ -38,8 +34,7 @@ def verify_checksum(content: bytes, origin: str) -> None:
     if content[-_N_DIGITS:] == _digest(memoryview(content)[:-_N_DIGITS]):
         return
     # Each sign is looked for twice over, so that damage to one does not pass for an older file.
-    has_checksum = _KEY in content or _VALUE in content[-len(_VALUE) - _N_DIGITS :]
-    if has_checksum and any(key in content for key in _LATER_CARD_KEYS):
+    if _KEY in content or _VALUE in content[-len(_VALUE) - _N_DIGITS :]:
         raise InputError(
             f"{origin} does not match its checksum: it is damaged, or was edited after demur wrote "
             "it. Copy it again from its source. If the edit was on purpose, accept it with "

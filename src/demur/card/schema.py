@@ -135,7 +135,7 @@ def parse_card(text: str | None, origin: str) -> Card:
     try:
         fields = json.loads(text)
         if fields["format"] <= FORMAT:
-            return Card.model_validate(fields)
+            return _upgraded(Card.model_validate(fields))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
@@ -146,6 +146,13 @@ def parse_card(text: str | None, origin: str) -> Card:
         f"{origin} has format {fields['format']}, and this demur reads up to format {FORMAT}. "
         "Upgrade demur to open it."
     )
+
+
+def _upgraded(card: Card) -> Card:
+    """All that differs in the cards of earlier releases, apart from keys that have a default."""
+    left_out = card.training.left_out if card.training else {}
+    groups = [name for name, why in left_out.items() if why == "the group"]
+    return card.model_copy(update={"group": groups[0]}) if groups and not card.group else card
 
 
 def choose_reject_label(classes: Sequence[str], wanted: str | None = None) -> str:

@@ -7,24 +7,20 @@ from typer import Option
 
 from demur.cli._options import (
     DataFile,
-    Decimal,
-    Delimiter,
-    Encoding,
     Json,
     MistakePrice,
     ModelFile,
-    Names,
     ReviewPrice,
-    Sheet,
     StakeColumn,
     Target,
-    csv_format,
+    reading_options,
 )
 from demur.cli._printing import print_table, printable
 from demur.common.errors import notices
+from demur.tables.dialect import CsvFormat
 
 if TYPE_CHECKING:
-    from demur.assess.summary import Section
+    from demur.assess.results import Section
 
 Group = Annotated[
     str | None,
@@ -35,6 +31,7 @@ Group = Annotated[
 ]
 
 
+@reading_options()
 def evaluate(
     model: ModelFile,
     data: DataFile,
@@ -57,11 +54,8 @@ def evaluate(
         str | None, Option(metavar="FILE", help="Also write an offline HTML report.")
     ] = None,
     as_json: Json = False,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    names: Names = None,
-    sheet: Sheet = None,
+    *,
+    csv: CsvFormat,
 ) -> None:
     """Measure a model on labelled rows that it was not trained on.
 
@@ -70,9 +64,8 @@ def evaluate(
     Example: demur evaluate model.onnx held-out.csv --by region --report report.html
     """
     import demur
-    from demur.assess.summary import evaluation_summary
+    from demur.assess.results import evaluation_summary
 
-    csv = csv_format(delimiter, decimal, encoding, names, sheet)
     evaluation = demur.evaluate(
         model,
         data,

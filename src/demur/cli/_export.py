@@ -7,24 +7,21 @@ from typer import Argument, Option
 from demur.cli._inspect import print_card, print_rejector
 from demur.cli._options import (
     Cost,
-    Decimal,
-    Delimiter,
-    Encoding,
     MistakePrice,
-    Names,
     NumericOnly,
     RejectLabel,
     ReviewPrice,
-    Sheet,
     StakeColumn,
-    csv_format,
+    reading_options,
     split_names,
 )
 from demur.common.errors import InputError, notices, quoted
+from demur.tables.dialect import CsvFormat
 
 _OWN = "For your own classifier:"
 
 
+@reading_options()
 def export(
     source: Annotated[
         str,
@@ -82,11 +79,8 @@ def export(
     interface: Annotated[
         Literal["table", "tensor"] | None, Option(help=f"{_OWN} tensor keeps its own inputs.")
     ] = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    names: Names = None,
-    sheet: Sheet = None,
+    *,
+    csv: CsvFormat,
 ) -> None:
     """Change a model's rejector, or add one to your own classifier.
 
@@ -111,7 +105,7 @@ def export(
         "cost_matrix": cost_matrix,
         "unfamiliar": unfamiliar,
         "numeric_only": numeric_only,
-        "csv": csv_format(delimiter, decimal, encoding, names, sheet),
+        "csv": csv,
     }
     wrapping: dict[str, Any] = {
         "calibration": calibration,

@@ -3,18 +3,10 @@
 import json
 import textwrap
 
-from demur.card.schema import Card, kind_of
+from demur.card.schema import Card
 from demur.cli._options import Json, ModelFile
 from demur.cli._printing import percent, print_outcomes, printable
 
-_KINDS = {
-    "number": "numeric",
-    "category": "categorical",
-    "code": "codes",
-    "quantity": "quantities",
-    "date": "dates",
-    "text": "text",
-}
 _SHOWN = ("loss", "preset", "seed")
 _SPLITS = {
     "random": "rows, each scored by a fit that left it out",
@@ -51,9 +43,10 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
 
 
 def print_policy(card: Card) -> None:
-    from demur.policy.promises import policy_lines
+    from demur.policy.policy import Policy
+    from demur.policy.wording import policy_lines
 
-    for heading, sentence in policy_lines(card).items():
+    for heading, sentence in policy_lines(Policy.of(card)).items():
         _field(heading, [sentence])
 
 
@@ -67,12 +60,13 @@ def print_rejector(card: Card) -> None:
 
 def print_card(card: Card) -> None:
     """Each column's role, and what validation measured."""
-    from demur.policy.money import stake_in_force
+    from demur.columns.kinds import columns_of
+    from demur.policy.policy import Policy
 
     _field("target", [f"{card.target}: {', '.join(card.classes)}"])
-    for kind, heading in _KINDS.items():
-        names = [name for name in card.numbers + card.categories if kind_of(card, name) == kind]
-        _field(heading, [_described(card, name) for name in names])
+    columns = columns_of(card)
+    for heading in dict.fromkeys(column.heading for column in columns):
+        _field(heading, [column.described for column in columns if column.heading == heading])
     if card.training:
         _field("left out", [f"{name} ({why})" for name, why in card.training.left_out.items()])
         strongest = list(card.training.influence.items())[:5]
@@ -85,17 +79,11 @@ def print_card(card: Card) -> None:
         )
         rows = _SPLITS[card.validation.split] if card.training else "calibration rows"
         print(f"\nOn {card.validation.rows:,} {rows}{changed}:")
-        by_stake = stake_in_force(card) is not None
+        by_stake = Policy.of(card).stake_in_force
         default = None if by_stake else card.cost
         print_outcomes(card.validation.costs, card.validation.error_rate, default)
         if by_stake:
             print("Each row runs at its own cost. `demur evaluate` measures that, and the bill.")
-
-
-def _described(card: Card, name: str) -> str:
-    known, kind = card.known_categories.get(name), card.kinds.get(name)
-    detail = f"{len(known):,}" if known else kind and kind.spelling
-    return f"{name} ({detail})" if detail else name
 
 
 def _field(name: str, items: list[str]) -> None:

@@ -11,22 +11,18 @@ from typer import Argument, Option
 
 from demur.cli._options import (
     Cost,
-    Decimal,
-    Delimiter,
-    Encoding,
     IdColumn,
     Log,
     MistakePrice,
     ModelFile,
-    Names,
     ReviewPrice,
-    Sheet,
     SpotCheck,
     StakeColumn,
-    csv_format,
+    reading_options,
 )
 from demur.cli._printing import percent, showing_progress, unless_gone
 from demur.common.errors import InputError, notices
+from demur.tables.dialect import CsvFormat
 
 if TYPE_CHECKING:
     from demur import Summary
@@ -44,6 +40,7 @@ def _imported() -> Callable[..., "Summary"]:
     return score
 
 
+@reading_options()
 def score(
     model: ModelFile,
     data: Annotated[
@@ -101,11 +98,8 @@ def score(
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or 'local' to start one.")
     ] = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    names: Names = None,
-    sheet: Sheet = None,
+    *,
+    csv: CsvFormat,
 ) -> None:
     """Write each row with its decision: a class, or a rejection.
 
@@ -139,7 +133,7 @@ def score(
             log=log,
             id_column=id_column,
             spot_check=spot_check,
-            csv=csv_format(delimiter, decimal, encoding, names, sheet),
+            csv=csv,
             cluster=cluster,
             progress=show,
         )

@@ -7,23 +7,20 @@ from typer import Option
 from demur.cli._evaluate import Group, print_summary
 from demur.cli._options import (
     DataFile,
-    Decimal,
-    Delimiter,
-    Encoding,
     Json,
     MistakePrice,
     ModelFile,
-    Names,
     ReviewPrice,
-    Sheet,
     StakeColumn,
     Target,
-    csv_format,
+    reading_options,
 )
 from demur.common.errors import notices
 from demur.common.files import check_output
+from demur.tables.dialect import CsvFormat
 
 
+@reading_options()
 def tune(
     model: ModelFile,
     data: DataFile,
@@ -61,18 +58,15 @@ def tune(
     stake_column: StakeColumn = None,
     target: Target = None,
     as_json: Json = False,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    names: Names = None,
-    sheet: Sheet = None,
+    *,
+    csv: CsvFormat,
 ) -> None:
     """Pick the cost that meets an error target, a review budget or both.
 
     Example: demur tune model.onnx held-out.csv --max-error 0.02 -o tuned.onnx
     """
     import demur
-    from demur.assess.summary import tuning_summary
+    from demur.assess.results import tuning_summary
 
     if output is not None:
         check_output(output, [data])
@@ -90,7 +84,7 @@ def tune(
         target=target,
         group=group,
         by=by,
-        csv=csv_format(delimiter, decimal, encoding, names, sheet),
+        csv=csv,
     )
     if output is not None:
         from demur.export import rebuild

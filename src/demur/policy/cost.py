@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from demur.card.links import SWITCHABLE_LOSSES
 from demur.card.schema import Card
-from demur.common.errors import InputError, notices, quoted
+from demur.common.errors import InputError, Option, notices, quoted
 
 Costs = float | NDArray[np.float64]
 """One cost for all rows, or one for each."""
@@ -32,10 +32,8 @@ def check_cost(cost: object, card: Card | None = None) -> float:
     return float(cost)
 
 
-def check_costs(cost: object, n_rows: int, card: Card) -> float | NDArray[np.float64]:
-    """One valid cost, or one for each row. None stands for the card's."""
-    if cost is None:
-        return card.cost
+def check_costs(cost: object, n_rows: int, card: Card) -> Costs:
+    """One valid cost, or one for each row."""
     if (
         isinstance(cost, str | dict)
         or not isinstance(cost, Collection)
@@ -54,7 +52,7 @@ def check_costs(cost: object, n_rows: int, card: Card) -> float | NDArray[np.flo
         try:
             costs[row] = check_cost(value, card)
         except InputError as error:
-            raise InputError(f"row {row}: {error}") from None
+            raise InputError(*error.words, row=row) from None
     return costs
 
 
@@ -73,17 +71,15 @@ def why_tied(card: Card) -> str:
     )
 
 
-def rejects(
-    confidence: NDArray[np.float32], cost: float | NDArray[np.float64]
-) -> NDArray[np.bool_]:
+def rejects(confidence: NDArray[np.float32], cost: Costs) -> NDArray[np.bool_]:
     """The one rule in float32, as the graph has it, for looking at many costs after one run."""
     return ~(confidence > np.float32(1) - np.asarray(cost, np.float32))
 
 
 def check_share(name: str, share: float) -> float:
-    """`share`, if it is a fraction strictly between 0 and 1."""
+    """`share`, the value of the option `name`, if it is strictly between 0 and 1."""
     if not 0 < share < 1:
-        raise InputError(f"{name} must be above 0 and below 1, got {share:g}. 15% is 0.15.")
+        raise InputError(Option(name), f" must be above 0 and below 1, got {share:g}. 15% is 0.15.")
     return share
 
 
@@ -95,7 +91,7 @@ def cost_for_budget(
     A cost that rejects k of n rows rejects (k + 1) / (n + 1) of new ones. With groups, the 1 is a
     whole group.
     """
-    share = check_share("max-reject", max_reject)
+    share = check_share("max_reject", max_reject)
     n_allowed = math.floor(share * (len(confidence) + group_size) - group_size + 1e-9)
     if n_allowed < 0 and confidence.all():
         notices.warning(

@@ -1,6 +1,6 @@
 """The policy: how a model's rows are decided, what they are billed at, and what is promised."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -39,7 +39,7 @@ class Policy:
         threshold: the one cost at which every row is decided, if the prices do not set it.
     """
 
-    card: Card
+    card: Card = field(repr=False)
     prices: Prices
     price_ratio: float | None
     threshold: float | None
@@ -84,6 +84,10 @@ class Policy:
         if policy.prices.review_price is None:
             return replace(policy, price_ratio=cost, threshold=None)
         return replace(policy, threshold=cost)
+
+    def billed_at(self, prices: Prices) -> Self:
+        """As `under`, for measuring: a model that is tied to one cost can be billed at any."""
+        return self.under(prices, self.cost if self.card.cost_is_fixed else None)
 
     def _repriced(self, given: Prices) -> Self:
         prices = given.over(self.prices)

@@ -13,11 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from demur.card.columns import NumberStyle
-from demur.common.errors import InputError, Option, quoted
+from demur.common.errors import InputError, Option, quoted, worded
 from demur.tables.arrays import from_texts
 from demur.tables.cells import cell_text
-from demur.tables.number_cells import as_numbers, why_unreadable
-from demur.tables.number_columns import read_numbers
+from demur.tables.numbers import as_numbers, read_numbers, why_unreadable
 from demur.tables.table import Table, find_columns
 
 Rows = Table | Sequence[Mapping[str, Any]]
@@ -81,12 +80,12 @@ def read_stakes(
         why = (
             why_unreadable(cell, dialect)
             if np.isinf(stakes[row])
-            else f"a stake must be an amount from 0 to 1e100, got {quoted(cell_text(cell))}"
+            else (f"a stake must be an amount from 0 to 1e100, got {quoted(cell_text(cell))}",)
         )
         if unreadable is None:
             place = rows.place(row) if isinstance(rows, Table) else None
-            raise InputError(f"{why}.", place=place, row=row, column=name)
-        unreadable.setdefault(row, f"column {quoted(name)}: {why}")
+            raise InputError(*why, ".", place=place, row=row, column=name)
+        unreadable.setdefault(row, f"column {quoted(name)}: {worded(why)}")
     return np.where(usable, stakes, np.nan)
 
 

@@ -9,13 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from demur.card.schema import Card
-from demur.columns.inputs import notice_absent, notice_unknown
+from demur.columns.inputs import notice_unknown
 from demur.common.errors import InputError, listed, quoted
 from demur.common.files import FilePath
 from demur.common.notebook import as_html
-from demur.policy.cost import check_cost, check_costs
-from demur.policy.money import priced, row_costs, stake_in_force
-from demur.policy.promises import policy_lines
+from demur.policy.cost import check_costs
+from demur.policy.policy import Policy
+from demur.policy.prices import Prices
+from demur.policy.wording import notice_options, policy_lines
 from demur.runtime.decisions import Decisions
 from demur.runtime.explain.reasons import check_explain
 from demur.runtime.explain.reasons import explain as explain_rows
@@ -64,24 +65,23 @@ class Model:
                 interface is "tensor" takes an array, or a dict of arrays by input name.
             cost: one cost, or one a row. The default is the card's, or follows from its prices.
             explain: how many columns to give for each row in `because`.
-            review_price, mistake_price, stake_column: prices in place of the card's.
+            review_price, mistake_price, stake_column: prices in place of the card's. They set the
+                threshold too, unless that was tuned.
             csv: settles what a CSV file leaves ambiguous.
         """
         runner, n_reasons = self._runner, check_explain(explain, self.card)
-        card = priced(
-            self.card,
-            review_price=review_price,
-            mistake_price=mistake_price,
-            stake_column=stake_column,
-        )
+        prices = Prices(review_price, mistake_price, stake_column)
+        is_one_cost = cost is None or np.isscalar(cost)
+        policy = Policy.of(card := self.card).under(prices, cost if is_one_cost else None)  # type: ignore[arg-type]
+        if cost is None:
+            notice_options(policy)
         if card.interface == "tensor" and not is_path(rows):
             tensors = self._tensors(rows)
-            if cost is None and stake_in_force(card):
+            if cost is None and policy.stake_in_force:
                 raise InputError("tensors have no stake column. Give one cost for each row.")
             n_rows = len(next(iter(tensors.values())))
-            return runner.decide_tensors(tensors, check_costs(cost, n_rows, card)).in_words(card)
-        if np.isscalar(cost):
-            check_cost(cost, card)  # before a long read
+            costs = policy.cost if is_one_cost else check_costs(cost, n_rows, card)
+            return runner.decide_tensors(tensors, costs).in_words(card)
         named = self._named(rows) if isinstance(rows, np.ndarray) else rows
         if isinstance(named, list | tuple):
             inputs = runner.reader.from_records(named, dialect=typed_dialect(csv or CsvFormat()))
@@ -89,8 +89,7 @@ class Model:
             named = read_table(named, csv)
             inputs = runner.reader.from_table(named)
         notice_unknown(inputs.unknown)
-        notice_absent(inputs.absent)
-        costs = row_costs(card, named) if cost is None else check_costs(cost, len(inputs), card)
+        costs = policy.costs(named) if is_one_cost else check_costs(cost, len(inputs), card)
         decided = runner.decide(inputs, costs)
         return replace(
             decided.in_words(card),
@@ -134,7 +133,7 @@ def card_html(title: str, card: Card) -> str:
     """What a model reads, answers and promises, and what was measured, for a notebook."""
     measured = card.validation and card.validation.model_dump()["costs"]
     about = {"classes": card.classes, "columns": card.numbers + card.categories}
-    return as_html(title, about | policy_lines(card) | {"validation": measured})
+    return as_html(title, about | policy_lines(Policy.of(card)) | {"validation": measured})
 
 
 def load(path: FilePath) -> Model:

@@ -20,9 +20,8 @@ from demur.columns.inputs import InputReader, Inputs
 from demur.common.cpus import usable_cpus
 from demur.common.errors import InputError
 from demur.common.files import FilePath, open_input
+from demur.policy.cost import Costs
 from demur.runtime.decisions import REASONS, RawDecisions
-
-Costs = float | NDArray[np.float64]
 
 _SLICE_ROWS = 1024  # small enough for a layer's activations to stay in the processor's cache
 _MAX_MODEL_BYTES = 2 << 30  # protobuf's own limit

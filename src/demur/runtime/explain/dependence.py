@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Card, kind_of
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.runtime.explain.odds import Contest, log_probabilities
 from demur.runtime.explain.typical import N_TYPICAL, seen_range, spaced, typical_values
@@ -93,7 +93,7 @@ def _curve(runner: Runner, rows: Inputs, column: int, name: str, typical: NDArra
     probes = Counter(spaced(at_typical, _N_PROBES).tolist())
     return Dependence(
         points=points,
-        is_ordered=kind_of(card, name) == "number" and not is_blind,
+        is_ordered=runner.reader.columns[column].is_ordered and not is_blind,
         mean=np.vstack([effects.mean(axis=1), np.zeros_like(effects[0, 0])]),
         spread=np.vstack([effects.std(axis=1), untried]),
         probes=np.array(list(probes)),

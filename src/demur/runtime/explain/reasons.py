@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Card, kind_of
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, quoted
 from demur.policy.cost import why_tied
@@ -49,8 +49,8 @@ def explain(
     curves = _curves[runner]
     finders = {
         column: WordFinder(runner, curves, column)
-        for column, name in enumerate(card.numbers + card.categories)
-        if kind_of(card, name) == "text"
+        for column, kind in enumerate(runner.reader.columns)
+        if kind.is_prose
     }
     is_void = (decided.confidence == 0) & _had_equal_scores(card, estimates)
     answered = np.flatnonzero(~is_void & ~np.isinf(inputs.numbers).any(axis=1))

@@ -1,13 +1,12 @@
 """The typical values of each column, with which a row's own are compared."""
 
-from collections import Counter
-
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.columns import Familiar
-from demur.card.schema import Card, kind_of
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
+from demur.columns.kinds import column_of, columns_of
+from demur.columns.kinds.number import Number
 from demur.common.errors import notices
 
 N_TYPICAL = 32
@@ -20,20 +19,8 @@ def learn_typical(card: Card, inputs: Inputs) -> dict[str, Typical]:
 
     None is a missing value. A text is compared with no text.
     """
-    typical: dict[str, Typical] = {}
-    for name, numbers in zip(card.numbers, inputs.numbers.T, strict=True):
-        typical[name] = [None if np.isnan(x) else x for x in spaced(np.sort(numbers)).tolist()]
-    for name, texts in zip(card.categories, inputs.categories.T, strict=True):
-        counts = Counter(() if kind_of(card, name) == "text" else texts)
-        order = card.known_categories[name] if _lists_values(card, name) else sorted(counts)
-        values = np.array([*filter(None, order), None], object)
-        repeated = np.repeat(values, [counts[value or ""] for value in values])
-        typical[name] = spaced(repeated).tolist() if len(repeated) else [None]
-    return typical
-
-
-def _lists_values(card: Card, name: str) -> bool:
-    return kind_of(card, name) in ("category", "code")
+    columns = zip(columns_of(card), inputs.columns, strict=True)
+    return {column.name: spaced(column.typical(cells)).tolist() for column, cells in columns}
 
 
 def spaced(ordered: NDArray, n: int = N_TYPICAL) -> NDArray:
@@ -71,9 +58,5 @@ def _is_whole(value: float) -> bool:
 
 
 def seen_range(card: Card, name: str) -> tuple[float, float] | None:
-    """The lowest and highest training value: the middle third of the familiar range."""
-    limits = card.familiar.get(name, Familiar())
-    if limits.low is None or limits.high is None:
-        return None
-    third = limits.high / 3 - limits.low / 3
-    return limits.low + third, limits.high - third
+    column = column_of(card, name)
+    return column.seen_range if isinstance(column, Number) else None
