@@ -27,14 +27,14 @@ from skrub import TableVectorizer
 from threadpoolctl import threadpool_limits
 
 import demur
-from demur.card.schema import kind_of
+from demur.columns.kinds import column_of
 
 
 def typed(rows: pd.DataFrame, card: demur.Card) -> pd.DataFrame:
     """Numbers as numbers, dates as their parts and gaps, and everything else as text."""
     columns, dates = {}, {}
     for name in card.numbers + card.categories:
-        kind, cells = kind_of(card, name), rows[name]
+        kind, cells = column_of(card, name).kind.name, rows[name]
         if kind == "date":
             dates[name] = when = pd.to_datetime(cells, errors="coerce")
             columns |= {
@@ -65,7 +65,7 @@ def run_tfidf(train: pd.DataFrame, test: pd.DataFrame, card: demur.Card) -> dict
 
     with timed(timing := {}):
         rows = typed(train, card)
-        texts = [name for name in card.categories if kind_of(card, name) == "text"]
+        texts = [name for name in card.categories if column_of(card, name).kind.name == "text"]
         numbers = list(rows.select_dtypes("number"))
         grams = [{"ngram_range": (1, 2)}, {"analyzer": "char_wb", "ngram_range": (3, 5)}]
         vectorizer = make_column_transformer(

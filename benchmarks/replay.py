@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 from common import RESULTS, Log, print_table
 
-from demur.cli._app import app
+from demur.cli._app import build_app
 
 N_HISTORY, N_PERIODS = 4000, 6
 REVIEW_PRICE, MISTAKE_PRICE, PROMISE = 2, 10, 0.1
@@ -41,7 +41,7 @@ POLICIES = {
 def demur(*arguments: object) -> int:
     """A command's exit status. It runs in this process, which saves starting Python each time."""
     with redirect_stdout(io.StringIO()):
-        return app(list(map(str, arguments)), standalone_mode=False) or 0
+        return build_app(arguments[0])(list(map(str, arguments)), standalone_mode=False) or 0
 
 
 def read(path: Path | str) -> pd.DataFrame:

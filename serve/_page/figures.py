@@ -42,7 +42,7 @@ def figures_of(
         if not counted.any():
             return shown
         known = None if stakes is None else stakes[counted]
-        charges = Charges(tried.to_card(), confidence[counted], tried.costs_at(known), price, known)
+        charges = Charges(tried, confidence[counted], tried.costs_at(known), price, known)
         return shown + _charged(charges, actual != guess)
 
     steps = [] if card.cost_is_fixed else STEPS
@@ -78,7 +78,7 @@ def _charged(charges: Charges, wrong: NDArray[np.bool_]) -> list[Figure]:
         Figure("Accepted mistakes", f"{mistakes.sum():,}", share),
         Figure("Risk", f"{charges.losses().mean():.4f}", f"{charges.price.mean():.4f} unreviewed"),
     ]
-    lacks_stakes = charges.card.stake_column is not None and charges.stakes is None
+    lacks_stakes = charges.policy.prices.stake_column is not None and charges.stakes is None
     if not lacks_stakes and (bill := charges.bill()):
         nothing, everything = amount(bill.review_nothing), amount(bill.review_everything)
         others = f"{nothing} unreviewed\n{everything} all reviewed"

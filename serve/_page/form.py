@@ -6,7 +6,6 @@ from typing import Any
 from demur.columns.kinds import column_of
 from demur.policy.policy import Policy
 from demur.policy.wording import policy_lines
-from demur.runtime.explain.typical import seen_range
 from demur.serve._http.bodies import MAX_BODY_BYTES
 from demur.serve._state.worker import InForce
 
@@ -57,9 +56,7 @@ def _in_words(policy: Policy) -> dict[str, str]:
 
 def _field(policy: Policy, name: str) -> dict[str, Any]:
     card, column = policy.card, column_of(policy.card, name)
-    if name in card.numbers and not card.typical.get(name):
-        typical: list[Any] = [float(f"{sum(seen_range(card, name) or (0, 0)) / 2:.10g}")]
-    elif name in card.numbers + card.categories:
+    if name in card.numbers + card.categories:
         typical = card.typical.get(name, [])
     else:  # the stake
         typical = [round((policy.prices.review_price or 1) / (policy.cost or 1), 2)]

@@ -11,7 +11,6 @@ from demur.columns.kinds import columns_of
 from demur.columns.kinds.category import FIRST_KNOWN, Category
 from demur.columns.kinds.number import SCALED_LIMIT
 from demur.export.graph.encoder import CODES, MISSING, VALUES, encoder_stage, scaled
-from demur.export.graph.kinds import WRITERS
 from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.stage import OPSET, STRING_OPSET, Stage
 from demur.train._kinds import FITTERS
@@ -113,7 +112,7 @@ class Encoding:
         given = {node.output[0] for node in first.nodes}
         values, missing, codes = ([name] * (name in given) for name in (VALUES, MISSING, CODES))
         raw = RawColumns(stage := Stage("columns", opset), card)
-        derived = [WRITERS[encoder.kind](raw, encoder) for encoder in self.encoders]
+        derived = [encoder.write(raw) for encoder in self.encoders]
         if numbers := [stage.upright(number) for each in derived for number in each.numbers]:
             centre, spread = self.derived_scaling.centre, self.derived_scaling.spread
             more = scaled(stage, stage.side_by_side(numbers), centre, spread, np.float64)

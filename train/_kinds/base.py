@@ -153,8 +153,6 @@ class Derived:
 class Encoder(Protocol):
     """Derives features from the columns in `names`."""
 
-    kind = ""
-
     @property
     def names(self) -> list[str]: ...
 

@@ -74,8 +74,6 @@ class NumberCode:
     def n_codes(self) -> list[int]:
         return [self.levels.n_codes]
 
-    kind = ""
-
     def encode(self, *columns: Cells) -> Derived:
         return Derived(codes=[self.levels.encode(columns[0])])
 

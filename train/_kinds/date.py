@@ -152,8 +152,6 @@ class DateParts:
         cycles = [FIRST_KNOWN + 12, FIRST_KNOWN + 7] if self.column.has_days else []
         return cycles + ([self.levels.n_codes] if self.levels else [])
 
-    kind = ""
-
     def encode(self, *columns: Cells) -> Derived:
         day, month, day_of_month, second = self.column.parts(columns[0])
         derived = Derived([second] if self.column.has_clock else [])
@@ -203,8 +201,6 @@ class DateGap:
     @property
     def n_codes(self) -> list[int]:
         return []
-
-    kind = ""
 
     def encode(self, *columns: Cells) -> Derived:
         gaps = moments(self.end, columns[1]) - moments(self.start, columns[0])

@@ -141,8 +141,6 @@ class Amount:
     def n_codes(self) -> list[int]:
         return [self.levels.n_codes] if self.levels else []
 
-    kind = ""
-
     def encode(self, *columns: Cells) -> Derived:
         values = self.column.measure(columns[0])
         return Derived([values], [self.levels.encode(values)] if self.levels else [])

@@ -14,7 +14,9 @@ from scipy.sparse import csr_array
 from demur.card.columns import Kind
 from demur.columns.kinds.base import Cells
 from demur.columns.kinds.text import Text, chunks_of, words_of
-from demur.common.errors import InputError, notices, quoted
+from demur.common.errors import InputError, Option, notices, quoted
+from demur.export.graph.kinds.base import DerivedTensors, RawColumns
+from demur.export.graph.kinds.text import write_terms
 from demur.train._kinds.base import Derived, Encoder, Evidence, Material, Role, left_out
 from demur.train._rows import Indices
 
@@ -67,7 +69,6 @@ class Words:
         is_counted: whether the number of words is a feature too.
     """
 
-    kind: ClassVar[str] = "text"
     levels: ClassVar[None] = None
     names: list[str]
     words: list[str]
@@ -96,6 +97,9 @@ class Words:
         counts = csr_array((np.ones(len(terms), np.float32), places), (n_rows, self.n_terms))
         n_words = np.bincount(row, minlength=n_rows)
         return Derived([np.where(n_words, n_words, np.nan)] * self.is_counted, terms=[counts])
+
+    def write(self, raw: RawColumns) -> DerivedTensors:
+        return write_terms(raw, self.names[0], self, is_counted=self.is_counted)
 
     @cached_property
     def spellings(self) -> csr_array:
@@ -132,7 +136,9 @@ def fit(material: Material) -> list[Encoder]:
     if not encoders and all(isinstance(column, Text) for column, _ in material.columns):
         raise InputError(
             f"there is only text to learn from, and none of its words is in {MIN_ROWS} rows. Add "
-            "rows, or give a column whose cells recur to --categorical."
+            "rows, or give a column whose cells recur to ",
+            Option("categorical"),
+            ".",
         )
     return encoders
 

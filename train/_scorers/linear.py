@@ -46,7 +46,6 @@ class Linear:
         weights: [codes, then bins, then terms; classes].
     """
 
-    kind: ClassVar[str] = "linear"
     recalls: ClassVar[bool] = False
     n_codes: tuple[int, ...]
     edges: Floats

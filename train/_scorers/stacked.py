@@ -25,7 +25,6 @@ _MAX_CLASSES = 50
 class Stacked:
     """`rest` gets the logits of `first`, less their mean and times `gain`, after its numbers."""
 
-    kind: ClassVar[str] = "stacked"
     first: Linear
     gain: float
     rest: Scorer
@@ -49,7 +48,6 @@ class Stacked:
 class PassedOn:
     """The linear model as a member, read back from the last numbers."""
 
-    kind: ClassVar[str] = "passed on"
     recalls: ClassVar[bool] = False
     work: ClassVar[float] = 0
     n_classes: int

@@ -112,13 +112,6 @@ class Card(Record):
         return self
 
 
-def kind_of(card: Card, column: str) -> str:
-    """One of "number", "category", "code", "text", "date" and "quantity"."""
-    if column in card.kinds:
-        return card.kinds[column].name
-    return "category" if column in card.known_categories else "number"
-
-
 def demur_version() -> str:
     from importlib.metadata import version  # slow to import, and scoring never needs it
 

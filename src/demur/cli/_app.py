@@ -51,13 +51,6 @@ def build_app(only: str | None = None) -> typer.Typer:
     return app
 
 
-def __getattr__(name: str) -> typer.Typer:
-    """`app`, with every command, is built only for whoever asks for it."""
-    if name != "app":
-        raise AttributeError(name)
-    return build_app()
-
-
 def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version

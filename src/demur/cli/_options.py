@@ -72,22 +72,6 @@ DayFirst = Annotated[
 ]
 
 
-def csv_format(
-    delimiter: str | None,
-    decimal: str | None,
-    encoding: str | None,
-    names: str | None,
-    sheet: str | None = None,
-) -> CsvFormat:
-    return CsvFormat(
-        delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,
-        decimal=decimal,
-        encoding=encoding,
-        names=None if names is None else split_names(names),
-        sheet=sheet,
-    )
-
-
 _READING = {
     "delimiter": Delimiter,
     "decimal": Decimal,

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -43,8 +43,6 @@ class Inputs:
     unknown: Counter[str] = field(default_factory=Counter)
     faults: list[InputError] = field(default_factory=list)
     bad_cells: dict[tuple[int, int], str] = field(default_factory=dict)
-
-    absent = frozenset[str]()
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -127,7 +125,6 @@ class InputReader:
         numbers: Sequence[Sequence[Any]] | NDArray[Any],
         categories: Sequence[Sequence[Any]],
         *,
-        absent: Collection[str] = (),
         keep_unreadable: bool = False,
         dialect: Dialect | None = None,
     ) -> Inputs:
@@ -183,10 +180,6 @@ def _single(cells: Sequence[Any], name: str) -> Sequence[Any]:
         c.encode(errors="replace").decode() if isinstance(c, str) and not c.isascii() else c
         for c in cells
     ]
-
-
-def notice_absent(absent: Collection[str]) -> None:
-    pass
 
 
 def notice_unknown(unknown: Counter[str]) -> None:

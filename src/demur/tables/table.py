@@ -198,9 +198,3 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], origin: str) -> li
         noun = "column" if len(absent) == 1 else "columns"
         raise InputError(f"{origin} is missing the {noun} {listed(absent)}.", *hint)
     return list(found)
-
-
-NO_HEADER = (
-    "Its first row looks like data, not a header. "
-    "Add a header row, or give the column names with --names a,b,c."
-)

@@ -14,18 +14,7 @@ from demur.columns.kinds.number import Number
 from demur.columns.kinds.quantity import Quantity
 from demur.columns.kinds.text import Text
 
-
-class _Text(Text):
-    heading, meaning, hint, is_prose = "text", "Free text.", "Any text", True
-
-    def measure(self, cells: Cells) -> Cells:
-        return np.array([np.nan if cell in MISSING_MARKERS else len(cell) for cell in cells], float)
-
-    def typical(self, cells: Cells) -> Cells:
-        return np.array([None], object)
-
-
-_RAW_TEXT: dict[str, type[CardColumn]] = {"text": _Text, "date": Date, "quantity": Quantity}
+_RAW_TEXT: dict[str, type[CardColumn]] = {"text": Text, "date": Date, "quantity": Quantity}
 
 
 def is_raw_text(card: Card, name: str) -> bool:

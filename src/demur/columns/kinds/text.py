@@ -17,6 +17,14 @@ MAX_CUTS = 31  # of one piece at one separator
 class Text(CardColumn):
     """No text is unfamiliar: a word that the model does not know counts for nothing."""
 
+    heading, meaning, hint, is_prose = "text", "Free text.", "Any text", True
+
+    def measure(self, cells: Cells) -> Cells:
+        return np.array([np.nan if cell in MISSING_MARKERS else len(cell) for cell in cells], float)
+
+    def typical(self, cells: Cells) -> Cells:
+        return np.array([None], object)
+
     def learn_limits(self, cells: Cells) -> Familiar:
         return Familiar()
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from demur.card.schema import kind_of
+from demur.columns.kinds import column_of
 from demur.log.cases import Case
 from demur.log.store import Store
 from demur.review.page.hints import hints_for
@@ -51,7 +51,7 @@ def _shown(case: Case, runner: Runner) -> dict[str, Any]:
             {
                 "name": name,
                 "text": _cut(cell_text(value)),
-                "is_prose": kind_of(case.card, name) == "text",
+                "is_prose": column_of(case.card, name).is_prose,
                 "matters": name in mattering,
             }
             for name, value in case.fields.items()

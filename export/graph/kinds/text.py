@@ -6,7 +6,7 @@ then on the words of all rows are one flat list.
 """
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from onnx import TensorProto
@@ -17,17 +17,25 @@ from demur.export.graph.kinds.base import DerivedTensors, RawColumns
 from demur.export.graph.stage import ML_DOMAIN, Stage
 from demur.export.graph.strings import matches
 
-if TYPE_CHECKING:
-    from demur.train._kinds.text import Words
-
 _NOTHING, _UNKNOWN = -1, -2
 _N_PUNCTUATED = 3000  # so many of the commonest words are known with a full stop or a comma too
 _BLOCK = 8
 _HAS_SEPARATOR = "(?s).*[" + "".join(rf"\x{{{ord(mark):x}}}" for mark in SEPARATORS) + "].*"
 
 
-def write(raw: RawColumns, encoder: "Words") -> DerivedTensors:
-    stage, cell = raw.stage, raw.text(encoder.names[0])
+class Words(Protocol):
+    @property
+    def words(self) -> list[str]: ...
+    @property
+    def forms(self) -> dict[str, int]: ...
+    @property
+    def pairs(self) -> np.ndarray: ...
+    @property
+    def n_terms(self) -> int: ...
+
+
+def write_terms(raw: RawColumns, name: str, encoder: Words, *, is_counted: bool) -> DerivedTensors:
+    stage, cell = raw.stage, raw.text(name)
     word, row = _words(stage, cell, encoder)
     terms = stage.op(
         "Concat", stage.upright(word), stage.upright(_pair(stage, word, row, encoder)), axis=1
@@ -39,10 +47,10 @@ def write(raw: RawColumns, encoder: "Words") -> DerivedTensors:
     count = stage.cast(n_words, TensorProto.DOUBLE)
     count = stage.op("Where", stage.op("Greater", count, raw.double(0)), count, raw.double(np.nan))
     blocks = _in_blocks(stage, terms, n_words, encoder.n_terms)
-    return DerivedTensors([count] * encoder.is_counted, terms=[partial(_sum_of_terms, *blocks)])
+    return DerivedTensors([count] * is_counted, terms=[partial(_sum_of_terms, *blocks)])
 
 
-def _words(stage: Stage, cell: str, encoder: "Words") -> tuple[str, str]:
+def _words(stage: Stage, cell: str, encoder: Words) -> tuple[str, str]:
     """The known words of all cells in order, and the row of each."""
     split, _ = stage.split(cell, " ", MAX_CHUNKS)
     common = {word: at for at, word in enumerate(encoder.words[:_N_PUNCTUATED]) if _is_plain(word)}
@@ -80,7 +88,7 @@ def _within(stage: Stage, matrix: str, counts: str) -> str:
     return stage.op("Less", stage.count_to(stage.size(matrix, 1)), stage.upright(counts))
 
 
-def _cut_up(stage: Stage, chunks: str, places: str, encoder: "Words") -> list[str]:
+def _cut_up(stage: Stage, chunks: str, places: str, encoder: Words) -> list[str]:
     """The known words inside these chunks, and the place of each one's chunk."""
 
     def kept(flags: str, *tensors: str) -> list[str]:
@@ -97,7 +105,7 @@ def _cut_up(stage: Stage, chunks: str, places: str, encoder: "Words") -> list[st
     return kept(stage.op("Greater", words, stage.integers(_NOTHING)), words, places)
 
 
-def _pair(stage: Stage, word: str, row: str, encoder: "Words") -> str:
+def _pair(stage: Stage, word: str, row: str, encoder: Words) -> str:
     """The term of each word with the next, or else the term after the last, which adds nothing."""
     nothing = stage.integers([-1])
     following = (stage.op("Concat", x, nothing, axis=0) for x in (word, row))

@@ -1,3 +1,0 @@
-from demur.tables.numbers import is_ambiguous
-
-__all__ = ["is_ambiguous"]

@@ -1,0 +1,2 @@
+from logs import clock, seeded_lots, sqlite, store  # noqa: F401
+from postgres import postgres, store_location  # noqa: F401
