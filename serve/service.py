@@ -80,4 +80,5 @@ class Demur:
         # Over HTTP, `App` answers this route, with the same checks and the same response.
         options = {"probabilities": probabilities, "explain": explain, "bad_rows": bad_rows}
         request = Request(to_json({"rows": rows, "cost": cost, **options}), {})
-        return from_json(Pipeline(start_worker()[0]).respond_now(JsonRows(), request).body)
+        response = Pipeline(start_worker()[0]).respond_now(JsonRows(), request)
+        return from_json(bytes(response.body))

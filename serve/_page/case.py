@@ -10,9 +10,11 @@ from demur.serve._page.form import field_names
 from demur.serve._page.rows import page_rows
 from demur.serve._state.worker import InForce
 from demur.tables.cells import cell_text
+from demur.tables.dialect import Dialect
 from demur.tables.numbers import is_ambiguous
 
 _N_REASONS = 4
+_TYPED = Dialect(decimal_is_doubtful=True, unit="row")  # a person may use either decimal mark
 
 
 class TypedCase(Body):
@@ -25,7 +27,7 @@ def decide_case(typed: TypedCase, now: InForce) -> dict[str, Any]:
     if len(typed.cells) != len(names):
         raise InputError(f"the form has {len(names)} fields, got {len(typed.cells)} cells.")
     row = dict(zip(names, typed.cells, strict=True))
-    inputs = runner.reader.from_records([row], keep_unreadable=True)
+    inputs = runner.reader.from_records([row], keep_unreadable=True, dialect=_TYPED)
     faults = list(inputs.faults)
     try:
         cost = now.policy.costs([row])

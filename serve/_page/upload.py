@@ -83,5 +83,6 @@ def _upload(content: bytes, query: Query) -> Upload:
 
 def _csv_format(query: Query) -> CsvFormat:
     names = [name.strip() for name in query["names"].split(",")] if "names" in query else None
-    stated = {key: query.get(key) for key in ("delimiter", "decimal", "encoding", "sheet")}
+    keys = ("delimiter", "decimal", "encoding", "sheet")
+    stated: dict[str, Any] = {key: query.get(key) for key in keys}
     return CsvFormat(names=names, **stated)

@@ -63,7 +63,7 @@ def test_too_few_rows_are_told_what_they_can_certify_and_how_many_are_needed(mod
     with pytest.raises(InputError, match="cannot certify") as raised:
         demur.tune(model_path, rows, max_error=0.05)
     can, more = re.search(
-        r"--max-error ([\d.]+\d).* about ([\d,]+) more", str(raised.value)
+        r"`max_error=([\d.]+\d).* about ([\d,]+) more", str(raised.value)
     ).groups()
     assert demur.tune(model_path, rows, max_error=float(can)).reject_rate < 1
     assert int(more.replace(",", "")) >= 123 - len(rows)
@@ -220,7 +220,7 @@ def test_two_targets_that_conflict_are_told_what_can_be_met(model_path):
     with pytest.raises(InputError, match="no cost meets both") as raised:
         demur.tune(model_path, ROWS, max_error=0.08, max_reject=0.1)
     budget, error = re.search(
-        r"needs --max-reject (\S+),.*-error (\S+)\.$", str(raised.value)
+        r"needs `max_reject=(\S+)`,.*_error=(\S+)`\.$", str(raised.value)
     ).groups()
     assert demur.tune(model_path, ROWS, max_error=0.08, max_reject=float(budget)).guarantee
     assert demur.tune(model_path, ROWS, max_error=float(error), max_reject=0.1).reject_rate <= 0.1
@@ -278,7 +278,7 @@ def test_looking_at_another_cost_decides_ties_as_the_graph_does(model_path):
 def test_what_could_be_certified_instead_keeps_to_the_budget(model_path):
     with pytest.raises(InputError, match="within the budget") as raised:
         demur.tune(model_path, ROWS, max_error=0.001, max_reject=0.05)
-    error = float(re.search(r"can certify --max-error (\S+)", str(raised.value))[1])
+    error = float(re.search(r"can certify `max_error=(\S+)`", str(raised.value))[1])
     assert demur.tune(model_path, ROWS, max_error=error, max_reject=0.05).reject_rate <= 0.05
 
 

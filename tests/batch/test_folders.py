@@ -37,7 +37,7 @@ def test_an_edited_output_is_replaced_only_by_force(score, tmp_path, caplog, fol
     for options in {}, {"cost": 0.3}, {"loss": "ova-logistic"}:
         assert score(rejects=tmp_path / "queue", **options).edited_files == (str(edited),)
         assert edited.read_text() == answers
-    assert f"'{folder}/0.csv'. --force" in caplog.text
+    assert f"'{folder}/0.csv'. `force`" in caplog.text
     assert score(rejects=tmp_path / "queue", force=True).skipped_files == 0
     assert "my answer" not in edited.read_text()
 

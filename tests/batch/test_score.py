@@ -55,7 +55,8 @@ def test_a_taken_name_prefixes_every_added_column_each_time(scored):
 
 
 def test_a_spreadsheets_file_comes_back_in_its_own_dialect(scored):
-    text = scored("amount;age;region;channel\r\n300,5;40;île;1\r\n".encode("cp1252"))
+    saved = "amount;age;region;channel\r\n300,5;40;île;1\r\n".encode("cp1252")
+    text = scored(saved, csv=demur.CsvFormat(encoding="cp1252"))
     assert text.startswith("\ufeffamount;age;region;channel;prediction;")
     (row,) = read_csv(text, delimiter=";")
     assert (row["region"], row["confidence"][:2], text.count("\r\n")) == ("île", "0,", 2)
@@ -85,7 +86,7 @@ def test_bad_rows_can_be_rejected_as_unreadable(scored):
     assert [row["reason"] for row in rows] == [""] + ["unreadable"] * 4
     assert [row["rejected"] for row in rows] == ["false"] + ["true"] * 4
     assert rows[3]["detail"] == "column 'age': 'abc' is not a finite number"
-    assert "--decimal" in rows[4]["detail"]
+    assert "`decimal`" in rows[4]["detail"]
 
 
 def test_a_cost_column_gives_each_row_its_own_cost(scored):
@@ -132,7 +133,7 @@ def test_a_log_gets_each_decision_once_and_nothing_from_a_failed_run(scored, tmp
     )
     assert once == again and len(set(once)) == 3
     assert [model.decisions for model in monitor(tmp_path / "log.db").models] == [3]
-    with pytest.raises(InputError, match="--log"):
+    with pytest.raises(InputError, match="`log`"):
         scored(content, id_column="id")
     for taken in "in.csv", "out.csv":
         with pytest.raises(InputError, match="same file"):
@@ -245,11 +246,11 @@ def test_a_table_in_any_dialect_scores_like_the_clean_one(model_path, scored, tm
     )
     text = (tmp_path / "saved").read_bytes().decode()
     text = rng.choice(["", "Claims\n\n", f"sep={delimiter}\n"]) + text + rng.choice(["", "\n\n"])
-    content = text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+    encoding = rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+    content = rng.choice([bytes, gzip.compress])(text.encode(encoding))
+    stated = demur.CsvFormat(encoding="cp1252" if encoding == "cp1252" else None)
 
-    got = read_csv(
-        scored(rng.choice([bytes, gzip.compress])(content)).lstrip("\ufeff"), delimiter=delimiter
-    )
+    got = read_csv(scored(content, csv=stated).lstrip("\ufeff"), delimiter=delimiter)
     expected = demur.load(model_path).predict(rows)
     assert [row["note"] for row in got] == [row["note"] for row in rows]
     assert [row["prediction"] for row in got] == expected.prediction.tolist()

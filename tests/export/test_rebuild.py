@@ -89,7 +89,7 @@ def test_a_matrix_avoids_the_dear_mistake_and_prices_the_risk(model_path, out):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"cost_matrix": PRICES}, "needs --cost"),
+        ({"cost_matrix": PRICES}, "needs `cost`"),
         (
             {"cost_matrix": PRICES[1:], "cost": 0.1},
             "missing 1, such as actual 'deny', predicted 'inspect'",
@@ -165,7 +165,7 @@ def test_resealing_an_edited_file_voids_its_promises(tuned, out):
     graph = onnx.load_from_string(tuned._runner.content)
     graph.doc_string = "edited"
     onnx.save(graph, out)
-    with pytest.raises(InputError, match="--reseal"):
+    with pytest.raises(InputError, match="reseal"):
         rebuild(out, out)
     assert rebuild(out, out, reseal=True).card.guarantee is None
     assert demur.load(out).card.cost == tuned.card.cost

@@ -127,6 +127,7 @@ def test_answers_reach_the_monitors_figures_in_the_metrics(model_path, log):
     ],
 )
 def test_answers_need_a_key_or_a_local_caller(model_path, log, keys, headers, status):
-    with in_process(model_path, keys, log=log) as server:
+    named = zip(("api_key", "admin_key", "review_key"), keys, strict=True)
+    with in_process(model_path, log=log, **{k: v and v.decode() for k, v in named}) as server:
         response = server.http.post("/answers", json={"answers": []}, headers=headers)
     assert response.status_code == status

@@ -121,12 +121,12 @@ def test_a_learned_rejector_decides_alone_and_is_never_the_best_guess():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda g, y: losses.ova(g, y, phi="cubic"), "phi must be one of .* got 'cubic'"),
+        (lambda g, y: losses.ova(g, y, phi="cubic"), "`phi` must be one of .* got 'cubic'"),
         (lambda g, y: losses.apc(g, g[:, 0], y, cost=0.1, beta=1, phi="hinge"), "got 'hinge'"),
         (lambda g, y: losses.ova(g, y[:, None]), r"labels must .* \(4,\), got \(4, 1\)"),
         (lambda g, y: losses.cross_entropy(g, y[:3]), r"labels must .* got \(3,\)"),
         (lambda g, y: losses.mpc(g, g[:, :1], y, cost=0.1, beta=1), r"rejector .* got \(4, 1\)"),
-        (lambda g, y: losses.probabilities(g, link="hinge"), "link must be one of"),
+        (lambda g, y: losses.probabilities(g, link="hinge"), "`link` must be one of"),
         (lambda g, y: losses.apc_betas(3, 0), "cost above 0 and below 1, got 0"),
         (lambda g, y: losses.mpc_betas(1, 0.1), "at least 2, got 1"),
     ],

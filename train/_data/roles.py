@@ -38,7 +38,7 @@ class Roles:
 
 
 def assign_roles(table: Table, options: Options) -> Roles:
-    at_target = table.find(options.target)
+    at_target = table.find(str(options.target))
     names = [name.strip() for name in table.names]
     stated = _stated(table, at_target, {role: getattr(options, role) for role in ROLES})
     earlier = _earlier_roles(table, options.earlier) if options.earlier else None
@@ -123,7 +123,7 @@ def _reserved(table: Table, options: Options) -> dict[int, str]:
     for job in "group", "time", "weight":
         name = getattr(options, job)
         if name is not None and (job != "weight" or fold(name) in map(fold, names)):
-            if table.find(name) == table.find(options.target):
+            if table.find(name) == table.find(str(options.target)):
                 raise InputError(
                     f"a column has one role, but {quoted(name)} is both the target and the {job}."
                 )

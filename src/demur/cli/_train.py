@@ -15,17 +15,13 @@ from demur.tables.dialect import CsvFormat
 from demur.train.options import ABOUT, TYPES
 
 _TYPED_AS = {"output": str, "beta": str, "like": str, "holdout": tuple[float, str]}
-_SPELT_AS = {
-    "output": ["--output", "-o"],
-    "day_first": ["--day-first/--month-first"],
-    "numeric_only": ["--numeric-only"],
-}
+_SPELT_AS = {"output": ["--output", "-o"], "numeric_only": ["--numeric-only"]}
 
 
 def _with_options_of_fit(command: Callable[..., None]) -> Callable[..., None]:
     """In the place of `**options`. Those of `csv` are made like any other command's."""
     data, csv, _ = signature(command).parameters.values()
-    flags = [_flag(name) for name in ABOUT if name not in ("csv", "progress")]
+    flags = [_flag(name) for name in ABOUT if name not in ("csv", "day_first", "progress")]
     vars(command)["__signature__"] = Signature([data, *flags, csv])
     return command
 
@@ -37,7 +33,7 @@ def _flag(name: str) -> Parameter:
     words = about.help + " Repeatable." * repeats
     flag = Option(*_SPELT_AS.get(name, []), metavar=about.metavar, help=words)
     default = "model.onnx" if name == "output" else None
-    annotation = Annotated[kind | None, flag]
+    annotation: Any = Annotated[kind | None, flag]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
@@ -60,7 +56,7 @@ def train(
     with suppress(ValueError, TypeError):  # or else it names a candidate
         options["beta"] = float(options["beta"])
     with showing_progress("Training", as_share=True) as progress:
-        card = fit(data, csv=csv, progress=progress, **options).card
+        card = fit(data, csv=csv, day_first=csv.day_first, progress=progress, **options).card
     if card.review_price is not None:
         print_policy(card)
     print_card(card)

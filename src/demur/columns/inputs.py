@@ -22,6 +22,7 @@ from demur.tables.numbers import why_unreadable
 from demur.tables.table import Table, find_columns, no_rows
 
 _PLAIN_NUMBERS = {float, int, type(None)}
+_PLAIN = Dialect(unit="row")
 _NO_CELLS, _NO_LINES = no_rows(pa.schema([])), np.empty(0, np.int64)
 
 
@@ -129,7 +130,7 @@ class InputReader:
         dialect: Dialect | None = None,
     ) -> Inputs:
         """Values in the card's order: those of its `numbers` by row, and the rest by column."""
-        table = Table("the rows", _NO_CELLS, _NO_LINES, dialect)
+        table = Table("the rows", _NO_CELLS, _NO_LINES, dialect or _PLAIN)
         values = self._number_matrix(numbers, table)
         inputs = Inputs(values, np.empty((len(values), len(categories)), object))
         for at, (column, cells) in enumerate(zip(self._texts, categories, strict=True)):

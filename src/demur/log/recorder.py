@@ -89,7 +89,8 @@ class Recorder:
         card, self._stake_column = policy.to_card(), policy.prices.stake_column
         self._card_json = card.model_dump_json()
         self._input_columns = {*card.numbers, *card.categories}
-        wanted = [id_column, card.group, card.period and card.period.column, self._stake_column]
+        dated = card.period.column if card.period else None
+        wanted = [id_column, card.group, dated, self._stake_column]
         self.kept_columns = [name for name in dict.fromkeys(wanted) if name]
 
     def entry(
