@@ -45,7 +45,7 @@ def category_reader(card: dict, name: str) -> Callable[[dict], str]:
     """Gives a row's text for a column of `categories`: a known category, if one means the same."""
     kind = card.get("kinds", {}).get(name, {})
     if kind.get("name") in ("text", "date", "quantity"):  # the graph reads these itself
-        return lambda row: raw_text(row.get(name), kind)
+        return lambda row: raw_text(row[name], kind)
     known, had_empty = set(card["known_categories"][name]), card.get("had_empty", {}).get(name)
     by_meaning = {meaning(spelling): spelling for spelling in sorted(known, reverse=True)}
     if by_meaning.keys() <= {*NULL_WORDS, *DIGITS, *DIGITS.values()}:
@@ -76,14 +76,15 @@ def raw_text(cell: object, kind: dict) -> str:
 
 
 def costs_in_force(card: dict, rows: list[dict]) -> list[float]:
-    """The card's cost, or the price of a review over each row's stake."""
+    """The card's cost, or the price of a review over each row's stake, up to a tuned cost."""
     name, price = card.get("stake_column"), card.get("review_price")
-    if name is None or card["review_cost"] is not None:
+    if name is None or (card["review_cost"] is not None and not card.get("keeps_prices")):
         return [card["cost"]]
     stakes = np.array([number(row[name], card, name) for row in rows])
     if not (stakes >= 0).all():
         raise ValueError(f"{name} must be an amount of at least 0 in every row.")
-    return list(price / np.maximum(stakes, price))
+    ceiling = card["cost"] if card.get("keeps_prices") else 1
+    return list(np.minimum(price / np.maximum(stakes, price), ceiling))
 
 
 def decide(
@@ -112,8 +113,8 @@ def decide(
 def main(model: str, rows: str, cost: str | None = None) -> None:
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     card = json.loads(session.get_modelmeta().custom_metadata_map["demur"])
-    if (card["format"], card["interface"]) != (1, "table"):
-        sys.exit("This program reads format 1 with the table interface.")
+    if card["format"] > 2 or card["interface"] != "table":
+        sys.exit("This program reads formats 1 and 2 with the table interface.")
     chosen = None if cost is None else float(cost)
     for result in decide(session, card, json.loads(Path(rows).read_bytes()), chosen):
         print(json.dumps(result))

@@ -2,8 +2,8 @@
 
 export async function openModel(ort, bytes) {
   const card = readCard(bytes);
-  if (card.format !== 1 || card.interface !== "table") {
-    throw new Error("This program reads format 1 with the table interface.");
+  if (card.format > 2 || card.interface !== "table") {
+    throw new Error("This program reads formats 1 and 2 with the table interface.");
   }
   const session = await ort.InferenceSession.create(bytes);
 
@@ -66,7 +66,8 @@ function categoryReader(card, name) {
   const kind = card.kinds?.[name];
   if (["text", "date", "quantity"].includes(kind?.name)) {
     // The graph reads these itself.
-    return ({ [name]: cell }) => (typeof cell === "number" ? text(cell).replace(".", kind.decimal) : text(cell));
+    const spelt = (cell) => (typeof cell === "number" ? text(cell).replace(".", kind.decimal) : text(cell));
+    return (row) => spelt(cellOf(row, name));
   }
   const known = new Set(card.known_categories[name]);
   const byMeaning = new Map([...known].sort().reverse().map((spelling) => [meaning(spelling), spelling]));
@@ -92,15 +93,15 @@ function categoryReader(card, name) {
   };
 }
 
-export const hasStakes = (card) => Boolean(card.stake_column) && card.review_cost === null;
+export const hasStakes = (card) => Boolean(card.stake_column) && (card.review_cost === null || Boolean(card.keeps_prices));
 
-// The card's cost, or the price of a review over each row's stake.
+// The card's cost, or the price of a review over each row's stake, up to a tuned cost.
 function costsInForce(card, rows) {
   if (!hasStakes(card)) return card.cost;
   const { stake_column: name, review_price: price } = card;
   const stakes = rows.map(numberReader(card, name));
   if (!stakes.every((stake) => stake >= 0)) throw new Error(`${name} must be an amount of at least 0 in every row.`);
-  return stakes.map((stake) => price / Math.max(stake, price));
+  return stakes.map((stake) => Math.min(price / Math.max(stake, price), card.keeps_prices ? card.cost : 1));
 }
 
 // onnxruntime for JavaScript does not expose a model's metadata. It is field 14 of the file's

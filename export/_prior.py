@@ -8,10 +8,10 @@ from onnx import ModelProto
 
 from demur.card.schema import Card
 from demur.columns.inputs import notice_unknown
-from demur.common.errors import InputError, listed, notices, quoted, suggestion
+from demur.common.errors import InputError, notices, quoted
 from demur.export.graph.rejector import set_rejector
 from demur.policy.cost import rejects
-from demur.runtime.decisions import REASONS
+from demur.policy.rules import check_class
 from demur.runtime.runner import Runner
 from demur.tables.cells import Vocabulary, as_text
 from demur.tables.dialect import CsvFormat
@@ -48,9 +48,7 @@ def stated_prior(
 
 
 def class_position(name: str, classes: list[str], place: str = "") -> int:
-    if name not in classes:
-        hint = suggestion(name, classes) or f" The classes are {listed(classes)}."
-        raise InputError(f"{place}{quoted(name)} is not a class of this model.{hint}")
+    check_class(name, classes, place)
     return classes.index(name)
 
 
@@ -62,7 +60,7 @@ def adapted_prior(graph: ModelProto, card: Card, rows: Data, csv: CsvFormat | No
     notice_unknown(inputs.unknown)
     decided = runner.decide(inputs, card.cost)
     assert decided.probabilities is not None  # a tied model was refused
-    familiar = decided.reason_index != REASONS.index("unfamiliar")
+    familiar = ~decided.unfamiliar
     probabilities, trained = decided.probabilities[familiar], np.array(card.class_prior)
     if not len(probabilities):
         raise InputError("the table to adapt to has no rows that are familiar to this model.")

@@ -1,6 +1,6 @@
 """`rebuild`: another rejector on the scorer of a demur file, without torch or the training rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import onnx
 
 from demur.assess.results import Tuning
 from demur.card.schema import Card, choose_reject_label
-from demur.common.errors import InputError, Option, check_choice, notices
+from demur.common.errors import InputError, Option, check_choice, listed, notices
 from demur.common.files import FilePath, check_output
 from demur.export._prices import read_prices
 from demur.export._prior import adapted_prior, stated_prior
@@ -19,6 +19,7 @@ from demur.export.graph.saving import graph_of, save_checked, sealed
 from demur.policy.cost import why_tied
 from demur.policy.policy import Policy, Promises
 from demur.policy.prices import Prices
+from demur.policy.rules import accepted_classes, with_rules
 from demur.policy.wording import notice_options
 from demur.runtime.model import AnyModel, Model, Unsaved, runner_of
 from demur.runtime.runner import Runner
@@ -29,6 +30,8 @@ _DECIDING_KEYS = {
     "adjusted_prior": "the prior",
     "cost_matrix": "the cost matrix",
     "unfamiliar": "the rule for unfamiliar rows",
+    "always_review": "a rule",
+    "accept_only": "a rule",
 }
 _NEW_COST = "the cost in force has changed"
 
@@ -42,6 +45,9 @@ def rebuild(
     review_price: float | None = None,
     mistake_price: float | None = None,
     stake_column: str | None = None,
+    reviewer_error: float | None = None,
+    accept_only: Sequence[str] | None = None,
+    always_review: Sequence[str] | None = None,
     reject_label: str | None = None,
     prior: Mapping[str, float] | None = None,
     adapt_to: Data | None = None,
@@ -62,6 +68,10 @@ def rebuild(
         review_price: the price of a review in money, from which the cost then follows.
         mistake_price: the price of a mistake in money, or of the dearest in a cost matrix.
         stake_column: the column that holds each row's own price of a mistake.
+        reviewer_error: how often a review is wrong. A row then goes to review only if that pays.
+        accept_only: the only classes that are ever accepted. An empty list allows all again.
+        always_review: comparisons such as "amount > 50000", in place of the model's own. A row that
+            meets one is rejected at any cost.
         reject_label: the word for a rejection.
         prior: the share of each class among future rows.
         adapt_to: a table of future rows, from which those shares are estimated. No labels needed.
@@ -99,8 +109,11 @@ def rebuild(
     if prior is not None or adapt_to is not None:
         changes["adjusted_prior"] = _new_prior(graph, card, prior, adapt_to, csv)
 
-    stored, prices = Policy.of(card), Prices(review_price, mistake_price, stake_column)
-    policy = replace(stored, card=card.model_copy(update=changes))
+    if accept_only is not None:
+        changes["accept_only"] = accepted_classes(card, accept_only)
+    stored = Policy.of(card)
+    prices = Prices(review_price, mistake_price, stake_column, reviewer_error)
+    policy = replace(stored, card=_with_new_rules(card.model_copy(update=changes), always_review))
     is_edited = reseal and sealed(graph_of(runner)) != runner.content
     if is_edited or _why_void(stored, policy):  # new prices then set the threshold again
         policy = policy.without_promises()
@@ -109,11 +122,13 @@ def rebuild(
     if tuning is not None:
         policy = _at_tuned_cost(policy, tuning, runner)
     cause = "the file was edited" if is_edited else _why_void(stored, policy)
-    if cause:
-        policy = policy.without_promises()
     if tuning is not None:
-        made = {key: getattr(tuning, key) or kept for key, kept in vars(policy.promises).items()}
-        policy = replace(policy, promises=Promises(**made))
+        kept = Promises() if cause else stored.promises
+        policy = policy.promising(
+            **{k: getattr(tuning, k, None) or x for k, x in vars(kept).items()}
+        )
+    elif cause:
+        policy = policy.without_promises()
     else:
         notice_options(policy)
     changed = policy.to_card()
@@ -128,12 +143,20 @@ def rebuild(
     return rebuilt
 
 
+def _with_new_rules(card: Card, rules: Sequence[str] | None) -> Card:
+    changed = card if rules is None else with_rules(card, rules)
+    if dropped := [rule for rule in card.always_review if rule not in changed.always_review]:
+        notices.warning("These rules no longer apply: %s.", listed(dropped))
+    return changed
+
+
 def _why_void(stored: Policy, changed: Policy) -> str | None:
     """What has `changed` decide otherwise than `stored`, if anything does."""
     for key, name in _DECIDING_KEYS.items():
         if getattr(stored.card, key) != getattr(changed.card, key):
             return f"{name} has changed"
-    return None if changed.decides_like(stored) else _NEW_COST
+    is_same = changed.decides_like(stored) and changed.class_costs == stored.class_costs
+    return None if is_same else _NEW_COST
 
 
 def _notice_void(stored: Policy, changed: Policy, cause: str) -> None:
@@ -154,15 +177,20 @@ def _at_tuned_cost(policy: Policy, tuning: Tuning, runner: Runner) -> Policy:
         raise InputError(
             f"this tuning would be void, because {cause}. Make that change, then tune."
         )
-    prices = Prices(tuning.review_price, tuning.mistake_price, tuning.stake_column)
+    prices = Prices(**{name: getattr(tuning, name) for name in vars(Prices())})
     if prices != stored.prices:
         policy = policy.under(prices)
-    picked_a_cost = tuning.guarantee or tuning.max_reject or tuning.cost != policy.cost
-    return replace(policy, threshold=tuning.cost) if picked_a_cost else policy
+    if not tuning.picked_cost:
+        return policy
+    return policy.tuned(
+        tuning.cost, keeps_prices=tuning.keeps_prices, class_costs=tuning.class_costs
+    )
 
 
 def _check_prices_fit(policy: Policy) -> None:
     card = policy.to_card()
+    if card.reviewer_error and card.cost_is_fixed:
+        raise InputError(f"the reviewers' error changes the cost, but {why_tied(card)}")
     if card.stake_column is not None and card.interface == "tensor":
         raise InputError("a stake column needs a table model, and this one takes tensors.")
     dearest = np.max(card.cost_matrix or 0)

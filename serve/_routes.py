@@ -82,10 +82,10 @@ def probes(worker: Worker) -> list[Route]:
 
 
 def _cost_routes(worker: Worker) -> list[Route]:
-    @quick
     def get(_: Request) -> Response:
         now = worker.in_force()
-        cost = Cost(now.policy.cost, now.source, now.policy.stake_in_force or UNSET)
+        guaranteed = now.is_as_filed if now.card.guarantee else UNSET
+        cost = Cost(now.policy.cost, now.source, guaranteed, now.policy.stake_in_force or UNSET)
         return Response(encode(cost), media_type=JSON)
 
     @quick
@@ -94,9 +94,12 @@ def _cost_routes(worker: Worker) -> list[Route]:
         worker.change_cost(cost)
         notices.info("PUT /cost set the default cost to %g.", cost)
         notice_options(worker.in_force().policy)
-        return Response(encode(Cost(cost, "put")), media_type=JSON)
+        return get(request)
 
-    return [route("GET", "/cost", Level.CLIENT, get), route("PUT", "/cost", Level.ADMIN, put)]
+    return [
+        route("GET", "/cost", Level.CLIENT, quick(get)),
+        route("PUT", "/cost", Level.ADMIN, put),
+    ]
 
 
 def _review_routes(worker: Worker) -> list[Route]:

@@ -34,6 +34,7 @@ class Settings(BaseModel):
     review_price: _Amount = None
     mistake_price: _Amount = None
     stake_column: str | None = None
+    reviewer_error: _Share = None
     log: str | None = Field(default=None, repr=False)
     id_column: str | None = None
     spot_check: _Share = None
@@ -75,7 +76,7 @@ class Settings(BaseModel):
 
     @property
     def prices(self) -> Prices:
-        return Prices(self.review_price, self.mistake_price, self.stake_column)
+        return Prices(self.review_price, self.mistake_price, self.stake_column, self.reviewer_error)
 
     def policy(self, card: Card) -> Policy:
         """By which this server decides, until a request or a PUT names a cost."""

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from demur.card.schema import demur_version
-from demur.card.training import Training, Validation
+from demur.card.training import Outcome, Training, Validation
 from demur.common.errors import Option, notices, quoted
 from demur.common.files import check_output, replacing
 from demur.policy.cost import USUAL_COSTS, cost_for_budget
@@ -23,6 +23,7 @@ from demur.tables.writing import check_table_output, write_table
 from demur.train._blending import fit_blend
 from demur.train._data.labelled import each_table
 from demur.train._data.prepare import Prepared, prepare
+from demur.train._data.pricing import with_earlier_rules
 from demur.train._influence import giveaways, influence
 from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._paper.preset import fit_paper
@@ -118,7 +119,8 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
     validated = _by_weight(prepared, validated)
     if options.max_reject is not None:
         cost = _budget_cost(prepared, validated, options.max_reject)
-        card = Policy.of(card).tuned(cost, max_reject=options.max_reject).to_card()
+        policy = Policy.of(card).tuned(cost, keeps_prices=False)
+        card = policy.promising(max_reject=options.max_reject).to_card()
     shares = influence(
         validated.scorer, rows, sources, len(columns), link=card.link, seed=options.seed
     )
@@ -139,7 +141,7 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
         "demur_version": demur_version(),
         "parent": options.like and runner_of(options.like).content_hash,
     }
-    card = card.model_copy(update=measured)
+    card = with_earlier_rules(card.model_copy(update=measured), options.earlier)
     return Trained(card, validated.scorer, prepared.encoding, prepared.sample)
 
 
@@ -163,11 +165,16 @@ def _validate(prepared: Prepared, validated: Validated, cost: float) -> Validati
     scores = torch.from_numpy(validated.validation_scores)
     wrong = best_guess(card.link, scores).numpy() != rows.labels[validated.validation_rows]
     costs = [cost] if card.cost_is_fixed else sorted({cost, *USUAL_COSTS})
+    is_grouped = card.group is not None or (card.period and card.period.matters)
+
+    def at(cost: float) -> Outcome:
+        with_error = cost + card.reviewer_error
+        rejected = unfamiliar | ~accepts(card.link, scores, with_error).numpy()
+        return outcome(wrong, rejected, with_error).model_copy(update={"cost": cost})
+
     return Validation(
         rows=len(wrong),
-        split="time" if rows.times is not None else "random" if card.group is None else "group",
+        split="time" if rows.times is not None else "group" if is_grouped else "random",
         error_rate=float(np.mean(wrong)),
-        costs=[
-            outcome(wrong, unfamiliar | ~accepts(card.link, scores, at).numpy(), at) for at in costs
-        ],
+        costs=list(map(at, costs)),
     )

@@ -16,7 +16,13 @@ from demur.train._presets import PRESETS
 from demur.train.options import ABOUT, ROLES, Options
 
 # An earlier model's option is not repeated if its rival is given.
-_RIVALS = {"group": "time", "time": "group", "max_reject": "cost", "beta": "loss"}
+_RIVALS = {
+    "group": "time",
+    "time": "group",
+    "shuffle": "time",
+    "max_reject": "cost",
+    "beta": "loss",
+}
 
 
 def settled(arguments: dict[str, Any]) -> Options:
@@ -45,7 +51,8 @@ def _like(card: Card, given: dict[str, Any]) -> dict[str, Any]:
         earlier |= {k: card.training.options[k] for k in repeated if k in card.training.options}
     earlier = {k: value for k, value in earlier.items() if _RIVALS.get(k) not in given} | given
     split = card.validation.split if card.validation else "random"
-    if split != "random" and not (earlier.get("group") or earlier.get("time")):
+    was_found = card.period and card.period.matters
+    if split != "random" and not (earlier.get("group") or earlier.get("time") or was_found):
         notices.warning(
             "The earlier model was validated by %s, but does not name that column. Give %s.",
             split,
@@ -53,8 +60,8 @@ def _like(card: Card, given: dict[str, Any]) -> dict[str, Any]:
         )
     if card.guarantee or card.shortlist or card.adjusted_prior:
         notices.warning(
-            "A guarantee, a shortlist or an adjusted prior belongs to the earlier model alone. "
-            "Run tune or export on the new one."
+            "A guarantee with its tuned cost, a shortlist or an adjusted prior belongs to the "
+            "earlier model alone. Run tune or export on the new one."
         )
     return earlier
 
@@ -75,6 +82,8 @@ def _check(options: Options) -> None:
     check_choice("device", options.device, ["auto", "cpu", "cuda"])
     if options.group is not None and options.time is not None:
         raise InputError("give ", Option("group"), " or ", Option("time"), ", not both.")
+    if options.shuffle and options.time is not None:
+        raise InputError("give ", Option("shuffle"), " or ", Option("time"), ", not both.")
     if options.weight is not None and options.preset == "paper":
         raise InputError("the paper's protocol has no weights. Use another ", Option("preset"), ".")
     if options.holdout is not None:
@@ -86,7 +95,9 @@ def _check(options: Options) -> None:
 
 
 def prices_of(options: Options) -> Prices:
-    return Prices(options.review_price, options.mistake_price, options.stake_column)
+    return Prices(
+        options.review_price, options.mistake_price, options.stake_column, options.reviewer_error
+    )
 
 
 def _check_recipe(loss: str, preset: str, beta: float | str | None, seed: int) -> None:

@@ -14,6 +14,7 @@ from demur.export.graph.numeric import make_numeric
 from demur.export.graph.rejector import set_rejector
 from demur.export.graph.saving import sealed
 from demur.export.graph.stage import SCORES, Stage, prune
+from demur.policy.rules import scored_card
 from demur.runtime.model import card_html
 from demur.runtime.runner import Runner
 from demur.train._data.encoding import Encoding
@@ -21,6 +22,7 @@ from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._scorers.base import Scorer
 
 _TOLERANCE = 1e-3
+_NO_POLICY = {"cost_matrix": None, "accept_only": [], "reviewer_error": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +62,10 @@ def _file_of(trained: Trained, *, numeric_only: bool) -> bytes:
 
 def _checked_graph(trained: Trained) -> ModelProto:
     card, (stages, rows) = trained.card, trained._encoding.write()
+    bare = scored_card(card).model_copy(update=_NO_POLICY)
     scorer = Stage("scorer", opset := stages[0].opset)
     scorer.op("Identity", trained._scorer.write(scorer, rows), output=SCORES)
-    graph = helper.make_graph([], "demur", table_inputs(card), [])
+    graph = helper.make_graph([], "demur", table_inputs(bare), [])
     for stage in *stages, scorer:
         stage.append_to(graph)
     prune(graph, [SCORES])  # such as the words of a text that the blend had no use for
@@ -71,7 +74,7 @@ def _checked_graph(trained: Trained) -> ModelProto:
     model = helper.make_model(
         graph, ir_version=ir_version, opset_imports=opsets, producer_name="demur"
     )
-    set_rejector(model, card.model_copy(update={"cost_matrix": None}))
+    set_rejector(model, bare)
     _check(trained, Runner(sealed(model), "the trained model"))
     set_rejector(model, card)
     return model

@@ -55,6 +55,7 @@ class Options:
     stake_column: Annotated[
         str | None, About("COL", "The column with each row's own price of a mistake.")
     ] = None
+    reviewer_error: Annotated[float | None, About("E", "How often a review is wrong.")] = None
     loss: Annotated[str, About("NAME", f"{', '.join(LINKS)}. The default is ce.", "repeated")] = (
         "ce"
     )
@@ -81,6 +82,9 @@ class Options:
     time: Annotated[
         str | None, About("COL", "Validate on later rows than are trained on.", "repeated")
     ] = None
+    shuffle: Annotated[
+        bool, About(None, "Validate on random rows, even where their dates matter.", "repeated")
+    ] = False
     weight: Annotated[
         str | None, About("COL", "How many rows each stands for; 1 where absent.", "noted")
     ] = None
@@ -111,7 +115,7 @@ class Options:
         """Those that shape the model and have a value. A path is never among them."""
         found = {name: getattr(self, name) for name in ABOUT if ABOUT[name].card != "absent"}
         found |= {"seed": int(self.seed), "holdout": self.holdout and float(self.holdout[0])}
-        found |= {"numeric_only": self.numeric_only or None}
+        found |= {"numeric_only": self.numeric_only or None, "shuffle": self.shuffle or None}
         return {name: value for name, value in found.items() if value not in (None, (), [])}
 
 

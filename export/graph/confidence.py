@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from demur.card.promises import LEAST_DOUBT, Recalibration
 from demur.card.schema import Card
-from demur.export.graph.stage import Stage
+from demur.export.graph.stage import NOVELTY, Stage
 
 _TINY = 1e-30
 
@@ -35,7 +36,20 @@ def add_best_guess(stage: Stage, card: Card, scores: str) -> GuessTensors:
         is_best = stage.op("GreaterOrEqual", merit, best)
         scores = stage.op("Where", is_best, scores, stage.constant(np.finfo(np.float32).min))
     confidence = _unit(stage, stage.op("Squeeze", best, stage.integers([1])))
+    if card.recalibration:
+        confidence = _recalibrated(stage, card.recalibration, confidence)
     return GuessTensors(stage.op("ArgMax", scores, axis=1, keepdims=0), confidence, probabilities)
+
+
+def _recalibrated(stage: Stage, fitted: Recalibration, confidence: str) -> str:
+    p = stage.op("Clip", confidence, stage.constant(LEAST_DOUBT), stage.constant(1 - LEAST_DOUBT))
+    log_odds = stage.op("Log", stage.op("Div", p, stage.op("Sub", stage.constant(1), p)))
+    log_odds = stage.op("Mul", log_odds, stage.constant(fitted.slope))
+    if fitted.off_topic:
+        penalty = stage.op("Mul", NOVELTY, stage.constant(fitted.off_topic))
+        log_odds = stage.op("Sub", log_odds, penalty)
+    log_odds = stage.op("Add", log_odds, stage.constant(fitted.intercept))
+    return _unit(stage, stage.op("Sigmoid", log_odds))
 
 
 def _unit(stage: Stage, x: str) -> str:

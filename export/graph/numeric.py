@@ -9,13 +9,14 @@ from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of, is_raw_text
 from demur.columns.kinds.number import Number
-from demur.common.errors import InputError, Option, listed, notices
+from demur.common.errors import InputError, Option, listed, notices, quoted
 from demur.export.graph.encoder import CENTRE, ENCODER, SPREAD, encoder_stage, passing_stage
 from demur.export.graph.interface import table_inputs
 from demur.export.graph.lowering import fold_strings, narrow_floats, unroll_trees
 from demur.export.graph.rejector import REJECTOR, set_rejector
 from demur.export.graph.saving import sealed
 from demur.export.graph.stage import SCORES, Stage, opset_of, prune, remove_stage
+from demur.policy.rules import as_typed, scored_card, with_rules
 from demur.runtime.runner import Runner
 
 _N_ROWS = 200
@@ -26,8 +27,9 @@ def make_numeric(model: ModelProto, card: Card) -> Callable[[Runner], None] | No
     """Swap the model's encoder and card, and return the check that it still decides the same."""
     if card.interface == "numeric":
         return None
-    graph = model.graph
+    graph, rules = model.graph, list(map(as_typed, card.always_review))
     is_wrapped = card.loss is None
+    set_rejector(model, card := scored_card(card))
     _check_possible(card, is_wrapped)
     before = Runner(sealed(model), "the model")
     prefix = Stage(ENCODER).prefix
@@ -55,10 +57,19 @@ def make_numeric(model: ModelProto, card: Card) -> Callable[[Runner], None] | No
         unroll_trees(model)
         narrow_floats(graph)
         prune(graph, [SCORES, *(output.name for output in graph.output)])
-    set_rejector(model, numeric)
+    for rule in rules:
+        _check_still_read(card, numeric, rule)
+    set_rejector(model, with_rules(numeric, rules))
     if is_wrapped:
         _notice_what_remains(model)
     return lambda after: _check_same(before, after, _made_up_rows(card, centre, spread))
+
+
+def _check_still_read(card: Card, numeric: Card, rule: str) -> None:
+    (parsed,) = with_rules(card, [rule]).always_review
+    is_parsed = parsed.column in card.categories and not isinstance(parsed.value, str)
+    if is_parsed or parsed.column in set(card.categories) - set(numeric.categories):
+        raise InputError(Option("numeric_only"), f" cannot keep the rule {quoted(parsed)}.")
 
 
 def _without_raw_text(card: Card) -> Card:
@@ -140,9 +151,13 @@ def _made_up_rows(card: Card, centre: np.ndarray, spread: np.ndarray) -> Inputs:
 
 
 def _check_same(before: Runner, after: Runner, rows: Inputs) -> None:
-    kept = [before.card.categories.index(name) for name in after.card.categories]
+    position = {name: at for at, name in enumerate(before.card.categories)}
+    kept = [position.get(name, -1) for name in after.card.categories]
+    categories = np.pad(rows.categories, ((0, 0), (0, 1)), constant_values="")
     old = before.decide(rows, before.card.cost)
-    new = after.decide(Inputs(rows.numbers, rows.categories[:, kept]), after.card.cost)
+    n_more = len(after.card.numbers) - len(before.card.numbers)  # which only rules read
+    numbers = np.pad(rows.numbers, ((0, 0), (0, n_more)))
+    new = after.decide(Inputs(numbers, categories[:, kept]), after.card.cost)
     differs = abs(old.confidence - new.confidence) > _TOLERANCE
     # A made-up row can lie on the edge of the familiar range, or on a split of a tree.
     if differs.mean() > 0.02:

@@ -5,11 +5,13 @@ from functools import reduce
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from demur.card.outputs import OUTPUT_TYPES, outputs_of
-from demur.card.schema import METADATA_KEY, Card, demur_version
+from demur.card.schema import METADATA_KEY, Card, demur_version, parse_card
 from demur.common.errors import InputError, listed
 from demur.export.graph.confidence import add_best_guess
 from demur.export.graph.guard import infinite_input, unfamiliar_input
+from demur.export.graph.rules import first_rule, remove_selection, select_scored
 from demur.export.graph.stage import SCORES, Stage, import_ml_if_used, opset_of, remove_stage
+from demur.policy.policy import class_ceilings
 
 REJECTOR = "rejector"
 _PREFIX = Stage(REJECTOR).prefix
@@ -25,6 +27,9 @@ def set_rejector(model: ModelProto, card: Card) -> None:
     has_card = METADATA_KEY in metadata
     added_outputs = [out for out in graph.output if has_card and out.name not in OUTPUT_TYPES]
     remove_stage(graph, REJECTOR)
+    if has_card:
+        remove_selection(graph, parse_card(metadata[METADATA_KEY], "the model"))
+    select_scored(graph, card, opset_of(model))
     added_nodes = _take_readers_of_outputs(graph)
     read = [name for node in (*graph.node, *added_nodes) for name in node.input]
     _rejector_stage(card, opset_of(model)).append_to(graph)
@@ -43,7 +48,7 @@ def set_rejector(model: ModelProto, card: Card) -> None:
         )
         graph.output.append(helper.make_tensor_value_info(name, kind, shape))
     graph.output.extend(added_outputs)
-    card = card.model_copy(update={"demur_version": demur_version()})
+    card = card.model_copy(update={"demur_version": demur_version(), "format": card.oldest_format})
     helper.set_model_props(model, metadata | {METADATA_KEY: card.model_dump_json()})
 
 
@@ -90,13 +95,15 @@ def _rejector_stage(card: Card, opset: int) -> Stage:
     stage.op("Where", distrusted, zero, guess.confidence, output="confidence")
 
     # Acceptance is computed and then negated, so that a NaN cost rejects.
-    confident = stage.op("Greater", "confidence", stage.op("Sub", one, "cost"))
+    cost = _cost_of_each_row(stage, card, guess.class_index)
+    confident = stage.op("Greater", "confidence", stage.op("Sub", one, cost))
     cost_is_valid = (
         stage.op("Equal", "cost", stage.constant(card.cost))
         if card.cost_is_fixed
         else stage.op("LessOrEqual", "cost", one)
     )
-    cost_is_valid = stage.op("And", cost_is_valid, stage.op("GreaterOrEqual", "cost", zero))
+    lowest = stage.constant(-card.reviewer_error)
+    cost_is_valid = stage.op("And", cost_is_valid, stage.op("GreaterOrEqual", "cost", lowest))
     stage.op("Not", stage.op("And", confident, cost_is_valid), output="rejected")
 
     stage.op("Identity", guess.class_index, output="class_index")
@@ -107,3 +114,18 @@ def _rejector_stage(card: Card, opset: int) -> Stage:
         words = stage.constant([*card.classes, card.reject_label], object)
         stage.op("Gather", words, word, output="prediction")
     return stage
+
+
+def _cost_of_each_row(stage: Stage, card: Card, class_index: str) -> str:
+    """The given cost with the reviewers' error, under its class's ceiling, and 0 under a rule."""
+    cost = "cost"
+    if card.reviewer_error:
+        cost = stage.op("Add", cost, stage.constant(card.reviewer_error))
+    if card.reviewer_error or card.class_costs:
+        ceilings = stage.op("Gather", stage.constant(class_ceilings(card)), class_index)
+        cost = stage.op("Min", cost, ceilings)
+    if card.has_rules:
+        stage.op("Identity", first_rule(stage, card, class_index), output="rule")
+        is_free = stage.op("Less", "rule", stage.integers(0))
+        cost = stage.op("Where", is_free, cost, stage.constant(0))
+    return cost

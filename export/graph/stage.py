@@ -15,6 +15,7 @@ STRING_OPSET = 20  # which can take strings apart. Only a model that does so ask
 
 ML_DOMAIN = "ai.onnx.ml"
 SCORES = "scores"
+NOVELTY = "demur.novelty"
 
 
 class Stage:

@@ -65,6 +65,9 @@ def wrap(
     review_price: float | None = None,
     mistake_price: float | None = None,
     stake_column: str | None = None,
+    reviewer_error: float | None = None,
+    accept_only: Sequence[str] | None = None,
+    always_review: Sequence[str] | None = None,
     reject_label: str | None = None,
     prior: Mapping[str, float] | None = None,
     adapt_to: Data | None = None,
@@ -89,7 +92,7 @@ def wrap(
     """
     check_output(output, [source, calibration, adapt_to, cost_matrix])
     _check_options(calibration, target, columns, classes, score_kind, interface)
-    Prices(review_price, mistake_price, stake_column)  # refuses bad ones before any work
+    Prices(review_price, mistake_price, stake_column, reviewer_error)  # to refuse bad ones now
     draft = Card(  # the classes are known only once the source has run
         target=(target or "label").strip(),
         classes=["0", "1"],
@@ -149,6 +152,9 @@ def wrap(
         review_price=review_price,
         mistake_price=mistake_price,
         stake_column=stake_column,
+        reviewer_error=reviewer_error,
+        accept_only=accept_only,
+        always_review=always_review,
         prior=prior,
         adapt_to=adapt_to,
         cost_matrix=cost_matrix,

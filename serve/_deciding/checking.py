@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, Spelling, quoted
-from demur.policy.cost import Costs, check_costs
+from demur.policy.cost import Costs
 from demur.runtime.explain.reasons import check_explain
 from demur.serve._deciding.contract import MAX_VALUES
 from demur.serve._http.bodies import in_service_words
@@ -26,6 +26,8 @@ class CheckedRows:
 
     Attributes:
         kept: the cells of those columns that the cost or the log needs.
+        named_cost: the one cost of all rows as the caller knows it, without the reviewers' error.
+        is_as_filed: for all rows or each, whether it is decided as the model file itself would.
         is_light: whether it may be decided on the event loop.
     """
 
@@ -34,6 +36,8 @@ class CheckedRows:
     n_rows: int
     kept: dict[str, list[Any]]
     cost: Costs
+    named_cost: float | None
+    is_as_filed: bool | NDArray[Any]
     probabilities: bool
     n_reasons: int
     is_light: bool
@@ -61,15 +65,22 @@ def check_rows(
     unreadable = inputs.unreadable if isinstance(inputs, Inputs) and bad_rows == "reject" else None
     if isinstance(inputs, Inputs) and inputs.faults:
         word_faults(inputs, in_service_words)
-    if cost is None and (name := now.policy.stake_in_force):
+    policy, named = now.policy, None
+    is_as_filed: bool | NDArray[Any] = now.is_as_filed
+    if cost is None and (name := policy.stake_in_force):
         stakes = [{name: cell} for cell in kept[name]] if name in kept else [{}] * n_rows
-        costs = now.policy.costs(stakes, unreadable)
+        costs = policy.costs(stakes, unreadable)
+    elif cost is None:
+        costs, named = policy.costs_at(None), policy.cost
     else:
-        costs = now.policy.cost if cost is None else check_costs(cost, n_rows, card)
-
+        costs = policy.given(cost, n_rows)
+        named = float(cost) if isinstance(costs, float) else None
+        if now.recorder or card.guarantee:
+            is_as_filed = policy.are_as_filed(costs, None)
     is_plain = isinstance(inputs, Inputs) and not n_reasons
     is_light = is_plain and n_rows <= _FEW_ROWS and n_values <= _FEW_VALUES
-    return CheckedRows(now, inputs, n_rows, kept, costs, probabilities, n_reasons, is_light)
+    options = probabilities, n_reasons, is_light
+    return CheckedRows(now, inputs, n_rows, kept, costs, named, is_as_filed, *options)
 
 
 def word_faults(inputs: Inputs, spell: Spelling) -> None:

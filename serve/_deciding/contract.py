@@ -42,9 +42,13 @@ class Result(Body, gc=False):
     rejected: bool
     best_guess: str
     confidence: Share
-    reason: Literal["", "uncertain", "unfamiliar", "unreadable"]
+    reason: Literal["", "uncertain", "unfamiliar", "unreadable", "rule"]
     detail: str
     cost: Annotated[Share | None, Meta(description="Null if the row's stake is unreadable.")]
+    guaranteed: Annotated[
+        bool | UnsetType,
+        Meta(description="If the model has a guarantee: whether it was decided as certified."),
+    ] = UNSET
     decision_id: Annotated[str | UnsetType, Meta(description="If there is a log.")] = UNSET
     shortlist: Annotated[list[str] | UnsetType, Meta(description="If the model has one.")] = UNSET
     because: list[Contribution] | UnsetType = UNSET
@@ -73,6 +77,9 @@ class Cost(Body):
 
     cost: Share
     source: Literal["put", "start", "card"]
+    guaranteed: Annotated[
+        bool | UnsetType, Meta(description="If the model has a guarantee: whether it covers this.")
+    ] = UNSET
     stake_column: Annotated[
         str | UnsetType, Meta(description="If set, each row's cost comes from this column instead.")
     ] = UNSET

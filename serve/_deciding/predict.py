@@ -65,8 +65,7 @@ def _word(decided: DecidedRows) -> Response:
     for row, columns in unknown_categories(rows.now.card, rows.inputs).items():
         results[row].unknown_categories = columns
 
-    cost = rows.cost if isinstance(rows.cost, float) else None
-    response = PredictResponse(results, cost, rows.now.runner.content_hash)
+    response = PredictResponse(results, rows.named_cost, rows.now.runner.content_hash)
     return Response(encode(response), media_type=JSON)
 
 

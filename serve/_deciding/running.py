@@ -77,12 +77,18 @@ def _split(
     for name in ("shortlist", "because"):
         if (values := getattr(decisions, name)) is not None:
             fields[name] = list(values)
-    entry = None
-    if recorder := requests[0].now.recorder:
+    entry, now = None, requests[0].now
+    if now.recorder or now.card.guarantee:
+        is_as_filed = np.empty(len(decisions), bool)
+        for rows, span in zip(requests, _spans(requests), strict=True):
+            is_as_filed[span] = rows.is_as_filed
+    if now.card.guarantee:
+        fields["guaranteed"] = is_as_filed.tolist()
+    if recorder := now.recorder:
         kept = {
             name: [c for rows in requests for c in rows.kept[name]] for name in requests[0].kept
         }
-        entry = recorder.entry(inputs, decisions, kept=kept)
+        entry = recorder.entry(inputs, decisions, kept=kept, is_as_filed=is_as_filed)
         fields["decision_id"] = entry.ids
 
     parts = []
@@ -91,8 +97,7 @@ def _split(
         if rows.probabilities and decisions.probabilities is not None:
             part.probabilities = decisions.probabilities[span]
         if entry:
-            columns: list[Any] = [column[span] for column in entry.records]
-            part.entry = replace(entry, records=type(entry.records)(*columns))
+            part.entry = entry.part(span)
         parts.append(part)
     return parts
 

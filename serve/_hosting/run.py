@@ -37,6 +37,7 @@ def run(
     review_price: float | None = None,
     mistake_price: float | None = None,
     stake_column: str | None = None,
+    reviewer_error: float | None = None,
     log: FilePath | None = None,
     id_column: str | None = None,
     spot_check: float | None = None,
@@ -51,6 +52,7 @@ def run(
         workers: processes. The default is 1.
         cost: for requests that name none. The default is the card's.
         review_price: with `mistake_price` or `stake_column`, sets that cost in money.
+        reviewer_error: how often a review is wrong, in place of the card's figure.
         log: a SQLite file or a PostgreSQL URL, where each decision is kept before it is sent.
         id_column: the column with the user's own ID, for the log. Its variable is `DEMUR_ID`.
         spot_check: the share of accepted rows that the log draws for review.
@@ -67,6 +69,7 @@ def run(
         review_price=review_price,
         mistake_price=mistake_price,
         stake_column=stake_column,
+        reviewer_error=reviewer_error,
         log=None if log is None else os.fspath(log),
         id_column=id_column,
         spot_check=spot_check,

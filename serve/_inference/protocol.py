@@ -37,6 +37,7 @@ _DATATYPES = {
     "cost": "FP64",
     "class_index": "INT64",
     "probabilities": "FP32",
+    "guaranteed": "BOOL",
     "decision_id": "BYTES",
     # A row's value in these is a list, which is sent as JSON text.
     "unknown_categories": "BYTES",
@@ -72,6 +73,7 @@ def _outputs(now: InForce, *, explain: bool) -> list[str]:
     card = now.card
     has = {
         "probabilities": not card.cost_is_fixed,
+        "guaranteed": card.guarantee,
         "decision_id": now.recorder,
         "unknown_categories": card.categories,
         "shortlist": card.shortlist,

@@ -1,20 +1,20 @@
 """Decides the case that was typed into the form, and says what is wrong in which field."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from demur.columns.inputs import Inputs
-from demur.common.errors import InputError, quoted, suggestion, worded
+from demur.columns.kinds.number import Number
+from demur.common.errors import InputError, Option, quoted, suggestion, worded
 from demur.runtime.explain.reasons import explain
 from demur.serve._http.bodies import Body
 from demur.serve._page.form import field_names
 from demur.serve._page.rows import page_rows
 from demur.serve._state.worker import InForce
 from demur.tables.cells import cell_text
-from demur.tables.dialect import Dialect
-from demur.tables.numbers import is_ambiguous
+from demur.tables.numbers import fits, is_ambiguous
 
 _N_REASONS = 4
-_TYPED = Dialect(decimal_is_doubtful=True, unit="row")  # a person may use either decimal mark
 
 
 class TypedCase(Body):
@@ -23,12 +23,12 @@ class TypedCase(Body):
 
 def decide_case(typed: TypedCase, now: InForce) -> dict[str, Any]:
     """`errors` and `notes` are by the field's position. With any error there is no row."""
-    card, runner, names = now.card, now.runner, field_names(now.policy)
+    runner, names = now.runner, field_names(now.policy)
     if len(typed.cells) != len(names):
         raise InputError(f"the form has {len(names)} fields, got {len(typed.cells)} cells.")
     row = dict(zip(names, typed.cells, strict=True))
-    inputs = runner.reader.from_records([row], keep_unreadable=True, dialect=_TYPED)
-    faults = list(inputs.faults)
+    inputs = runner.reader.from_records([row], keep_unreadable=True)
+    faults = [*_doubts(now, typed.cells, inputs), *inputs.faults]
     try:
         cost = now.policy.costs([row])
     except InputError as fault:
@@ -40,7 +40,16 @@ def decide_case(typed: TypedCase, now: InForce) -> dict[str, Any]:
     decided = runner.decide(inputs, cost)
     reasons = explain(runner, inputs, decided, _N_REASONS)[0]
     because = [{"text": str(reason), "size": reason.size} for reason in reasons]
-    return answer | {"row": page_rows(card, decided, because=[because])[0]}
+    return answer | {"row": page_rows(now.policy, decided, because=[because])[0]}
+
+
+def _doubts(now: InForce, cells: list[str], inputs: Inputs) -> Iterator[InputError]:
+    """A person may mean either by 8.978, so training's mark settles only a value that fits."""
+    for column, cell, value in zip(
+        now.runner.reader.columns, cells, inputs.numbers[0], strict=False
+    ):
+        if isinstance(column, Number) and is_ambiguous(cell) and not fits(value, column.style):
+            yield InputError(Option("decimal"), column=column.name)
 
 
 def _at_field(fault: InputError, cell: str) -> str:

@@ -28,6 +28,7 @@ def figures_of(
     """The risk and the bill are over the rows that have a label, and a stake if they need one."""
     card = policy.card
     confidence = np.array([row["confidence"] for row in rows], np.float32)
+    ceilings = np.array([row["ceiling"] for row in rows])
     labels = np.array([row["label"] for row in rows], object)
     counted = (labels != "") & (True if stakes is None else ~np.isnan(stakes))
     unseen = sorted(set(labels[counted]) - set(card.classes))
@@ -38,11 +39,12 @@ def figures_of(
     price = mistake_prices(card, list(index), actual, guess)
 
     def at(tried: Policy) -> list[Figure]:
-        shown = _shares(rejects(confidence, tried.costs_at(stakes)))
+        shown = _shares(rejects(confidence, np.minimum(tried.costs_at(stakes), ceilings)))
         if not counted.any():
             return shown
         known = None if stakes is None else stakes[counted]
-        charges = Charges(tried, confidence[counted], tried.costs_at(known), price, known)
+        costs = np.minimum(tried.costs_at(known), ceilings[counted])
+        charges = Charges(tried, confidence[counted], costs, price, known)
         return shown + _charged(charges, actual != guess)
 
     steps = [] if card.cost_is_fixed else STEPS

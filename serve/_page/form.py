@@ -36,7 +36,8 @@ def describe(now: InForce) -> dict[str, Any]:
         "about": f"Predicts {card.target} ({classes}), or sends the row to review.",
         "fields": [_field(policy, name) for name in field_names(policy)],
         "cost": None if policy.stake_in_force else policy.cost,
-        "is_price": not policy.prices and policy.threshold is None,
+        "is_price": not policy.prices.has_money and policy.follows_prices,
+        "reviewer_error": policy.reviewer_error,
         "tied": f"Training with {card.loss} ties the model to this cost." * card.cost_is_fixed,
         "policy": _in_words(policy),
         "trying": f"The {promised} will not hold at this cost." if promised else "",
@@ -47,9 +48,9 @@ def describe(now: InForce) -> dict[str, Any]:
 
 def _in_words(policy: Policy) -> dict[str, str]:
     lines = policy_lines(policy)
-    if policy.threshold is None and not policy.stake_in_force:
+    if policy.follows_prices and not policy.stake_in_force:
         del lines["cost"]  # which the slider says
-    if policy.promises.guarantee and policy.promises.guarantee.cost != policy.cost:
+    if policy.promises.guarantee and not policy.is_as_filed:
         lines["guarantee"] = "None: the server does not decide at the cost that was certified."
     return lines
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from demur.card.schema import Card
 from demur.common.errors import Option
 from demur.policy.cost import rejects
+from demur.policy.policy import Policy
 from demur.runtime.decisions import RawDecisions
 
 STEPS = [hundredths / 100 for hundredths in range(101)]
@@ -21,16 +21,22 @@ _CONTROLS = {
 }
 
 
-def page_rows(card: Card, decided: RawDecisions, **more: list[Any]) -> list[dict[str, Any]]:
-    """`accepted_from` is the first step at which a row is accepted, so the page needs no rule."""
-    decisions = decided.in_words(card)
+def page_rows(policy: Policy, decided: RawDecisions, **more: list[Any]) -> list[dict[str, Any]]:
+    """`accepted_from` is the first step at which a row is accepted, so the page needs no rule.
+
+    At a step, the row's cost is that plus the reviewers' error, and at most its `ceiling`.
+    """
+    decisions = decided.in_words(policy.card)
+    ceilings = policy.ceilings(decided.class_index) * ~decided.has_reason("rule")
+    costs = (np.minimum(policy.with_error(step), ceilings) for step in STEPS)
     shortlists: Any = [[]] * len(decisions) if decisions.shortlist is None else decisions.shortlist
     columns = more | {
         "best_guess": decisions.best_guess.tolist(),
         "confidence": decisions.confidence.tolist(),
         "rejected": decisions.rejected.tolist(),
         "cost": np.nan_to_num(decisions.cost).tolist(),
-        "accepted_from": np.sum([rejects(decided.confidence, at) for at in STEPS], 0).tolist(),
+        "accepted_from": np.sum([rejects(decided.confidence, at) for at in costs], 0).tolist(),
+        "ceiling": np.asarray(ceilings, float).tolist(),
         "reason": decisions.reason.tolist(),
         "detail": decisions.detail.tolist(),
         "shortlist": list(shortlists),

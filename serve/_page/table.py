@@ -73,7 +73,7 @@ def _decided(
         dict(zip(field_names(now.policy), fields, strict=True)),
     )
     return page_rows(
-        card,
+        now.policy,
         decided,
         line=table.lines.tolist(),
         cells=list(zip(*shown, strict=True)),

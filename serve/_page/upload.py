@@ -69,12 +69,12 @@ def scored_copy(content: bytes, query: Query, now: InForce) -> bytes:
 def _threshold(query: Query, now: InForce) -> dict[str, Any]:
     if "cost" in query:
         try:
-            return {"cost": float(query["cost"])}
+            return {"cost": float(query["cost"]), "reviewer_error": now.policy.reviewer_error}
         except ValueError:
             return {"cost": query["cost"]}  # which `score` refuses in the usual words
-    return vars(now.policy.prices) | {
-        "cost": None if now.policy.stake_in_force else now.policy.cost
-    }
+    is_stated = now.source == "put" or not now.policy.stake_in_force
+    prices = {} if now.source == "card" else vars(now.policy.prices)
+    return prices | {"cost": now.policy.cost if is_stated and now.source != "card" else None}
 
 
 def _upload(content: bytes, query: Query) -> Upload:

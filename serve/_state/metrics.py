@@ -14,7 +14,7 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.utils import floatToGoString
 
 from demur.card.schema import Card
-from demur.runtime.decisions import REASONS
+from demur.runtime.decisions import REASONS, REJECTIONS
 from demur.serve._http.prometheus import counter
 from demur.serve._state.shared import SharedState
 
@@ -71,7 +71,7 @@ class Metrics:
         total = {name: self._all[name].sum(axis=0) for name in self._own}
         accepted = dict(zip(self._classes, total["accepted"], strict=True))
         yield counter("demur_decisions", "Accepted rows, by class.", "class", accepted)
-        rejected = dict(zip(REASONS[1:], total["rejected"][1:], strict=True))
+        rejected = dict(zip(REJECTIONS, total["rejected"][1:], strict=False))
         yield counter("demur_rejections", "Rejected rows, by reason.", "reason", rejected)
         known = [name for name in card.categories if card.known_categories[name]]
         unknown = {name: total["unknown"][self._columns[name]] for name in known}

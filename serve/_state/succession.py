@@ -41,6 +41,8 @@ def notice_changed_policy(new: Policy, old: Policy) -> None:
         changes.append(f"prices were {was.get('prices', 'none')}; now {now.get('prices', 'none')}")
     if not new.decides_like(old):
         changes.append(f"the cost was {_threshold(old)}; now {_threshold(new)}")
+    if was.get("rules") != now.get("rules"):
+        changes.append(f"the rules are now: {now.get('rules', 'none').rstrip('.')}")
     if _mistake_prices(new.card) != _mistake_prices(old.card):
         changes.append(f"the cost matrix is {'another' if new.card.cost_matrix else 'gone'}")
     if (new.card.adjusted_prior is None) != (old.card.adjusted_prior is None):

@@ -26,6 +26,7 @@ class InForce:
 
     Attributes:
         source: what set the policy's cost.
+        is_as_filed: whether the policy decides as the model file does.
         kept_columns: those whose cells the cost or the log needs.
         recorder: makes the log's entries, if there is a log.
     """
@@ -34,6 +35,7 @@ class InForce:
     runner: Runner
     policy: Policy
     source: Source
+    is_as_filed: bool
     kept_columns: list[str]
     recorder: "Recorder | None"
     id_column: str | None
@@ -78,7 +80,9 @@ class Worker:
         if (cost := self.state.cost(loaded.generation)) is None:
             return loaded
         if (put.generation, put.source, put.policy.cost) != (loaded.generation, "put", cost):
-            self._put = put = replace(loaded, policy=loaded.policy.under(cost=cost), source="put")
+            policy = loaded.policy.under(cost=cost)
+            put = replace(loaded, policy=policy, source="put", is_as_filed=policy.is_as_filed)
+            self._put = put
         return put
 
     def change_cost(self, cost: float) -> None:
@@ -96,4 +100,5 @@ class Worker:
         stake = policy.prices.stake_column
         kept = recorder.kept_columns if recorder else list(filter(None, [stake]))
         source: Source = "start" if settings.prices or settings.cost is not None else "card"
-        return InForce(generation, runner, policy, source, kept, recorder, settings.id_column)
+        is_as_filed, id_column = policy.is_as_filed, settings.id_column
+        return InForce(generation, runner, policy, source, is_as_filed, kept, recorder, id_column)

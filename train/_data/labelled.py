@@ -23,9 +23,9 @@ from demur.tables.arrays import from_texts
 from demur.tables.cells import Vocabulary, as_text, distinct_categories
 from demur.tables.date_order import find_day_first
 from demur.tables.labels import read_labels
-from demur.tables.numbers import read_numbers
 from demur.tables.sources import Data, is_path, read_table
 from demur.tables.table import Table, fold
+from demur.tables.weights import read_weights
 from demur.train._data.target import warn_if_mostly_reviewed
 from demur.train._kinds import date
 from demur.train._kinds.base import Evidence
@@ -55,7 +55,7 @@ def read_labelled(data: Data, options: Options) -> tuple[list[Table], NDArray[np
         warn_if_mostly_reviewed(tables[-1], options.weight)
     if options.weight is None:
         return tables, np.concatenate(labels)
-    counted = read_weights(tables, options.weight) > 0
+    counted = _weights(tables, options.weight) > 0
     if not counted.any():
         raise InputError("every weight is zero, so there are no rows to train on.")
     parts = np.split(counted, np.cumsum([len(table) for table in tables])[:-1])
@@ -84,10 +84,16 @@ def as_one(tables: list[Table]) -> Table:
 
 @dataclass(frozen=True)
 class Labelled:
-    """One entry for each row. `copies` is shared only by copies of one row, and so is a group."""
+    """One entry for each row.
+
+    Attributes:
+        tables: the position of the table that it is from.
+        copies: shared only by copies of one row, and so is a group.
+    """
 
     inputs: Inputs
     labels: NDArray[np.object_]
+    tables: Indices
     copies: Indices | None
     groups: Indices | None
     times: Indices | None
@@ -109,11 +115,19 @@ class Labelled:
             groups = read_groups(tables, options.group)
         if options.time is not None:
             times = read_times(tables, options.time, options.day_first)
-        weights = None if options.weight is None else read_weights(tables, options.weight)
-        return cls(inputs, labels, copies, joined_groups(groups, copies), times, weights)
+        weights = None if options.weight is None else _weights(tables, options.weight)
+        source = np.repeat(np.arange(len(tables)), list(map(len, tables)))
+        return cls(inputs, labels, source, copies, joined_groups(groups, copies), times, weights)
+
+    @property
+    def once(self) -> Indices:
+        """The rows that are no copy of an earlier one."""
+        if self.copies is None:
+            return np.arange(len(self.labels))
+        return np.sort(np.unique(self.copies, return_index=True)[1])
 
     def take(self, rows: NDArray[np.bool_]) -> "Labelled":
-        keys = (self.copies, self.groups, self.times, self.weights)
+        keys = (self.tables, self.copies, self.groups, self.times, self.weights)
         kept: list = [None if key is None else key[rows] for key in keys]
         return Labelled(self.inputs.take(rows), self.labels[rows], *kept)
 
@@ -182,21 +196,12 @@ def _moments(table: Table, name: str, day_first: bool | None) -> NDArray[np.floa
     return readings[0] * SECONDS_A_DAY
 
 
-def read_weights(tables: Sequence[Table], name: str) -> NDArray[np.float64]:
+def _weights(tables: Sequence[Table], name: str) -> NDArray[np.float64]:
     """A table without the column, or an empty cell, has the weight 1."""
     holders = [table for table in tables if fold(name) in map(fold, table.names)] or tables[:1]
-    weights = []
-    for table in tables:
-        values = np.ones(len(table))
-        if any(table is holder for holder in holders):
-            column = table.cells.column(table.find(name))
-            values = read_numbers(table, table.find(name))
-            if (is_bad := (values < 0) | np.isinf(values)).any():
-                row = int(is_bad.argmax())
-                raise table.error(
-                    f"a weight must be a number of at least 0, got {quoted(column[row].as_py())}.",
-                    row=row,
-                    column=name,
-                )
-        weights.append(np.nan_to_num(values, nan=1))
-    return np.concatenate(weights)
+    return np.concatenate(
+        [
+            read_weights(table, name) if any(table is t for t in holders) else np.ones(len(table))
+            for table in tables
+        ]
+    )

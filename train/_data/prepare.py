@@ -1,6 +1,6 @@
 """From users' tables to encoded rows, and to the card as far as the tables settle it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +16,21 @@ from demur.columns.kinds import column_of, is_raw_text
 from demur.columns.kinds.category import learn_categories
 from demur.columns.kinds.date import Date
 from demur.columns.profile import learn_profile
-from demur.common.errors import notices
+from demur.common.errors import Option, notices, quoted
 from demur.policy.cost import DEFAULT_COST
 from demur.runtime.explain.typical import learn_typical
 from demur.tables.sources import Data
 from demur.tables.table import Table
 from demur.train import _folds
+from demur.train._data.dating import Dating, find_dating
 from demur.train._data.encoding import Encoding
-from demur.train._data.labelled import Labelled, as_one, read_labelled, with_spellings
+from demur.train._data.labelled import (
+    Labelled,
+    as_one,
+    joined_groups,
+    read_labelled,
+    with_spellings,
+)
 from demur.train._data.pricing import with_policy
 from demur.train._data.roles import assign_roles
 from demur.train._data.target import find_classes
@@ -80,12 +87,16 @@ def prepare(data: Data, options: Options) -> Prepared:
         n_copies = f"{len(texts) - given.copies.max() - 1:,}"
         notices.info("Rows that are copies of another stay with it in validation: %s.", n_copies)
 
+    dating = None
+    if not (options.group or options.time or options.shuffle):
+        dating = find_dating(card, given.inputs, _indices(texts, classes), given.once)
+        given = _kept_apart(given, dating) if dating and dating.matters else given
     held_out = None
     if options.holdout is not None:
         keys = _indices(texts, classes), given.groups, given.times
         held = _folds.holdout(*keys, options.holdout[0], options.seed)
         held_out, given = as_one(tables).filter(held), given.take(~held)
-        if options.time is not None:  # the latest rows may have taken a class with them
+        if given.times is not None:  # the latest rows may have taken a class with them
             card = card.model_copy(update={"classes": find_classes(largest, target, given.labels)})
 
     inputs, labels = given.inputs, _indices(given.labels, card.classes)
@@ -94,7 +105,7 @@ def prepare(data: Data, options: Options) -> Prepared:
     guard = validated_guard(card, inputs, folds)
     card = card.model_copy(update={"familiar": guard.familiar})
     units = np.arange(len(labels)) if given.copies is None else given.copies
-    for_later = options.time is not None
+    for_later = given.times is not None
     material = Material(card=card, inputs=inputs, labels=labels, units=units, for_later=for_later)
     encoding = Encoding.learn(material)
     codes = {e.names[0]: Kind(name="code") for e in encoding.encoders if isinstance(e, NumberCode)}
@@ -102,9 +113,9 @@ def prepare(data: Data, options: Options) -> Prepared:
     changes = {
         "kinds": card.kinds | codes,
         "needs_float64": [name for name, collapsed in collapses if collapsed],
-        "period": _period(card, inputs, options.time),
+        "period": _period(card, inputs, options.time, dating),
         "typical": learn_typical(card, inputs),
-        "profile": learn_profile(card, inputs),
+        "profile": learn_profile(card, inputs, given.weights),
     }
     return Prepared(
         card=card.model_copy(update=changes),
@@ -113,9 +124,25 @@ def prepare(data: Data, options: Options) -> Prepared:
         sample=inputs.take(np.arange(0, len(inputs), len(inputs) // _SAMPLE_ROWS + 1)),
         unfamiliar_rows=guard.unfamiliar_rows,
         left_out=roles.left_out,
-        fingerprints=fingerprints_of(inputs),
+        fingerprints=fingerprints_of(inputs.take(given.once), given.tables[given.once]),
         held_out=held_out,
     )
+
+
+def _kept_apart(given: Labelled, dating: Dating) -> Labelled:
+    """The rows with the times or the groups that their dates call for."""
+    if dating.matters == "time":
+        finding, choice = "Later rows differ from earlier ones", "the latest rows"
+        given = replace(given, times=dating.days)
+    else:
+        finding, choice = "The rows of one day are alike", "whole days"
+        given = replace(given, groups=joined_groups(dating.days, given.copies))
+    notices.info(
+        "%s, by %s. So validation and any holdout take %s. If you will decide rows of the same "
+        "days as these, give %s.",
+        *(finding, quoted(dating.column), choice, Option("shuffle")),
+    )
+    return given
 
 
 def _indices(texts: NDArray[np.object_], classes: list[str]) -> Indices:
@@ -131,14 +158,18 @@ def _with_columns_learnt(card: Card, given: Labelled, labels: Indices) -> Card:
     return card.model_copy(update={"known_categories": known, "class_prior": prior})
 
 
-def _period(card: Card, inputs: Inputs, time: str | None) -> Period | None:
-    """Of the time column if that holds dates, or else of the first column that does."""
+def _period(card: Card, inputs: Inputs, time: str | None, dating: Dating | None) -> Period | None:
+    """Of the column that orders the rows if that holds dates, or else of the first that does."""
+    time, found = dating.column if dating else time, {}
+    if dating:
+        found = {"matters": dating.matters, "day_correlation": dating.day_correlation}
     for name in sorted(card.categories, key=lambda name: name != time):
         column = column_of(card, name)
         if isinstance(column, Date) and column.has_days:
             days = column.parts(inputs.categories[:, card.categories.index(name)])[0]
             if len(days := days[~np.isnan(days)].astype("datetime64[D]")):
-                return Period(column=name, first=str(days.min()), last=str(days.max()))
+                span = {"column": name, "first": str(days.min()), "last": str(days.max())}
+                return Period.model_validate(span | found)
     return None
 
 

@@ -8,6 +8,7 @@ from demur.card.columns import Kind
 from demur.card.schema import Card
 from demur.columns.kinds.date import CLOCK
 from demur.common.errors import InputError, Option, listed, quoted
+from demur.policy.rules import scored_card
 from demur.runtime.scored import find_scored
 from demur.tables.table import Table, find_columns, fold
 from demur.train._kinds import RECOGNISERS, category, date
@@ -138,6 +139,7 @@ def _reserved_role(column: Evidence, job: str, options: Options) -> Role:
 
 
 def _earlier_roles(table: Table, card: Card) -> dict[int, tuple[str, Role]]:
+    card = scored_card(card)
     roles = dict.fromkeys(card.numbers, Role("numbers"))
     roles |= {name: Role("categories", card.kinds.get(name)) for name in card.categories}
     positions = find_columns(list(roles), table.names, table.origin)

@@ -1,7 +1,7 @@
 // The form for one case, and its decision.
 
 import { $, element } from "./common.js";
-import { ask, confidenceOf, costOf, decisionOf, isRejected, latestFor, now } from "./shared.js";
+import { ask, confidenceOf, costOf, decisionOf, isRejected, latestFor, now, whyOf } from "./shared.js";
 
 const run = latestFor($("case"), $("case-error"));
 const inputs = () => [...$("fields").querySelectorAll("[data-column]")];
@@ -70,7 +70,7 @@ export function showDecision() {
     element("p", { className: "line" }, decisionOf(row), element("span", { className: "last" }, confidenceOf(row))),
     rejected && line("Best guess", row.best_guess),
     rejected && row.shortlist?.length && line("Shortlist", row.shortlist.join(" | ")),
-    row.detail && line("Unfamiliar", row.detail),
+    rejected && line("Why", whyOf(row)),
     now.model.cost === null && line("Cost", String(Number(costOf(row).toPrecision(3)))),
     row.because.length && element("ul", { ariaLabel: "Reasons" }, ...row.because.map(reason)),
   ];

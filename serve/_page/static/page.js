@@ -29,13 +29,14 @@ async function start() {
 }
 
 function tryStep(step) {
-  const { cost: inForce, tied, trying } = now.model;
+  const { cost: inForce, tied, trying, reviewer_error, policy } = now.model;
   now.step = step !== null && step / 100 === inForce ? null : step;
   const cost = now.step === null ? inForce : step / 100;
   $("cost").value = cost ?? 0;
   $("cost-value").textContent = $("cost").ariaValueText = cost === null ? "each row's own" : costText(cost);
-  const threshold = cost === null ? "1 minus its cost" : Number((1 - cost).toFixed(6));
-  $("rule").textContent = tied || `Accepted if the confidence is above ${threshold}.`;
+  const threshold = cost === null || reviewer_error ? "1 minus its cost" : Number((1 - cost).toFixed(6));
+  const further = ["class costs", "rules"].some((title) => title in policy) ? ", within the limits below" : "";
+  $("rule").textContent = tied || `Accepted if the confidence is above ${threshold}${further}.`;
   say($("reset"), now.step === null ? "" : `Back to ${inForce === null ? "each row's own" : costText(inForce)}`);
   say($("trying"), now.step === null ? "" : trying);
   showDecision();

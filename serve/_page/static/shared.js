@@ -7,7 +7,14 @@ import { call, element, say, showBanner } from "./common.js";
 export const now = { model: null, step: null };
 
 export const isRejected = (row) => (now.step === null ? row.rejected : now.step < row.accepted_from);
-export const costOf = (row) => (now.step === null ? row.cost : now.step / 100);
+export const costOf = (row) => (now.step === null ? row.cost : Math.min(now.step / 100 + now.model.reviewer_error, row.ceiling));
+
+/** Why a rejected row goes to review, in words. */
+export function whyOf(row) {
+  if (!isRejected(row)) return "";
+  if (row.detail) return `${row.reason}: ${row.detail}`;
+  return `confidence ${row.confidence.toFixed(3)}, needs over ${(1 - costOf(row)).toFixed(3)}`;
+}
 
 /** Post to one of the page's routes, which refuses if its model is no longer the page's. */
 export function ask(route, query, body) {

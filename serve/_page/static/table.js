@@ -2,7 +2,7 @@
 
 import { openCase } from "./case.js";
 import { $, counted, element, say } from "./common.js";
-import { ask, confidenceOf, decisionOf, isRejected, latestFor, now } from "./shared.js";
+import { ask, confidenceOf, decisionOf, isRejected, latestFor, now, whyOf } from "./shared.js";
 
 const ROWS_A_PAGE = 100;
 const MAX_COLUMNS = 60;
@@ -68,7 +68,6 @@ function columns() {
     title: table.columns[at],
     cell: (row) => text(row.unknown.includes(at) ? "unknown" : "cell", row.cells[at]),
   });
-  const why = (row) => (row.detail && isRejected(row) ? `${row.reason}: ${row.detail}` : "");
   const others = [...table.columns.keys()].filter((at) => at !== table.id && at !== table.target);
   return [
     plain("Line", (row) => row.line),
@@ -80,7 +79,7 @@ function columns() {
       title: `True ${table.columns[table.target]}`,
       cell: (row) => text(row.wrong ? "wrong" : "", row.label),
     },
-    table.rows.some((row) => row.detail) && { title: "Why", cell: (row) => text("detail", why(row)) },
+    { title: "Why", cell: (row) => text("detail", whyOf(row)) },
     table.rows.some((row) => row.shortlist?.length) && {
       title: "Shortlist",
       cell: (row) => text("", isRejected(row) ? row.shortlist.join(" | ") : ""),

@@ -42,6 +42,8 @@ class Charges:
         price: of each best guess, as from `mistake_prices`.
         stakes: the values of the policy's stake column, if it has one.
         review_costs: the price of each row's review as a fraction, if it is not the policy's.
+        ceilings: the highest cost that the graph allows each row, by its best guess.
+        weights: how many rows each stands for in the bill.
     """
 
     policy: Policy
@@ -50,16 +52,20 @@ class Charges:
     price: Floats | NDArray[np.bool_]
     stakes: Floats | None = None
     review_costs: float | Floats | None = None
+    ceilings: float | Floats = 1.0
+    weights: Floats | None = None
 
     @cached_property
     def rejected(self) -> NDArray[np.bool_]:
-        return rejects(self.confidence, self.threshold)
+        return rejects(self.confidence, np.minimum(self.threshold, self.ceilings))
 
     @property
     def review_cost(self) -> float | Floats:
+        """What a rejection adds to the risk: the review, and the reviewer's own mistakes."""
+        cost = self.policy.review_cost if self.review_costs is None else self.review_costs
         if self.policy.prices.review_price is not None and self.stakes is not None:
-            return cost_at(self.policy.prices.review_price, self.stakes)
-        return self.policy.review_cost if self.review_costs is None else self.review_costs
+            cost = cost_at(self.policy.prices.review_price, self.stakes)
+        return cost + self.policy.reviewer_error
 
     def losses(self) -> Floats:
         """Each row's share of the risk."""
@@ -67,21 +73,28 @@ class Charges:
 
     def amounts(self) -> Floats | None:
         """Each row's share of the bill, if there are prices in money."""
-        if self.policy.prices.review_price is None:
+        if (price := self.policy.prices.review_price) is None:
             return None
-        return np.where(self.rejected, self.policy.prices.review_price, self._mistakes())
+        return np.where(self.rejected, price + self._slips(), self._mistakes())
 
     def bill(self) -> Totals | None:
-        amounts, review_price = self.amounts(), self.policy.prices.review_price
-        if amounts is None or review_price is None:
+        amounts, price = self.amounts(), self.policy.prices.review_price
+        if amounts is None or price is None:
             return None
         return Totals(
-            total=amounts.sum(),
-            reviews=review_price * np.count_nonzero(self.rejected),
-            mistakes=amounts.sum(where=~self.rejected),
-            review_everything=review_price * len(amounts),
-            review_nothing=self._mistakes().sum(),
+            total=self._sum(amounts),
+            reviews=price * self._sum(self.rejected),
+            mistakes=self._sum(np.where(self.rejected, self._slips(), amounts)),
+            review_everything=self._sum(np.broadcast_to(price + self._slips(), len(amounts))),
+            review_nothing=self._sum(self._mistakes()),
         )
+
+    def _sum(self, values: NDArray[Any]) -> float:
+        return float(values.sum() if self.weights is None else values @ self.weights)
+
+    def _slips(self) -> float | Floats:
+        """What a reviewer's mistakes on each row cost on average."""
+        return self.policy.reviewer_error * self.stake if self.policy.reviewer_error else 0.0
 
     @property
     def stake(self) -> float | Floats:

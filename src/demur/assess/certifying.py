@@ -1,84 +1,243 @@
-"""A guarantee from labelled rows, or else why there is none and what they could give instead."""
+"""A guarantee from labelled rows, or else why there is none and what they could give instead.
+
+The chance of a false guarantee is divided evenly among its promises. Each promised class gets its
+own cost first. The overall error is then tested over the cost of the other classes, at a level that
+allows for every choice of costs that the promised ones could have made.
+"""
 
 import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from demur.assess import guarantee
-from demur.assess.guarantee import Counts
+from demur.assess.guarantee import GRID, Counts
 from demur.assess.independence import table_hash
 from demur.assess.rows import MeasuredRows
-from demur.card.schema import Guarantee
+from demur.card.promises import Guarantee
 from demur.common.errors import InputError, Option, listed, notices, quoted
-from demur.policy.cost import rejects
+from demur.policy.cost import check_share, cost_for_budget, rejects
+from demur.policy.policy import Policy
+from demur.policy.rules import check_class
+
+MaxError = float | str | Mapping[str | None, float] | Iterable[float | str]
 
 _MAX_NAMED = 30
 
 
+class CannotCertify(InputError):
+    """The rows do not show what was asked for.
+
+    Attributes:
+        can_certify: the lowest error that they do show, if any.
+        more_rows: about how many more would show the target, if any number is likely to.
+    """
+
+    can_certify: float | None = None
+    more_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The errors to promise, the confidence for all of them together, and any review budget."""
+
+    overall: float | None
+    by_class: dict[str, float]
+    confidence: float
+    max_reject: float | None
+
+    @classmethod
+    def read(
+        cls, given: MaxError | None, classes: list[str], confidence: float, max_reject: float | None
+    ) -> "Targets":
+        errors: dict[Any, float] = {}
+        for name, error in _pairs(given):
+            if name in errors:
+                which = "all rows" if name is None else quoted(name)
+                raise InputError(Option("max_error"), f" is given twice for {which}.")
+            if name is not None:
+                check_class(name, classes)
+            errors[name] = check_share("max_error", error)
+        return cls(
+            errors.pop(None, None), errors, check_share("confidence", confidence), max_reject
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.overall or self.by_class)
+
+    @property
+    def level(self) -> float:
+        """The chance that any one promise may have of being false."""
+        return (1 - self.confidence) / (len(self.by_class) + bool(self.overall))
+
+
+def _pairs(given: Any) -> Iterable[tuple[str | None, float]]:
+    if isinstance(given, Mapping):
+        yield from ((None if name is None else str(name), x) for name, x in given.items())
+        return
+    for entry in [] if given is None else [given] if isinstance(given, str | Real) else given:
+        name, equals, error = str(entry).rpartition("=")  # a class such as <=50K has its own
+        try:
+            yield name if equals else None, float(error)
+        except ValueError:
+            rule = f" must be a share such as 0.05, or CLASS=SHARE, got {quoted(entry)}."
+            raise InputError(Option("max_error"), rule) from None
+
+
 def certify(
-    rows: MeasuredRows,
-    max_error: float,
-    confidence: float,
-    group: str | None,
-    by: str | None,
-    budget: tuple[float, float] | None,
-) -> Guarantee:
-    """`budget` is the largest share to reject, and the lowest cost that keeps to it."""
-    counts, level = guarantee.counts_of(rows), 1 - confidence
-    cost = guarantee.certified_cost(counts, max_error, level)
-    if cost is None:
-        raise _cannot_certify(rows, counts, max_error, level, budget[1] if budget else 0)
-    if budget and cost < budget[1]:
-        raise _cannot_meet_both(rows, counts, max_error, level, cost, *budget)
-    tested = guarantee.tested_segments(counts, max_error, level)
-    small = [name for name in counts.segments if name not in tested]
+    rows: MeasuredRows, policy: Policy, targets: Targets, group: str | None, by: str | None
+) -> Policy:
+    """The policy that accepts most and passes the tests, with its guarantee.
+
+    `policy` follows its prices. What is certified is the whole rule: a row is accepted only if the
+    tested cost, its own prices where they are kept, and every rule allow it.
+    """
+    keeps_prices = _keeps_prices(rows, policy, targets)
+    rows = rows.allowed_at(policy.costs_at(rows.stakes) if keeps_prices else 1.0)
+    class_costs, small, confidence = {}, set[str](), rows.confidence.copy()
+    for name, error in targets.by_class.items():
+        is_own = rows.guess == rows.names.index(name)
+        test = _Test(rows.take(is_own), error, targets, targets.level, name)
+        class_costs[name] = test.highest_cost()
+        confidence[is_own] = ~rejects(confidence[is_own], class_costs[name])
+        small |= test.small_segments()
+    cost, rows = 1.0, replace(rows, confidence=confidence)
+    if targets.overall:
+        test = _Test(rows, targets.overall, targets, targets.level / len(GRID) ** len(class_costs))
+        cost = test.highest_cost()
+        small |= test.small_segments()
+    else:
+        _budget_cost(rows, targets)
+    if (ceiling := max([cost, *class_costs.values()])) > cost:
+        class_costs = dict.fromkeys(policy.card.classes, cost) | class_costs
+    policy = policy.tuned(ceiling, keeps_prices=keeps_prices, class_costs=class_costs)
     if small:
         notices.warning(
-            "Nothing is promised for these values of %s on their own, since each has fewer than "
-            "%s independent rows: %s.",
+            "These values of %s have too few independent rows for a promise of their own: %s.",
             quoted(by),
-            f"{guarantee.fewest_rows(max_error, level):,}",
-            listed(small, _MAX_NAMED),
+            listed(sorted(small), _MAX_NAMED),
         )
-    return Guarantee(
-        max_error=max_error,
-        confidence=confidence,
-        cost=cost,
+    promise = Guarantee(
+        max_error=targets.overall,
+        class_errors=targets.by_class,
+        confidence=targets.confidence,
+        cost=policy.cost,
         rows=len(rows),
         rows_hash=table_hash(rows.hashes),
         group=group,
         groups=rows.n_groups,
+        days=rows.n_days,
         by=by,
-        segments=list(tested),
-        small_segments=small,
+        segments=[name for name in rows.segments() if name not in small],
+        small_segments=sorted(small),
     )
+    return policy.promising(guarantee=promise)
 
 
-def _cannot_certify(
-    rows: MeasuredRows, counts: Counts, max_error: float, level: float, budget_cost: float
-) -> InputError:
-    """`budget_cost` is the lowest cost that keeps to a review budget, or 0."""
-    if not rows.confidence.any():
-        return InputError(
-            f"these {len(rows):,} rows cannot certify any error: all have confidence 0, as "
-            "unfamiliar rows do, and are rejected at any cost."
+def _keeps_prices(rows: MeasuredRows, policy: Policy, targets: Targets) -> bool:
+    """Only a bare cost is ever loosened, and only for a target that says something of the model."""
+    if policy.is_priced or not targets.overall:
+        return True
+    seen = np.bincount(rows.actual, minlength=len(rows.names)) / len(rows)
+    shares = max(
+        seen.tolist(), policy.card.adjusted_prior or policy.card.class_prior or [0], key=max
+    )
+    if 1 - max(shares) > targets.overall:
+        return False
+    commonest = rows.names[shares.index(max(shares))]
+    if commonest not in targets.by_class:
+        notices.warning(
+            "Always answering %s would meet this target, since only %.2g%% of the rows have another "
+            "class. So the model's cost of %g is not loosened. To bound the share of those rows "
+            "that slip through, promise a lower error for that one class, as with %s.",
+            *(quoted(commonest), 100 * (1 - max(shares)), policy.cost),
+            Option("max_error", f"{commonest}={max(1 - max(shares), 0.004) / 4:.1g}"),
         )
-    lowest = guarantee.lowest_certifiable_error(counts, max_error, level, budget_cost)
-    growth = guarantee.growth_needed(counts, max_error, level)
-    grouped = "" if rows.n_groups is None else f", which count as {rows.n_groups:,},"
-    more = (
-        "More rows are unlikely to help: even the most confident ones are wrong too often."
-        if growth is None
-        else f"At the same rates, about {float(f'{len(rows) * (growth - 1):.2g}'):,.0f} more "
-        "labelled rows are needed."
-    )
-    return InputError(
-        f"these {len(rows):,} rows{grouped} cannot certify an error of at most "
-        f"{100 * max_error:g}% with {100 * (1 - level):g}% confidence"
-        f"{_in_segments(counts, max_error, level)}. They can certify ",
-        _as_option(lowest),
-        f"{' within the budget' * bool(budget_cost)}. {more}",
-    )
+    return True
+
+
+def _budget_cost(rows: MeasuredRows, targets: Targets) -> float:
+    """The lowest cost that keeps to the review budget, or 0 if there is none."""
+    if targets.max_reject is None:
+        return 0
+    try:
+        return cost_for_budget(rows.confidence, targets.max_reject, rows.group_size)
+    except InputError as error:
+        raise CannotCertify(*error.words) from None
+
+
+class _Test:
+    """One promise, tested on the rows that it is about: all, or those with one best guess."""
+
+    def __init__(
+        self, rows: MeasuredRows, error: float, targets: Targets, level: float, guess: str = ""
+    ) -> None:
+        self._rows, self._error, self._targets, self._level = rows, error, targets, level
+        self._guess = guess
+        self._described = f"these {len(rows):,} rows" + f" guessed as {quoted(guess)}" * bool(guess)
+        if not rows.confidence.any():
+            raise CannotCertify(
+                f"{self._described} cannot certify any error: the prices or the rules reject them "
+                "all, or all have confidence 0, as unfamiliar rows do."
+            )
+        self._counts = guarantee.counts_of(rows)
+        self._budget_cost = 0 if guess else _budget_cost(rows, targets)
+
+    def highest_cost(self) -> float:
+        cost = guarantee.certified_cost(self._counts, self._error, self._level)
+        if cost is None:
+            raise self._cannot_certify()
+        if cost < self._budget_cost:
+            raise self._cannot_meet_both(cost)
+        return cost
+
+    def small_segments(self) -> set[str]:
+        tested = guarantee.tested_segments(self._counts, self._error, self._level)
+        return set(self._rows.segment_names) - set(tested)
+
+    def _lowest(self) -> tuple[float | None, str | Option]:
+        error = guarantee.lowest_certifiable_error(
+            self._counts, self._error, self._level, self._budget_cost
+        )
+        value = f"{self._guess}={error}" if self._guess else error
+        return error, "no error rate" if error is None else Option("max_error", value)
+
+    def _cannot_certify(self) -> CannotCertify:
+        rows, (lowest, as_option) = self._rows, self._lowest()
+        growth = guarantee.growth_needed(self._counts, self._error, self._level)
+        n_more = None if growth is None else int(float(f"{len(rows) * (growth - 1):.2g}"))
+        grouped = "" if rows.n_groups is None else f", which count as {rows.n_groups:,},"
+        if rows.n_days:
+            grouped = f", from {rows.n_days:,} days that each have their own error,"
+        more = "More rows are unlikely to help: even the most confident ones are wrong too often."
+        if n_more is not None:
+            days = ", from as many more days" * bool(rows.n_days)
+            more = f"At the same rates, about {n_more:,} more labelled rows are needed{days}."
+        error = CannotCertify(
+            f"{self._described}{grouped} cannot certify an error of at most "
+            f"{100 * self._error:g}% with {100 * self._targets.confidence:g}% confidence"
+            f"{_in_segments(self._counts, self._error, self._level)}. They can certify ",
+            as_option,
+            f"{' within the budget' * bool(self._budget_cost)}. {more}",
+        )
+        error.can_certify, error.more_rows = lowest, n_more
+        return error
+
+    def _cannot_meet_both(self, certified: float) -> CannotCertify:
+        rows, (lowest, as_option) = self._rows, self._lowest()
+        n_rejected = np.count_nonzero(rejects(rows.confidence, certified))
+        share = (n_rejected + rows.group_size) / (len(rows) + rows.group_size)
+        error = CannotCertify(
+            *("no cost meets both ", Option("max_error", self._error), " and "),
+            *(Option("max_reject", self._targets.max_reject), ". That error needs "),
+            Option("max_reject", math.ceil(1000 * share) / 1000),
+            *(", and within that budget these rows can certify ", as_option, "."),
+        )
+        error.can_certify = lowest
+        return error
 
 
 def _in_segments(counts: Counts, max_error: float, level: float) -> str:
@@ -97,26 +256,3 @@ def _in_segments(counts: Counts, max_error: float, level: float) -> str:
         for why, names in failing.items()
         if names
     )
-
-
-def _cannot_meet_both(
-    rows: MeasuredRows,
-    counts: Counts,
-    max_error: float,
-    level: float,
-    certified: float,
-    max_reject: float,
-    budget_cost: float,
-) -> InputError:
-    n_rejected = np.count_nonzero(rejects(rows.confidence, certified))
-    needed = math.ceil(1000 * (n_rejected + rows.group_size) / (len(rows) + rows.group_size)) / 1000
-    lowest = guarantee.lowest_certifiable_error(counts, max_error, level, budget_cost)
-    return InputError(
-        *("no cost meets both ", Option("max_error", max_error), " and "),
-        *(Option("max_reject", max_reject), ". That error needs ", Option("max_reject", needed)),
-        *(", and within that budget these rows can certify ", _as_option(lowest), "."),
-    )
-
-
-def _as_option(max_error: float | None) -> str | Option:
-    return "no error rate" if max_error is None else Option("max_error", max_error)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtrc
 
 from demur.assess.figures import figures_of, segments_of
 from demur.assess.independence import table_hash
@@ -15,7 +16,6 @@ from demur.assess.rows import MeasuredRows
 from demur.card.schema import Card
 from demur.common.errors import collected_warnings, notices, quoted
 from demur.common.files import FilePath, check_output
-from demur.policy.policy import Policy
 from demur.policy.prices import Prices
 from demur.runtime.model import AnyModel, runner_of
 from demur.tables.dialect import CsvFormat
@@ -30,9 +30,11 @@ def evaluate(
     review_price: float | None = None,
     mistake_price: float | None = None,
     stake_column: str | None = None,
+    reviewer_error: float | None = None,
     target: str | None = None,
     group: str | None = None,
     by: str | None = None,
+    weight: str | None = None,
     against: AnyModel | None = None,
     report: FilePath | None = None,
     csv: CsvFormat | None = None,
@@ -43,10 +45,12 @@ def evaluate(
         cost: one, several to try in turn, or one for each row. By default the model as it runs
             and then, if it can switch, 0.05 to 0.4. Beside prices it is only the threshold.
         review_price, mistake_price, stake_column: prices in money for the bill, in place of the
-            card's. They set the threshold too, unless that was tuned.
+            card's. They set each row's cost too, as far as a tuned cost allows.
+        reviewer_error: how often a review is wrong. The risk and the bill count those mistakes.
         target: the column with the labels, if it is not called as it was in training.
         group: a column whose rows are not independent, such as a customer. By default training's.
         by: a column by whose values every figure is broken down.
+        weight: a column with how many rows each stands for. That of `review export` is found.
         against: another model to compare with, billed at the same prices. Without `cost`, the
             first result has each model at its own threshold.
         report: write an offline HTML report here. It leads with the first cost.
@@ -54,7 +58,7 @@ def evaluate(
     """
     runner, other = runner_of(model), None if against is None else runner_of(against)
     runner.reader.check_takes_tables()
-    prices = Prices(review_price, mistake_price, stake_column)
+    prices = Prices(review_price, mistake_price, stake_column, reviewer_error)
     in_force = Policies.in_force(runner.card, other.card if other else None, prices)
     own, asked = in_force.own, in_force.checked(cost)
     if report is not None:
@@ -67,6 +71,7 @@ def evaluate(
             target=target or runner.card.target,
             group=group,
             by=by,
+            weight=weight,
             other=(other, in_force.other) if other and in_force.other else None,
         )
         rows = reader.read(data, csv)
@@ -76,9 +81,7 @@ def evaluate(
         else:
             policies = [in_force.at(each) for each in asked.tolist()] or in_force.with_usual_costs()
         figures, segments = figures_of(rows, policies), segments_of(rows, policies)
-        is_as_tuned = rows.own_costs is None and policies[0].own.decides_like(
-            Policy.of(runner.card)
-        )
+        is_as_tuned = rows.own_costs is None and policies[0].own.is_as_filed
         _check_guarantee(runner.card, rows, Figures(**figures), segments, by, is_as_tuned)
     evaluation = Evaluation(
         **figures,
@@ -88,6 +91,9 @@ def evaluate(
         stake_column=own.prices.stake_column,
         group=reader.group,
         by=by,
+        weight=reader.weight,
+        days=rows.n_days,
+        reviewer_error=own.prices.reviewer_error,
         segments=segments,
         guarantee=own.promises.guarantee,
         warnings=warnings,
@@ -114,6 +120,15 @@ def _check_guarantee(
         notices.warning("These rows certified the guarantee, so they are no new test of it.")
     if not is_as_tuned:
         notices.warning("The guarantee is for cost %g, and not for the first here.", promise.cost)
+        return
+    for found in whole.costs[0].classes:
+        allowed, n_wrong = promise.class_errors.get(found.name, 1), found.accepted_as - found.right
+        if rows.weights is None and bdtrc(n_wrong - 1, found.accepted_as, allowed) < 0.025:
+            notices.warning(
+                "%.1f%% of the rows accepted as %s are wrong, clearly above the guaranteed %g%%.",
+                *(100 * n_wrong / found.accepted_as, quoted(found.name), 100 * allowed),
+            )
+    if promise.max_error is None:
         return
     places = [("", whole), *((f" where {quoted(by)} is {quoted(s.name)}", s) for s in segments)]
     for place, figures in places:

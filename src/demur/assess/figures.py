@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from demur.assess.billing import Charges, mistake_prices
 from demur.assess.policies import Policies
@@ -18,12 +19,10 @@ from demur.assess.results import (
 from demur.assess.rows import MeasuredRows
 from demur.assess.statistics import (
     Coverage,
-    Groups,
     Reliability,
     Sums,
     amount_interval,
     is_clearly_above,
-    mean_interval,
     paired_interval,
 )
 from demur.policy.policy import Policy
@@ -33,16 +32,20 @@ _FALSE_ALARMS = 0.05
 
 def charges_of(rows: MeasuredRows, policy: Policy) -> Charges:
     price = mistake_prices(policy.card, rows.names, rows.actual, rows.guess)
-    if rows.own_costs is None:
-        return Charges(policy, rows.confidence, policy.costs_at(rows.stakes), price, rows.stakes)
+    threshold = policy.costs_at(rows.stakes)
+    if rows.own_costs is not None:
+        threshold = policy.with_error(rows.own_costs)
     review_costs = rows.own_costs if policy.prices.review_price is None else None
-    return Charges(policy, rows.confidence, rows.own_costs, price, rows.stakes, review_costs)
+    ceilings, confidence = policy.ceilings(rows.guess), rows.free_confidence
+    return Charges(
+        policy, confidence, threshold, price, rows.stakes, review_costs, ceilings, rows.weights
+    )
 
 
 def figures_of(rows: MeasuredRows, policies: list[Policies]) -> dict[str, Any]:
     """The fields of `Figures`."""
     costs = [cost_result(rows, each) for each in policies]
-    reliability, curve = reliability_of(rows), Coverage.of(rows.confidence, rows.wrong)
+    reliability, curve = reliability_of(rows), coverage_of(rows)
     return {
         "rows": len(rows),
         "groups": rows.n_groups,
@@ -54,8 +57,14 @@ def figures_of(rows: MeasuredRows, policies: list[Policies]) -> dict[str, Any]:
     }
 
 
+def coverage_of(rows: MeasuredRows) -> Coverage:
+    rows = rows.resampled()
+    return Coverage.of(rows.confidence, rows.wrong)
+
+
 def reliability_of(rows: MeasuredRows) -> Reliability | None:
     """Of the best guess's probability, since under a cost matrix the confidence is not one."""
+    rows = rows.resampled()
     if rows.claimed is None or rows.unfamiliar.all():
         return None
     return Reliability.of(rows.claimed[~rows.unfamiliar], rows.wrong[~rows.unfamiliar])
@@ -64,40 +73,45 @@ def reliability_of(rows: MeasuredRows) -> Reliability | None:
 def cost_result(rows: MeasuredRows, policies: Policies) -> CostResult:
     charges = charges_of(rows, policies.own)
     rejected, accepted = charges.rejected, ~charges.rejected
-    risk = Sums.of(charges.losses(), rows.groups)
-    right = Sums.of(~rows.wrong[accepted], rows.groups_of(accepted)) if accepted.any() else None
+    risk, reject_rate = rows.sums(charges.losses()), rows.sums(rejected)
+    right = rows.sums(~rows.wrong, accepted) if accepted.any() else None
     return CostResult(
-        cost=float(np.mean(charges.threshold)),
+        cost=_shown_cost(rows, charges, policies.own),
         cost_per_row=np.ndim(charges.threshold) > 0,
         risk=risk.mean,
         risk_interval=risk.interval(),
-        reject_rate=rejected.mean(),
-        reject_rate_interval=mean_interval(rejected, rows.groups),
+        reject_rate=reject_rate.mean,
+        reject_rate_interval=reject_rate.interval(),
         accepted_accuracy=right.mean if right else None,
         accepted_accuracy_interval=right.interval() if right else None,
-        never_reject_risk=charges.price.mean(),
-        reject_all_risk=float(np.mean(charges.review_cost)),
-        bill=bill_of(charges, rows.groups),
+        never_reject_risk=rows.mean(charges.price),
+        reject_all_risk=rows.mean(charges.review_cost),
+        bill=bill_of(rows, charges),
         shortlist=_shortlist(rows, charges),
         classes=_classes(rows, charges, len(policies.own.card.classes)),
         against=_comparison(rows, charges, policies.other) if policies.other else None,
     )
 
 
-def bill_of(charges: Charges, groups: Groups) -> Bill | None:
+def _shown_cost(rows: MeasuredRows, charges: Charges, policy: Policy) -> float:
+    return rows.mean(charges.threshold) if np.ndim(charges.threshold) else policy.cost
+
+
+def bill_of(rows: MeasuredRows, charges: Charges) -> Bill | None:
     totals, amounts = charges.bill(), charges.amounts()
     if totals is None or amounts is None:
         return None
-    interval = amount_interval(amounts, np.where(charges.rejected, 0.0, charges.stake), groups)
-    return Bill(**totals.model_dump(), per_row=amounts.mean(), per_row_interval=interval)
+    sums, exposed = rows.sums(amounts), rows.sums(np.where(charges.rejected, 0.0, charges.stake))
+    interval = amount_interval(sums, exposed)
+    return Bill(**totals.model_dump(), per_row=sums.mean, per_row_interval=interval)
 
 
 def _shortlist(rows: MeasuredRows, charges: Charges) -> ShortlistResult | None:
     rejected = charges.rejected
     if rows.is_shortlisted is None or rows.shortlist_size is None or not rejected.any():
         return None
-    covered = Sums.of(rows.is_shortlisted[rejected], rows.groups_of(rejected))
-    size = rows.shortlist_size[rejected].mean()
+    covered = rows.sums(rows.is_shortlisted, rejected)
+    size = rows.sums(rows.shortlist_size.astype(float), rejected).mean
     return ShortlistResult(
         coverage=covered.mean, coverage_interval=covered.interval(), mean_size=size
     )
@@ -105,11 +119,25 @@ def _shortlist(rows: MeasuredRows, charges: Charges) -> ShortlistResult | None:
 
 def _classes(rows: MeasuredRows, charges: Charges, n_classes: int) -> list[ClassResult]:
     """The model's classes, and then the other labels of these rows in alphabetical order."""
-    kinds = ~rows.wrong & ~charges.rejected, rows.wrong & ~charges.rejected, charges.rejected
-    counts = [np.bincount(rows.actual[kind], minlength=len(rows.names)).tolist() for kind in kinds]
+    accepted = ~charges.rejected
+
+    def count(classes: NDArray[Any], chosen: NDArray[np.bool_]) -> list[float]:
+        weights = None if rows.weights is None else rows.weights[chosen]
+        return np.bincount(classes[chosen], weights, len(rows.names)).tolist()
+
+    kinds = ~rows.wrong & accepted, rows.wrong & accepted, charges.rejected
+    counts = [count(rows.actual, kind) for kind in kinds] + [count(rows.guess, accepted)]
     results = [
-        ClassResult(name=name, rows=sum(row), right=row[0], wrong=row[1], rejected=row[2])
-        for name, *row in zip(rows.names, *counts, strict=True)
+        ClassResult(
+            name=name,
+            rows=round(right) + round(wrong) + round(rejected),
+            right=round(right),
+            wrong=round(wrong),
+            rejected=round(rejected),
+            accepted_as=round(guessed),
+            precision=right / guessed if guessed else None,
+        )
+        for name, right, wrong, rejected, guessed in zip(rows.names, *counts, strict=True)
     ]
     unseen = (result for result in results[n_classes:] if result.rows)
     return results[:n_classes] + sorted(unseen, key=lambda result: result.name)
@@ -122,6 +150,7 @@ def _comparison(rows: MeasuredRows, own: Charges, policy: Policy) -> Comparison:
         own,
         confidence=rows.other_confidence,
         threshold=policy.costs_at(rows.other_stakes) if rows.own_costs is None else own.threshold,
+        ceilings=policy.ceilings(rows.other_class),
         price=mistake_prices(own.policy.card, rows.names, rows.actual, rows.other_guess),
     )
     losses = other.losses()
@@ -129,18 +158,17 @@ def _comparison(rows: MeasuredRows, own: Charges, policy: Policy) -> Comparison:
     changed = (own.rejected != other.rejected) | (~own.rejected & (rows.guess != rows.other_guess))
     in_money = in_money_interval = None
     if (mine := own.amounts()) is not None and (theirs := other.amounts()) is not None:
-        low, high = paired_interval(mine - theirs, rows.groups)
-        in_money = float((mine - theirs).sum())
-        in_money_interval = low * len(rows), high * len(rows)
+        low, high = paired_interval(sums := rows.sums(mine - theirs))
+        in_money, in_money_interval = sums.total, (low * sums.size, high * sums.size)
     return Comparison(
-        cost=float(np.mean(other.threshold)),
+        cost=_shown_cost(rows, other, policy),
         cost_per_row=np.ndim(other.threshold) > 0,
-        reject_rate=other.rejected.mean(),
-        risk=losses.mean(),
-        risk_difference=differences.mean(),
-        risk_difference_interval=paired_interval(differences, rows.groups),
+        reject_rate=rows.mean(other.rejected),
+        risk=rows.mean(losses),
+        risk_difference=rows.mean(differences),
+        risk_difference_interval=paired_interval(rows.sums(differences)),
         changed_decisions=int(changed.sum()),
-        bill=bill_of(other, rows.groups),
+        bill=bill_of(rows, other),
         bill_difference=in_money,
         bill_difference_interval=in_money_interval,
     )
@@ -154,11 +182,8 @@ def segments_of(rows: MeasuredRows, policies: list[Policies]) -> list[Segment]:
         part = rows.take(chosen)
         figures[name] = figures_of(part, policies)
         charges = charges_of(part, policies[0].own)
-        accepted = ~charges.rejected
-        sums[name] = {
-            "error": Sums.of(part.wrong[accepted], part.groups_of(accepted)),
-            "risk": Sums.of(charges.losses(), part.groups),
-        }
+        error = part.sums(part.wrong, ~charges.rejected)
+        sums[name] = {"error": error, "risk": part.sums(charges.losses())}
     whole = {k: Sums.pooled(each[k] for each in sums.values()) for k in ("error", "risk") if sums}
     tail = _FALSE_ALARMS / (2 * max(len(positions), 1))
     return [

@@ -13,8 +13,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr, expit
+from scipy.special import betainc, expit
 
+from demur.assess.days import design_effect
 from demur.assess.independence import one_of_each
 from demur.assess.rows import MeasuredRows
 from demur.policy.cost import rejects
@@ -30,6 +31,7 @@ class Counts:
 
     Attributes:
         row_error: with groups, the error of all accepted rows and not only the drawn ones.
+        effect: how many rows count as one, where those of one day are alike.
         segments: the counts of each segment, in which the error must be low as well.
     """
 
@@ -37,6 +39,7 @@ class Counts:
     n_accepted: NDArray[np.int64]
     n_wrong: NDArray[np.int64]
     row_error: NDArray[np.float64] | float = 0.0
+    effect: NDArray[np.float64] | float = 1.0
     segments: dict[str, "Counts"] = field(default_factory=dict)
 
     @classmethod
@@ -58,20 +61,30 @@ class Counts:
 
     def p_values(self, max_error: float) -> NDArray[np.float64]:
         """Against the hypothesis that the error at each cost is above `max_error`."""
-        binomial = bdtr(self.n_wrong, self.n_accepted, max_error)
-        return np.where(self.row_error > max_error, 1.0, binomial)
+        n_wrong, n_right = (
+            self.n_wrong / self.effect,
+            (self.n_accepted - self.n_wrong) / self.effect,
+        )
+        binomial = betainc(n_right.clip(min=1e-9), n_wrong + 1, 1 - max_error)
+        return np.where((self.row_error > max_error) | (n_right == 0), 1.0, binomial)
 
 
 def counts_of(rows: MeasuredRows) -> Counts:
     """A binomial test counts independent rows, so one is drawn from each group."""
 
     def count(part: MeasuredRows) -> Counts:
-        every = Counts.of(part.confidence, part.wrong)
-        if part.groups is None:
-            return every
-        drawn = one_of_each(part.groups, part.hashes)
-        error = every.n_wrong / every.n_accepted.clip(min=1)
-        return replace(Counts.of(part.confidence[drawn], part.wrong[drawn]), row_error=error)
+        counts = Counts.of(part.confidence, part.wrong)
+        if part.groups is not None:
+            error = counts.n_wrong / counts.n_accepted.clip(min=1)
+            part = part.take(one_of_each(part.groups, part.hashes))
+            counts = replace(Counts.of(part.confidence, part.wrong), row_error=error)
+        if part.days is None:
+            return counts
+        accepted = (~rejects(part.confidence, cost) for cost in GRID)
+        effect = [
+            design_effect(part.wrong[a], part.days[a], part.day_correlation) for a in accepted
+        ]
+        return replace(counts, effect=np.array(effect))
 
     segments = {name: count(rows.take(chosen)) for name, chosen in rows.segments().items()}
     return replace(count(rows), segments=segments)

@@ -27,7 +27,7 @@ class Policies:
     @classmethod
     def in_force(cls, own: Card, other: Card | None, prices: Prices) -> "Policies":
         policy = Policy.of(own).billed_at(prices)
-        if prices:
+        if prices.has_money:
             prices = replace(policy.prices, mistake_price=policy.common_stake)
         return cls(policy, Policy.of(other).billed_at(prices) if other else None)
 

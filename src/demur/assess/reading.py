@@ -7,20 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.assess.independence import RowHasher, merged_groups, text_hashes
+from demur.assess.days import day_correlation
+from demur.assess.independence import RowHasher, merged_groups, numbered, one_of_each, text_hashes
 from demur.assess.rows import GrowingArray, MeasuredRows
 from demur.assess.seen import TrainingRowsCheck
+from demur.assess.statistics import Groups
 from demur.columns.inputs import Inputs, notice_unknown
+from demur.columns.kinds import column_of
+from demur.columns.kinds.date import Date
 from demur.common.errors import InputError, Option, listed, notices, quoted
 from demur.policy.policy import Policy
 from demur.policy.shortlist import shortlist_sizes
-from demur.runtime.decisions import REASONS
 from demur.runtime.runner import Runner
 from demur.tables.cells import Vocabulary, as_text, distinct_text
 from demur.tables.dialect import CsvFormat
 from demur.tables.labels import check_labelled
 from demur.tables.sources import Data, notice_empty_rows, open_table
 from demur.tables.table import Table, fold
+from demur.tables.weights import exported_weight, read_weights
 
 MAX_SEGMENTS = 500
 _MANY_UNFAMILIAR = 0.05
@@ -33,6 +37,7 @@ class MeasuringReader:
     Args:
         target: None if no labels are needed. Every row is then kept.
         group: by default the column that grouped the training rows, if the table has it.
+        weight: by default the one that `review export` wrote, if the table is such a file.
         other: a model to compare with, and its own policy.
         keep_truth: keep each row's probability of its label.
     """
@@ -45,12 +50,15 @@ class MeasuringReader:
         target: str | None,
         group: str | None = None,
         by: str | None = None,
+        weight: str | None = None,
         other: tuple[Runner, Policy] | None = None,
         keep_truth: bool = False,
     ) -> None:
         self._runner, self._policy, self._other = runner, policy, other
         self._target, self._by, self._keep_truth = target, by, keep_truth
-        self.group = group
+        self.group, self.weight = group, weight
+        period = runner.card.period
+        self._dated = period.column if period and period.column in runner.card.categories else None
         self._classes = Vocabulary(runner.card.classes)
         self._names = {name: at for at, name in enumerate(runner.card.classes)}
         self._segments: dict[str, int] = {}
@@ -74,6 +82,7 @@ class MeasuringReader:
             closing(self._others_training),
         ):
             self._settle_group(source.schema.names, source.origin)
+            self.weight = self.weight or exported_weight(source.schema.names)
             for part in source.parts:
                 table = part(())
                 n_empty += table.n_empty
@@ -106,6 +115,8 @@ class MeasuringReader:
         if self._target is not None:
             labels = as_text(table.cells.column(table.find(self._target)), self._classes)
         labelled = (labels != "") | (self._target is None)
+        if self.weight is not None:
+            labelled &= read_weights(table, self.weight) > 0
         self._labelled.extend(labelled)
         table, labels = table.filter(labelled), labels[labelled]
         if not len(table):
@@ -117,6 +128,10 @@ class MeasuringReader:
         kept["hashes"] = self._hasher.hashes(inputs, labels)
         if self._target is not None and self._policy.prices.stake_column is not None:
             kept["stakes"] = self._policy.stakes(table)
+        if self.weight is not None:
+            kept["weights"] = read_weights(table, self.weight)
+        if self._target is not None and self._dated is not None:
+            kept["days"] = self._days(inputs, self._dated)
         if self.group is not None:
             kept["named"] = text_hashes(as_text(table.cells.column(table.find(self.group))))
         if self._by is not None:
@@ -126,19 +141,28 @@ class MeasuringReader:
         for name, values in kept.items():
             self._kept[name].extend(values)
 
+    def _days(self, inputs: Inputs, name: str) -> NDArray[np.float32]:
+        card = self._runner.card
+        column = column_of(card, name)
+        assert isinstance(column, Date)
+        return column.parts(inputs.categories[:, card.categories.index(name)])[0].astype(np.float32)
+
     def _indices(self, labels: list[str]) -> NDArray[Any]:
         indices = [self._names.setdefault(label, len(self._names)) for label in labels]
         return np.array(indices, np.min_scalar_type(len(self._names)))
 
     def _decided(self, inputs: Inputs, actual: NDArray[Any]) -> dict[str, NDArray[Any]]:
         card, decided = self._runner.card, self._runner.decide(inputs, self._runner.card.cost)
-        self._oddity = self._oddity or next(iter(decided.details.values()), "")
+        odd = np.flatnonzero(decided.has_reason("unfamiliar"))[:1].tolist()
+        self._oddity = self._oddity or (decided.details[odd[0]] if odd else "")
         kept = {
             "actual": actual,
             "guess": decided.class_index.astype(actual.dtype),
             "confidence": decided.confidence,
-            "unfamiliar": decided.reason_index == REASONS.index("unfamiliar"),
+            "unfamiliar": decided.unfamiliar,
         }
+        if card.has_rules:
+            kept["ruled"] = decided.has_reason("rule")
         if (estimates := decided.probabilities) is None:
             return kept
         each, is_known = np.arange(len(actual)), actual < len(card.classes)
@@ -157,7 +181,11 @@ class MeasuringReader:
         self._others_training.add(inputs, table)
         decided = runner.decide(inputs, runner.card.cost)
         classes = self._indices([self._classes.text(name) for name in runner.card.classes])
-        kept = {"other_guess": classes[decided.class_index], "other_confidence": decided.confidence}
+        kept = {
+            "other_guess": classes[decided.class_index],
+            "other_class": decided.class_index.astype(np.int16),
+            "other_confidence": decided.confidence * ~decided.has_reason("rule"),
+        }
         if policy.stake_in_force:
             kept["other_stakes"] = policy.stakes(table)
         return kept
@@ -175,6 +203,19 @@ class MeasuringReader:
                 ".",
             )
         return np.array(numbers, np.int16)[indices]
+
+    def _alike_days(self, kept: dict[str, Any], groups: Groups) -> dict[str, Any]:
+        """Each row's day, if training or these rows show that the rows of a day are alike."""
+        undated = -1e6 - np.arange(len(kept["days"]))  # each is a day of its own
+        days = numbered(np.where(np.isnan(kept["days"]), undated, kept["days"]))
+        wrong, confidence = kept["actual"] != kept["guess"], kept["confidence"]
+        once = slice(None) if groups is None else one_of_each(groups, kept["hashes"])
+        period = self._runner.card.period
+        correlation = max(
+            day_correlation((wrong * confidence)[once], days[once]),
+            period.day_correlation if period else 0,
+        )
+        return {"days": days if correlation else None, "day_correlation": correlation}
 
     def _joined(self) -> MeasuredRows:
         kept: dict[str, Any] = {name: self._kept.pop(name).values() for name in list(self._kept)}
@@ -194,6 +235,8 @@ class MeasuringReader:
                 f"{len(copies):,}",
             )
         groups = merged_groups(kept.pop("named", None), copies)
+        if "days" in kept:
+            kept |= self._alike_days(kept, groups)
         names, n_classes = list(self._names), len(self._runner.card.classes)
         unseen = kept["actual"][kept["actual"] >= n_classes]
         if len(unseen) and self._target is not None:

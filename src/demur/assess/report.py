@@ -8,11 +8,10 @@ from jinja2 import Environment, StrictUndefined
 
 from demur.assess import plots
 from demur.assess.billing import Charges
-from demur.assess.figures import charges_of, reliability_of
+from demur.assess.figures import charges_of, coverage_of, reliability_of
 from demur.assess.independence import table_hash
 from demur.assess.results import Evaluation, worse_segments
 from demur.assess.rows import MeasuredRows
-from demur.assess.statistics import Coverage
 from demur.card.schema import demur_version
 from demur.common.files import FilePath, replacing
 from demur.policy.cost import USUAL_COSTS
@@ -59,9 +58,7 @@ def write_report(
         worse=worse_segments(evaluation),
         choices=_choices(rows, charges, [at.cost for at in evaluation.costs[1:]]),
         bill_plot=_bill_plot(rows, charges, evaluation),
-        coverage_plot=plots.error_against_coverage(
-            Coverage.of(rows.confidence, rows.wrong), chosen
-        ),
+        coverage_plot=plots.error_against_coverage(coverage_of(rows), chosen),
         reliability_plot=reliability and plots.reliability(reliability),
         confusion=_confusion(rows, charges),
     )
@@ -83,13 +80,15 @@ def _terms(policy: Policy, rows: MeasuredRows) -> dict[str, str]:
 
 
 def _choice(rows: MeasuredRows, in_force: Charges, cost: float | None = None) -> Choice:
-    charges = in_force if cost is None else replace(in_force, threshold=cost)
+    policy, charges = in_force.policy, in_force
+    if cost is not None:
+        charges = replace(in_force, threshold=policy.with_error(cost))
     amounts, accepted = charges.amounts(), ~charges.rejected
     return Choice(
-        cost=None if np.ndim(charges.threshold) else float(charges.threshold),
-        reject_rate=float(charges.rejected.mean()),
-        accepted_error=float(rows.wrong[accepted].mean()) if accepted.any() else None,
-        bill=float((charges.losses() if amounts is None else amounts).mean()),
+        cost=None if np.ndim(charges.threshold) else policy.cost if cost is None else cost,
+        reject_rate=rows.mean(charges.rejected),
+        accepted_error=rows.sums(rows.wrong, accepted).mean if accepted.any() else None,
+        bill=rows.mean(charges.losses() if amounts is None else amounts),
         is_chosen=cost is None,
     )
 
@@ -107,8 +106,9 @@ def _bill_plot(rows: MeasuredRows, charges: Charges, evaluation: Evaluation) -> 
     curve = [] if charges.policy.card.cost_is_fixed else [_choice(rows, charges, c) for c in sweep]
     everything, nothing = first.reject_all_risk, first.never_reject_risk
     if first.bill:
-        everything = first.bill.review_everything / evaluation.rows
-        nothing = first.bill.review_nothing / evaluation.rows
+        n_rows = len(rows) if rows.weights is None else rows.weights.sum()
+        everything = first.bill.review_everything / n_rows
+        nothing = first.bill.review_nothing / n_rows
     return plots.bill_against_cost(
         sweep,
         [choice.bill for choice in curve],

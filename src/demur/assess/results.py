@@ -9,7 +9,7 @@ from html import escape
 
 from pydantic import BaseModel, ConfigDict
 
-from demur.card.schema import Guarantee, Shortlist
+from demur.card.promises import Guarantee, Shortlist
 from demur.card.training import Outcome
 from demur.common.errors import quoted
 from demur.common.notebook import as_html
@@ -23,13 +23,20 @@ class _Result(BaseModel):
 
 
 class ClassResult(_Result):
-    """What became of the rows whose true label is `name`."""
+    """What became of the rows whose true label is `name`.
+
+    Attributes:
+        accepted_as: the accepted rows that had it as their best guess.
+        precision: the share of those that were right.
+    """
 
     name: str
     rows: int
     right: int
     wrong: int
     rejected: int
+    accepted_as: int
+    precision: float | None
 
 
 class Totals(_Result):
@@ -123,7 +130,8 @@ class Evaluation(Figures):
 
     Attributes:
         priced: whether risks weigh each mistake by the model's cost matrix.
-        group, by: the columns that gave the groups and the segments.
+        group, by, weight: the columns that gave the groups, the segments and the weights.
+        days: how many there were, if a day's rows were alike and so counted as one observation.
         guarantee: what the model's card promises.
         warnings: all that was logged as a warning on the way.
     """
@@ -132,8 +140,11 @@ class Evaluation(Figures):
     review_price: float | None
     mistake_price: float | None
     stake_column: str | None
+    reviewer_error: float | None
     group: str | None
     by: str | None
+    weight: str | None
+    days: int | None
     segments: list[Segment]
     guarantee: Guarantee | None
     warnings: list[str]
@@ -146,13 +157,19 @@ class Tuning(_Result):
     """The cost, what it does on the given rows, and what is promised at it.
 
     Attributes:
-        cost_per_row: stakes still decide the rows, since only a shortlist was asked for.
+        picked_cost: false if only a shortlist was asked for.
+        keeps_prices: `cost` is a ceiling, under which the prices still decide each row.
+        cost_per_row: those prices differ from row to row.
+        class_costs: a further ceiling for the rows with each of these best guesses.
         accepted_error, bill: None if no labels were needed. The bill needs prices too.
         model: the hash of the model that was tuned.
     """
 
     cost: float
+    picked_cost: bool
+    keeps_prices: bool
     cost_per_row: bool
+    class_costs: dict[str, float]
     rows: int
     reject_rate: float
     accepted_error: float | None
@@ -164,6 +181,7 @@ class Tuning(_Result):
     review_price: float | None
     mistake_price: float | None
     stake_column: str | None
+    reviewer_error: float | None
     model: str
 
     def _repr_html_(self) -> str:
@@ -186,7 +204,12 @@ def as_notebook_html(sections: list[Section]) -> str:
 
 
 def tuning_summary(tuning: Tuning) -> list[Section]:
-    cost = "Each row's own cost" if tuning.cost_per_row else f"Cost {tuning.cost:g}"
+    cost = f"Cost {tuning.cost:g}"
+    if tuning.cost_per_row:
+        cost = "Each row's own cost" + f", up to {tuning.cost:g}," * tuning.picked_cost
+    if tuning.class_costs:
+        each = (f"{cost:g} for {quoted(name)}" for name, cost in tuning.class_costs.items())
+        cost = f"{cost.rstrip(',')}, with at most {', '.join(each)},"
     lines = [f"{cost} rejects {tuning.reject_rate:.1%} of these {tuning.rows:,} rows."]
     if tuning.accepted_error is not None:
         lines[0] += f" Of the rest, {tuning.accepted_error:.1%} are wrong."
@@ -207,6 +230,8 @@ def evaluation_summary(evaluation: Evaluation) -> list[Section]:
     results = sorted(evaluation.costs, key=lambda at: (not at.cost_per_row, at.cost))
     risk = "priced risk" if evaluation.priced else "risk"
     grouped = "" if evaluation.groups is None else f" in {evaluation.groups:,} groups"
+    grouped += "" if evaluation.days is None else f" of {evaluation.days:,} days"
+    grouped += "" if evaluation.weight is None else f", weighted by {quoted(evaluation.weight)}"
     at_first = "At each row's own cost" if first.cost_per_row else f"At cost {first.cost:g}"
     sections = [
         Section(
@@ -214,7 +239,9 @@ def evaluation_summary(evaluation: Evaluation) -> list[Section]:
             [{"cost": _cost(at)} | _rates(at, risk) | _baselines(at) for at in results],
         )
     ]
-    if evaluation.review_price is None and abs(first.cost - first.reject_all_risk) > 1e-9:
+    if error := evaluation.reviewer_error:
+        sections.append(Section(f"The reviewers' own mistakes count, at {error:.1%} of reviews."))
+    elif evaluation.review_price is None and abs(first.cost - first.reject_all_risk) > 1e-9:
         sections.append(
             Section(
                 f"Cost {first.cost:g} is a tuned threshold, so its reviews are billed at their "
@@ -229,7 +256,9 @@ def evaluation_summary(evaluation: Evaluation) -> list[Section]:
         sections.append(Section(text, [_comparison(at, risk) for at in results]))
     sections += _segments(evaluation, at_first, risk)
     counts = [
-        {"class": c.name} | {k: f"{n:,}" for k, n in c.model_dump(exclude={"name"}).items()}
+        {"class": c.name}
+        | {k: f"{getattr(c, k):,}" for k in ("rows", "right", "wrong", "rejected")}
+        | {"precision": "-" if c.precision is None else f"{c.precision:.1%}"}
         for c in first.classes
     ]
     sections.append(Section(f"{at_first}:", counts))

@@ -5,6 +5,7 @@ import pickle
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
+from numpy.typing import NDArray
 
 from demur.assess.independence import Hashes, input_hashes
 from demur.card.schema import Card
@@ -18,15 +19,24 @@ _N_FINGERPRINTS = 256
 _CHANCE_MARGIN = 3  # for rows that repeat more often later than they did in training
 
 
-def fingerprints_of(inputs: Inputs) -> Fingerprints | None:
-    """Of rows that occur once, since a row that repeats by nature will also come again."""
-    hashes, counts = np.unique(_short_hashes(inputs), return_counts=True)
-    single = hashes[counts == 1]
+def fingerprints_of(inputs: Inputs, tables: NDArray[np.integer]) -> Fingerprints | None:
+    """Of rows that occur once, since a row that repeats by nature will also come again.
+
+    `inputs` holds no copies, and `tables` says which table each row is from. A row that is in two
+    tables is still one row, and every table gets its share of the fingerprints.
+    """
+    every = _short_hashes(inputs)
+    _, first, index = np.unique(every, return_index=True, return_inverse=True)
+    every, tables = (x[tables == tables[first][index]] for x in (every, tables))
+    hashes, first, counts = np.unique(every, return_index=True, return_counts=True)
+    single, source = hashes[counts == 1], tables[first][counts == 1]
     if not len(single):
         return None
     # Good and Turing: the rows seen once have about 2 * (those seen twice) / rows of the mass.
-    chance = 2 * (np.count_nonzero(counts == 2) + 1) / len(inputs) / len(single)
-    kept = " ".join(f"{value:x}" for value in single[:_N_FINGERPRINTS].tolist())
+    chance = 2 * (np.count_nonzero(counts == 2) + 1) / len(every) / len(single)
+    shares = [single[source == at] for at in np.unique(source)]
+    n_each = max(_N_FINGERPRINTS // len(shares), 32)
+    kept = " ".join(f"{value:x}" for some in shares for value in some[:n_each].tolist())
     return Fingerprints(hashes=kept, chance=float(f"{chance:.2g}"))
 
 
@@ -46,6 +56,7 @@ class TrainingRowsCheck:
         self._is_found, self._n_rows = np.zeros(len(listed), bool), 0
 
     def add(self, inputs: Inputs, table: Table) -> None:
+        inputs = inputs.scored(self._card)
         self._whole.add(inputs, table)
         self._n_rows += len(inputs)
         if self._prints:

@@ -30,7 +30,12 @@ class Sums:
     total_squared: float
 
     @classmethod
-    def of(cls, values: NDArray[Any], groups: Groups = None) -> "Sums":
+    def of(
+        cls, values: NDArray[Any], groups: Groups = None, weights: Floats | None = None
+    ) -> "Sums":
+        if weights is not None:
+            at = np.arange(len(values)) if groups is None else groups
+            return cls._of_groups(np.bincount(at, weights), np.bincount(at, weights * values))
         if groups is None:
             n, total = len(values), float(values.sum(dtype=np.float64))
             squares = total if values.dtype == bool else float(values @ values)
@@ -40,8 +45,12 @@ class Sums:
             block = slice(at, at + _BLOCK_ROWS)
             np.add.at(sizes, groups[block], 1.0)
             np.add.at(totals, groups[block], values[block].astype(np.float64))
+        return cls._of_groups(sizes, totals)
+
+    @classmethod
+    def _of_groups(cls, sizes: NDArray[Any], totals: NDArray[Any]) -> "Sums":
         products = float(sizes @ sizes), float(sizes @ totals), float(totals @ totals)
-        return cls(float(np.count_nonzero(sizes)), len(values), totals.sum(), *products)
+        return cls(float(np.count_nonzero(sizes)), sizes.sum(), totals.sum(), *products)
 
     @classmethod
     def pooled(cls, parts: Iterable["Sums"]) -> "Sums":
@@ -76,18 +85,12 @@ class Sums:
         return float(min(low, self.mean)), float(max(high, self.mean))
 
 
-def mean_interval(values: NDArray[Any], groups: Groups = None) -> Interval:
-    """A 95% interval for the mean of values from 0 to 1."""
-    return Sums.of(values, groups).interval()
-
-
-def amount_interval(amounts: Floats, at_stake: Floats, groups: Groups = None) -> Interval:
-    """A 95% gamma interval for the mean of amounts, where each row could have lost `at_stake`.
+def amount_interval(sums: Sums, exposed: Sums) -> Interval:
+    """A 95% gamma interval for the mean of amounts, where `exposed` is what could have been lost.
 
     Its upper end allows for one more group that loses all, since a few dear mistakes make much of
     a bill and may all be missing from these rows. That group's stake is the root mean square.
     """
-    sums, exposed = Sums.of(amounts, groups), Sums.of(at_stake, groups)
     unseen = np.sqrt(exposed.total_squared / exposed.n_groups) / sums.size
     variance = sums.scatter(sums.mean) / sums.size**2
 
@@ -100,9 +103,8 @@ def amount_interval(amounts: Floats, at_stake: Floats, groups: Groups = None) ->
     return quantile(sums.mean, variance, 0.025), high
 
 
-def paired_interval(differences: Floats, groups: Groups = None) -> Interval:
+def paired_interval(sums: Sums) -> Interval:
     """A 95% Student interval for the mean of the row-by-row differences of two models' losses."""
-    sums = Sums.of(differences, groups)
     freedom = max(sums.n_groups - 1, 1)
     spread = np.sqrt(sums.scatter(sums.mean) * sums.n_groups / freedom) / sums.size
     margin = float(stdtrit(freedom, 0.975) * spread)

@@ -2,20 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Literal
 
 from demur.batch.part import ScoredPart
 from demur.batch.settings import ScoringSettings
-from demur.batch.stream import score_stream
+from demur.batch.stream import find_ration, score_stream
 from demur.batch.summary import Summary
 from demur.batch.workers import Workers, threads
 from demur.columns.inputs import notice_unknown
 from demur.common.cpus import usable_cpus
-from demur.common.errors import InputError, Option, check_choice, listed, notices
+from demur.common.errors import InputError, Option, check_choice, listed, notices, quoted
 from demur.common.files import FilePath, check_output, open_input
 from demur.log.location import LogLocation
 from demur.policy.cost import why_tied
@@ -26,7 +27,7 @@ from demur.runtime.model import AnyModel, runner_of
 from demur.runtime.runner import Runner
 from demur.tables.dialect import CsvFormat
 from demur.tables.folders import SUFFIXES, DataSet, data_set_in, tables_in
-from demur.tables.sources import Data, is_path, notice_empty_rows
+from demur.tables.sources import Data, is_path, notice_empty_rows, readable_twice
 from demur.tables.writing import check_table_output
 
 _MAX_THREADS = 8  # past this the one thread that reads and writes cannot keep them busy
@@ -43,6 +44,8 @@ def score(
     review_price: float | None = None,
     mistake_price: float | None = None,
     stake_column: str | None = None,
+    reviewer_error: float | None = None,
+    capacity: int | None = None,
     probabilities: bool = False,
     explain: int | None = None,
     audit: bool = False,
@@ -68,6 +71,9 @@ def score(
         review_price: the price of a review, in money. Prices that are not given are the card's.
         mistake_price: the price of a mistake.
         stake_column: the column that holds each row's own price of a mistake.
+        reviewer_error: how often a review is wrong, in place of the card's figure.
+        capacity: send at most this many rows to people, with the spot checks. The rejected rows
+            that do not fit get their best guess, and the reason "overflow".
         probabilities: add a column for each class.
         explain: add this many columns of reasons.
         audit: add the cost in force and the model's content hash.
@@ -77,7 +83,8 @@ def score(
         force: in an output folder, replace files that were edited or that another model decided.
         log: a SQLite file or a postgresql:// URL, in which each decision is recorded.
         id_column: the column with your own ID of each row, for the log.
-        spot_check: the share of accepted rows that the log draws for review.
+        spot_check: the share of accepted rows that the log draws for review. The default is 0.05
+            for a model that promises an error, and otherwise 0.
         csv: settles what a file leaves ambiguous.
         cluster: the address of a Dask scheduler, or "local" to start one on loopback.
         progress: called now and then with the number of rows done.
@@ -86,8 +93,10 @@ def score(
     card = runner.card
     runner.reader.check_takes_tables()
     check_choice("bad_rows", bad_rows, ("stop", "reject"))
-    prices = Prices(review_price, mistake_price, stake_column)
-    if cost_column is not None and (prices or cost is not None):
+    prices = Prices(review_price, mistake_price, stake_column, reviewer_error)
+    if capacity is not None and (not isinstance(capacity, Integral) or capacity < 0):
+        raise InputError(Option("capacity"), f" must be a number of rows, got {quoted(capacity)}.")
+    if cost_column is not None and (prices.has_money or cost is not None):
         raise InputError("give a cost or prices, or else a cost column, not both.")
     if probabilities and card.cost_is_fixed:
         raise InputError(f"there are no probabilities to write: {why_tied(card)}")
@@ -112,6 +121,7 @@ def score(
         log=None if log is None else LogLocation.of(log),
         id_column=id_column,
         spot_check=spot_check,
+        capacity=capacity,
     )
     notice_options(settings.policy)
     run = ScoringRun(runner, settings, cluster, progress, also_read=[model, log])
@@ -121,6 +131,9 @@ def score(
 
 
 def _notice(summary: Summary) -> None:
+    if summary.outside_guarantee:
+        n_rows = f"{summary.outside_guarantee:,}"
+        notices.warning("Rows that were decided outside the model's guarantee: %s.", n_rows)
     notice_empty_rows(summary.empty_rows)
     notice_unknown(summary.unknown_categories)
     for files, why in (
@@ -152,6 +165,8 @@ class ScoringRun:
         given = list(data) if is_list else [data]
         output = None if str(output) in ("-", "/dev/stdout") else output
         if output is not None and is_path(output) and self._means_folder(output, given):
+            if self.settings.capacity is not None:
+                raise InputError(Option("capacity"), " needs one output file, and not a folder.")
             folders = [output] if rejects is None else [output, rejects]
             return sum(self._into_folders(given, folders, force), Summary())
         return self._into_one(given, [output] if rejects is None else [output, rejects])
@@ -172,7 +187,14 @@ class ScoringRun:
                 check_table_output(destination, [*self.also_read, *read, *destinations[:at]])
         self._check_log(read)
         runner, settings = self.runner, self.settings
-        with settings.open_log(runner) as log, self._workers() as workers:
+        with ExitStack() as stack:
+            workers = stack.enter_context(self._workers())
+            if settings.capacity is not None:
+                tables = [stack.enter_context(readable_twice(table)) for table in tables]
+                with settings.open_log(runner) as log:
+                    ration = find_ration(runner, tables, settings, workers, log)
+                settings = replace(settings, ration=ration)
+            log = stack.enter_context(settings.open_log(runner))
             return score_stream(
                 runner, tables, destinations, settings, workers, log=log, on_part=self._count
             )

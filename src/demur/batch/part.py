@@ -9,13 +9,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from demur.batch.capacity import Candidates, places_of
 from demur.batch.settings import ScoringSettings
 from demur.batch.summary import Summary
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, quoted
 from demur.policy.cost import check_cost, usable_costs
-from demur.runtime.decisions import REASONS
+from demur.runtime.decisions import REASONS, REJECTIONS, RawDecisions
 from demur.runtime.runner import Runner
 from demur.runtime.scored import ScoredColumns
 from demur.tables.arrays import from_numpy
@@ -48,6 +49,7 @@ class PartScorer:
         numbers: the columns that may be parsed straight into numbers.
         order: the columns to write, if not all of them as they are.
         make_entry: for the log, if there is one.
+        n_table: this table's position in the run.
     """
 
     settings: ScoringSettings
@@ -56,18 +58,50 @@ class PartScorer:
     numbers: list[int]
     order: list[int] | None
     make_entry: Callable[..., "Entry"] | None
+    n_table: int
+
+    def candidates(self, part: Part, runner: Runner) -> Candidates:
+        """For the first pass of a run that has a capacity."""
+        table, inputs, decided, is_as_filed = self._decided(part, runner)
+        policy, is_free = self.settings.policy, decided.has_reason("uncertain", "unfamiliar")
+        stakes, draws = policy.stakes_if_there(table), np.empty(0)
+        savings = policy.savings_at(decided.confidence, decided.cost, stakes)
+        if self.make_entry:
+            entry = self.make_entry(table, inputs, decided.in_words(runner.card), is_as_filed)
+            draws = entry.spot_check_draws()
+        n_demanded = np.count_nonzero(decided.rejected & ~is_free)
+        places = places_of(self.n_table, table.lines)[is_free]
+        return Candidates(n_demanded, len(places), len(draws), places, savings[is_free], draws)
+
+    def _decided(
+        self, part: Part, runner: Runner
+    ) -> tuple[Table, Inputs, RawDecisions, NDArray[np.bool_]]:
+        """With the rows that were decided as the model file itself would."""
+        table, settings = part(self.numbers), self.settings
+        inputs = runner.reader.from_table(table, keep_unreadable=settings.bad_rows == "reject")
+        costs = self._costs(table, inputs, runner.card)
+        decided, policy = runner.decide(inputs, costs), settings.policy
+        is_as_filed = np.ones(len(table), bool)
+        if settings.cost_column is not None or not policy.is_as_filed:
+            is_as_filed &= policy.are_as_filed(costs, policy.stakes_if_there(table))
+        if settings.ration:
+            has_room = np.isin(places_of(self.n_table, table.lines), settings.ration.places)
+            overflow = decided.has_reason("uncertain", "unfamiliar") & ~has_room
+            decided.rejected[overflow] = is_as_filed[overflow] = False
+            decided.reason_index[overflow] = REASONS.index("overflow")
+        return table, inputs, decided, is_as_filed
 
     def score(self, part: Part, runner: Runner) -> ScoredPart:
-        table, card, settings = part(self.numbers), runner.card, self.settings
-        inputs = runner.reader.from_table(table, keep_unreadable=settings.bad_rows == "reject")
-        decided = runner.decide(inputs, self._costs(table, inputs, card))
+        card, settings = runner.card, self.settings
+        table, inputs, decided, is_as_filed = self._decided(part, runner)
         because = entry = None
         if settings.explain:
             from demur.runtime.explain.reasons import explain
 
             because = explain(runner, inputs, decided, settings.explain)
         if self.make_entry:
-            entry = self.make_entry(table, inputs, replace(decided.in_words(card), because=because))
+            told = replace(decided.in_words(card), because=because)
+            entry = self.make_entry(table, inputs, told, is_as_filed)
         added = self.columns.arrays(card, decided, because, entry.ids if entry else None)
 
         rendered = []
@@ -80,11 +114,13 @@ class PartScorer:
                 mask = from_numpy(decided.rejected)
                 rows, added = rows.filter(decided.rejected), [a.filter(mask) for a in added]
             rendered.append(render(rows, added))
-        accepted, *counts = np.bincount(decided.reason_index, minlength=len(REASONS)).tolist()
+        accepted, *counts, overflow = np.bincount(decided.reason_index, None, len(REASONS)).tolist()
         summary = Summary(
             rows=len(table),
-            accepted=accepted,
-            rejected=Counter(dict(zip(REASONS[1:], counts, strict=True))),
+            accepted=accepted + overflow,
+            rejected=Counter(dict(zip(REJECTIONS, counts, strict=True))),
+            overflow=overflow,
+            outside_guarantee=int(np.count_nonzero(~is_as_filed)) if card.guarantee else 0,
             unknown_categories=inputs.unknown,
             empty_rows=table.n_empty,
         )
@@ -107,7 +143,7 @@ class PartScorer:
                 if unreadable is None:
                     raise InputError(*error.words, place=table.place(row), column=name) from None
                 unreadable.setdefault(row, f"column {quoted(name)}: {error}")
-        return np.where(usable, costs, np.nan)
+        return self.settings.policy.with_error(np.where(usable, costs, np.nan))
 
 
 def _with_numbers(table: Table, inputs: Inputs, runner: Runner) -> Table:

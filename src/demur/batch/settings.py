@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from demur.batch.capacity import Ration
 from demur.log.location import LogLocation
 from demur.policy.policy import Policy
 from demur.runtime.runner import Runner
@@ -28,6 +29,8 @@ class ScoringSettings:
     log: LogLocation | None = field(repr=False)
     id_column: str | None
     spot_check: float | None
+    capacity: int | None = field(default=None, repr=False)
+    ration: Ration | None = field(default=None, repr=False)
 
     def open_log(self, runner: Runner) -> AbstractContextManager["ScoringLog | None"]:
         if self.log is None:
@@ -40,4 +43,5 @@ class ScoringSettings:
             self.policy,
             id_column=self.id_column,
             spot_check=self.spot_check,
+            ration=self.ration.spot_check if self.ration else None,
         )

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from demur.batch.capacity import Candidates, Ration
 from demur.batch.part import PartScorer, ScoredPart
 from demur.batch.settings import ScoringSettings
 from demur.batch.summary import Summary
 from demur.batch.workers import Workers
-from demur.common.errors import InputError, listed
+from demur.common.errors import InputError, collected_warnings, listed
 from demur.runtime.runner import Runner
 from demur.runtime.scored import ScoredColumns
 from demur.tables.sources import Data, empty_table, open_table
@@ -67,7 +68,7 @@ def score_stream(
             outputs[0] = _outlasting_its_reader(outputs[0])
 
         def tasks() -> Iterator[Callable[[Runner], ScoredPart]]:
-            for data, source in chain([(first_data, first)], opened):
+            for n_table, (data, source) in enumerate(chain([(first_data, first)], opened)):
                 numbers = _check_columns(runner, settings, source)
                 scorer = PartScorer(
                     settings=settings,
@@ -76,6 +77,7 @@ def score_stream(
                     numbers=numbers if set(formats) == {"csv"} else [],
                     order=_order(source, first, omitted),
                     make_entry=_entry_maker(log, data) if log else None,
+                    n_table=n_table,
                 )
                 yield from (partial(scorer.score, part) for part in source.parts)
 
@@ -94,6 +96,33 @@ def score_stream(
         if log:
             log.commit()
     return summary
+
+
+def find_ration(
+    runner: Runner,
+    tables: Sequence[Data],
+    settings: ScoringSettings,
+    workers: Workers,
+    log: "ScoringLog | None",
+) -> Ration:
+    """The first pass of a run that has a capacity. It writes and logs nothing."""
+
+    def tasks() -> Iterator[Callable[[Runner], Candidates]]:
+        opened = _opened(tables, settings, _max_rows(runner, settings))
+        for n_table, (data, source) in enumerate(opened):
+            scorer = PartScorer(
+                settings=settings,
+                columns=ScoredColumns(probabilities=False, n_reasons=0, audit=None, logged=False),
+                outputs=[],
+                numbers=_check_columns(runner, settings, source),
+                order=None,
+                make_entry=_entry_maker(log, data) if log else None,
+                n_table=n_table,
+            )
+            yield from (partial(scorer.candidates, part) for part in source.parts)
+
+    with collected_warnings(quiet=True), closing(workers.in_order(tasks())) as candidates:
+        return Ration.of(candidates, settings.capacity or 0)
 
 
 def _max_rows(runner: Runner, settings: ScoringSettings) -> int:

@@ -12,6 +12,9 @@ class Summary:
 
     Attributes:
         rejected: the number of rejected rows for each reason.
+        overflow: the accepted rows that would have been rejected, had there been the capacity.
+        outside_guarantee: the rows that a model with a guarantee decided at another cost than it
+            was certified for, or as overflow.
         unknown_categories: for each column, the cells whose category training did not see.
         empty_rows: rows of nothing but delimiters, which were passed over.
         skipped_files: files that were not scored again. Their rows are counted as they were then.
@@ -22,6 +25,8 @@ class Summary:
     rows: int = 0
     accepted: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
+    overflow: int = 0
+    outside_guarantee: int = 0
     unknown_categories: Counter[str] = field(default_factory=Counter)
     empty_rows: int = 0
     skipped_files: int = 0

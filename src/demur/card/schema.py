@@ -8,45 +8,13 @@ from pydantic import Field, ValidationError, model_validator
 
 from demur.card.columns import MISSING_MARKERS, Familiar, Kind, NumberStyle, Profile
 from demur.card.links import Link
+from demur.card.promises import Guarantee, Recalibration, Rule, Shortlist
 from demur.card.record import Record
 from demur.card.training import Period, Training, Validation
 from demur.common.errors import InputError, notices, quoted
 
-FORMAT = 1
+FORMAT = 2
 METADATA_KEY = "demur"
-
-
-class Guarantee(Record):
-    """With probability `confidence`, at most `max_error` of the rows accepted at `cost` are wrong.
-
-    Attributes:
-        rows, rows_hash: the labelled rows that certified it.
-        groups: how many independent groups those rows were, if fewer than the rows.
-        group: the column that grouped them. The error then weighs each group equally.
-        by, segments: a column, and those of its values in each of which the guarantee holds.
-        small_segments: its values with too few rows, for which nothing is promised on their own.
-    """
-
-    max_error: float
-    confidence: float
-    cost: float
-    rows: int
-    rows_hash: str
-    group: str | None = None
-    groups: int | None = None
-    by: str | None = None
-    segments: list[str] = []
-    small_segments: list[str] = []
-
-
-class Shortlist(Record):
-    """The classes with at least `min_probability` hold the true one for `coverage` of the rows
-    that are rejected at `cost`. `rows` rejected rows calibrated it."""
-
-    coverage: float
-    min_probability: float
-    cost: float
-    rows: int
 
 
 class Card(Record):
@@ -56,13 +24,17 @@ class Card(Record):
         had_empty: whether each categorical column had an empty cell in training, where known.
         cost: the threshold in force, unless a stake column gives each row its own.
         review_cost: the price of a review over that of a mistake, where `cost` was set apart from
-            it, as by tuning. Every row is then decided at `cost`, whatever its stake.
+            it, as by tuning. Every row is then decided at `cost`, unless `keeps_prices`.
+        keeps_prices: `cost` is only a ceiling on the cost that a row's own stake gives it.
+        class_costs: a ceiling on the cost of the rows with each of these best guesses.
+        rule_columns: those at the end of `numbers` and `categories` that only rules read.
+        steered_error: the error among accepted rows at which `renew` aims. It is no guarantee.
         max_reject: the review budget for which `cost` was picked.
         typical: common values of each column, with which the reasons compare a row.
         parent: the hash of the model that this one was rebuilt from or trained like.
     """
 
-    format: int = FORMAT
+    format: int = 1
     interface: Literal["table", "numeric", "tensor"] = "table"
     target: str
     classes: list[str] = Field(min_length=2)
@@ -83,6 +55,12 @@ class Card(Record):
     review_price: float | None = Field(default=None, ge=0)
     mistake_price: float | None = Field(default=None, gt=0)
     stake_column: str | None = None
+    reviewer_error: float = Field(default=0, ge=0, lt=1)
+    keeps_prices: bool = False
+    class_costs: dict[str, float] = {}
+    accept_only: list[str] = []
+    always_review: list[Rule] = []
+    rule_columns: list[str] = []
     loss: str | None = None
     link: Link
     class_prior: list[float] | None = None
@@ -95,7 +73,9 @@ class Card(Record):
 
     guarantee: Guarantee | None = None
     max_reject: float | None = None
+    steered_error: float | None = None
     shortlist: Shortlist | None = None
+    recalibration: Recalibration | None = None
 
     demur_version: str | None = None
     parent: str | None = None
@@ -110,6 +90,24 @@ class Card(Record):
         if not self.known_categories.keys() >= set(self.categories):
             raise ValueError("known_categories must have an entry for each of categories")
         return self
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self.always_review or self.accept_only)
+
+    @property
+    def oldest_format(self) -> int:
+        """The lowest format whose readers decide rightly with this model, and rebuild it whole."""
+        needs_2 = (
+            self.has_rules,
+            self.class_costs,
+            self.reviewer_error,
+            self.recalibration,
+            self.steered_error,
+            self.keeps_prices and self.stake_column,
+            self.guarantee and self.guarantee.class_errors,
+        )
+        return 2 if any(needs_2) else 1
 
 
 def demur_version() -> str:

@@ -59,8 +59,16 @@ class Training(Record):
 
 
 class Period(Record):
-    """The earliest and latest value of a date column in the training rows, as ISO 8601."""
+    """The earliest and latest value of a date column in the training rows, as ISO 8601.
+
+    Attributes:
+        matters: what training found by itself: that a day's rows are alike, or that later rows
+            differ from earlier ones.
+        day_correlation: between the residuals of two rows of one day, where that is clearly above 0.
+    """
 
     column: str
     first: str
     last: str
+    matters: Literal["days", "time"] | None = None
+    day_correlation: float = 0

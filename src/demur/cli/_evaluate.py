@@ -10,9 +10,11 @@ from demur.cli._options import (
     Json,
     MistakePrice,
     ModelFile,
+    ReviewerError,
     ReviewPrice,
     StakeColumn,
     Target,
+    Weight,
     reading_options,
 )
 from demur.cli._printing import print_table, printable
@@ -42,11 +44,13 @@ def evaluate(
     review_price: ReviewPrice = None,
     mistake_price: MistakePrice = None,
     stake_column: StakeColumn = None,
+    reviewer_error: ReviewerError = None,
     target: Target = None,
     group: Group = None,
     by: Annotated[
         str | None, Option(metavar="COL", help="Break every figure down by this column's values.")
     ] = None,
+    weight: Weight = None,
     against: Annotated[
         str | None, Option(metavar="OLD.onnx", help="Another model to compare with, as it runs.")
     ] = None,
@@ -73,9 +77,11 @@ def evaluate(
         review_price=review_price,
         mistake_price=mistake_price,
         stake_column=stake_column,
+        reviewer_error=reviewer_error,
         target=target,
         group=group,
         by=by,
+        weight=weight,
         against=against,
         report=report,
         csv=csv,

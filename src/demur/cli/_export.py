@@ -10,6 +10,7 @@ from demur.cli._options import (
     MistakePrice,
     NumericOnly,
     RejectLabel,
+    ReviewerError,
     ReviewPrice,
     StakeColumn,
     reading_options,
@@ -34,6 +35,18 @@ def export(
     review_price: ReviewPrice = None,
     mistake_price: MistakePrice = None,
     stake_column: StakeColumn = None,
+    reviewer_error: ReviewerError = None,
+    accept_only: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS", help="Never accept another best guess. Repeatable."),
+    ] = None,
+    always_review: Annotated[
+        list[str] | None,
+        Option(metavar="RULE", help="Reject rows such as 'amount > 50000'. Repeatable."),
+    ] = None,
+    no_rules: Annotated[
+        bool, Option("--no-rules", help="Drop the model's rules of those two kinds.")
+    ] = False,
     reject_label: RejectLabel = None,
     prior: Annotated[
         list[str] | None,
@@ -99,6 +112,9 @@ def export(
         "review_price": review_price,
         "mistake_price": mistake_price,
         "stake_column": stake_column,
+        "reviewer_error": reviewer_error,
+        "accept_only": accept_only or ([] if no_rules else None),
+        "always_review": always_review or ([] if no_rules else None),
         "reject_label": reject_label,
         "prior": _shares(prior) if prior else None,
         "adapt_to": adapt_to,

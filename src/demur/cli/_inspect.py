@@ -11,6 +11,7 @@ _SHOWN = ("loss", "preset", "seed")
 _SPLITS = {
     "random": "rows, each scored by a fit that left it out",
     "group": "rows, each scored by a fit that left its group out",
+    "days": "rows, each scored by a fit that left its day out",
     "time": "rows later than those that the model trained on",
 }
 
@@ -77,7 +78,9 @@ def print_card(card: Card) -> None:
             if card.adjusted_prior or card.cost_matrix
             else ""
         )
-        rows = _SPLITS[card.validation.split] if card.training else "calibration rows"
+        split = "days" if card.period and card.period.matters == "days" else card.validation.split
+        rows = _SPLITS[split] if card.training else "calibration rows"
+        changed += ", with the reviewers' error" * bool(card.reviewer_error and not card.parent)
         print(f"\nOn {card.validation.rows:,} {rows}{changed}:")
         by_stake = Policy.of(card).stake_in_force
         default = None if by_stake else card.cost

@@ -33,6 +33,9 @@ MistakePrice = Annotated[
 StakeColumn = Annotated[
     str | None, Option(metavar="COL", help="The column with each row's own price of a mistake.")
 ]
+ReviewerError = Annotated[
+    float | None, Option(metavar="E", help="How often a review is wrong, from 0 to 1.")
+]
 Log = Annotated[
     str | None,
     Option(metavar="STORE", help="Log each decision to a SQLite file or a postgresql:// URL."),
@@ -42,10 +45,13 @@ IdColumn = Annotated[
 ]
 SpotCheck = Annotated[
     float | None,
-    Option(metavar="R", help="The share of accepted rows that the log draws for a spot check."),
+    Option(metavar="R", help="The share of accepted rows to spot-check. 0.05 with a guarantee."),
 ]
 Target = Annotated[
     str | None, Option(metavar="COL", help="The label column, if it is not the model's own.")
+]
+Weight = Annotated[
+    str | None, Option(metavar="COL", help="The column with how many rows each stands for.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 RejectLabel = Annotated[str | None, Option(metavar="WORD", help="The word for a rejection.")]

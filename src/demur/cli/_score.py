@@ -15,6 +15,7 @@ from demur.cli._options import (
     Log,
     MistakePrice,
     ModelFile,
+    ReviewerError,
     ReviewPrice,
     SpotCheck,
     StakeColumn,
@@ -67,6 +68,11 @@ def score(
     review_price: ReviewPrice = None,
     mistake_price: MistakePrice = None,
     stake_column: StakeColumn = None,
+    reviewer_error: ReviewerError = None,
+    capacity: Annotated[
+        int | None,
+        Option(metavar="N", help="Send at most N rows to people, with the spot checks."),
+    ] = None,
     explain: Annotated[
         int | None, Option(metavar="N", help="Add the N columns that most moved each decision.")
     ] = None,
@@ -123,6 +129,8 @@ def score(
             review_price=review_price,
             mistake_price=mistake_price,
             stake_column=stake_column,
+            reviewer_error=reviewer_error,
+            capacity=capacity,
             probabilities=probabilities,
             explain=explain,
             audit=audit,
@@ -142,11 +150,12 @@ def score(
     if summary is None:
         return
     reasons = ", ".join(f"{n:,} {reason}" for reason, n in summary.rejected.most_common())
+    overflow = f", {summary.overflow:,} as overflow" * bool(summary.overflow)
     if summary.skipped_files:
         notices.info("Skipped files that were already scored: %d.", summary.skipped_files)
     notices.info(
         f"{summary.rows:,} rows: {summary.accepted:,} accepted "
-        f"({percent(summary.accepted / summary.rows if summary.rows else None)}), "
+        f"({percent(summary.accepted / summary.rows if summary.rows else None)}{overflow}), "
         f"{summary.rejected.total():,} rejected{f' ({reasons})' if reasons else ''}, "
         f"{summary.unknown_categories.total():,} unknown categories."
     )

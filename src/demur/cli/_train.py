@@ -15,7 +15,11 @@ from demur.tables.dialect import CsvFormat
 from demur.train.options import ABOUT, TYPES
 
 _TYPED_AS = {"output": str, "beta": str, "like": str, "holdout": tuple[float, str]}
-_SPELT_AS = {"output": ["--output", "-o"], "numeric_only": ["--numeric-only"]}
+_SPELT_AS = {
+    "output": ["--output", "-o"],
+    "numeric_only": ["--numeric-only"],
+    "shuffle": ["--shuffle"],
+}
 
 
 def _with_options_of_fit(command: Callable[..., None]) -> Callable[..., None]:
@@ -57,7 +61,7 @@ def train(
         options["beta"] = float(options["beta"])
     with showing_progress("Training", as_share=True) as progress:
         card = fit(data, csv=csv, day_first=csv.day_first, progress=progress, **options).card
-    if card.review_price is not None:
+    if card.review_price is not None or card.reviewer_error or card.has_rules:
         print_policy(card)
     print_card(card)
     notices.info("Wrote %s.", options["output"])

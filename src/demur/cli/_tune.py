@@ -1,5 +1,6 @@
 """`demur tune`."""
 
+import json
 from typing import Annotated
 
 from typer import Option
@@ -10,11 +11,14 @@ from demur.cli._options import (
     Json,
     MistakePrice,
     ModelFile,
+    ReviewerError,
     ReviewPrice,
     StakeColumn,
     Target,
+    Weight,
     reading_options,
 )
+from demur.cli._printing import as_flag
 from demur.common.errors import notices
 from demur.common.files import check_output
 from demur.tables.dialect import CsvFormat
@@ -25,7 +29,11 @@ def tune(
     model: ModelFile,
     data: DataFile,
     max_error: Annotated[
-        float | None, Option(metavar="E", help="Guarantee this error among accepted rows.")
+        list[str] | None,
+        Option(
+            metavar="[CLASS=]E",
+            help="Guarantee this error among accepted rows, or those of one class. Repeatable.",
+        ),
     ] = None,
     confidence: Annotated[
         float, Option(metavar="P", help="The probability that the guarantee holds.")
@@ -44,6 +52,7 @@ def tune(
         Option(metavar="COL", help="Guarantee the error for each of this column's values."),
     ] = None,
     group: Group = None,
+    weight: Weight = None,
     output: Annotated[
         str | None,
         Option(
@@ -56,6 +65,7 @@ def tune(
     review_price: ReviewPrice = None,
     mistake_price: MistakePrice = None,
     stake_column: StakeColumn = None,
+    reviewer_error: ReviewerError = None,
     target: Target = None,
     as_json: Json = False,
     *,
@@ -66,26 +76,37 @@ def tune(
     Example: demur tune model.onnx held-out.csv --max-error 0.02 -o tuned.onnx
     """
     import demur
+    from demur.assess.certifying import CannotCertify
     from demur.assess.results import tuning_summary
 
     if output is not None:
         check_output(output, [data])
     loaded = demur.load(model)
-    tuning = demur.tune(
-        loaded,
-        data,
-        max_error=max_error,
-        max_reject=max_reject,
-        confidence=confidence,
-        shortlist=shortlist,
-        review_price=review_price,
-        mistake_price=mistake_price,
-        stake_column=stake_column,
-        target=target,
-        group=group,
-        by=by,
-        csv=csv,
-    )
+    try:
+        tuning = demur.tune(
+            loaded,
+            data,
+            max_error=max_error,
+            max_reject=max_reject,
+            confidence=confidence,
+            shortlist=shortlist,
+            review_price=review_price,
+            mistake_price=mistake_price,
+            stake_column=stake_column,
+            reviewer_error=reviewer_error,
+            target=target,
+            group=group,
+            by=by,
+            weight=weight,
+            csv=csv,
+        )
+    except CannotCertify as error:
+        if as_json:
+            figures = {"can_certify": error.can_certify, "more_rows": error.more_rows}
+            print(
+                json.dumps({"guarantee": None, "error": error.worded(as_flag), **figures}, indent=2)
+            )
+        raise
     if output is not None:
         from demur.export import rebuild
 

@@ -55,6 +55,15 @@ class Inputs:
     def take(self, rows: slice | NDArray[Any]) -> "Inputs":
         return Inputs(self.numbers[rows], self.categories[rows])
 
+    def scored(self, card: Card) -> "Inputs":
+        """Without the columns that only rules read, which come last in each array."""
+        if not card.rule_columns:
+            return self
+        n_numbers, n_texts = (
+            len(set(names) - set(card.rule_columns)) for names in (card.numbers, card.categories)
+        )
+        return Inputs(self.numbers[:, :n_numbers], self.categories[:, :n_texts])
+
     def content_hash(self) -> str:
         """The same for the same values, whatever the file's format and the order of its rows."""
         digest = hashlib.sha256()

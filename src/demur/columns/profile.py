@@ -16,13 +16,19 @@ _MAX_LEVELS = 20
 _TENTHS = np.arange(1, 10) / 10
 
 
-def learn_profile(card: Card, inputs: Inputs) -> dict[str, Profile]:
+def learn_profile(
+    card: Card, inputs: Inputs, weights: NDArray[np.float64] | None = None
+) -> dict[str, Profile]:
     """The card's `profile`, from its training rows."""
-    if len(inputs) > _MAX_ROWS:
-        inputs = inputs.take(np.random.default_rng(0).choice(len(inputs), _MAX_ROWS, replace=False))
+    rng, n_rows = np.random.default_rng(0), min(len(inputs), _MAX_ROWS)
+    if weights is not None:
+        inputs = inputs.take(rng.choice(len(inputs), _MAX_ROWS, p=weights / weights.sum()))
+        n_rows = min(n_rows, round(weights.sum() ** 2 / (weights @ weights)))  # Kish's size
+    elif len(inputs) > _MAX_ROWS:
+        inputs = inputs.take(rng.choice(len(inputs), _MAX_ROWS, replace=False))
     profiles = {}
     for name, values in measures(card, inputs).items():
-        bins = Profile(rows=len(values), shares=[], **_bins(values))
+        bins = Profile(rows=n_rows, shares=[], **_bins(values))
         shares = (count_bins(bins, values) / len(values)).round(5).tolist()
         profiles[name] = bins.model_copy(update={"shares": shares})
     return profiles
@@ -41,6 +47,8 @@ def count_bins(profile: Profile, values: NDArray[Any]) -> NDArray[np.int64]:
         known = [counts[level] for level in profile.levels]
         return np.array([*known, len(values) - sum(known)])
     missing = len(profile.edges) + 1
+    for edge in profile.edges:  # a value on an edge stays there if it has been through float32
+        values = np.where(abs(values - edge) < 2e-7 * abs(edge), edge, values)
     bins = np.where(np.isfinite(values), np.searchsorted(profile.edges, values), missing)
     return np.bincount(bins, minlength=missing + 1)
 

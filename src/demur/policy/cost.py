@@ -109,6 +109,6 @@ def cost_for_budget(
             return millionths / 1e6
     raise InputError(
         f"no cost rejects as few as {max_reject:.1%} of the rows: "
-        f"{np.mean(rejects(confidence, 1)):.1%} have confidence 0, as unfamiliar rows do, "
-        "and are rejected at any cost."
+        f"{np.mean(rejects(confidence, 1)):.1%} are rejected at any cost. They have confidence 0, "
+        "as unfamiliar rows do, or a rule, a price or a class's promise sends them to review."
     )

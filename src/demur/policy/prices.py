@@ -31,8 +31,14 @@ class Prices:
     review_price: float | None = None
     mistake_price: float | None = None
     stake_column: str | None = None
+    reviewer_error: float | None = None
 
     def __post_init__(self) -> None:
+        if (error := self.reviewer_error) is not None:
+            if isinstance(error, bool) or not isinstance(error, Real) or not 0 <= error < 1:
+                rule = f" must be from 0 to below 1, got {quoted(error)}. 10% is 0.1."
+                raise InputError(Option("reviewer_error"), rule)
+            object.__setattr__(self, "reviewer_error", float(error))
         for name in ("review_price", "mistake_price"):
             if (price := getattr(self, name)) is None:
                 continue
@@ -50,6 +56,10 @@ class Prices:
 
     def __bool__(self) -> bool:
         return any(value is not None for value in vars(self).values())
+
+    @property
+    def has_money(self) -> bool:
+        return bool(replace(self, reviewer_error=None))
 
     def over(self, earlier: "Prices") -> "Prices":
         """These prices, with the earlier ones where none is given."""

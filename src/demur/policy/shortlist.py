@@ -9,7 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.schema import Card, Shortlist
+from demur.card.promises import Shortlist
+from demur.card.schema import Card
 from demur.common.errors import InputError
 
 SEPARATOR = " | "

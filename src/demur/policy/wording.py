@@ -1,6 +1,6 @@
 """A policy's prices and promises in words, and the notices about leaving it."""
 
-from demur.card.schema import Guarantee, Shortlist
+from demur.card.promises import Guarantee, Shortlist
 from demur.common.errors import Option, listed, notices, quoted
 from demur.policy.policy import Policy
 
@@ -17,11 +17,15 @@ def amount(money: float) -> str:
 def policy_lines(policy: Policy) -> dict[str, str]:
     """A sentence or two under each heading that applies to this policy."""
     promised = policy.promises
-    budget = promised.max_reject
+    budget, aim, error = promised.max_reject, promised.steered_error, policy.reviewer_error
     lines = {
         "cost": _threshold(policy),
         "prices": _prices(policy),
+        "reviewers": error and f"A review is wrong {_share(error)} of the time, which adds to it.",
+        "class costs": _class_costs(policy),
+        "rules": _rules(policy),
         "guarantee": promised.guarantee and guarantee_words(promised.guarantee),
+        "aim": aim and f"The error among accepted rows is steered to {_share(aim)}.",
         "budget": budget and f"On average at most {_share(budget)} is rejected.",
         "shortlist": promised.shortlist and shortlist_words(promised.shortlist),
         "best guess": policy.card.cost_matrix and CHEAPEST_GUESS,
@@ -31,9 +35,11 @@ def policy_lines(policy: Policy) -> dict[str, str]:
 
 def _threshold(policy: Policy) -> str:
     if policy.stake_in_force:
-        return "The price of a review over each row's stake, at most 1."
+        ceiling = 1 if policy.tuned_cost is None else policy.tuned_cost
+        return f"The price of a review over each row's stake, at most {ceiling:g}."
     if policy.prices.stake_column is not None:
-        return f"{policy.cost:g} is the threshold in force for every row, whatever its stake."
+        again = " Tuning it again would keep its stakes." * bool(policy.promises.guarantee)
+        return f"{policy.cost:g} is the threshold for every row, whatever its stake.{again}"
     if policy.cost == policy.review_cost:
         return f"{policy.cost:g}, " + ("fixed" if policy.card.cost_is_fixed else "can be switched")
     return (
@@ -52,10 +58,24 @@ def _prices(policy: Policy) -> str | None:
     return None
 
 
+def _class_costs(policy: Policy) -> str | None:
+    costs = [f"{cost:g} for {quoted(name)}" for name, cost in policy.class_costs.items()]
+    return f"By the best guess, at most {', '.join(costs)}." if costs else None
+
+
+def _rules(policy: Policy) -> str | None:
+    card = policy.card
+    lines = [f"Always review where {rule}." for rule in card.always_review]
+    lines += [f"Accept only {listed(card.accept_only, 30)}."] * bool(card.accept_only)
+    return " ".join(lines) or None
+
+
 def guarantee_words(promise: Guarantee) -> str:
+    bounds = [f"{_share(promise.max_error)} of accepted rows"] if promise.max_error else []
+    for name, error in promise.class_errors.items():
+        bounds.append(f"{_share(error)} of the rows accepted as {quoted(name)}")
     words = (
-        f"With {_share(promise.confidence)} confidence, at most {_share(promise.max_error)} of "
-        "accepted rows are wrong"
+        f"With {_share(promise.confidence)} confidence, at most {' and '.join(bounds)} are wrong"
     )
     if promise.group is not None:
         words += f", when each {quoted(promise.group)} has the same weight"
@@ -64,6 +84,8 @@ def guarantee_words(promise: Guarantee) -> str:
     words += f". Certified at cost {promise.cost:g} on {promise.rows:,} rows"
     if promise.groups is not None:
         words += f" in {promise.groups:,} groups"
+    if promise.days is not None:
+        words += f" of {promise.days:,} days"
     words += f" (hash {promise.rows_hash})."
     if promise.small_segments:
         words += f" Too few rows for a promise of their own: {listed(promise.small_segments, 30)}."
@@ -82,10 +104,10 @@ def notice_options(policy: Policy) -> None:
     stored, promised = Policy.of(policy.card), " and ".join(policy.promises.names)
     if promised and not policy.decides_like(stored):
         notices.warning(
-            "These options replace the cost that was tuned, so the model's %s will not hold.",
+            "These options change the cost that was tuned, so the model's %s will not hold.",
             promised,
         )
-    elif policy.is_tuned and policy.prices != stored.prices:
+    elif policy.promises.pick_a_cost and policy.prices != stored.prices and not policy.stated_cost:
         notices.warning(
             "The tuned cost %g stays in force for the model's %s, so these prices change no "
             "decision. %s replaces it.",

@@ -11,7 +11,10 @@ from demur.card.schema import Card
 from demur.common.notebook import MAX_ROWS, as_html
 from demur.policy.shortlist import shortlists
 
-REASONS = ("", "uncertain", "unfamiliar", "unreadable")
+REASONS = ("", "uncertain", "unfamiliar", "unreadable", "rule", "overflow")
+"""The last is for an accepted row, which would have been rejected had there been room."""
+
+REJECTIONS = REASONS[1:-1]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +53,9 @@ class Decisions:
         prediction: the class, or the model's word for a rejection.
         best_guess: the class, also where the row is rejected.
         rejected: the authority on whether it is.
-        reason: "" if accepted, else "uncertain" or "unfamiliar".
-        detail: for an unfamiliar row, the column and what is odd about it.
-        cost: the cost at which the row was decided.
+        reason: "" if accepted, else "uncertain", "unfamiliar" or "rule".
+        detail: the rule, or for an unfamiliar row the column and what is odd about it.
+        cost: the cost at which the row was decided, which is 0 under a rule.
         probabilities: [rows, classes] in the card's order; None for a model tied to one cost.
         shortlist: the classes to offer a reviewer, likeliest first, and [] for an accepted row.
             None unless the model was tuned for a shortlist.
@@ -123,6 +126,14 @@ class RawDecisions:
     details: dict[int, str]
     cost: NDArray[np.float64]
     probabilities: NDArray[np.float32] | None
+
+    def has_reason(self, *reasons: str) -> NDArray[np.bool_]:
+        return np.isin(self.reason_index, list(map(REASONS.index, reasons)))
+
+    @property
+    def unfamiliar(self) -> NDArray[np.bool_]:
+        """Also where a rule applies to the row, and so is its reason."""
+        return self.has_reason("unfamiliar") | (self.has_reason("rule") & (self.confidence == 0))
 
     def in_words(self, card: Card) -> Decisions:
         best_guess = np.array(card.classes, object)[self.class_index]

@@ -13,7 +13,6 @@ from demur.columns.inputs import notice_unknown
 from demur.common.errors import InputError, listed, quoted
 from demur.common.files import FilePath
 from demur.common.notebook import as_html
-from demur.policy.cost import check_costs
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
 from demur.policy.wording import notice_options, policy_lines
@@ -55,6 +54,7 @@ class Model:
         review_price: float | None = None,
         mistake_price: float | None = None,
         stake_column: str | None = None,
+        reviewer_error: float | None = None,
         csv: CsvFormat | None = None,
     ) -> Decisions:
         """Decide each row.
@@ -65,12 +65,13 @@ class Model:
                 interface is "tensor" takes an array, or a dict of arrays by input name.
             cost: one cost, or one a row. The default is the card's, or follows from its prices.
             explain: how many columns to give for each row in `because`.
-            review_price, mistake_price, stake_column: prices in place of the card's. They set the
-                threshold too, unless that was tuned.
+            review_price, mistake_price, stake_column: prices in place of the card's. They set each
+                row's cost, as far as a tuned cost allows.
+            reviewer_error: how often a review is wrong, in place of the card's figure.
             csv: settles what a CSV file leaves ambiguous.
         """
         runner, n_reasons = self._runner, check_explain(explain, self.card)
-        prices = Prices(review_price, mistake_price, stake_column)
+        prices = Prices(review_price, mistake_price, stake_column, reviewer_error)
         is_one_cost = cost is None or np.isscalar(cost)
         policy = Policy.of(card := self.card).under(prices, cost if is_one_cost else None)  # type: ignore[arg-type]
         if cost is None:
@@ -80,7 +81,7 @@ class Model:
             if cost is None and policy.stake_in_force:
                 raise InputError("tensors have no stake column. Give one cost for each row.")
             n_rows = len(next(iter(tensors.values())))
-            costs = policy.cost if is_one_cost else check_costs(cost, n_rows, card)
+            costs = policy.costs([]) if is_one_cost else policy.given(cost, n_rows)
             return runner.decide_tensors(tensors, costs).in_words(card)
         named = self._named(rows) if isinstance(rows, np.ndarray) else rows
         if isinstance(named, list | tuple):
@@ -89,7 +90,7 @@ class Model:
             named = read_table(named, csv)
             inputs = runner.reader.from_table(named)
         notice_unknown(inputs.unknown)
-        costs = policy.costs(named) if is_one_cost else check_costs(cost, len(inputs), card)
+        costs = policy.costs(named) if is_one_cost else policy.given(cost, len(inputs))
         decided = runner.decide(inputs, costs)
         return replace(
             decided.in_words(card),

@@ -21,6 +21,8 @@ from demur.common.cpus import usable_cpus
 from demur.common.errors import InputError
 from demur.common.files import FilePath, open_input
 from demur.policy.cost import Costs
+from demur.policy.policy import class_ceilings
+from demur.policy.rules import rule_details
 from demur.runtime.decisions import REASONS, RawDecisions
 
 _SLICE_ROWS = 1024  # small enough for a layer's activations to stay in the processor's cache
@@ -72,6 +74,8 @@ class Runner:
         self.content = content
         self.content_hash = hashlib.sha256(content).hexdigest()[:16]
         self.reader = InputReader(self.card)
+        has_ceilings = self.card.class_costs or self.card.reviewer_error
+        self._ceilings = class_ceilings(self.card) if has_ceilings else None
         self.graph_inputs = [i for i in self._session.get_inputs() if i.name != "cost"]
         self.input_names = [i.name for i in self.graph_inputs]
         self._outputs = [name for name in outputs_of(self.card) if name != "prediction"]
@@ -86,8 +90,8 @@ class Runner:
         return Runner, (self.content, "the pickled model")
 
     def decide(self, inputs: Inputs, cost: Costs) -> RawDecisions:
-        """Decide rows at one cost, or one a row. The caller has checked the cost."""
-        costs = np.full(len(inputs), cost)
+        """Decide rows at one cost or one a row, as a `Policy` gives them."""
+        costs = np.full(len(inputs), cost, float)
         return self._with_reasons(self._run_sliced(self._outputs, inputs, costs), costs, inputs)
 
     def probabilities(self, inputs: Inputs) -> NDArray[np.float32]:
@@ -97,7 +101,7 @@ class Runner:
     def decide_tensors(self, tensors: Mapping[str, Any], cost: Costs) -> RawDecisions:
         """As `decide`, for a model that has kept its own inputs."""
         outputs = self._run(self._outputs, tensors, np.atleast_1d(cost))
-        return self._with_reasons(outputs, np.full(len(outputs[0]), cost), None)
+        return self._with_reasons(outputs, np.full(len(outputs[0]), cost, float), None)
 
     def _run_sliced(
         self, names: list[str], inputs: Inputs, costs: NDArray[np.float64]
@@ -109,8 +113,9 @@ class Runner:
     def _run(
         self, names: list[str], feed: Mapping[str, Any], costs: NDArray[np.float64]
     ) -> list[Any]:
+        given = costs - self.card.reviewer_error  # which the graph adds
         try:
-            return self._session.run(names, {**feed, "cost": costs.astype(np.float32)})
+            return self._session.run(names, {**feed, "cost": given.astype(np.float32)})
         except Exception as error:  # onnxruntime's errors share no narrower base
             if self._is_callers_fault(error):
                 raise InputError(f"the model cannot run on this input: {error}") from None
@@ -148,7 +153,8 @@ class Runner:
     def _with_reasons(
         self, outputs: list[Any], costs: NDArray[np.float64], inputs: Inputs | None
     ) -> RawDecisions:
-        rejected, class_index, confidence, unfamiliar, *probabilities = outputs
+        rejected, class_index, confidence, unfamiliar = outputs[:4]
+        others = dict(zip(self._outputs[4:], outputs[4:], strict=True))
         reason_index = rejected.astype(np.int8)
         details: dict[int, str] = {}
         if inputs is not None and unfamiliar.any():
@@ -156,10 +162,16 @@ class Runner:
             reason_index[rows] = REASONS.index("unfamiliar")
             explained = explain_unfamiliar(self.card, inputs.take(rows))
             details.update(zip(rows.tolist(), explained, strict=True))
+        if self._ceilings is not None:
+            costs = np.minimum(costs, self._ceilings[class_index])
+        if "rule" in others and len(rows := np.flatnonzero(others["rule"] >= 0)):
+            reason_index[rows], costs[rows] = REASONS.index("rule"), 0
+            rules = np.array(rule_details(self.card), object)[others["rule"][rows]]
+            details.update(zip(rows.tolist(), rules, strict=True))
         if inputs is not None and inputs.unreadable:
             reason_index[list(inputs.unreadable)] = REASONS.index("unreadable")
             details.update(inputs.unreadable)
-        estimates = probabilities[0] if probabilities else None
+        estimates = others.get("probabilities")
         return RawDecisions(
             class_index, confidence, rejected, reason_index, details, costs, estimates
         )

@@ -106,7 +106,7 @@ def _settle(
         return own.decimal if mark in own else None
 
     cells = text.filter(_ambiguous(text, mark))
-    may_be_small, may_be_large = (_fits(_read(cells, read), trained) for read in (mark, other))
+    may_be_small, may_be_large = (fits(_read(cells, read), trained) for read in (mark, other))
     if trained and trained.thousands == mark and (may_be_large or not may_be_small):
         return other
     if may_be_large and not may_be_small:
@@ -143,7 +143,7 @@ def _own_marks(table: Table, position: int, text: pa.Array) -> Marks:
     return max(shown, first) if shown.decimal in ("", first.decimal) else shown
 
 
-def _fits(numbers: NDArray[np.float64], trained: NumberStyle | None) -> bool:
+def fits(numbers: NDArray[np.float64], trained: NumberStyle | None) -> bool:
     """Whether training makes this reading plausible."""
     if trained is None:
         return True

@@ -3,18 +3,20 @@
 import gzip
 import io
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
 
 from demur.common.errors import InputError, Option, notices
-from demur.common.files import open_input
+from demur.common.files import FilePath, open_input
 from demur.tables.csv_file import open_csv
 from demur.tables.dialect import CsvFormat
 from demur.tables.folders import DataSet, data_set_in, tables_in
@@ -40,6 +42,27 @@ class Upload:
 
 def is_path(data: Data) -> bool:
     return isinstance(data, str | os.PathLike)
+
+
+@contextmanager
+def readable_twice(data: Data) -> Iterator[Data]:
+    """The table itself, or a copy on disk of one that comes through a pipe."""
+    if not is_path(data) or not (str(data) == "-" or Path(data).is_fifo()):
+        yield data
+        return
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "standard input" if str(data) == "-" else Path(data).name)
+        with _open_path(data) as file, copy.open("wb") as kept:
+            shutil.copyfileobj(file, kept)
+        yield copy
+
+
+def _open_path(path: FilePath) -> AbstractContextManager[BinaryIO]:
+    if str(path) != "-":
+        return open_input(path)
+    if sys.stdin is None:
+        raise InputError("cannot read standard input: it is closed.")
+    return nullcontext(sys.stdin.buffer)
 
 
 @contextmanager
@@ -72,9 +95,7 @@ def open_table(
         yield _open_file(io.BytesIO(data.content), replace(request, origin=data.origin))
     elif is_path(data):
         origin = "standard input" if str(data) == "-" else str(data)
-        if str(data) == "-" and sys.stdin is None:
-            raise InputError("cannot read standard input: it is closed.")
-        with nullcontext(sys.stdin.buffer) if str(data) == "-" else open_input(data) as file:
+        with _open_path(data) as file:
             yield _open_file(file, replace(request, origin=origin))
     else:
         yield open_frame(data, request)

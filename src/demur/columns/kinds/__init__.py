@@ -3,11 +3,9 @@
 `demur.train._kinds` recognises and fits them, and `demur.export.graph.kinds` parses in the graph.
 """
 
-import numpy as np
-
-from demur.card.columns import MISSING_MARKERS, Familiar, Kind
+from demur.card.columns import Familiar, Kind
 from demur.card.schema import Card
-from demur.columns.kinds.base import CardColumn, Cells
+from demur.columns.kinds.base import CardColumn
 from demur.columns.kinds.category import Category
 from demur.columns.kinds.date import Date
 from demur.columns.kinds.number import Number
@@ -28,7 +26,8 @@ def column_of(card: Card, name: str) -> CardColumn:
         return Number(name, kind, [], familiar, card.number_styles.get(name), card.missing_markers)
     if kind.name in _RAW_TEXT:
         return _RAW_TEXT[kind.name](name, kind, [], familiar)
-    return Category(name, kind, card.known_categories[name], familiar, card.had_empty.get(name))
+    known, is_scored = card.known_categories[name], name not in card.rule_columns
+    return Category(name, kind, known, familiar, card.had_empty.get(name), is_scored)
 
 
 def columns_of(card: Card) -> list[CardColumn]:

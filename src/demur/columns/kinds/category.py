@@ -28,6 +28,7 @@ def learn_categories(cells: Cells) -> list[str]:
 @dataclass(frozen=True)
 class Category(CardColumn):
     had_empty: bool | None = None
+    is_scored: bool = True  # or else only a rule reads it, and no value is unknown
 
     heading, meaning, is_raw_text = "categorical", "A category.", False
 
@@ -52,7 +53,7 @@ class Category(CardColumn):
         return [np.nan if value is None else value for value in cells.to_pylist()]
 
     def unknown(self, cells: Sequence[str]) -> set[str]:
-        return set(cells) - self.vocabulary.known - {""}
+        return set(cells) - self.vocabulary.known - {""} if self.is_scored else set()
 
     def example(self, typical: Sequence[Any]) -> str:
         return max(list(filter(None, typical)) or self.known[:1], key=typical.count, default="")

@@ -31,7 +31,7 @@ def spaced(ordered: NDArray, n: int = N_TYPICAL) -> NDArray:
 def typical_values(card: Card) -> list[NDArray]:
     """`N_TYPICAL` values for each of `Inputs.columns`, as it holds them."""
     names = card.numbers + card.categories
-    if not all(card.typical.get(name) for name in names):
+    if not all(card.typical.get(name) or name in card.rule_columns for name in names):
         notices.warning(
             "This model does not record its columns' typical values, so its reasons are rough. "
             "Train it again, or wrap it again with calibration rows."

@@ -1,0 +1,89 @@
+"""The part of the rejector that applies the card's rules, and the columns that only they read."""
+
+import numpy as np
+from onnx import GraphProto
+
+from demur.card.promises import Rule
+from demur.card.schema import Card
+from demur.columns.kinds import column_of
+from demur.columns.kinds.category import Category
+from demur.columns.kinds.quantity import Quantity
+from demur.export.graph.interface import codes, number_type, raw_numbers, table_inputs
+from demur.export.graph.kinds.base import RawColumns
+from demur.export.graph.kinds.quantity import value_of
+from demur.export.graph.stage import Stage, remove_stage
+from demur.policy.rules import scored_card
+
+_SELECTION = "selection"
+_OPERATORS = {">": "Greater", ">=": "GreaterOrEqual", "<": "Less", "<=": "LessOrEqual"}
+
+
+def first_rule(stage: Stage, card: Card, class_index: str) -> str:
+    """int64 [rows]: the position among `rule_details` of the first rule that applies, or -1."""
+    barred = [bool(card.accept_only) and name not in card.accept_only for name in card.classes]
+    by_class = np.where(barred, len(card.always_review), -1)
+    rule = stage.op("Gather", stage.integers(by_class), class_index)
+    for at, each in reversed(list(enumerate(card.always_review))):
+        rule = stage.op("Where", _applies(stage, card, each), stage.integers(at), rule)
+    return rule
+
+
+def _applies(stage: Stage, card: Card, rule: Rule) -> str:
+    column, raw = column_of(card, rule.column), RawColumns(stage, card)
+    if isinstance(rule.value, str):
+        assert isinstance(column, Category)
+        if card.interface == "numeric":
+            code, wanted = stage.flat(codes(stage, card, [rule.column])), column.lookup[rule.value]
+        else:
+            code, wanted = stage.look_up(raw.text(rule.column), {rule.value: 0}), 0
+        is_equal = stage.op("Equal", code, stage.integers(wanted))
+        return is_equal if rule.comparison == "==" else stage.op("Not", is_equal)
+    if rule.column in card.numbers:
+        number = stage.column(raw_numbers(stage, card), card.numbers.index(rule.column))
+    else:
+        number = value_of(raw, Quantity(column.name, column.kind, [], column.familiar))
+    value = stage.constant(rule.value, number_type(card))
+    holds = stage.op(_OPERATORS.get(rule.comparison, "Equal"), number, value)
+    holds = stage.op("Not", holds) if rule.comparison == "!=" else holds
+    return stage.op("Or", holds, stage.op("IsNaN", stage.cast(number)))
+
+
+def remove_selection(graph: GraphProto, card: Card) -> None:
+    """Undo `select_scored`, so that the graph's inputs are those of `scored_card(card)` again."""
+    prefix = Stage(_SELECTION).prefix
+    sources = {n.output[0]: n.input[0] for n in graph.node if n.name.startswith(prefix)}
+    remove_stage(graph, _SELECTION)
+    _rename_inputs(graph, sources)
+    if card.rule_columns:
+        _declare_inputs(graph, scored_card(card))
+
+
+def select_scored(graph: GraphProto, card: Card, opset: int) -> None:
+    """Widen the inputs by the rules' own columns, and hand the scorer only those that it knows."""
+    if not card.rule_columns:
+        return
+    stage, selected = Stage(_SELECTION, opset), {}
+    held = {"numbers": card.numbers, "categories": card.categories}
+    if card.interface == "numeric":
+        held = {"features": card.numbers + card.categories}
+    for name, columns in held.items():
+        scored = [at for at, column in enumerate(columns) if column not in card.rule_columns]
+        if 0 < len(scored) < len(columns):
+            selected[name] = stage.op("Gather", name, stage.integers(scored), axis=1)
+    _rename_inputs(graph, selected)
+    later = list(graph.node)
+    del graph.node[:]
+    stage.append_to(graph)
+    graph.node.extend(later)
+    _declare_inputs(graph, card)
+
+
+def _rename_inputs(graph: GraphProto, names: dict[str, str]) -> None:
+    for node in graph.node if names else ():
+        node.input[:] = [names.get(name, name) for name in node.input]
+
+
+def _declare_inputs(graph: GraphProto, card: Card) -> None:
+    cost = [value for value in graph.input if value.name == "cost"]
+    del graph.input[:]
+    graph.input.extend([*table_inputs(card), *cost])
