@@ -6,6 +6,7 @@ Those take several times as long as the model does, ignore misspelt keys and hav
 import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from time import perf_counter
 
 from starlette.exceptions import HTTPException
@@ -36,6 +37,8 @@ class App:
         self._loader = ThreadPoolExecutor(1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._bentoml(scope, receive, partial(self._closing_the_log, send))
         if scope["type"] != "http":
             return await self._bentoml(scope, receive, send)
         started, path, scope["app"] = perf_counter(), scope["path"], self
@@ -54,10 +57,17 @@ class App:
         response = JSONResponse({"error": refusal.detail}, refusal.status_code, refusal.headers)
         return await response(scope, receive, send_counted)
 
+    async def _closing_the_log(self, send: Send, message: Message) -> None:
+        if message["type"].startswith("lifespan.shutdown") and self._worker.log:
+            self._worker.log.close()
+        await send(message)
+
     async def admit(self, endpoint: Endpoint, scope: Scope, receive: Receive) -> Request:
         """The whole request, if its caller may make it, once the model in force is loaded."""
         scope["routed"], headers = True, headers_of(scope)
         self._access.check(endpoint.level, headers)
+        if scope["method"] == "POST":
+            self._access.check_not_forged(headers)
         request = await endpoint.read(scope, headers, receive)
         if endpoint.level is not Level.ANYONE and self._worker.is_behind:
             await in_thread(self._loader, self._worker.in_force)

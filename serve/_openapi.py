@@ -65,7 +65,9 @@ def _paths(now: InForce, needs_key: bool) -> Schema:
     paths = {
         "/predict": {"post": predict | repeatable},
         f"/v2/models/{MODEL_NAME}/infer": {"post": infer | repeatable},
-        "/answers": {"post": answer | {"security": [{"key": []}, {"review_key": []}, *keyless]}},
+        "/answers": {
+            "post": answer | repeatable | {"security": [{"key": []}, {"review_key": []}, *keyless]}
+        },
         "/model": {"get": _operation("get_model", "The card of the model in force", "Card")},
         "/cost": {
             "get": _operation("get_cost", "The default cost in force", "Cost"),

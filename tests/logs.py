@@ -5,12 +5,14 @@ import time
 import numpy as np
 import pytest
 
+from demur import review
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.log import ids
 from demur.log.recorder import DecisionColumns, Recorder
-from demur.log.store import Store
-from demur.log.writing import append
+from demur.log.schema import decisions
+from demur.log.store import Store, next_serial
+from demur.log.writing import Run, append
 from demur.policy.policy import Policy
 from demur.runtime.decisions import RawDecisions
 
@@ -36,28 +38,42 @@ def inputs_of(amounts, regions="north"):
     return Inputs(np.array(amounts, float).reshape(-1, 1), regions.reshape(-1, 1))
 
 
-def entry_of(confidence, *, card=None, model=MODEL, inputs=None, cost=None, kept=None, **options):
-    """The best guess is always the first class. By default row n has the amount n, and with
-    `id_column="claim"` the ID Cn."""
+def entry_of(
+    confidence, *, first=0, card=None, model=MODEL, inputs=None, cost=None, kept=None, **options
+):
+    """The best guess is always the first class. By default row n has the amount `first` + n, and
+    with `id_column="claim"` the ID Cn."""
     card, confidence = card or card_with(), np.array(confidence, np.float32)
     n_rows = len(confidence)
     costs = np.full(n_rows, card.cost if cost is None else cost)
     rejected = confidence <= 1 - costs
     guesses = np.zeros(n_rows, int)
     decided = RawDecisions(guesses, confidence, rejected, rejected.astype(np.int8), {}, costs, None)
-    claims = {"claim": [f"C{n}" for n in range(n_rows)]} if options.get("id_column") else {}
+    claims = (
+        {"claim": [f"C{n}" for n in range(first, first + n_rows)]}
+        if options.get("id_column")
+        else {}
+    )
     return Recorder(model, Policy.of(card), **options).entry(
-        inputs_of(range(n_rows)) if inputs is None else inputs,
+        inputs_of(range(first, first + n_rows)) if inputs is None else inputs,
         decided.in_words(card),
         kept={**claims, **(kept or {})},
+        is_as_filed=costs == card.cost,
     )
 
 
 def log(store, confidence, **options):
-    """Append decisions, and return the record of each."""
-    entry = entry_of(confidence, **options)
-    assert append(store, [entry]) == [None]
+    """Append decisions as one run, and return the record of each. By default its cases are new."""
+    with store.reading() as connection:
+        entry = entry_of(confidence, **{"first": next_serial(connection, decisions) - 1, **options})
+    assert append(store, [entry], Run()) == [None]
     return [DecisionColumns(*row) for row in zip(*entry.records, strict=True)]
+
+
+def answer(store, pairs, by=None, **options):
+    """Store pairs of a record or an ID, and a class."""
+    rows = [{"decision_id": getattr(a, "decision_id", a), "answer": b} for a, b in pairs]
+    return review.answer(store, rows, by=by, **options) if rows else None
 
 
 @pytest.fixture(autouse=True)

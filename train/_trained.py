@@ -22,7 +22,7 @@ from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._scorers.base import Scorer
 
 _TOLERANCE = 1e-3
-_NO_POLICY = {"cost_matrix": None, "accept_only": [], "reviewer_error": 0}
+_NO_POLICY: dict[str, object] = {"cost_matrix": None, "accept_only": [], "reviewer_error": 0}
 
 
 @dataclass(frozen=True, eq=False)

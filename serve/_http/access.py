@@ -14,6 +14,8 @@ from demur.serve._settings import Settings
 
 Headers = Mapping[bytes, bytes]
 
+_OF_A_PROXY = {b"forwarded", b"x-forwarded-for", b"x-real-ip", b"via"}
+
 
 class Level(Enum):
     ANYONE = auto()
@@ -61,6 +63,14 @@ class Access:
         elif level is not Level.ANYONE:
             self._check_own_key(headers, self._review, "DEMUR_REVIEW_KEY", "reviewing")
 
+    def check_not_forged(self, headers: Headers) -> None:
+        """A browser adds no key by itself, but without one any page could have it post rows."""
+        if self._api or b"origin" not in headers:
+            return
+        is_direct = self._bound_to_loopback and headers.keys().isdisjoint(_OF_A_PROXY)
+        if _is_from_another_site(headers) or (is_direct and not _is_direct_to_loopback(headers)):
+            raise HTTPException(403, "another site's page may post only to a server with a key.")
+
     def _check_own_key(self, headers: Headers, digest: bytes | None, name: str, act: str) -> None:
         """For an act that has a key of its own, and without that key is for local callers."""
         if _is_from_another_site(headers):
@@ -105,7 +115,7 @@ def _is_from_another_site(headers: Headers) -> bool:
 
 def _is_direct_to_loopback(headers: Headers) -> bool:
     """False behind a proxy, and for a page whose own host name has been pointed at loopback."""
-    if headers.keys() & {b"forwarded", b"x-forwarded-for", b"x-real-ip", b"via"}:
+    if headers.keys() & _OF_A_PROXY:
         return False
     try:
         host = urlsplit("//" + headers.get(b"host", b"").decode())

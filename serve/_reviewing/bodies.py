@@ -20,14 +20,15 @@ class Answer(Body):
 
 
 class Answers(Body):
-    """All are logged, or none. Another answer for a decision corrects the first."""
+    """All are logged, or none. Another answer by the same reviewer corrects their first."""
 
     answers: Annotated[list[Answer], Meta(max_length=MAX_ROWS)]
-    by: Annotated[str, must_be("text", "Who gives these answers.")] = "POST /answers"
+    by: Annotated[str, must_be("text", "The reviewer. Without a name, all count as one.")] = ""
+    truth: Annotated[bool, must_be("true or false", "Real outcomes outrank opinions.")] = False
 
 
 class Answered(Body):
-    """How many decisions got their first answer, another one, and the same one again."""
+    """How many cases got this reviewer's first answer, another one, and the same one again."""
 
     new: int
     corrected: int

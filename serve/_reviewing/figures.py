@@ -17,6 +17,7 @@ _SCRAPE_SECONDS = 5
 _FREE_SECONDS = 0.1  # figures that took longer are kept for a while, so that scrapes cost little
 _FIGURES: dict[str, tuple[str, Callable[[ModelStatus], float | None]]] = {
     "alarm": ("1 if spot checks show that the promise is broken.", lambda m: m.alarm),
+    "untested": ("1 if no recent answer has tested the promise.", lambda m: m.untested),
     "promised_error": ("The card's guarantee.", lambda m: m.promise),
     "logged_decisions": ("Decisions in the log.", lambda m: m.decisions),
     "reject_rate": ("Their share of rejections.", lambda m: m.reject_rate),

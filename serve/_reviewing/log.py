@@ -4,11 +4,11 @@ import asyncio
 import hashlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from time import perf_counter
 
 from starlette.exceptions import HTTPException
 
-from demur.card.schema import Card
 from demur.common.errors import InputError, notices
 from demur.log.recorder import Entry, Recorder, Repeatable
 from demur.log.store import Store, StoreError
@@ -56,13 +56,21 @@ class Log:
                 raise StoreError(str(error)) from None
             return self._store
 
-    def create(self, policy: Policy | Card) -> None:
+    def create(self, policy: Policy) -> None:
         """Only a server's start makes a log. One that vanishes later must not begin again empty."""
         self.recorder("", policy)
         with Store(self._location, create=True) as store:
             store.ping()
 
-    def recorder(self, model: str, policy: Policy | Card) -> Recorder:
+    def close(self) -> None:
+        """The last connection to close folds SQLite's write-ahead log into the database's file."""
+        with self._opening:
+            if self._store:
+                with suppress(StoreError):
+                    self._store.purge(tries=1)  # which works even while other workers are open
+                self._store.close()
+
+    def recorder(self, model: str, policy: Policy) -> Recorder:
         settings = self._settings
         return Recorder(model, policy, id_column=settings.id_column, spot_check=settings.spot_check)
 

@@ -2,17 +2,28 @@
 
 from collections.abc import Callable
 
+from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from demur.review.answers.recording import record_answers
+from demur.common.errors import InputError
+from demur.log.writing import earlier_response, keep_response
+from demur.review.answers.recording import Giver, read_answers, record_answers
 from demur.review.page.turns import Turn, take_turn
 from demur.runtime.runner import Runner
 from demur.serve._http.access import Level
 from demur.serve._http.bodies import read_body
-from demur.serve._http.routing import Request, always, json_response, page_files, route, waiting
+from demur.serve._http.routing import (
+    JSON,
+    Request,
+    always,
+    json_response,
+    page_files,
+    route,
+    waiting,
+)
 from demur.serve._reviewing.bodies import Answers
-from demur.serve._reviewing.log import Log
+from demur.serve._reviewing.log import Log, repeatable
 
 
 def routes(log: Log, runner: Callable[[], Runner]) -> list[Route]:
@@ -21,7 +32,19 @@ def routes(log: Log, runner: Callable[[], Runner]) -> list[Route]:
     def answers(request: Request) -> Response:
         body = read_body(request.body, Answers)
         given = [(answer.decision_id or answer.id, answer.answer) for answer in body.answers]
-        return json_response(record_answers(log.store, given, by=body.by))
+        name, store = body.by.strip(), log.store
+        giver = Giver(name or "POST /answers", is_named=bool(name), is_truth=body.truth)
+        labels, keyed = read_answers(store, given), repeatable(request, b"")
+        with store.writing() as connection:
+            earlier = earlier_response(connection, keyed) if keyed else None
+            if isinstance(earlier, InputError):
+                raise HTTPException(422, str(earlier))
+            if earlier is not None:
+                return Response(earlier, 200, {"idempotent-replayed": "true"}, JSON)
+            response = json_response(record_answers(store, connection, labels, giver))
+            if keyed:
+                keep_response(connection, keyed._replace(response=bytes(response.body)))
+        return response
 
     def turn(request: Request) -> Response:
         return json_response(take_turn(log.store, runner(), read_body(request.body, Turn)))

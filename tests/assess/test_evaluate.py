@@ -12,7 +12,6 @@ from demur.assess.statistics import (
     Reliability,
     Sums,
     is_clearly_above,
-    mean_interval,
     paired_interval,
 )
 from demur.export import rebuild
@@ -89,7 +88,11 @@ def test_an_interval_covers_a_grouped_rate_only_if_it_knows_the_groups():
         return np.mean([low < 0.1 < high for low, high in (interval(x, groups) for x in samples)])
 
     assert coverage(mean_interval, None) < 0.7 < 0.92 < coverage(mean_interval, groups) < 0.985
-    assert coverage(paired_interval, None) < 0.7 < 0.88 < coverage(paired_interval, groups)
+
+    def paired(values, groups):
+        return paired_interval(Sums.of(values, groups))
+
+    assert coverage(paired, None) < 0.7 < 0.88 < coverage(paired, groups)
 
 
 def test_copied_rows_leave_the_intervals_as_they_were(model_path):
@@ -172,3 +175,7 @@ def test_a_trained_model_needs_no_file_and_its_results_show_in_a_notebook():
     assert "<th>accepted accuracy</th>" in shown
     tuning = demur.tune(trained, rows[200:], max_reject=0.2)
     assert f"Cost {tuning.cost:g} rejects" in tuning._repr_html_()
+
+
+def mean_interval(values, groups=None):
+    return Sums.of(values, groups).interval()

@@ -62,4 +62,4 @@ def test_rows_that_repeat_by_nature_are_not_taken_for_training_rows(n_values):
 
 def test_a_rows_fingerprint_is_the_one_that_stored_files_hold():
     inputs = Inputs(np.array([[1.5, np.nan]]), np.array([["café", ""]], object))
-    assert fingerprints_of(inputs).hashes == "1935872cd07d"
+    assert fingerprints_of(inputs, np.zeros(len(inputs), int)).hashes == "1935872cd07d"

@@ -22,7 +22,7 @@ def n_logged(store):
 
 
 def keyed(key, fingerprint, response):
-    entry = entry_of([0.5, 0.9])
+    entry = entry_of([0.5, 0.9], first=2 * ord(key))
     entry.repeatable = Repeatable(key, fingerprint, response)
     return entry
 
@@ -50,10 +50,10 @@ def test_forgetting_a_row_erases_the_response_that_held_it_and_no_other(store):
 
 
 def test_writers_that_start_together_share_one_new_log(store_location):
-    def write(_):
+    def write(n_writer):
         with Store(store_location, create=True) as mine:
-            for _ in range(10):
-                log(mine, [0.5, 0.9])
+            for n in range(10):
+                log(mine, [0.5, 0.9], first=100 * n_writer + 2 * n)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
@@ -66,7 +66,7 @@ def test_a_failed_group_leaves_nothing(store):
     refused = entry_of([0.5], model="another")
     refused.records.best_guess[0] = None
     with pytest.raises(StoreError):
-        append(store, [entry_of([0.5]), refused])
+        append(store, [entry_of([0.5], first=7), refused])
     assert n_logged(store) == 1
 
 
@@ -172,3 +172,16 @@ def test_a_new_file_waits_for_another_program_that_is_setting_it_up(tmp_path):
             Store(tmp_path / "log.db", create=True).close()
         finally:
             finish.join()
+
+
+def test_only_its_owner_can_read_a_new_log(sqlite, tmp_path):
+    log(sqlite, [0.5])
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
+
+
+def test_the_log_works_behind_pgbouncer_and_with_several_hosts(postgres):
+    with postgres.pooler() as port:
+        url = postgres.new_database().replace(f":{postgres.port}", f":1,127.0.0.1:{port}")
+        with Store(url, create=True) as store, ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda n: log(store, [0.5], first=n), range(100)))
+            assert n_logged(store) == 100

@@ -55,6 +55,8 @@ def test_a_stored_log_opens_whole(old_log, tmp_path):
     regions = {row["claim"]: row["region"] for row in read_csv(tmp_path / "queue.csv")}
     assert regions == {"C1": "île", "C2": "", "C5": "north"}
 
+    assert first.answer == "deny"
+
     repeated = entry_of([0.9])
     repeated.repeatable = Repeatable("key-1", "rows", b"new")
     with Store(old_log) as store:

@@ -6,7 +6,7 @@ from support import claims, run_demur, write_csv
 
 import demur
 from demur import InputError
-from demur.assess.statistics import amount_interval
+from demur.assess.statistics import Sums, amount_interval
 from demur.export import rebuild
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
@@ -149,11 +149,11 @@ def test_the_interval_of_a_bill_covers_it_with_skewed_stakes_and_is_no_mere_boun
     intervals = []
     for _ in range(400):
         stakes, wrong = rng.lognormal(0, 1, 2500), (rng.random(2500) < 0.05)[groups]
-        intervals.append(amount_interval(stakes * wrong, stakes, groups))
+        intervals.append(amount_interval(Sums.of(stakes * wrong, groups), Sums.of(stakes, groups)))
     (low, high), truth = np.transpose(intervals), 0.05 * np.exp(0.5)
     assert 0.92 < np.mean((low < truth) & (truth < high)) < 0.99
     assert np.median(high / low) < 3
-    assert amount_interval(np.full(50, 8.0), np.zeros(50)) == (8, 8)
+    assert amount_interval(Sums.of(np.full(50, 8.0)), Sums.of(np.zeros(50))) == (8, 8)
 
 
 def test_a_tuning_that_raises_the_bill_says_so(model_path, caplog):

@@ -4,6 +4,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
+import numpy as np
 import pytest
 from logs import log
 
@@ -23,8 +24,9 @@ def test_reviewers_never_get_the_same_case(store):
 
     with ThreadPoolExecutor(4) as pool:
         seen = [name for names in pool.map(work, "abcd") for name in names]
-    assert sorted(seen) == sorted(r.decision_id for r in records if r.rejected or r.spot_check)
-    assert count_open(store) == 0
+    assert set(seen) == {r.decision_id for r in records if r.rejected or r.spot_check}
+    assert len(seen) - len(set(seen)) < 8  # the random second opinions
+    assert count_open(store, "a") == 0
 
 
 def test_a_reviewer_keeps_a_case_until_they_abandon_it(store, clock):
@@ -41,8 +43,10 @@ def test_a_reviewer_keeps_a_case_until_they_abandon_it(store, clock):
     assert claim(store, "cy") == first
     assert claim(store, "dee") is None
     settle(store, first.decision_id, "pay", "cy")
-    with pytest.raises(InputError, match="someone else has answered"):
-        settle(store, first.decision_id, "deny", "ana")
+    with pytest.raises(InputError, match="that answer stands"):
+        settle(store, first.decision_id, "deny", " Cy")
+    with pytest.raises(InputError, match="needs a name"):
+        claim(store, " ")
 
 
 def test_a_skipped_case_goes_to_others_and_later_comes_back(store, clock):
@@ -62,10 +66,14 @@ def test_undo_withdraws_an_answer_by_a_new_entry(store):
     first = claim(store, "ana")
     settle(store, first.decision_id, "deny", "ana")
     second = claim(store, "ana")
-    with pytest.raises(InputError, match="someone else"):
+    with pytest.raises(InputError, match="nothing to undo"):
         undo(store, first.decision_id, "ben")
     assert undo(store, first.decision_id, "ana") == first
-    assert (count_open(store), claim(store, "ana"), claim(store, "ben")) == (2, first, second)
+    assert (count_open(store, "ana"), claim(store, "ana"), claim(store, "ben")) == (
+        2,
+        first,
+        second,
+    )
     settle(store, first.decision_id, "pay", "ana")
     (decision,) = review.trace(store, first.decision_id).decisions
     assert [given.answer for given in decision.answers] == ["deny", None, "pay"]
@@ -88,4 +96,4 @@ def test_spot_checks_come_among_the_rejections_at_their_rate(sqlite):
         settle(sqlite, case.decision_id, "pay", "ana")
     spot_checks = [amount for amount in amounts if amount >= 600]
     assert 18 <= len(spot_checks) <= 42
-    assert spot_checks == list(range(600, 600 + len(spot_checks)))
+    assert 0.25 < np.mean(np.diff(spot_checks) > 0) < 0.75

@@ -36,7 +36,7 @@ def test_scoring_a_file_again_gives_the_same_ids_and_adds_nothing(score, store_l
     rows = claims(300, seed=1) * 2
     ids = score(rows, store_location, spot_check=0.2)
     before = counts(store_location)
-    assert len(set(ids)) == before[0] == 600
+    assert (len(set(ids)), before[0]) == (600, 300)
     review.forget(store_location, ids[:1])
     before = counts(store_location)
     assert score(rows, store_location, spot_check=0.2) == ids
@@ -47,7 +47,7 @@ def test_scoring_a_file_again_gives_the_same_ids_and_adds_nothing(score, store_l
 def test_another_file_or_cost_makes_other_decisions(score, tmp_path):
     rows, log = claims(20), tmp_path / "log.db"
     ids = score(rows, log) + score(rows[:-1], log) + score(rows, log, cost=0.3)
-    assert len(set(ids)) == counts(log)[0] == 59
+    assert (len(set(ids)), counts(log)[0]) == (59, 39)
 
 
 def test_a_case_with_an_id_is_one_decision_in_whichever_file(score, tmp_path):
@@ -63,12 +63,15 @@ def test_a_case_with_an_id_is_one_decision_in_whichever_file(score, tmp_path):
     ]
 
 
-def test_identical_rows_are_drawn_by_chance_and_alike_in_any_log(score, model_path, tmp_path):
+def test_identical_rows_with_ids_are_drawn_by_chance_and_alike_in_any_log(
+    score, model_path, tmp_path
+):
     rows = claims(50)
     surest = rows[demur.load(model_path).predict(rows).confidence.argmax()]
     drawn = []
     for log in (tmp_path / "a.db", tmp_path / "b.db"):
-        score([surest] * 3000, log, spot_check=0.1)
+        score(numbered([surest] * 3000), log, spot_check=0.1, id_column="claim")
+        (tmp_path / "queue.csv").unlink(missing_ok=True)
         review.queue(log, tmp_path / "queue.csv")
         drawn.append(read_csv(tmp_path / "queue.csv"))
     assert drawn[0] == drawn[1]

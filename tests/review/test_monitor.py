@@ -5,14 +5,14 @@ from datetime import date
 
 import numpy as np
 import pytest
-from logs import card_with, inputs_of, log
+from logs import answer, card_with, inputs_of, log
 
-from demur import review
+from demur import InputError, review
 from demur.card.columns import Kind
-from demur.card.schema import Guarantee
+from demur.card.promises import Guarantee
 from demur.columns.profile import learn_profile
-from demur.review.answers.recording import record_answers
 from demur.review.monitoring.alarm import THRESHOLD, error_rate, evidence
+from demur.review.monitoring.wording import remarks
 
 PROMISED = card_with(
     guarantee=Guarantee(max_error=0.05, confidence=0.95, cost=0.2, rows=1000, rows_hash="")
@@ -23,9 +23,7 @@ def check(store, wrong, *, answered=None, **options):
     """Log a spot check for each entry, and answer those that `answered` marks."""
     records = log(store, [0.9] * len(wrong), spot_check=1, **{"card": PROMISED, **options})
     given = [(r.decision_id, "deny" if x else "pay") for r, x in zip(records, wrong, strict=True)]
-    record_answers(
-        store, given if answered is None else list(itertools.compress(given, answered)), by=""
-    )
+    answer(store, given if answered is None else itertools.compress(given, answered))
     return records
 
 
@@ -79,8 +77,9 @@ def test_an_alarm_lasts_until_its_answers_are_corrected(sqlite):
     mistakes = check(sqlite, [True] * 6)
     check(sqlite, [False] * 2000)
     assert review.monitor(sqlite).alarm
-    record_answers(sqlite, [(record.decision_id, "pay") for record in mistakes], by="")
-    assert not review.monitor(sqlite).alarm
+    answer(sqlite, [(record.decision_id, "pay") for record in mistakes])
+    (model,) = review.monitor(sqlite).models
+    assert (model.alarm, [event.kind for event in model.events]) == (False, ["alarm", "corrected"])
 
 
 def test_answering_only_the_mistakes_raises_no_false_alarm(sqlite):
@@ -91,8 +90,8 @@ def test_answering_only_the_mistakes_raises_no_false_alarm(sqlite):
 
 
 def test_only_spot_checks_count_towards_the_error(sqlite):
-    others = log(sqlite, [0.5] * 50 + [0.9] * 50, card=PROMISED)
-    record_answers(sqlite, [(record.decision_id, "deny") for record in others], by="")
+    others = log(sqlite, [0.5] * 50 + [0.9] * 50, card=PROMISED, spot_check=0)
+    answer(sqlite, [(record.decision_id, "deny") for record in others])
     (model,) = review.monitor(sqlite).models
     assert (model.alarm, model.spot_checks, model.accepted_error) == (False, 0, None)
 
@@ -106,13 +105,14 @@ def test_a_replaced_model_raises_no_alarm_but_one_that_runs_beside_another_does(
     check(sqlite, [False], model="other", card=card_with(target="fraud"))
     assert alarms() == (True, [True, False])
     check(sqlite, [False], model="good")
-    assert alarms() == (False, [True, False, False])
-    for model in ("bad", "good"):
-        check(sqlite, [False], model=model)
+    clock.pass_days(30)
     assert alarms() == (True, [True, False, False])
-    clock.pass_days(8)
-    check(sqlite, [False], model="good")
+    check(sqlite, [False] * 40, model="good")
     assert alarms() == (False, [True, False, False])
+    check(sqlite, [False], model="bad")
+    assert alarms() == (True, [True, False, False])
+    events = review.monitor(sqlite).models[0].events
+    assert [event.kind for event in events] == ["alarm", "retired", "alarm"]
 
 
 def test_figures_are_given_by_period(store, clock):
@@ -144,7 +144,7 @@ def rows_like(seed, n_rows, mean=0.0, north=0.5):
 
 def drifts(store, card, weeks, clock):
     for inputs in weeks:
-        log(store, [0.9] * len(inputs), card=card, inputs=inputs)
+        log(store, [0.9] * len(inputs), card=card, inputs=inputs, id_column="claim")
         clock.pass_days(7)
     (model,) = review.monitor(store).models
     assert model.drifted == model.periods[-1].drifted
@@ -197,3 +197,103 @@ def test_the_report_shows_the_alarm_and_keeps_users_text_as_text(sqlite, tmp_pat
     assert "ALARM" in page
     assert "15.0% to 26.1%" in page
     assert "<script>" not in page
+
+
+def test_an_alarm_goes_on_with_another_file_that_decides_alike(sqlite):
+    card = PROMISED.model_copy(update={"data_hash": "same rows"})
+    check(sqlite, [True] * 10, model="old", card=card)
+    log(sqlite, [0.9] * 100, model="new", card=card.model_copy(update={"reject_label": "ask"}))
+    (model,) = review.monitor(sqlite).models
+    assert (model.alarm, model.in_use, model.files) == (True, True, ["old", "new"])
+
+
+def test_an_acknowledged_alarm_ends_on_the_record_until_new_mistakes_raise_it(store):
+    check(store, [True] * 10)
+    (model,) = review.monitor(store, acknowledge="ana: known fault").models
+    assert [(e.kind, e.note) for e in model.events][1] == ("acknowledged", "ana: known fault")
+    assert not model.alarm
+    with pytest.raises(InputError, match="none is sounding"):
+        review.monitor(store, acknowledge="ana")
+    check(store, [True] * 10)
+    assert review.monitor(store).alarm
+
+
+def test_a_case_counts_once_and_another_cost_is_outside_the_promise(store):
+    for _ in range(20):
+        (record,) = log(store, [0.9], first=0, card=PROMISED, spot_check=1, id_column="claim")
+    answer(store, [(record, "deny")])
+    check(store, [True] * 30, cost=0.4)
+    (model,) = review.monitor(store).models
+    assert (model.alarm, model.decisions, model.spot_checks) == (False, 31, 1)
+    assert model.outside_promise == 30
+
+
+def test_a_sorted_run_raises_no_alarm(sqlite):
+    check(sqlite, np.arange(1000) < 40)
+    assert not review.monitor(sqlite).alarm
+
+
+def test_a_quarter_of_the_checks_is_enough_for_a_true_alarm(sqlite):
+    check(sqlite, np.arange(1000) % 5 == 0, answered=np.arange(1000) % 4 == 0)
+    assert review.monitor(sqlite).alarm
+
+
+def test_a_promise_that_nothing_tests_is_not_healthy(sqlite, clock):
+    records = log(sqlite, [0.9] * 1000, card=PROMISED)
+    assert 25 < sum(record.spot_check for record in records) < 80
+    assert review.monitor(sqlite).untested
+    answer(sqlite, [(record, "pay") for record in records if record.spot_check])
+    assert not review.monitor(sqlite).untested
+    clock.pass_days(15)
+    log(sqlite, [0.9] * 10, card=PROMISED)
+    assert review.monitor(sqlite).untested
+
+
+def test_a_class_keeps_its_own_promise(sqlite):
+    promise = PROMISED.guarantee.model_copy(
+        update={"max_error": None, "class_errors": {"pay": 0.01}}
+    )
+    check(sqlite, np.arange(400) % 20 == 0, card=card_with(guarantee=promise))
+    (confusion,) = review.monitor(sqlite).models[0].breach.confusions
+    assert (confusion.guess, confusion.answer) == ("pay", "deny")
+
+
+@pytest.mark.parametrize(
+    ("n_wrong", "n_right", "alarm"), [(30, 0, False), (300, 0, True), (100, 900, True)]
+)
+def test_outcomes_count_as_far_as_they_cannot_have_been_picked(sqlite, n_wrong, n_right, alarm):
+    records = log(sqlite, [0.9] * 1000, card=PROMISED, id_column="claim")
+    labels = ["deny"] * n_wrong + ["pay"] * n_right
+    rows = [{"claim": r.case_id, "outcome": x} for r, x in zip(records, labels, strict=False)]
+    review.answer(sqlite, rows, truth=True)
+    (model,) = review.monitor(sqlite).models
+    assert (model.alarm, model.accepted_error) == (alarm, pytest.approx(0.1) if n_right else None)
+    assert ("may have been picked" in " ".join(remarks(model))) == (not n_right)
+
+
+def test_the_bill_counts_each_review_and_estimates_the_mistakes(sqlite):
+    card = card_with(review_price=2, mistake_price=10)
+    records = log(sqlite, [0.5] * 10 + [0.9] * 100, card=card, spot_check=1)
+    answer(sqlite, zip(records[10:60], ["deny"] * 5 + ["pay"] * 45, strict=True))
+    (model,) = review.monitor(sqlite).models
+    assert (model.review_bill, model.mistake_bill, model.bill) == (220, 100, 320)
+
+
+def test_a_jump_in_rejections_or_unknown_words_is_named(sqlite):
+    card = card_with(kinds={"region": Kind(name="text")}, known_categories={"region": []})
+    for text, confidence in ("my card is lost", 0.9), ("my card is lost", 0.9), ("a red fox", 0.5):
+        assert not any(model.jumps for model in review.monitor(sqlite).models)
+        inputs = inputs_of(range(200), text)
+        log(sqlite, [confidence] * 200, card=card, inputs=inputs, id_column="claim")
+    jumps = review.monitor(sqlite).models[0].jumps
+    assert [(j.what, j.before, j.now) for j in jumps] == [
+        ("reject rate", 0, 1),
+        ("unknown words", 0, 1),
+    ]
+
+
+def test_float32_inputs_and_weighted_training_are_no_drift(sqlite, clock):
+    amounts = np.tile([0.1, 0.2, 0.7], 200)
+    trained, weights = inputs_of([*amounts, *[9] * 2000]), np.repeat([1000.0, 1], [600, 2000])
+    card = card_with(profile=learn_profile(card_with(), trained, weights))
+    assert drifts(sqlite, card, [inputs_of(amounts.astype(np.float32))], clock) == [[]]

@@ -1,14 +1,18 @@
 """Review through files: queue, answer, trace, forget and export."""
 
+import sqlite3
+import time
+from contextlib import closing
+
 import numpy as np
 import openpyxl
 import pytest
-from logs import card_with, inputs_of, log
+from logs import answer, card_with, inputs_of, log
 from support import read_csv, write_csv
 
 from demur import InputError, review
+from demur.log.store import Store
 from demur.review import Answered
-from demur.review.answers.recording import record_answers
 
 
 @pytest.fixture
@@ -22,7 +26,7 @@ def queued(store, path, **options):
 
 
 def answer_all(store, records, label="pay"):
-    return record_answers(store, [(record.decision_id, label) for record in records], by="test")
+    return answer(store, [(record, label) for record in records])
 
 
 def test_the_queue_has_the_inputs_and_nothing_that_the_model_said(store, sheet):
@@ -62,7 +66,8 @@ def test_a_short_queue_has_its_share_of_spot_checks_in_no_pattern(store, sheet):
     amounts = np.array([int(row["amount"]) for row in rows])
     assert amounts[amounts < 300].tolist() == list(range(60))
     spot_checks = amounts[amounts >= 300].tolist()
-    assert spot_checks != sorted(spot_checks) == list(range(300, 320))
+    assert len(spot_checks) == 20
+    assert spot_checks != sorted(spot_checks) != list(range(300, 320))
     places = np.flatnonzero(amounts >= 300)
     assert len(set(np.diff(places))) > 3
     assert places[0] < 25 < 55 < places[-1]
@@ -75,10 +80,13 @@ def test_answers_close_cases_and_a_correction_is_a_new_entry(store, sheet, tmp_p
     rows[0]["answer"], rows[1]["answer"] = "pay", "deny"
     assert review.answer(store, write_csv(sheet, rows)) == Answered(2, 0, 0)
     rows[1]["answer"] = "pay"
-    assert review.answer(store, write_csv(sheet, rows), by="ana") == Answered(0, 1, 1)
+    assert review.answer(store, write_csv(sheet, rows)) == Answered(0, 1, 1)
     assert [row["claim"] for row in queued(store, sheet)] == ["C2"]
     (story,) = review.trace(store, "C1").decisions
-    assert [(a.answer, a.by) for a in story.answers] == [("deny", "queue.csv"), ("pay", "ana")]
+    assert [(a.answer, a.by) for a in story.answers] == [
+        ("deny", "queue.csv"),
+        ("pay", "queue.csv"),
+    ]
     assert (story.answer, story.open, story.prediction) == ("pay", False, "reject")
     assert review.trace(store, rows[1]["decision_id"]).decisions == [story]
 
@@ -155,8 +163,8 @@ def test_a_queue_never_replaces_typed_answers_or_the_log(sqlite, sheet):
 
 def test_your_own_id_answers_each_decision_of_that_case(store):
     for model in ("old", "new"):
-        log(store, [0.5], model=model, id_column="claim")
-    assert record_answers(store, [("C0", "deny")], by="claims system").new == 2
+        log(store, [0.5], first=0, model=model, id_column="claim")
+    assert answer(store, [("C0", "deny")], by="claims system").new == 1
     stories = review.trace(store, "C0").decisions
     assert [(story.model, story.answer) for story in stories] == [("old", "deny"), ("new", "deny")]
 
@@ -165,7 +173,7 @@ def test_forgetting_erases_inputs_and_keeps_the_counts(store, clock, sheet):
     old = log(store, [0.5, 0.6, 0.9], spot_check=1)
     answer_all(store, old[1:], "deny")
     clock.pass_days(31)
-    log(store, [0.5, 0.6], id_column="claim")
+    log(store, [0.5, 0.6], first=0, id_column="claim")
     assert review.forget(store, older_than=30) == 3
     with pytest.raises(InputError, match="Nothing was erased"):
         review.forget(store, ["C1", "C9"])
@@ -194,7 +202,16 @@ def test_exported_weights_undo_the_selection(store, sheet):
     answer_all(store, [r for r in records if r.spot_check], "pay")
     n_rows = review.export(store, sheet)
     rows = read_csv(sheet)
-    assert list(rows[0]) == ["decision_id", "claim", "amount", "region", "outcome", "weight"]
+    assert list(rows[0]) == [
+        "decision_id",
+        "claim",
+        "amount",
+        "region",
+        "outcome",
+        "weight",
+        "answered_by",
+        "answered_at",
+    ]
     assert {(row["outcome"], row["weight"]) for row in rows} == {("deny", "1"), ("pay", "10")}
     assert len(rows) == n_rows
     assert sum(float(row["weight"]) for row in rows) == pytest.approx(2100, rel=0.15)
@@ -213,6 +230,78 @@ def test_export_joins_models_and_says_what_no_weight_can_mend(sqlite, sheet, cap
     review.export(sqlite, sheet)
     first, second = read_csv(sheet)
     assert (first["amount"], first["weight"], first["demur_weight"]) == ("1", "", "1")
-    assert (second["amount"], second["weight"], second["customer"]) == ("", "0", "007")
+    assert (second["amount"], second["weight"], second["customer"]) == ("", "2", "007")
+    assert second["answered_by"] == "the table"
     assert "Cases still open: 1" in caplog.text
     assert "Every answer is to a rejection" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("north,", "north,pay, I think"),
+        lambda text: text.replace("answer", "verdict"),
+        lambda text: text.replace("answer", "answer,note").replace("north,", "north,,ask Bo"),
+        lambda text: text.replace("north,", "north,deny"),
+    ],
+)
+def test_a_queue_replaces_only_a_file_that_holds_nothing_new(sqlite, sheet, edit):
+    records = log(sqlite, [0.5])
+    review.queue(sqlite, sheet)
+    answer_all(sqlite, records)
+    sheet.write_text(typed := edit(sheet.read_text()))
+    with pytest.raises(InputError, match="choose another name"):
+        review.queue(sqlite, sheet)
+    assert sheet.read_text() == typed
+
+
+@pytest.mark.parametrize("name", ["queue.csv", "queue.xlsx"])
+def test_no_logged_cell_makes_a_queue_unreadable(sqlite, tmp_path, name):
+    log(
+        sqlite, [0.5] * 3, inputs=inputs_of(range(3), ["a\0b", "x" * 38_000, "\U0001f600" * 20_000])
+    )
+    for _ in range(2):
+        assert review.queue(sqlite, tmp_path / name).cases == 3
+    assert review.answer(sqlite, tmp_path / name) == Answered(0, 0, 0)
+
+
+def test_a_case_is_opened_once_and_a_higher_chance_draws_the_difference(store, sheet):
+    confidence = [0.5] * 10 + [0.9] * 990
+    for model, cost in ("a", 0.2), ("a", 0.3), ("b", 0.2):
+        log(store, confidence, first=0, model=model, cost=cost, spot_check=0.1)
+    few = {row["amount"] for row in queued(store, sheet)}
+    assert len(few) == review.queue(store, sheet).cases == pytest.approx(109, abs=30)
+    answer(store, [(row["decision_id"], "pay") for row in queued(store, sheet)])
+    log(store, confidence, first=0, model="a", spot_check=0.3)
+    more = queued(store, sheet)
+    assert len(more) == pytest.approx(198, abs=40)
+    assert few.isdisjoint(row["amount"] for row in more)
+    answer(store, [(row["decision_id"], "pay") for row in more])
+    assert review.export(store, sheet) == len(few) + len(more)
+    assert {row["weight"] for row in read_csv(sheet)} == {"1", "3.333333"}
+
+
+def test_behind_with_the_queue_the_newest_spot_checks_get_half_of_it(sqlite, sheet, clock):
+    answer_all(sqlite, log(sqlite, [0.5] * 300 + [0.9] * 30, spot_check=1)[:50])
+    clock.pass_days(1)
+    log(sqlite, [0.5] * 300 + [0.9] * 30, spot_check=1)
+    amounts = [int(row["amount"]) for row in queued(sqlite, sheet, limit=60)]
+    assert sum(amount >= 630 for amount in amounts) == 30
+
+
+def test_forgetting_a_decision_erases_its_whole_case(store):
+    (first,), _ = (log(store, [0.5], first=0, model=model) for model in "ab")
+    assert review.forget(store, first.decision_id) == 2
+
+
+def test_forgetting_beside_a_reader_blocks_no_writer_and_does_not_claim_success(
+    sqlite, monkeypatch
+):
+    (record,) = log(sqlite, [0.5])
+    with closing(sqlite3.connect(sqlite.name)) as reader:
+        reader.executescript("BEGIN; SELECT count(*) FROM demur_decisions")
+        with Store(sqlite.name, patience=0) as writer:
+            monkeypatch.setattr(time, "sleep", lambda _: writer.ping())
+            with pytest.raises(InputError, match="still on disk"):
+                review.forget(sqlite, record.decision_id)
+    assert review.forget(sqlite, record.decision_id) == 0

@@ -1,16 +1,18 @@
 """A server with a log."""
 
 import json
+import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from postgres import PASSWORD, postgres, store_location  # noqa: F401
-from serving import in_process, wait_until
+from serving import in_process, serving, wait_until
 from sqlalchemy import select
 from support import claims
 
 import demur
+from demur import review
 from demur.log.schema import decisions
 from demur.log.store import Store
 
@@ -131,3 +133,42 @@ def test_answers_need_a_key_or_a_local_caller(model_path, log, keys, headers, st
     with in_process(model_path, log=log, **{k: v and v.decode() for k, v in named}) as server:
         response = server.http.post("/answers", json={"answers": []}, headers=headers)
     assert response.status_code == status
+
+
+def test_answers_honour_an_idempotency_key_and_outcomes_outrank_them(model_path, log):
+    with in_process(model_path, log=log, id_column="claim") as server:
+        server.predict(ROWS[:1])
+
+        def post(answer, headers=None, **more):
+            body = {"answers": [{"id": "000", "answer": answer}], **more}
+            return server.http.post("/answers", json=body, headers=headers)
+
+        first = post("pay", {"Idempotency-Key": "k"})
+        post("deny")
+        assert post("pay", {"Idempotency-Key": "k"}).json() == first.json()
+        assert post("inspect", {"Idempotency-Key": "k"}).status_code == 422
+        assert review.trace(log, "000").decisions[0].answer == "deny"
+        post("inspect", truth=True)
+        post("pay", by="ana")
+        assert review.trace(log, "000").decisions[0].answer == "inspect"
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"origin": "https://example.org", "sec-fetch-site": "cross-site"},
+        {"origin": "null"},
+        {"origin": "http://example.org", "host": "example.org", "sec-fetch-site": "same-origin"},
+    ],
+)
+def test_another_sites_page_cannot_post_rows(model_path, log, headers):
+    with in_process(model_path, log=log) as server:
+        assert server.http.post("/predict", json={"rows": ROWS}, headers=headers).status_code == 403
+    assert not logged(log)
+
+
+def test_after_a_clean_stop_the_logs_own_file_holds_everything(model_path, log, tmp_path):
+    with serving(model_path, "--log", log, "--workers", 2) as server:
+        for row in ROWS[:10]:
+            server.predict([row])
+    assert len(logged(shutil.copy(log, tmp_path / "copy.db"))) == 10

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import httpx
 import numpy as np
@@ -63,11 +64,14 @@ def page(address):
         tab.clock.install(time=0)
         tab.clock.pause_at(3600)  # so that the page looks again only when a test says
         tab.goto(address + "review/")
+        expect(tab.locator("#app")).to_be_hidden()
+        tab.fill("#name", "desk 1")
+        tab.keyboard.press("Enter")
         tab.fill("#key", KEYS["DEMUR_API_KEY"])
         tab.keyboard.press("Enter")
         expect(tab.locator("#error")).to_contain_text("not the API key")
         tab.fill("#key", KEYS["DEMUR_REVIEW_KEY"])
-        tab.keyboard.press("Enter")
+        tab.click("#retry")
         expect(tab.locator("#choices button")).to_have_count(9)
         yield tab
 
@@ -81,9 +85,16 @@ def case_on(page):
     return page.inner_text("#decision-id")
 
 
+def pause(page):
+    """For longer than a double press takes."""
+    page.clock.run_for(450)
+    time.sleep(0.45)
+
+
 def press(page, key):
     """A key that moves on to another case. Gives the case that was there."""
     before = case_on(page)
+    pause(page)
     page.keyboard.press(key)
     expect(page.locator("#decision-id")).not_to_have_text(before)
     return before
@@ -99,11 +110,11 @@ def test_one_key_answers_skips_or_undoes(page, folder):
     answered = press(page, "3")
     assert answer_of(folder, answered) == third
     expect(page.locator("#left")).to_have_text(f"{n_left - 1} left")
-    skipped = press(page, "s")
+    skipped = press(page, "ArrowRight")
     page.reload()
     expect(page.locator("#undo")).to_be_enabled()
     for case in (skipped, answered):
-        press(page, "u")
+        press(page, "ArrowLeft")
         assert case_on(page) == case
     assert answer_of(folder, answered) is None
     expect(page.locator("#left")).to_have_text(f"{n_left} left")
@@ -113,7 +124,11 @@ def test_any_class_is_found_by_typing(page, folder):
     page.keyboard.type("/<B>œil e")
     expect(page.locator("#choices span")).to_have_text([CLASSES[-1]])
     assert answer_of(folder, press(page, "Enter")) == CLASSES[-1]
-    page.keyboard.type("/part 1")
+    case = case_on(page)
+    page.keyboard.type("supers")
+    assert (case_on(page), page.input_value("#find")) == (case, "supers")
+    page.keyboard.press("Escape")
+    page.keyboard.type("part 1")
     page.keyboard.press("ArrowDown")
     assert answer_of(folder, press(page, "Enter")) == "part 11"
 
@@ -129,11 +144,38 @@ def test_an_answer_that_did_not_arrive_can_be_given_again(page, folder):
     expect(page.locator("#error")).to_be_hidden()
 
 
-def test_a_case_that_was_answered_elsewhere_makes_way(page, address, folder):
+def test_every_class_can_be_browsed_and_none_can_be_answered(page, folder):
+    page.click("#all")
+    expect(page.locator("#choices button")).to_have_count(38)
+    page.click("#all")
+    assert answer_of(folder, press(page, "0")) == "none of these"
+
+
+def test_a_double_press_answers_one_case(page, folder):
+    press(page, "2")
     case = case_on(page)
-    turn(address, reviewer="other", action="answer", decision_id=case, answer="part 05")
+    page.keyboard.press("2")
+    pause(page)
+    assert (case_on(page), answer_of(folder, case)) == (case, None)
+
+
+def test_undo_after_a_lost_response_takes_back_that_answer(page, folder):
+    earlier, case = press(page, "3"), case_on(page)
+    page.route("**/review/next", lambda route: (route.fetch(), route.abort()))
+    page.keyboard.press("4")
+    expect(page.locator("#error")).to_be_visible()
+    page.unroute("**/review/next")
+    assert answer_of(folder, case) is not None
+    page.click("#undo")
+    expect(page.locator("#error")).to_be_hidden()
+    assert (answer_of(folder, case), answer_of(folder, earlier) is None) == (None, False)
+
+
+def test_a_case_that_was_answered_in_another_tab_keeps_that_answer(page, address, folder):
+    case = case_on(page)
+    turn(address, reviewer="desk 1", action="answer", decision_id=case, answer="part 05")
     press(page, "1")
-    expect(page.locator("#notice")).to_contain_text("Someone else has answered")
+    expect(page.locator("#notice")).to_contain_text("answered this case already")
     assert answer_of(folder, case) == "part 05"
 
 
@@ -149,11 +191,12 @@ def test_the_page_keeps_its_case_and_notices_when_it_has_gone(page, address):
 
 
 def test_a_reviewers_name_goes_into_the_log(page, folder):
+    page.click("#who")
     page.fill("#name", "desk 4")
     page.keyboard.press("Enter")
     expect(page.locator("#case")).to_be_focused()
     (decision,) = trace(folder / "log.db", press(page, "1")).decisions
-    assert decision.answers[-1].by.startswith("desk 4 ")
+    assert decision.answers[-1].by == "desk 4"
 
 
 def test_reviewers_get_different_cases_and_only_with_their_key(page, address):
@@ -233,10 +276,11 @@ def test_both_pages_work_in_firefox(address, folder):
         wait_until(lambda: text("#result.review .decision") == "sent to review")
 
         browser.navigate(find("#review").get_property("href"))
+        find("#name").send_keys("desk 9\ue007")
         find("#key").send_keys(KEYS["DEMUR_REVIEW_KEY"] + "\ue007")
         case, first = find("#decision-id").text, find("#choices span").text
         find("#case").send_keys("1")
         wait_until(lambda: find("#decision-id").text != case)
-        assert answer_of(folder, case) == first
-        find("#case").send_keys("u")
+        assert trace(folder / "log.db", case).decisions[0].answers[-1].answer == first
+        find("#case").send_keys("\ue012")
         wait_until(lambda: find("#decision-id").text == case)

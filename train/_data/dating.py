@@ -35,7 +35,8 @@ _LEAST_CORRELATION = 0.02
 
 @dataclass(frozen=True)
 class Dating:
-    """`days` numbers each row's day in order of time. Rows without a date share the first number."""
+    """`days` numbers each row's day in order of time. Rows without a date share the first
+    number."""
 
     column: str
     days: Indices

@@ -119,7 +119,8 @@ def _reserved(table: Table, options: Options) -> dict[int, str]:
     names = [name.strip() for name in table.names]
     added = {name for scored in find_scored(names) for name in scored}
     if "decision_id" in names:  # answers from a decision log
-        added |= {"decision_id", "demur_weight" if "demur_weight" in names else "weight"}
+        own = "weight", "answered_by", "answered_at"
+        added |= {"decision_id", *(f"demur_{n}" if f"demur_{n}" in names else n for n in own)}
     reserved = {at: "added by demur" for at, name in enumerate(names) if name in added}
     for job in "group", "time", "weight":
         name = getattr(options, job)

@@ -20,14 +20,15 @@ const keyName = `demur key ${location.pathname}`;
 
 /** Call `start` now, and again when the user has given a key or asks to try again. */
 export function startWith(start) {
-  $("key-form").addEventListener("submit", (event) => {
+  function tryAgain(event) {
     event.preventDefault();
     // A header is bytes, and the server compares its key as UTF-8.
     const bytes = new TextEncoder().encode($("key").value.trim());
-    sessionStorage.setItem(keyName, String.fromCharCode(...bytes));
+    if (!$("key-form").hidden) sessionStorage.setItem(keyName, String.fromCharCode(...bytes));
     start();
-  });
-  $("retry").addEventListener("click", () => start());
+  }
+  $("key-form").addEventListener("submit", tryAgain);
+  $("retry").addEventListener("click", tryAgain);
   start();
 }
 

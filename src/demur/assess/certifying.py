@@ -150,7 +150,8 @@ def _keeps_prices(rows: MeasuredRows, policy: Policy, targets: Targets) -> bool:
     commonest = rows.names[shares.index(max(shares))]
     if commonest not in targets.by_class:
         notices.warning(
-            "Always answering %s would meet this target, since only %.2g%% of the rows have another "
+            "Always answering %s would meet this target, since only %.2g%% of the rows have "
+            "another "
             "class. So the model's cost of %g is not loosened. To bound the share of those rows "
             "that slip through, promise a lower error for that one class, as with %s.",
             *(quoted(commonest), 100 * (1 - max(shares)), policy.cost),

@@ -18,7 +18,7 @@ def day_correlation(residuals: NDArray[np.floating], days: NDArray[Any]) -> floa
     noise = np.sqrt(2 * max(squares @ squares - (centred**4).sum(), 0))
     if not noise or products.sum() < _SIGMAS * noise:
         return 0.0
-    return float(min(products.sum() / (sizes @ (sizes - 1.0)) / centred.var(), 1))
+    return min(float(products.sum() / (sizes @ (sizes - 1.0)) / centred.var()), 1)
 
 
 def design_effect(wrong: NDArray[np.bool_], days: NDArray[Any], correlation: float) -> float:
@@ -35,4 +35,4 @@ def design_effect(wrong: NDArray[np.bool_], days: NDArray[Any], correlation: flo
         scatter = np.square(np.bincount(days, wrong) - error * sizes).sum() * n_days / (n_days - 1)
         effect = max(effect, scatter / (len(wrong) * error * (1 - error)))
     effect *= (stdtrit(n_days - 1, _TAIL) / ndtri(_TAIL)) ** 2
-    return float(min(effect, len(wrong)))
+    return min(float(effect), len(wrong))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from demur.columns.inputs import Inputs
 from demur.columns.kinds.base import distinct
 from demur.columns.repeats import repeat_groups
+from demur.common.hashing import Hashes, mixed
 
-Hashes = NDArray[np.uint64]
 Numbers = NDArray[np.int32]
 
 _MAX_KEPT_CELLS = 1_000_000
@@ -34,10 +34,10 @@ def input_hashes(inputs: Inputs) -> Hashes:
 
 def _row_hashes(numbers: NDArray[np.float64], texts: Iterable[Hashes]) -> Hashes:
     numbers = np.where(np.isnan(numbers), np.inf, numbers + 0.0)
-    mixed = np.zeros(len(numbers), np.uint64)
+    hashes = np.zeros(len(numbers), np.uint64)
     for column in (*numbers.view(np.uint64).T, *texts):
-        mixed = _mixed(mixed ^ column)
-    return mixed
+        hashes = mixed(hashes ^ column)
+    return hashes
 
 
 class RowHasher:
@@ -82,14 +82,6 @@ class RowHasher:
         return None if copies.max() + 1 == len(hashes) else copies
 
 
-def _mixed(x: Hashes) -> Hashes:
-    """The output function of SplitMix64."""
-    x = x + np.uint64(0x9E3779B97F4A7C15)
-    x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return x ^ x >> np.uint64(31)
-
-
 def _is_first(ordered: NDArray[Any]) -> NDArray[np.bool_]:
     return np.append(True, ordered[1:] != ordered[:-1])
 
@@ -115,7 +107,7 @@ def merged_groups(named: Hashes | None, copies: Numbers | None) -> Numbers | Non
     groups[unnamed] = groups.max() + 1 + np.arange(len(unnamed))
     if copies is not None:
         contents = np.zeros(groups.max() + 1, np.uint64)
-        np.add.at(contents, groups, _mixed(copies.astype(np.uint64)))
+        np.add.at(contents, groups, mixed(copies.astype(np.uint64)))
         groups = numbered(contents)[groups]
     groups = numbered(groups)
     return None if groups.max() + 1 == len(groups) else groups

@@ -34,8 +34,8 @@ class Sums:
         cls, values: NDArray[Any], groups: Groups = None, weights: Floats | None = None
     ) -> "Sums":
         if weights is not None:
-            at = np.arange(len(values)) if groups is None else groups
-            return cls._of_groups(np.bincount(at, weights), np.bincount(at, weights * values))
+            of = np.arange(len(values)) if groups is None else groups
+            return cls._of_groups(np.bincount(of, weights), np.bincount(of, weights * values))
         if groups is None:
             n, total = len(values), float(values.sum(dtype=np.float64))
             squares = total if values.dtype == bool else float(values @ values)

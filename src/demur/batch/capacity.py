@@ -53,7 +53,8 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Ration:
-    """The rejected rows that keep their review, and the chance of a spot check if that must fall."""
+    """The rejected rows that keep their review, and the chance of a spot check if that must
+    fall."""
 
     places: Places
     spot_check: float | None

@@ -69,7 +69,7 @@ class PartScorer:
         if self.make_entry:
             entry = self.make_entry(table, inputs, decided.in_words(runner.card), is_as_filed)
             draws = entry.spot_check_draws()
-        n_demanded = np.count_nonzero(decided.rejected & ~is_free)
+        n_demanded = int(np.count_nonzero(decided.rejected & ~is_free))
         places = places_of(self.n_table, table.lines)[is_free]
         return Candidates(n_demanded, len(places), len(draws), places, savings[is_free], draws)
 

@@ -37,11 +37,11 @@ class ScoringSettings:
             return nullcontext()
         from demur.log.scoring import ScoringLog
 
+        lowered = self.ration.spot_check if self.ration else None
         return ScoringLog(
             self.log,
             runner.content_hash,
             self.policy,
             id_column=self.id_column,
-            spot_check=self.spot_check,
-            ration=self.ration.spot_check if self.ration else None,
+            spot_check=self.spot_check if lowered is None else lowered,
         )

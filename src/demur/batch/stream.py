@@ -165,9 +165,9 @@ def _order(source: Source, first: Source, omitted: Sequence[str]) -> list[int] |
 
 
 def _entry_maker(log: "ScoringLog", data: Data) -> Callable[..., Any]:
-    from demur.log.scoring import source_of
+    from demur.log.scoring import source_of, table_entry
 
-    return partial(log.entries.entry, source=source_of(data))
+    return partial(table_entry, log.recorder, source_of(data))
 
 
 def _outlasting_its_reader(output: Output) -> Output:

@@ -64,7 +64,8 @@ class Period(Record):
     Attributes:
         matters: what training found by itself: that a day's rows are alike, or that later rows
             differ from earlier ones.
-        day_correlation: between the residuals of two rows of one day, where that is clearly above 0.
+        day_correlation: between the residuals of two rows of one day, where that is clearly above
+            0.
     """
 
     column: str

@@ -9,7 +9,7 @@ from demur.cli._printing import print_table, printable
 from demur.cli._review import StoreLocation
 from demur.common.errors import notices
 
-_ALARM_STATUS = 3
+_ALARM_STATUS, _UNTESTED_STATUS = 3, 4
 
 
 def monitor(
@@ -26,8 +26,12 @@ def monitor(
     report: Annotated[
         str | None, Option(metavar="FILE", help="Also write the figures as an HTML page.")
     ] = None,
+    acknowledge: Annotated[
+        str | None,
+        Option(metavar="NAME", help="End the present alarm on the record, with a name and reason."),
+    ] = None,
 ) -> None:
-    """Watch the logged models, and exit with status 3 if a promise is broken.
+    """Watch the logged models. The status is 3 if a promise is broken, and 4 if it is untested.
 
     The alarm rests on answered spot checks. Run it as often as you like: while a model keeps its
     promise, the chance that it ever raises an alarm is at most 5%.
@@ -38,7 +42,9 @@ def monitor(
     from demur.review.monitoring import wording
 
     span: Any = period
-    monitoring = review.monitor(store, max_error=max_error, period=span, report=report)
+    monitoring = review.monitor(
+        store, max_error=max_error, period=span, report=report, acknowledge=acknowledge
+    )
     if report is not None:
         notices.info("Wrote %s.", report)
     if as_json:
@@ -46,10 +52,16 @@ def monitor(
     elif not monitoring.models:
         print("The log holds no decisions yet.")
     else:
-        for at, model in enumerate(monitoring.models):
-            state = "" if model.in_use else " (replaced)"
-            print("\n" * (at > 0) + f"Model {model.model}, for {printable(model.target)}{state}")
-            print_table(wording.header(period), wording.rows(model))
-            print(*wording.remarks(model), wording.verdict(model), sep="\n")
-    if monitoring.alarm:
-        raise Exit(_ALARM_STATUS)
+        print(wording.headline(monitoring))
+        for model in monitoring.models:
+            print("\n" + printable(wording.title(model)))
+            print_table(wording.header(model, period), wording.rows(model))
+            lines = *wording.remarks(model), wording.verdict(model), *wording.breach(model)
+            print(*map(printable, lines), sep="\n")
+        if reviewers := wording.reviewer_rows(monitoring):
+            print()
+            print_table(wording.REVIEWERS_HEADER, reviewers)
+        for line in wording.team_remarks(monitoring):
+            print(line)
+    if monitoring.alarm or monitoring.untested:
+        raise Exit(_ALARM_STATUS if monitoring.alarm else _UNTESTED_STATUS)

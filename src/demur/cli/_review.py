@@ -36,6 +36,9 @@ def queue(
     store: StoreLocation,
     output: _Output = None,
     limit: Annotated[int | None, Option(metavar="N", help="Write at most this many.")] = None,
+    by: Annotated[
+        str | None, Option(metavar="NAME", help="Who it is for. They get no case twice.")
+    ] = None,
 ) -> None:
     """Write the open cases for a reviewer, with an empty answer column.
 
@@ -46,7 +49,7 @@ def queue(
     """
     import demur.review
 
-    queued = demur.review.queue(store, _file(output), limit=limit)
+    queued = demur.review.queue(store, _file(output), limit=limit, by=by)
     notices.info("Wrote %s of %s open cases.", f"{queued.cases:,}", f"{queued.backlog:,}")
 
 
@@ -58,7 +61,13 @@ def answer(
         str, Argument(metavar="FILE", help="A table with the columns decision_id and answer.")
     ],
     by: Annotated[
-        str | None, Option(metavar="NAME", help="Who answered. The default is the file's name.")
+        str | None, Option(metavar="NAME", help="Who answered. Without it, all count as one.")
+    ] = None,
+    truth: Annotated[
+        bool, Option("--truth", help="These are real outcomes, which outrank opinions.")
+    ] = False,
+    id_column: Annotated[
+        str | None, Option("--id", metavar="COL", help="The column of IDs, if it is not found.")
     ] = None,
     new_class: Annotated[
         list[str] | None,
@@ -69,13 +78,16 @@ def answer(
 ) -> None:
     """Store the answers in a file, all or none.
 
-    A row with no answer stays open. Another answer to an answered case corrects it.
+    A row with no answer stays open, and "none of these" is an answer. A reviewer who answers a case
+    again corrects their own answer.
 
     Example: demur review answer log.db queue.xlsx --by ana
     """
     import demur.review
 
-    done = demur.review.answer(store, file, by=by, new_classes=new_class or (), csv=csv)
+    done = demur.review.answer(
+        store, file, by=by, truth=truth, id_column=id_column, new_classes=new_class or (), csv=csv
+    )
     print(
         f"Answers: {done.new:,} new, {done.corrected:,} corrected, "
         f"{done.unchanged:,} already in the log."
@@ -148,6 +160,8 @@ def _told(decision: Any) -> Iterator[str]:
     result = f"rejected as {decision.reason}" if decision.rejected else "accepted"
     yield f"{when(decision.time)}  {result} by model {decision.model} at {cost}"
     yield f"  best guess: {decision.best_guess}, with confidence {decision.confidence:.3f}"
+    if decision.guaranteed is not None:
+        yield f"  {'under' if decision.guaranteed else 'outside'} the model's guarantee"
     if decision.detail:
         yield f"  detail: {decision.detail}"
     if decision.shortlist:
@@ -158,7 +172,7 @@ def _told(decision: Any) -> Iterator[str]:
         yield f"  drawn for a spot check, with a chance of {decision.chance:g}"
     for given in decision.answers:
         said = "withdrew the answer" if given.answer is None else f"answered {given.answer}"
-        yield f"{when(given.time)}  {given.by} {said}"
+        yield f"{when(given.time)}  {given.by} {said}" + ", as the real outcome" * given.truth
     if decision.forgotten:
         yield f"{when(decision.forgotten)}  its inputs were erased"
     if decision.open:

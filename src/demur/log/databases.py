@@ -1,7 +1,8 @@
 """All that differs between SQLite and PostgreSQL."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from demur.common.errors import InputError, needs_extra
 from demur.common.files import check_output
 from demur.log.location import LogLocation
 
-Columns = Sequence[Sequence[Any]]
+Columns = Mapping[str, Sequence[Any]]
 
 _ROWS_A_STATEMENT = 1000  # SQLite takes 32,766 values in one
 _COPY_TYPES: dict[type, str] = {
@@ -44,6 +45,8 @@ class SQLite:
             raise InputError(f"cannot use {path} as a log: it is a folder, a pipe or a device.")
         if create:
             check_output(path)
+            with suppress(FileExistsError):  # SQLite gives its other files the same permissions
+                path.resolve().touch(0o600, exist_ok=False)
         elif not path.exists():
             raise InputError(f"cannot read the log {path}: the file does not exist.")
         self._path = path.resolve()
@@ -83,19 +86,28 @@ class SQLite:
 
     def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
         # Many rows a statement, because the driver gives up Python's lock at each statement.
-        width, into = len(columns), _with_columns(table, len(columns))
-        for start in range(0, len(columns[0]), _ROWS_A_STATEMENT):
-            some = [column[start : start + _ROWS_A_STATEMENT] for column in columns]
+        width, into = len(columns), _with_columns(table, columns)
+        for start in range(0, len(next(iter(columns.values()))), _ROWS_A_STATEMENT):
+            some = [column[start : start + _ROWS_A_STATEMENT] for column in columns.values()]
             values: list[Any] = [None] * (width * len(some[0]))
             for at, column in enumerate(some):
                 values[at::width] = column
             marks = ",".join([f"({','.join('?' * width)})"] * len(some[0]))
             connection.exec_driver_sql(f"INSERT INTO {into} VALUES {marks}", tuple(values))
 
-    def purge(self) -> bool:
-        """Overwrite erased values, and say whether that could be done now."""
+    def purge(self, tries: int) -> bool:
+        """Overwrite erased values, and say whether that could be done now.
+
+        A checkpoint that waits for a reader blocks every writer meanwhile, so this one never waits.
+        """
         with self.engine.connect() as connection:
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            connection.detach()
+            connection.exec_driver_sql("PRAGMA busy_timeout = 0")
+            for _ in range(tries):
+                if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    return True
+                time.sleep(0.05)
+        return False
 
 
 class PostgreSQL:
@@ -114,8 +126,12 @@ class PostgreSQL:
         }
         self.engine = create_engine(
             "postgresql+psycopg://",
-            # `begin` starts each transaction.
-            connect_args={**limits, **location.libpq_keywords(), "autocommit": True},
+            connect_args={
+                **limits,
+                **location.libpq_keywords(),
+                "autocommit": True,  # `begin` starts each transaction
+                "prepare_threshold": None,  # behind a pooler, the next one has another session
+            },
             max_overflow=-1,
         )
 
@@ -139,17 +155,17 @@ class PostgreSQL:
 
     def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
         cursor: Any = connection.connection.cursor()
-        into = _with_columns(table, len(columns))
+        into = _with_columns(table, columns)
         with cursor, cursor.copy(f"COPY {into} FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types([_COPY_TYPES[type(c.type)] for c in table.columns][: len(columns)])
-            for row in zip(*columns, strict=True):
+            copy.set_types([_COPY_TYPES[type(table.c[name].type)] for name in columns])
+            for row in zip(*columns.values(), strict=True):
                 copy.write_row(row)
 
-    def purge(self) -> bool:
+    def purge(self, tries: int) -> bool:
         """The server's own vacuum does it."""
         return True
 
 
-def _with_columns(table: Table, n_columns: int) -> str:
-    names = ",".join(f'"{name}"' for name in table.columns.keys()[:n_columns])
+def _with_columns(table: Table, columns: Columns) -> str:
+    names = ",".join(f'"{name}"' for name in columns)
     return f"{table.name} ({names})"

@@ -1,7 +1,7 @@
-"""Decision IDs, and the draw for a spot check.
+"""The IDs of decisions, the keys of cases, and what is drawn for a case.
 
 A decision's lot is 32 bytes: random ones, or a hash where it must come out the same again. The
-first 10 are its ID and the last 4 its draw, so an ID says nothing about a spot check.
+first 10 are its ID. All that is drawn for a case follows from its key, which no reviewer sees.
 """
 
 import hashlib
@@ -11,13 +11,14 @@ from collections.abc import Iterable, Sequence
 from os import urandom
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-_LOT = np.dtype(
-    [("head", "<u2"), ("body", "V6"), ("tail", "<u2"), ("spare", "V18"), ("draw", "<u4")]
-)
+from demur.common.hashing import mixed
+
+_LOT = np.dtype([("head", "<u2"), ("body", "V6"), ("tail", "<u2"), ("spare", "V22")])
 _DIGITS = 20
 _ID = re.compile(f"d[0-9a-f]{{{_DIGITS}}}")
+_PURPOSES = ("spot check", "order", "second opinion")
 
 Lots = NDArray[np.void]
 
@@ -46,10 +47,6 @@ def decision_ids(lots: Lots) -> list[str]:
     return ["d" + digits[at : at + _DIGITS] for at in range(0, len(digits), 2 * _LOT.itemsize)]
 
 
-def is_drawn(lots: Lots, chance: float) -> NDArray[np.bool_]:
-    return lots["draw"] < chance * 2.0**32
-
-
 def is_decision_id(text: str) -> bool:
     return bool(_ID.fullmatch(text))
 
@@ -58,3 +55,34 @@ def lookup_key(decision_id: str) -> int:
     """The number under which the index holds an ID: 63 of its bits, its tail undoing its head."""
     bits = int(decision_id[1:], 16)
     return (bits >> 16 ^ (bits & 0xFFFF) << 48) >> 1
+
+
+def lookup_keys(lots: Lots) -> list[int]:
+    """The same for each of these lots' IDs."""
+    octets = lots.view(np.uint8).reshape(-1, _LOT.itemsize)
+    first = octets[:, :8].copy()
+    first[:, :2] ^= octets[:, 8:10]
+    return (first.view(">u8")[:, 0] >> 1).tolist()
+
+
+def case_keys(
+    target: str, ids: Sequence[str | None], rows: Iterable[str], source: str = ""
+) -> NDArray[np.int64]:
+    """63 bits that are the same for the same ID and inputs, or without an ID the same inputs from
+    the same source. The first 12 come from an ID's stem, which keeps the index's pages together."""
+    digests = (
+        hashlib.blake2b(f"{target}\0{name or source}\0{row}".encode(), digest_size=8).digest()
+        for name, row in zip(ids, rows, strict=True)
+    )
+    keys = np.frombuffer(b"".join(digests), "<u8") >> np.uint64(1)
+    if not any(ids):
+        return keys.astype(np.int64)
+    stems = np.array([zlib.crc32(name[:-3].encode()) if name else 0 for name in ids], np.uint64)
+    together = stems >> np.uint64(20) << np.uint64(51) | keys >> np.uint64(12)
+    return np.where([bool(name) for name in ids], together, keys).astype(np.int64)
+
+
+def draws(keys: ArrayLike, purpose: str) -> NDArray[np.float64]:
+    """A number from 0 to 1 for each case. It is drawn once, however often the case is decided."""
+    salted = np.asarray(keys, np.int64).astype(np.uint64) + np.uint64(_PURPOSES.index(purpose))
+    return (mixed(mixed(salted)) >> np.uint64(11)) / 2.0**53

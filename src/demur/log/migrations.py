@@ -9,8 +9,9 @@ from collections.abc import Callable
 from sqlalchemy import Connection, insert, inspect, select, update
 
 from demur.log.schema import metadata, version
+from demur.log.to_format_2 import to_format_2
 
-STEPS: list[Callable[[Connection], object]] = []
+STEPS: list[Callable[[Connection], object]] = [to_format_2]
 """The first step turns version 1 into 2, and so on."""
 
 

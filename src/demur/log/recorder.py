@@ -1,4 +1,4 @@
-"""Turns decisions into entries for the log: their IDs, and which are drawn for a spot check."""
+"""Turns decisions into entries for the log: their IDs, their cases, and the spot checks."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -10,21 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
-from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, Option
-from demur.log.ids import decision_ids, is_drawn, random_lots, stable_lots
+from demur.log.ids import case_keys, decision_ids, draws, lookup_keys, random_lots, stable_lots
 from demur.log.store import check_storable, is_storable
 from demur.policy.policy import Policy
 from demur.runtime.decisions import Decisions
 from demur.tables.cells import cell_text
 
-_LEAST_COST = 1e-9
+DEFAULT_SPOT_CHECK = 0.05  # for a model that promises an error
 
 
 class DecisionColumns(NamedTuple):
-    """Decisions by column, in the order of the table's columns after `lookup_key`."""
+    """Decisions by column, under the names that the table gives them."""
 
+    lookup_key: list[int]
     decision_id: list[str]
     case_id: list[str | None]
     cost: list[float | None]
@@ -38,6 +38,9 @@ class DecisionColumns(NamedTuple):
     inputs: Sequence[str | None]
     kept: Sequence[str | None]
     notes: Sequence[str | None]
+    case_key: list[int]
+    is_as_filed: list[bool]
+    stake: Sequence[float | None]
 
 
 class Repeatable(NamedTuple):
@@ -55,6 +58,7 @@ class Entry:
     model: str
     card: str
     records: DecisionColumns
+    review_price: float | None = None
     may_be_logged: bool = False
     repeatable: Repeatable | None = None
 
@@ -64,6 +68,19 @@ class Entry:
 
     def part(self, rows: slice) -> "Entry":
         return replace(self, records=DecisionColumns._make(each[rows] for each in self.records))
+
+    def spot_check_draws(self) -> NDArray[np.float64]:
+        """Each spot check would not have been drawn at this chance or a lower one."""
+        return draws(self.records.case_key, "spot check")[self.records.spot_check]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a file's rows are from, so that deciding them again gives the same IDs and cases."""
+
+    source: str
+    lines: list[int]
+    place: Callable[[int], str]
 
 
 class Recorder:
@@ -75,22 +92,22 @@ class Recorder:
     def __init__(
         self,
         model: str,
-        policy: Policy | Card,
+        policy: Policy,
         *,
         id_column: str | None = None,
         spot_check: float | None = None,
     ) -> None:
-        self._chance = float(spot_check or 0)
-        if not 0 <= self._chance <= 1:
+        if spot_check is None:
+            spot_check = DEFAULT_SPOT_CHECK * policy.promises.concern_errors
+        self.chance = float(spot_check)
+        if not 0 <= self.chance <= 1:
             rule = f" must be between 0 and 1, got {spot_check:g}. 2% is 0.02."
             raise InputError(Option("spot_check"), rule)
-        policy = Policy.of(policy) if isinstance(policy, Card) else policy
-        self._model, self._policy, self._id_column = model, policy, id_column
-        card, self._stake_column = policy.to_card(), policy.prices.stake_column
+        self.policy, self.id_column, self._model, card = policy, id_column, model, policy.card
         self._card_json = card.model_dump_json()
         self._input_columns = {*card.numbers, *card.categories}
         dated = card.period.column if card.period else None
-        wanted = [id_column, card.group, dated, self._stake_column]
+        wanted = [id_column, card.group, dated, policy.stake_column]
         self.kept_columns = [name for name in dict.fromkeys(wanted) if name]
 
     def entry(
@@ -98,76 +115,72 @@ class Recorder:
         inputs: Inputs | None,
         decisions: Decisions,
         *,
-        kept: Mapping[str, Sequence[Any]] | None = None,
-    ) -> Entry:
-        """A request's decisions. `kept` has the cells of those `kept_columns` that it held."""
-        kept, stakes = kept or {}, None
-        if (name := self._stake_column) and name in kept:
-            stakes = self._policy.stakes([{name: cell} for cell in kept[name]], {})
-        rows = [None] * len(decisions) if inputs is None else json_rows(inputs)
-        return self.entry_of_rows(rows, decisions, kept, stakes, None, lambda _: None)
-
-    def entry_of_rows(
-        self,
-        rows: Sequence[str | None],
-        decisions: Decisions,
         kept: Mapping[str, Sequence[Any]],
-        stakes: NDArray[np.float64] | None,
-        positions: Sequence[str] | None,
-        place: Callable[[int], str | None],
+        is_as_filed: NDArray[np.bool_],
+        stakes: NDArray[np.float64] | None = None,
+        origin: Origin | None = None,
     ) -> Entry:
-        """`positions` says where each row is, so that deciding it again gives the same ID.
-
-        A row with an ID of the user's is known by that instead, in whichever file it comes.
-        """
+        """`kept` has the cells of those `kept_columns` that the rows held."""
+        policy, n_rows, card = self.policy, len(decisions), self.policy.card
+        if stakes is None and (name := policy.stake_column) and name in kept:
+            stakes = policy.stakes([{name: cell} for cell in kept[name]], {})
+        rows = [None] * n_rows if inputs is None else json_rows(inputs)
         texts = {name: list(map(_text, cells)) for name, cells in kept.items()}
         others = {name: cells for name, cells in texts.items() if name not in self._input_columns}
-        case_ids = self._case_ids(texts, len(rows), place)
-        costs = [None if math.isnan(cost) else cost for cost in decisions.cost.tolist()]
-        if positions is None:
-            lots = random_lots(len(rows))
+        case_ids = self._case_ids(texts, n_rows, origin)
+        costs = _or_none(decisions.cost)
+        if origin is None:
+            lots = random_lots(n_rows)
         else:
-            names = [case or at for case, at in zip(case_ids, positions, strict=True)]
+            places = zip(case_ids, origin.lines, strict=True)
+            names = [case or f"\0{origin.source} {line}" for case, line in places]
             lots = stable_lots(names, map("{}\0{}\0{}".format, repeat(self._model), costs, rows))
+        ids = decision_ids(lots)
+        if inputs is None:  # tensors are not logged, so only an ID tells that they came before
+            contents: Any = ["" if case else own for case, own in zip(case_ids, ids, strict=True)]
+        else:
+            contents = json_rows(inputs.scored(card)) if card.rule_columns else rows
+        keys = case_keys(card.target, case_ids, contents, origin.source if origin else "")
+        is_free = decisions.reason == ""
+        chances = np.where(decisions.rejected, 1.0, self.chance * is_free)
+        common = policy.common_stake if policy.prices.review_price else None
         records = DecisionColumns(
-            decision_id=decision_ids(lots),
+            lookup_key=lookup_keys(lots),
+            decision_id=ids,
             case_id=case_ids,
             cost=costs,
             best_guess=decisions.best_guess.tolist(),
             confidence=decisions.confidence.tolist(),
             rejected=decisions.rejected.tolist(),
             reason=decisions.reason.tolist(),
-            chance=np.where(decisions.rejected, 1.0, self._chance).tolist(),
-            spot_check=(is_drawn(lots, self._chance) & ~decisions.rejected).tolist(),
-            saving=_savings(self._policy, decisions, stakes).tolist(),
+            chance=chances.tolist(),
+            spot_check=((draws(keys, "spot check") < chances) & is_free).tolist(),
+            saving=policy.savings_at(decisions.confidence, decisions.cost, stakes).tolist(),
             inputs=rows,
-            kept=_objects(others) if others else [None] * len(rows),
+            kept=_objects(others) if others else [None] * n_rows,
             notes=_notes(decisions),
+            case_key=keys.tolist(),
+            is_as_filed=is_as_filed.tolist(),
+            stake=[common] * n_rows if stakes is None else _or_none(stakes),
         )
-        return Entry(self._model, self._card_json, records, may_be_logged=positions is not None)
+        price = policy.prices.review_price
+        return Entry(self._model, self._card_json, records, price, origin is not None)
 
     def _case_ids(
-        self, texts: Mapping[str, list[str]], n_rows: int, place: Callable[[int], str | None]
+        self, texts: Mapping[str, list[str]], n_rows: int, origin: Origin | None
     ) -> list[str | None]:
-        if self._id_column is None or self._id_column not in texts:
+        if self.id_column is None or self.id_column not in texts:
             return [None] * n_rows
-        ids = texts[self._id_column]
+        ids = texts[self.id_column]
         for row, case_id in enumerate(ids):
             if not is_storable(case_id):
-                check_storable("an ID", case_id, place=place(row), row=row, column=self._id_column)
+                place = origin.place(row) if origin else None
+                check_storable("an ID", case_id, place=place, row=row, column=self.id_column)
         return [case_id or None for case_id in ids]
 
 
-def _savings(
-    policy: Policy, decisions: Decisions, stakes: NDArray[np.float64] | None
-) -> NDArray[np.float64]:
-    """What a review of each row is expected to save; 0 where its stake or cost is unreadable."""
-    if stakes is None and (decisions.cost != policy.cost).any():  # a row's cost implies its stake
-        price = policy.prices.review_price or policy.review_cost
-        saved = price * ((1 - decisions.confidence) / decisions.cost.clip(_LEAST_COST) - 1)
-    else:
-        saved = policy.savings(decisions.confidence, stakes)
-    return np.where(np.isfinite(saved), saved, 0.0)
+def _or_none(numbers: NDArray[np.float64]) -> list[float | None]:
+    return [None if math.isnan(number) else number for number in numbers.tolist()]
 
 
 def json_rows(inputs: Inputs) -> list[str]:

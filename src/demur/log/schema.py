@@ -31,7 +31,8 @@ def _serial_key(name: str) -> Column[int]:
 
 version = Table("demur_version", metadata, Column("version", Integer, nullable=False))
 
-# The record. Rows are only ever added, and `forget` alone changes them.
+# The record. Rows are only ever added. `forget` erases inputs, and a higher share of spot checks
+# raises a decision's `chance` and may draw it.
 
 models = Table(
     "demur_models",
@@ -61,7 +62,13 @@ decisions = Table(
     Column("kept", Text),  # a JSON object: the ID, group, time and stake columns
     Column("notes", Text),  # a JSON object: the detail, shortlist and reasons that were given
     Column("forgotten", Double),  # when the three columns above were erased
+    Column("case_key", BigInteger, nullable=False),  # shared by the decisions of one case
+    Column("is_repeat", Boolean, nullable=False),  # the model has decided this case alike before
+    Column("is_as_filed", Boolean, nullable=False),  # by the file's own policy, and so its promise
+    Column("stake", Double),  # the price of a mistake, if there are prices
+    Column("run", BigInteger, nullable=False),  # the first serial of its file's run, or commit
     Index("demur_decisions_by_id", "lookup_key"),
+    Index("demur_decisions_by_key", "case_key", "is_repeat"),
 )
 
 # As SQL, because Index(postgresql_where=...) makes every command import that dialect. SQLite uses
@@ -79,9 +86,24 @@ answers = Table(
     _serial_key("serial"),
     Column("decision", BigInteger, nullable=False),
     Column("time", Double, nullable=False),
-    Column("answer", Text),  # none withdraws the one before; the latest stands
+    Column("answer", Text),  # none withdraws the one before; each reviewer's latest stands
     Column("by", Text, nullable=False),
-    Index("demur_answers_by_decision", "decision", "serial"),
+    Column("case_key", BigInteger, nullable=False),
+    Column("reviewer", Text, nullable=False),  # `by` in small letters, or empty if it is no name
+    Column("is_truth", Boolean, nullable=False),  # a real outcome, and not an opinion
+    Index("demur_answers_by_case", "case_key"),
+)
+
+events = Table(
+    "demur_events",
+    metadata,
+    _serial_key("serial"),
+    Column("time", Double, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("kind", Text, nullable=False),  # as in `events.py`
+    Column("last_decision", BigInteger, nullable=False),  # in the log at that time
+    Column("note", Text, nullable=False),
+    Column("facts", Text, nullable=False),  # a JSON object
 )
 
 requests = Table(
@@ -102,10 +124,19 @@ tallies = Table(
     metadata,
     Column("model", Text, primary_key=True),
     Column("day", Integer, primary_key=True),  # days since 1970
-    Column("decisions", BigInteger, nullable=False),
+    Column("decisions", BigInteger, nullable=False),  # of cases that were new to the model
     Column("rejected", BigInteger, nullable=False),
     Column("first_decision", BigInteger, nullable=False),
     Column("last_decision", BigInteger, nullable=False),
+    Column("outside", BigInteger, nullable=False),  # not decided as filed
+    Column("review_bill", Double, nullable=False),
+)
+
+reviewers = Table(
+    "demur_reviewers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("seen", Double, nullable=False),
 )
 
 open_cases = Table(
@@ -116,6 +147,7 @@ open_cases = Table(
     Column("model", Text, nullable=False),
     Column("spot_check", Boolean, nullable=False),
     Column("rank", Double, nullable=False),  # the lowest is reviewed first
+    Column("is_second", Boolean, nullable=False),  # it has one answer, and waits for another
     Index("demur_open_cases_in_order", "spot_check", "rank", "decision"),
 )
 

@@ -4,22 +4,23 @@ import hashlib
 import pickle
 import tempfile
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from demur.card.schema import Card
+import numpy as np
+from numpy.typing import NDArray
+
 from demur.columns.inputs import Inputs
-from demur.common.errors import InputError
 from demur.common.files import FilePath, open_input
 from demur.log.cases import find
 from demur.log.location import LogLocation
-from demur.log.recorder import Entry, Recorder, json_rows
+from demur.log.recorder import Entry, Origin, Recorder, json_rows
 from demur.log.store import Store
-from demur.log.writing import append
+from demur.log.writing import Run, append
 from demur.policy.policy import Policy
 from demur.runtime.decisions import Decisions
 from demur.tables.folders import DataSet
 from demur.tables.sources import Data, is_path
-from demur.tables.table import Table
+from demur.tables.table import Table, fold
 
 # Each commit rewrites much of the index of IDs, and a service on the same log waits for it.
 _ROWS_A_COMMIT = 40_000
@@ -39,29 +40,27 @@ def source_of(data: Data) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-class TableRecorder(Recorder):
-    """Makes the entries for blocks of a table, in any thread or process."""
-
-    def entry(  # type: ignore[override]
-        self, table: Table, inputs: Inputs, decisions: Decisions, source: str | None
-    ) -> Entry:
-        """Without a `source`, these rows' own content stands for it."""
-        rows = json_rows(inputs)
-        source = source or _hashed("".join(rows))
-        positions = [f"\0{source} {line}" for line in table.lines.tolist()]
-        kept = self._kept(table)
-        stakes = self._policy.stakes(table, {}) if self._stake_column in kept else None
-        return self.entry_of_rows(rows, decisions, kept, stakes, positions, table.place)
-
-    def _kept(self, table: Table) -> dict[str, list[Any]]:
-        kept = {}
-        for name in self.kept_columns:
-            try:
-                kept[name] = table.cells.column(table.find(name)).to_pylist()
-            except InputError:
-                if name == self._id_column:
-                    raise
-        return kept
+def table_entry(
+    recorder: Recorder,
+    source: str | None,
+    table: Table,
+    inputs: Inputs,
+    decisions: Decisions,
+    is_as_filed: NDArray[np.bool_],
+) -> Entry:
+    """For a block of a table, in any thread or process. Its content stands in for no `source`."""
+    present = set(map(fold, table.names))
+    names = [n for n in recorder.kept_columns if fold(n) in present or n == recorder.id_column]
+    return recorder.entry(
+        inputs,
+        decisions,
+        kept={name: table.cells.column(table.find(name)).to_pylist() for name in names},
+        is_as_filed=is_as_filed,
+        stakes=recorder.policy.stakes_if_there(table),
+        origin=Origin(
+            source or _hashed("".join(json_rows(inputs))), table.lines.tolist(), table.place
+        ),
+    )
 
 
 class ScoringLog:
@@ -71,12 +70,13 @@ class ScoringLog:
         self,
         location: FilePath | LogLocation,
         model: str,
-        policy: Policy | Card,
+        policy: Policy,
         *,
         id_column: str | None = None,
         spot_check: float | None = None,
     ) -> None:
-        self.entries = TableRecorder(model, policy, id_column=id_column, spot_check=spot_check)
+        self.recorder = Recorder(model, policy, id_column=id_column, spot_check=spot_check)
+        self._run = Run()
         self._store = Store(location, create=True)
         self._waiting = tempfile.TemporaryFile()  # noqa: SIM115
         self._n_waiting = 0
@@ -103,7 +103,7 @@ class ScoringLog:
             entries.append(pickle.load(self._waiting))
             n_rows, n_bytes = sum(len(e.ids) for e in entries), self._waiting.tell() - start
             if not n_left or n_rows >= _ROWS_A_COMMIT or n_bytes >= _BYTES_A_COMMIT:
-                append(self._store, entries)
+                append(self._store, entries, self._run)
                 entries, start = [], self._waiting.tell()
         self._waiting.seek(0)
         self._n_waiting = 0

@@ -1,11 +1,11 @@
 """An open log: its transactions, and the cards that it holds."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Self, TypeAlias, TypeVar
 
-from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, select, text
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, bindparam, select, text
 from sqlalchemy.exc import DBAPIError
 
 from demur.card.schema import Card, parse_card
@@ -86,19 +86,28 @@ class Store:
         with self.writing() as connection:
             connection.execute(models.delete().where(models.c.model == ""))
 
-    def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
-        """Add rows in the database's fastest way. These are the table's first columns, in order."""
-        if columns and columns[0]:
-            self._database.insert(connection, table, columns)
+    def insert(
+        self,
+        connection: Connection,
+        table: Table,
+        columns: Columns,
+        same: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Add rows in the database's fastest way. `same` has the values that all of them share."""
+        if n_rows := len(next(iter(columns.values()), ())):
+            shared = {name: [value] * n_rows for name, value in (same or {}).items()}
+            self._database.insert(connection, table, {**columns, **shared})
 
     def one_of(self, column: Column[int], numbers: Sequence[int]) -> ColumnElement[bool]:
         """As `in_`, for any count of numbers: they travel as one JSON array."""
-        listed = text(self._database.EACH_OF_JSON).bindparams(numbers=json.dumps(sorted(numbers)))
+        given: Any = bindparam("numbers", json.dumps(sorted(numbers)), unique=True)
+        listed = text(self._database.EACH_OF_JSON).bindparams(given)
         return column.in_(listed.columns(value=BigInteger))
 
-    def purge(self) -> bool:
+    def purge(self, tries: int = 100) -> bool:
+        """Move all that is committed into the database's own file, over any erased values."""
         with self._failures():
-            return self._database.purge()
+            return self._database.purge(tries)
 
     def card(self, connection: Connection, model: str) -> Card:
         if model not in self._cards:

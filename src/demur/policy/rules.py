@@ -102,7 +102,7 @@ def _with_column(card: Card, name: str, *, is_number: bool) -> Card:
     name = left_out.get(fold(name), name)
     changes: dict[str, object] = {"numbers": [*card.numbers, name]}
     if not is_number:
-        known = card.known_categories | {name: []}
+        known: dict[str, list[str]] = {**card.known_categories, name: []}
         changes = {"categories": [*card.categories, name], "known_categories": known}
     return card.model_copy(update=changes | {"rule_columns": [*card.rule_columns, name]})
 
@@ -111,7 +111,8 @@ def _settled(card: Card, name: str, comparison: str, value: str) -> Rule:
     """The rule with the card's own name for its column, and its value as that column reads it."""
     names = card.numbers + card.categories
     name = name if name in names else next(own for own in names if fold(own) == fold(name))
-    column, read = column_of(card, name), None
+    column = column_of(card, name)
+    read: str | float | None = None
     if isinstance(column, Category) and comparison in _EQUALITIES:
         read = _category(card, column, value)
     elif isinstance(column, Number | Quantity) or column.kind.name == "code":

@@ -8,6 +8,8 @@ from demur.common.errors import InputError, listed, quoted, suggestion
 from demur.tables.cells import PLAIN_NUMBER, cell_text
 from demur.tables.table import fold
 
+NONE_OF_THESE = "none of these"
+
 
 class Classes:
     def __init__(self, names: Sequence[str]) -> None:
@@ -27,7 +29,12 @@ class Classes:
             return alike[0]
         if alike:
             raise InputError(f"the answer {quoted(text)} could be any of {listed(alike)}.")
-        hint = suggestion(text, self._names) or f" The classes are {listed(self._names)}."
+        if fold(text) == NONE_OF_THESE:
+            return NONE_OF_THESE
+        hint = (
+            suggestion(text, [*self._names, NONE_OF_THESE])
+            or f" The classes are {listed(self._names)}."
+        )
         raise InputError(f"the answer {quoted(text)} is not a class.{hint}")
 
     def confusable(self) -> list[str]:

@@ -1,5 +1,7 @@
 """The statistics of spot checks: an alarm that may be looked at for ever, and an interval."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,25 +12,34 @@ _ODDS_RATIOS = np.array([1.25, 1.5, 2, 3, 5, 10, 30])  # how much worse than pro
 _Z = 1.959964
 
 
-def evidence(wrong: NDArray[np.bool_], promise: float) -> NDArray[np.float64]:
+def evidence(wrong: NDArray[Any], promise: float, sizes: Any = 1) -> NDArray[np.float64]:
     """After each spot check, the evidence that the error is above `promise`.
 
     It is the likelihood ratio of "the error rose to q at check k" against the promise, averaged
     over q and k. While the promise holds that is a supermartingale that starts at 1, so by Ville's
     inequality it ever reaches `THRESHOLD` with probability at most `FALSE_ALARM_RATE`.
+
+    With `sizes`, each entry of `wrong` counts the mistakes in a block of so many cases.
     """
     # Half the weight is on a promise that never held. The rest has a heavy tail, so that a long
     # good spell delays the alarm only by its logarithm.
-    later = 0.5 / np.sqrt(1 + np.arange(len(wrong)) / 1000)
-    log_start = np.log(-np.diff(later, prepend=1))
+    sizes = np.broadcast_to(sizes, len(wrong))
+    later = 0.5 / np.sqrt(1 + (sizes.cumsum() - sizes) / 1000)
+    log_start = np.log(1e-300 - np.diff(later, prepend=1))
     total = np.zeros(len(wrong))
     for odds_ratio in _ODDS_RATIOS:
         # log((q / p)^x ((1 - q) / (1 - p))^(1 - x)), where q has these odds against p.
-        step = wrong * np.log(odds_ratio) - np.log1p(promise * (odds_ratio - 1))
+        step = wrong * np.log(odds_ratio) - sizes * np.log1p(promise * (odds_ratio - 1))
         so_far = step.cumsum()
         since_any_start = so_far + np.logaddexp.accumulate(log_start - (so_far - step))
         total += np.exp(since_any_start.clip(-50, 50))
     return total / len(_ODDS_RATIOS) + later
+
+
+def likeliest_start(wrong: NDArray[Any], promise: float, sizes: Any = 1) -> int:
+    """The position from which on the error was most plainly above the promise."""
+    steps = wrong * np.log(3) - sizes * np.log1p(2 * promise)
+    return int(steps[::-1].cumsum()[::-1].argmax())
 
 
 def error_rate(

@@ -28,12 +28,12 @@ def sample_inputs(
     """A random few of the model's `n_decisions` decisions, which lie among these `serials`."""
     n_look_ups = min(_SAMPLE_ROWS * len(serials) // n_decisions, len(serials), _MAX_LOOK_UPS)
     drawn = np.random.default_rng(0).choice(len(serials), n_look_ups, replace=False) + serials.start
-    query = select(*decisions.c["model", "inputs", "reason"])
+    query = select(*decisions.c["model", "inputs", "reason", "is_repeat"])
     rows = [
         json.loads(row.inputs)
         for some in in_lots(drawn.tolist())
         for row in connection.execute(query.where(decisions.c.serial.in_(some)))
-        if row.model == model and row.inputs and row.reason != "unreadable"
+        if row.model == model and row.inputs and row.reason != "unreadable" and not row.is_repeat
     ]
     n_numbers = len(card.numbers)
     cells = np.array(rows, object).reshape(len(rows), n_numbers + len(card.categories))

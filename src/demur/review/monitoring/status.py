@@ -1,29 +1,45 @@
 """`demur.review.monitor`: each model's figures by period, and whether its promise holds."""
 
 import time
-from collections import defaultdict
-from dataclasses import dataclass
-from datetime import date, timedelta
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 import numpy as np
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, false, func, select
 
-from demur.card.schema import Card
+from demur.assess.billing import mistake_prices
 from demur.columns.profile import learn_profile
-from demur.common.errors import check_choice
+from demur.common.errors import InputError, Option, check_choice
 from demur.common.files import FilePath, check_output
-from demur.log.schema import SECONDS_A_DAY, decisions, open_cases, tallies
-from demur.log.store import Location, opened
+from demur.log.events import ENDINGS, Kind, add_event, facts_of, read_events
+from demur.log.schema import SECONDS_A_DAY, open_cases
+from demur.log.store import Location, Store, StoreError, check_storable, opened
 from demur.policy.cost import check_share
-from demur.review.answers.recording import standing_answer
-from demur.review.monitoring.alarm import THRESHOLD, error_rate, evidence
+from demur.policy.policy import Policy
+from demur.review.answers.reviewers import team_error
+from demur.review.answers.verdicts import Verdicts
+from demur.review.monitoring.alarm import THRESHOLD, error_rate
+from demur.review.monitoring.checks import Accepted, Finding, is_answered, is_wrong
 from demur.review.monitoring.drift import drifted, sample_inputs
-from demur.review.monitoring.results import Drift, ModelStatus, Monitoring, PeriodStatus
+from demur.review.monitoring.histories import History, day_of, histories_of
+from demur.review.monitoring.jumps import find_jumps
+from demur.review.monitoring.results import (
+    Breach,
+    Confusion,
+    Drift,
+    Event,
+    ModelStatus,
+    Monitoring,
+    OtherAnswer,
+    PeriodStatus,
+    Reviewer,
+)
 from demur.review.monitoring.wording import write_report
 
-_IDLE_DAYS = 7
-_CHECK = np.dtype([("day", int), ("chance", float), ("answered", bool), ("wrong", bool)])
+_UNTESTED_DAYS = 14
+_N_NAMED = 5
 
 
 def monitor(
@@ -33,143 +49,218 @@ def monitor(
     period: Literal["day", "week", "month"] = "week",
     drift: bool = True,
     report: FilePath | None = None,
+    acknowledge: str | None = None,
 ) -> Monitoring:
     """Say how each logged model is doing. Running this more often raises no more false alarms.
 
+    The log records each alarm that this finds, and how it ended.
+
     Args:
         store: a SQLite file or a PostgreSQL URL.
-        max_error: the promised error among accepted rows. The default is each card's guarantee.
+        max_error: the promised error among accepted rows. The default is each card's.
         drift: also look for columns that have drifted, which takes most of the time.
         report: also write the figures here, as one offline HTML page.
+        acknowledge: who ends the present alarms, and why. Only later decisions then count.
     """
     check_choice("period", period, ("day", "week", "month"))
     if max_error is not None:
         check_share("max_error", max_error)
-    with opened(store) as log, log.reading() as connection:
+    with opened(store) as log:
         if report is not None:
             check_output(report, [log.location.path])
-        days = defaultdict(list)
-        for tally in connection.execute(select(tallies).order_by(tallies.c.first_decision)):
-            days[tally.model].append(tally)
-        spans = [_Span(model, log.card(connection, model), days[model]) for model in days]
-        models = [_status(connection, span, spans, max_error, period, drift) for span in spans]
-    alarm = any(model.alarm and model.in_use for model in models)
-    monitoring = Monitoring(alarm=alarm, period=period, models=models)
+        monitoring = _monitoring(log, max_error, period, drift)
+        if _record_alarms(log, monitoring.models, acknowledge):
+            monitoring = _monitoring(log, max_error, period, drift)
     if report is not None:
         write_report(report, monitoring)
     return monitoring
 
 
-@dataclass(frozen=True)
-class _Span:
-    """One model's decisions on some days."""
+def _monitoring(log: Store, max_error: float | None, period: str, drift: bool) -> Monitoring:
+    with log.reading() as connection:
+        verdicts, everyone = Verdicts(log, connection), histories_of(log, connection)
+        models = [
+            _status(connection, h, everyone, verdicts, max_error, period, drift) for h in everyone
+        ]
+    return Monitoring(
+        alarm=any(model.alarm and model.in_use for model in models),
+        untested=any(model.untested and model.in_use for model in models),
+        period=period,
+        models=models,
+        reviewers=[Reviewer(name=name, **vars(each)) for name, each in verdicts.reviewers.items()],
+        reviewer_error=team_error(verdicts.reviewers.values()),
+    )
 
-    model: str
-    card: Card
-    tallies: list[Row[Any]]
 
-    @property
-    def serials(self) -> range:
-        return range(self.tallies[0].first_decision, max(t.last_decision for t in self.tallies) + 1)
-
-    @property
-    def days(self) -> range:
-        return range(min(t.day for t in self.tallies), max(t.day for t in self.tallies) + 1)
-
-    @property
-    def n_decisions(self) -> int:
-        return sum(tally.decisions for tally in self.tallies)
-
-    def by_period(self, period: str) -> dict[date, "_Span"]:
-        found = defaultdict(list)
-        for tally in self.tallies:
-            day = date(1970, 1, 1) + timedelta(tally.day)
-            days_in = {"day": 0, "week": day.weekday(), "month": day.day - 1}[period]
-            found[day - timedelta(days_in)].append(tally)
-        return {start: _Span(self.model, self.card, found[start]) for start in sorted(found)}
-
-    def is_replaced_by(self, other: "_Span") -> bool:
-        """A model that started after this one stopped, or that has run on for a week without it."""
-        return other.card.target == self.card.target and (
-            other.serials[0] > self.serials[-1] or other.days[-1] > self.days[-1] + _IDLE_DAYS
-        )
+def _record_alarms(log: Store, models: list[ModelStatus], acknowledge: str | None) -> bool:
+    """Whether the log has changed."""
+    changes: list[tuple[ModelStatus, Kind, str]] = []
+    for model in models:
+        last = [
+            e
+            for e in model.events
+            if e.kind in ("alarm", *ENDINGS) and e.promise in (None, model.promise)
+        ]
+        is_open, is_ringing = bool(last) and last[-1].kind == "alarm", model.alarm and model.in_use
+        if is_ringing != is_open:
+            changes.append(
+                (model, "alarm" if is_ringing else "corrected" if model.in_use else "retired", "")
+            )
+        if is_ringing and acknowledge is not None:
+            check_storable("an acknowledgement", acknowledge)
+            changes.append((model, "acknowledged", acknowledge))
+    if acknowledge is not None and not any(kind == "acknowledged" for _, kind, _ in changes):
+        raise InputError(Option("acknowledge"), " ends an alarm, and none is sounding.")
+    # Someone who may only read the log still gets its figures.
+    with suppress(*[StoreError] * (acknowledge is None)):
+        if changes:
+            n_known = max((e.serial for model in models for e in model.events), default=0)
+            with log.writing() as connection:
+                is_first = all(e.serial <= n_known or not e.model for e in read_events(connection))
+                for model, kind, note in changes if is_first or acknowledge else ():
+                    add_event(connection, model.model, kind, note, promise=model.promise)
+            return True
+    return False
 
 
 def _status(
     connection: Connection,
-    span: _Span,
-    everyone: list[_Span],
+    history: History,
+    everyone: list[History],
+    verdicts: Verdicts,
     max_error: float | None,
     period: str,
     drift: bool,
 ) -> ModelStatus:
-    checks, parts = _spot_checks(connection, span.model), span.by_period(period)
+    card, parts = history.card, history.by_period(period)
+    accepted = Accepted.read(connection, history, verdicts, is_stated=max_error is not None)
     drifts = _drifts(connection, list(parts.values())) if drift else [[] for _ in parts]
-    promise = max_error or (span.card.guarantee.max_error if span.card.guarantee else None)
-    # An unanswered check counts as right. The evidence can then only be too low, so the order in
-    # which reviewers answer cannot raise a false alarm.
-    highest = None if promise is None else float(evidence(checks["wrong"], promise).max(initial=1))
+    promise = max_error or Policy.of(card).promises.max_error
+    by_class = card.guarantee.class_errors if card.guarantee else {}
+    promises: dict[Any, float] = ({None: promise} if promise else {}) | by_class
+    finding = accepted.finding(promises, history.counted_from) if promises else None
+    is_broken = finding is not None and finding.evidence >= THRESHOLD
+    lately = accepted.on(range(history.days.stop - _UNTESTED_DAYS, history.days.stop))
     return ModelStatus(
-        **_figures(connection, span, checks),
+        **_figures(connection, history, accepted),
         drifted=drifts[-1],
-        model=span.model,
-        target=span.card.target,
-        in_use=not any(map(span.is_replaced_by, everyone)),
+        model=history.model,
+        files=list(history.cards),
+        target=card.target,
+        in_use=history.is_in_use(connection, everyone),
         promise=promise,
-        evidence=highest,
-        alarm=highest is not None and highest >= THRESHOLD,
-        drift_from="training" if span.card.profile else "first period",
+        class_promises=by_class,
+        is_steered=not (max_error or card.guarantee) and card.steered_error is not None,
+        evidence=finding.evidence if finding else None,
+        alarm=is_broken,
+        breach=_breach(finding) if finding and is_broken else None,
+        untested=bool(promises) and not is_broken and not len(lately.sample()[0]),
+        other_answers=_other_answers(history, verdicts),
+        jumps=find_jumps(connection, history) if drift else [],
+        events=list(map(_event, history.events)),
+        drift_from="training" if card.profile else "first period",
         periods=[
-            PeriodStatus(**_figures(connection, part, checks), drifted=columns, start=start)
+            PeriodStatus(
+                **_figures(connection, part, accepted.on(part.days)), drifted=columns, start=start
+            )
             for (start, part), columns in zip(parts.items(), drifts, strict=True)
         ],
     )
 
 
-def _spot_checks(connection: Connection, model: str) -> np.ndarray:
-    """In the order in which they were drawn."""
-    query = select(decisions.c.time, decisions.c.chance, decisions.c.best_guess, standing_answer())
-    query = query.where(decisions.c.model == model, decisions.c.spot_check)
-    checks = [
-        (at // SECONDS_A_DAY, chance, answer is not None, answer not in (None, guess))
-        for at, chance, guess, answer in connection.execute(query.order_by(decisions.c.serial))
-    ]
-    return np.array(checks, _CHECK)
-
-
-def _figures(connection: Connection, span: _Span, checks: np.ndarray) -> dict[str, Any]:
-    days, serials = span.days, span.serials
-    drawn = checks[(checks["day"] >= days.start) & (checks["day"] < days.stop)]
-    answered = drawn[drawn["answered"]]
-    error, interval = None, None
-    if len(answered):
-        error, interval = error_rate(answered["wrong"], answered["chance"])
+def _figures(connection: Connection, span: History, accepted: Accepted) -> dict[str, Any]:
+    days, serials, checks = span.days, span.serials, accepted.checks
+    (sample, chances), error, interval, lost = accepted.sample(), None, None, None
+    if len(sample):
+        error, interval = error_rate(is_wrong(sample), chances)
+        lost = float((_mistake_prices(span, sample) * sample["stake"] / chances).sum())
     waiting = select(func.count(), func.min(open_cases.c.time)).where(
         open_cases.c.decision.between(serials[0], serials[-1]),
         open_cases.c.time.between(days.start * SECONDS_A_DAY, days.stop * SECONDS_A_DAY),
-        open_cases.c.model == span.model,
+        open_cases.c.model.in_(span.cards),
+        open_cases.c.is_second == false(),
     )
     backlog, oldest = connection.execute(waiting).one()
-    n_rejected = sum(tally.rejected for tally in span.tallies)
+    n_cases, n_answered = span.total("decisions"), int(is_answered(checks).sum())
+    reviews = span.total("review_bill") or None
+    lost = None if lost is None or np.isnan(lost) else round(lost, 2)
     return {
-        "decisions": span.n_decisions,
-        "rejected": n_rejected,
-        "reject_rate": n_rejected / span.n_decisions,
+        "decisions": n_cases,
+        "rejected": span.total("rejected"),
+        "reject_rate": span.total("rejected") / max(n_cases, 1),
+        "outside_promise": span.total("outside"),
         "backlog": backlog,
         "backlog_age_seconds": oldest and round(max(time.time() - oldest, 0), 1),
-        "spot_checks": len(answered),
-        "unanswered_spot_checks": len(drawn) - len(answered),
-        "mistakes": int(answered["wrong"].sum()),
+        "spot_checks": n_answered,
+        "unanswered_spot_checks": len(checks) - n_answered,
+        "disputed_spot_checks": int(checks["is_waiting"].sum()),
+        "mistakes": int(is_wrong(checks).sum()),
+        "outcomes": len(accepted.outcomes),
+        "wrong_outcomes": int(is_wrong(accepted.outcomes).sum()),
+        "outcomes_are_complete": accepted.outcomes_are_complete,
         "accepted_error": error,
         "accepted_error_interval": interval,
+        "review_bill": reviews,
+        "mistake_bill": lost,
+        "bill": None if lost is None else (reviews or 0) + lost,
     }
 
 
-def _drifts(connection: Connection, parts: list[_Span]) -> list[list[Drift]]:
-    found, profiles = [], parts[0].card.profile
+def _mistake_prices(span: History, sample: Any) -> Any:
+    """Each case's price as a share of its stake."""
+    names = list(dict.fromkeys([*span.card.classes, *sample["guess"], *sample["verdict"]]))
+    position = {name: at for at, name in enumerate(names)}
+    actual, guess = (np.array([position[n] for n in sample[key]]) for key in ("verdict", "guess"))
+    return mistake_prices(span.card, names, actual, guess)
+
+
+def _breach(finding: Finding) -> Breach:
+    mistakes = finding.mistakes
+    pairs = Counter(zip(mistakes["guess"], mistakes["verdict"], strict=True)).most_common(_N_NAMED)
+    return Breach(
+        since=day_of(mistakes["day"].min()),
+        mistakes=len(mistakes),
+        confusions=[Confusion(guess=guess, answer=answer, cases=n) for (guess, answer), n in pairs],
+    )
+
+
+def _other_answers(history: History, verdicts: Verdicts) -> list[OtherAnswer]:
+    """The answers that are none of the model's classes."""
+    found: dict[str, list[str]] = {}
+    for case in verdicts.cases.values():
+        said = {each.answer for each in (*case.opinions.values(), case.truth) if each}
+        for answer in said.difference(history.card.classes):
+            if own := [d for d in case.decisions if d.model in history.cards]:
+                found.setdefault(answer, []).append(own[-1].case_id or own[-1].decision_id)
+    return [
+        OtherAnswer(answer=answer, cases=len(ids), examples=ids[-_N_NAMED:])
+        for answer, ids in sorted(found.items(), key=lambda pair: -len(pair[1]))
+    ]
+
+
+def _event(row: Any) -> Event:
+    facts = facts_of(row)
+    return Event(
+        serial=row.serial,
+        time=datetime.fromtimestamp(int(row.time), UTC),
+        kind=row.kind,
+        model=row.model,
+        successor=facts.get("successor"),
+        promise=facts.get("promise"),
+        note=row.note,
+    )
+
+
+def _drifts(connection: Connection, parts: list[History]) -> list[list[Drift]]:
+    found, first_profiles = [], dict[str, Any]()
     for part in parts:
-        inputs = sample_inputs(connection, part.model, part.card, part.serials, part.n_decisions)
-        if not profiles and len(inputs):
-            profiles = learn_profile(part.card, inputs)
-        found.append(drifted(part.card, profiles, inputs))
+        model = max(part.tallies, key=lambda tally: tally.last_decision).model
+        card, own = (
+            part.cards[model],
+            History({}, [t for t in part.tallies if t.model == model], []),
+        )
+        inputs = sample_inputs(connection, model, card, own.serials, max(own.total("decisions"), 1))
+        if not (card.profile or first_profiles) and len(inputs):
+            first_profiles = learn_profile(card, inputs)
+        found.append(drifted(card, card.profile or first_profiles, inputs))
     return found

@@ -16,7 +16,7 @@ _MAX_CHARACTERS = 100_000  # of a cell: megabytes would freeze the browser
 
 
 class Turn(msgspec.Struct, forbid_unknown_fields=True):
-    """`reviewer` is unique to a browser's tab. To "leave" is to skip and take no other case."""
+    """`reviewer` is a person's name. To "leave" is to skip and take no other case."""
 
     reviewer: Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
     action: Literal["look", "answer", "skip", "undo", "leave"] = "look"
@@ -27,7 +27,7 @@ class Turn(msgspec.Struct, forbid_unknown_fields=True):
 def take_turn(store: Store, runner: Runner, turn: Turn) -> dict[str, Any]:
     """`runner` is the model in force. Nothing here depends on what was decided for the case."""
     case = _act(store, turn)
-    return {"case": case and _shown(case, runner), "left": count_open(store)}
+    return {"case": case and _shown(case, runner), "left": count_open(store, turn.reviewer)}
 
 
 def _act(store: Store, turn: Turn) -> Case | None:
@@ -42,6 +42,8 @@ def _act(store: Store, turn: Turn) -> Case | None:
 
 def _shown(case: Case, runner: Runner) -> dict[str, Any]:
     on_keys, mattering = hints_for(case, runner)
+    card = case.card  # a large stake hints at a rejection, so it is shown only if it is an input
+    hidden = {card.stake_column} - {*card.numbers, *card.categories}
     return {
         "decision_id": case.decision_id,
         "target": case.card.target,
@@ -55,6 +57,7 @@ def _shown(case: Case, runner: Runner) -> dict[str, Any]:
                 "matters": name in mattering,
             }
             for name, value in case.fields.items()
+            if name not in hidden
         ],
     }
 

@@ -8,30 +8,33 @@ from sqlalchemy import Connection, Row, delete, insert, or_, select
 
 from demur.common.errors import InputError
 from demur.log.cases import Case, as_case, find_one
-from demur.log.schema import answers, decisions, holds, open_cases
-from demur.log.store import Store, check_storable
-from demur.log.writing import rank
+from demur.log.schema import decisions, holds, open_cases
+from demur.log.store import Store
 from demur.review.answers.classes import Classes
-from demur.review.answers.recording import add_answers
-from demur.review.queues.order import in_order, open_counts
+from demur.review.answers.hearing import hear
+from demur.review.answers.recording import Giver, record_answers
+from demur.review.answers.reviewers import note_reviewer
+from demur.review.queues.order import Backlog
 
 CLAIM_SECONDS = 600
 SKIP_SECONDS = 3600
 
 
-def claim(store: Store, reviewer: str) -> Case | None:
+def claim(store: Store, name: str) -> Case | None:
     """The case that this reviewer holds, for longer, or else the next that nobody holds."""
-    check_storable("a reviewer's name", reviewer)
+    reviewer = _giver(name).reviewer
+    with store.writing() as connection:
+        note_reviewer(connection, reviewer)
     with store.reading() as connection:
-        n_open, n_spot_checks = open_counts(connection)
-    spot_check_first = random.random() * n_open < n_spot_checks
+        backlog = Backlog(connection, reviewer)
+        check_first = random.random() < backlog.share_of_checks()
     with store.writing() as connection:
         connection.execute(delete(holds).where(holds.c.until <= time.time()))
         held = select(holds.c.decision).where(holds.c.reviewer == reviewer, ~holds.c.skipped)
         taken = select(holds.c.decision).where(or_(holds.c.reviewer == reviewer, ~holds.c.skipped))
         free = [
-            in_order(spot_checks=kind).where(open_cases.c.decision.not_in(taken))
-            for kind in (spot_check_first, not spot_check_first)
+            backlog.in_order(checks=kind).where(open_cases.c.decision.not_in(taken))
+            for kind in (check_first, not check_first)
         ]
         for query in (held, *free):
             if (serial := connection.scalar(query.limit(1))) is not None:
@@ -41,28 +44,30 @@ def claim(store: Store, reviewer: str) -> Case | None:
     return None
 
 
-def settle(store: Store, decision_id: str, answer: object, reviewer: str) -> None:
-    """Answer a case. That is too late only if someone else has answered it."""
+def settle(store: Store, decision_id: str, answer: object, name: str) -> None:
+    """Answer a case. Only `undo` changes an answer here, since another tab may have given it."""
+    giver = _giver(name)
     with store.writing() as connection:
-        decision, latest = _look_up(store, connection, decision_id, reviewer)
+        decision, own = _look_up(store, connection, decision_id, giver)
         label = Classes(store.card(connection, decision.model).classes).read(answer)
-        if latest != label:
-            add_answers(store, connection, {decision.serial: label}, reviewer)
+        if own not in (None, label):
+            raise InputError("you have answered this case already, and that answer stands.")
+        record_answers(store, connection, {decision.case_key: label}, giver)
 
 
-def skip(store: Store, decision_id: str, reviewer: str) -> None:
+def skip(store: Store, decision_id: str, name: str) -> None:
     """Leave a case to the other reviewers for a while."""
-    check_storable("a reviewer's name", reviewer)
     with store.writing() as connection:
         decision = find_one(store, connection, decision_id)[-1]
-        _hold(connection, decision.serial, reviewer, skipped=True)
+        _hold(connection, decision.serial, _giver(name).reviewer, skipped=True)
 
 
-def undo(store: Store, decision_id: str, reviewer: str) -> Case:
+def undo(store: Store, decision_id: str, name: str) -> Case:
     """Withdraw this reviewer's answer or skip, and hold that case in place of the present one."""
+    giver = _giver(name)
     with store.writing() as connection:
-        decision, latest = _look_up(store, connection, decision_id, reviewer)
-        serial = decision.serial
+        decision, own = _look_up(store, connection, decision_id, giver)
+        serial, reviewer = decision.serial, giver.reviewer
         mine = select(holds).where(holds.c.decision == serial, holds.c.reviewer == reviewer)
         others = select(holds).where(
             holds.c.decision == serial,
@@ -72,12 +77,8 @@ def undo(store: Store, decision_id: str, reviewer: str) -> Case:
         )
         if decision.forgotten is not None:
             raise InputError("this case has been forgotten.")
-        if latest is not None:
-            add_answers(store, connection, {serial: None}, reviewer)
-            if decision.rejected or decision.spot_check:
-                order = decision.spot_check, rank(decision.spot_check, decision.saving)
-                case = serial, decision.time, decision.model, *order
-                connection.execute(insert(open_cases).values(case))
+        if own is not None:
+            record_answers(store, connection, {decision.case_key: None}, giver)
         elif connection.execute(others).first():
             raise InputError("another reviewer has this case now.")
         elif not connection.execute(mine).first():
@@ -87,24 +88,25 @@ def undo(store: Store, decision_id: str, reviewer: str) -> Case:
         return as_case(store, connection, decision)
 
 
-def count_open(store: Store) -> int:
+def count_open(store: Store, name: str) -> int:
     with store.reading() as connection:
-        return open_counts(connection)[0]
+        return Backlog(connection, _giver(name).reviewer).size
+
+
+def _giver(name: str) -> Giver:
+    if not name.strip():
+        raise InputError("a reviewer needs a name.")
+    return Giver(name.strip())
 
 
 def _look_up(
-    store: Store, connection: Connection, decision_id: str, reviewer: str
+    store: Store, connection: Connection, decision_id: str, giver: Giver
 ) -> tuple[Row[Any], str | None]:
-    """A decision and its answer, unless that answer is someone else's."""
-    check_storable("a reviewer's name", reviewer)
+    """A decision, and this reviewer's answer to its case."""
     decision = find_one(store, connection, decision_id)[-1]
-    query = select(answers).where(answers.c.decision == decision.serial)
-    latest = connection.execute(query.order_by(answers.c.serial.desc()).limit(1)).first()
-    if latest is None or latest.answer is None:
-        return decision, None
-    if latest.by != reviewer:
-        raise InputError("someone else has answered this case meanwhile.")
-    return decision, latest.answer
+    return decision, giver.answer_to(
+        hear(store, connection, [decision.case_key])[decision.case_key]
+    )
 
 
 def _hold(connection: Connection, serial: int, reviewer: str, *, skipped: bool) -> None:

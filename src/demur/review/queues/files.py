@@ -1,19 +1,25 @@
 """Review through a file: the open cases go out, and come back with answers."""
 
+import json
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
-from demur.common.errors import InputError, Option, listed, notices
+from demur.common.errors import InputError, Option, listed, notices, quoted
 from demur.common.files import FilePath
 from demur.log.cases import find
-from demur.log.store import Location, is_storable, opened
-from demur.review.answers.classes import Classes
-from demur.review.answers.recording import Answered, record_answers, standing_answers
-from demur.review.queues.order import first_in_order
+from demur.log.schema import answers, decisions, models
+from demur.log.store import Location, Store, is_storable, opened
+from demur.review.answers.classes import NONE_OF_THESE, Classes
+from demur.review.answers.recording import Answered, Giver, read_answers, record_answers
+from demur.review.answers.reviewers import note_reviewer
+from demur.review.queues.order import Backlog
 from demur.review.records.sheets import (
     ID_COLUMN,
     as_sheet,
@@ -22,11 +28,12 @@ from demur.review.records.sheets import (
     decisions_in_lots,
     field_columns,
     our_name,
+    shortened,
 )
 from demur.tables.cells import cell_text
 from demur.tables.dialect import CsvFormat
 from demur.tables.sources import Data, read_table
-from demur.tables.table import Table
+from demur.tables.table import Table, fold
 from demur.tables.writing import write_rows
 
 _ANSWER_COLUMN = "answer"
@@ -40,20 +47,30 @@ class Queued:
     backlog: int
 
 
-def queue(store: Location, output: FilePath | None, *, limit: int | None = None) -> Queued:
+def queue(
+    store: Location, output: FilePath | None, *, limit: int | None = None, by: str | None = None
+) -> Queued:
     """Write the open cases, with an empty `answer` and nothing that the model said.
 
     Args:
         store: a SQLite file or a PostgreSQL URL.
         output: a table's file, in the format that its name says; None for standard output.
         limit: at most this many. Those where a review saves most come first.
+        by: the reviewer that it is for, who then gets no case that they have answered.
     """
     if limit is not None and limit < 1:
         raise InputError(Option("limit"), f" must be at least 1, got {limit}.")
-    with opened(store) as log, log.reading() as connection:
+    reviewer = Giver(by or "").reviewer
+    with ExitStack() as stack:
+        log = stack.enter_context(opened(store))
         check_sheet(output, log)
-        _refuse_to_lose_answers(connection, output)
-        serials, backlog = first_in_order(connection, limit)
+        if reviewer:
+            with log.writing() as connection:
+                note_reviewer(connection, reviewer)
+        connection = stack.enter_context(log.reading())
+        _refuse_to_lose_answers(log, connection, output)
+        backlog = Backlog(connection, reviewer)
+        serials = backlog.first(limit)
         ids, parts, models = [], [], set[str]()
         for some in decisions_in_lots(log, connection, serials):
             ids += [decision.decision_id for decision in some]
@@ -66,9 +83,9 @@ def queue(store: Location, output: FilePath | None, *, limit: int | None = None)
             "A spreadsheet saves the classes %s alike in a CSV file. Write a .xlsx file instead.",
             listed(alike),
         )
-    sheet = as_sheet(ids, parts, _ANSWER_COLUMN, pa.nulls(len(ids), pa.string()))
-    write_rows(output, sheet, choices={sheet.column_names[-1]: classes})
-    return Queued(len(ids), backlog)
+    sheet = shortened(as_sheet(ids, parts, {_ANSWER_COLUMN: pa.nulls(len(ids), pa.string())}))
+    write_rows(output, sheet, choices={sheet.column_names[-1]: [*classes, NONE_OF_THESE]})
+    return Queued(len(ids), backlog.size)
 
 
 def answer(
@@ -76,14 +93,19 @@ def answer(
     data: Data,
     *,
     by: str | None = None,
+    truth: bool = False,
+    id_column: str | None = None,
     new_classes: Sequence[str] = (),
     csv: CsvFormat | None = None,
 ) -> Answered:
     """Store the answers in a table, all or none. A row with an empty answer stays open.
 
     Args:
-        data: a table with the columns `decision_id`, which may hold your own IDs, and `answer`.
-        by: who answered. The default is the file's name.
+        data: a table with the columns `decision_id` and `answer`. Your own ID will do, in that
+            column, in `id` or in the one that was logged. Outcomes may be under the target's name.
+        by: the reviewer. Answers without a name count as those of one and the same reviewer.
+        truth: these are real outcomes, which outrank any reviewer's opinion.
+        id_column: the column with the IDs, if it has another name.
         new_classes: answers to accept although the model does not know them.
         csv: settles what a CSV file leaves ambiguous.
     """
@@ -91,37 +113,98 @@ def answer(
         raise InputError(Option("new_classes"), f" must be a list of names, got {new_classes!r}.")
     with opened(store) as log:
         table = read_table(data, csv)
-        given = _filled_in(table)
-        rows, by = list(given), by or Path(table.origin).name[:200]
-        return record_answers(
+        with log.reading() as connection:
+            given = _filled_in(table, *_columns(log, connection, table, id_column, truth))
+        rows, name = list(given), (by or "").strip()
+        shown = (name or Path(table.origin).name[:200]).encode(errors="replace").decode()
+        giver = Giver(shown, is_named=bool(name), is_truth=truth)
+        labels = read_answers(
             log,
             list(given.values()),
-            by=by.encode(errors="replace").decode(),
             place=lambda index: table.place(rows[index]),
             new_classes=[name.strip() for name in new_classes],
         )
+        with log.writing() as connection:
+            return record_answers(log, connection, labels, giver)
 
 
-def _filled_in(table: Table) -> dict[int, tuple[str, str]]:
+def _columns(
+    log: Store, connection: Connection, table: Table, id_column: str | None, is_truth: bool
+) -> tuple[str, str]:
+    """The names of the IDs and of the answers. A queue's own are the first choice."""
+    named = select(decisions).where(decisions.c.case_id.is_not(None), decisions.c.kept.is_not(None))
+    some = connection.execute(named.limit(1)).first()
+    logged = (
+        [n for n, cell in json.loads(some.kept).items() if cell == some.case_id] if some else []
+    )
+    targets = (log.card(connection, m).target for m in connection.scalars(select(models.c.model)))
+    present = set(map(fold, table.names))
+
+    def first(own: str, *others: str) -> str:
+        names = our_name(own, table.names), *others
+        return next((name for name in names if fold(name) in present), names[0])
+
+    return id_column or first(ID_COLUMN, *logged, "id"), first(
+        _ANSWER_COLUMN, *[*targets] * is_truth
+    )
+
+
+def _filled_in(table: Table, id_column: str, answer_column: str) -> dict[int, tuple[str, str]]:
     """The ID and the answer of each row that has an answer."""
     ids, answers = (
-        map(cell_text, table.cells.column(table.find(our_name(name, table.names))).to_pylist())
-        for name in (ID_COLUMN, _ANSWER_COLUMN)
+        map(cell_text, table.cells.column(table.find(name)).to_pylist())
+        for name in (id_column, answer_column)
     )
     return {row: pair for row, pair in enumerate(zip(ids, answers, strict=True)) if pair[1]}
 
 
-def _refuse_to_lose_answers(connection: Connection, output: FilePath | None) -> None:
-    if output is None or not Path(output).is_file():
+def _refuse_to_lose_answers(log: Store, connection: Connection, output: FilePath | None) -> None:
+    """A file is replaced only if it reads as a queue, and the log has all that was typed into
+    it."""
+    if output is None or not Path(output).is_file() or not Path(output).stat().st_size:
         return
     try:
-        ids = [name for name, _ in _filled_in(read_table(output)).values()]
-    except InputError:  # not a queue
-        return
-    serials = {name: rows[-1].serial for name, rows in find(connection, ids).items()}
-    stored = standing_answers(connection, list(serials.values()))
-    if n_lost := sum(name not in serials or stored[serials[name]] is None for name in ids):
+        table = read_table(output)
+        names = [our_name(name, table.names) for name in (ID_COLUMN, _ANSWER_COLUMN)]
+        given = list(_filled_in(table, *names).values())
+    except InputError as error:
+        raise InputError(
+            f"{output} is not replaced, since it cannot be read as a queue and may hold answers. "
+            "Mend or remove it, or choose another name. The cause: ",
+            error.worded(),
+        ) from None
+    ids = list(map(cell_text, table.cells.column(table.find(names[0])).to_pylist()))
+    found = find(connection, ids)
+    if n_lost := _n_not_stored(log, connection, given, found):
         raise InputError(
             f"{output} holds answers that are not in the log: {n_lost:,}. "
             "Store them with `demur review answer`, or choose another name."
         )
+    held = [rows[-1] for rows in found.values()]
+    cards = [log.card(connection, model) for model in {decision.model for decision in held}]
+    known = {*names, *(name for card in cards for name in card.numbers + card.categories)}
+    known |= {name for decision in held for name in json.loads(decision.kept or "{}")}
+    for name, column in zip(table.names, table.cells.columns, strict=True):
+        if fold(name) not in map(fold, known) and any(map(cell_text, column.to_pylist())):
+            raise InputError(
+                f"{output} is not replaced, since the log does not hold its column {quoted(name)}. "
+                "Remove the file, or choose another name."
+            )
+
+
+def _n_not_stored(
+    log: Store, connection: Connection, given: list[tuple[str, str]], found: dict[str, list[Any]]
+) -> int:
+    keys = [found[name][-1].case_key for name, _ in given if name in found]
+    stored = defaultdict(list)
+    query = select(answers.c.case_key, answers.c.answer).where(log.one_of(answers.c.case_key, keys))
+    for key, answer in connection.execute(query.where(answers.c.answer.is_not(None))):
+        stored[key].append(answer)
+
+    def is_stored(name: str, typed: str) -> bool:
+        labels = stored[found[name][-1].case_key] if name in found else []
+        with suppress(InputError):
+            return Classes(labels).read(typed) in labels
+        return False
+
+    return sum(not is_stored(name, typed) for name, typed in given)

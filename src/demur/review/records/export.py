@@ -1,18 +1,19 @@
 """The answered cases as a training table, weighted to stand for all decisions."""
 
-from collections import Counter
-from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, func, select
+import pyarrow as pa
+from sqlalchemy import Connection, Row
 
-from demur.common.errors import InputError, Option, notices
+from demur.common.errors import InputError, Option, listed, notices
 from demur.common.files import FilePath
-from demur.log.schema import answers, decisions, tallies
-from demur.log.store import Location, opened
-from demur.review.answers.recording import standing_answer
-from demur.review.queues.order import open_counts
+from demur.log.store import Location, Store, opened
+from demur.review.answers.classes import NONE_OF_THESE
+from demur.review.answers.verdicts import Verdict, Verdicts
+from demur.review.queues.order import Backlog
 from demur.review.records.sheets import (
     as_sheet,
     as_table,
@@ -20,15 +21,25 @@ from demur.review.records.sheets import (
     decisions_in_lots,
     field_columns,
 )
-from demur.tables.arrays import from_numpy
+from demur.tables.arrays import from_numpy, from_texts
 from demur.tables.writing import write_rows
 
 
-def export(store: Location, output: FilePath | None) -> int:
-    """Write each answered case that still has its inputs, and return how many there are.
+@dataclass(frozen=True)
+class Example:
+    """A case with its verdict. `decision` is the latest that still has its inputs."""
 
-    The answer is under the target's name. `weight` is one over the chance that the row had of a
-    review: 1 for a rejection, and 1 / R for a spot check.
+    decision: Row[Any]
+    verdict: Verdict
+    weight: float
+
+
+def export(store: Location, output: FilePath | None) -> int:
+    """Write each case that has a verdict and still has its inputs, and return how many there are.
+
+    The verdict is under the target's name, and `answered_by` and `answered_at` say who gave it and
+    when. `weight` is one over the chance that the case had of an answer: 1 for a rejection, and
+    1 / R for a spot check.
 
     Args:
         store: a SQLite file or a PostgreSQL URL.
@@ -36,65 +47,63 @@ def export(store: Location, output: FilePath | None) -> int:
     """
     with opened(store) as log, log.reading() as connection:
         check_sheet(output, log)
-        answered = _answered(connection)
-        weights = _weights(connection, answered)
-        labels = {row.serial: row.answer for row in answered if row.has_inputs}
-        if not labels:
+        verdicts = Verdicts(log, connection)
+        found = examples_of(verdicts)
+        kept = [each for each in found if each.verdict.answer != NONE_OF_THESE]
+        if not kept:
             raise InputError(f"the log {log.name} has no answered case with inputs to export.")
-        ids, parts = [], []
-        for some in decisions_in_lots(log, connection, list(labels)):
-            columns = field_columns(log, connection, some)
-            for row, decision in enumerate(some):
-                card = log.card(connection, decision.model)
-                columns[card.target][row] = labels[decision.serial]
-                for name in card.numbers if decision.reason == "unreadable" else ():
-                    if type(columns[name][row]) is str:  # a bad cell is missing for training
-                        columns[name][row] = None
-            ids += [decision.decision_id for decision in some]
-            parts.append(as_table(columns))
-        _notice_selection(connection, answered)
-    column = from_numpy(np.array([weights[serial] for serial in labels]))
-    write_rows(output, as_sheet(ids, parts, "weight", column))
-    return len(ids)
+        sheet = as_training_table(log, connection, kept)
+        _notice_selection(connection, verdicts, kept, len(found) - len(kept))
+    write_rows(output, sheet)
+    return len(kept)
 
 
-def _answered(connection: Connection) -> list[Row[Any]]:
-    query = select(
-        *decisions.c["serial", "model", "rejected", "spot_check", "chance"],
-        decisions.c.inputs.is_not(None).label("has_inputs"),
-        standing_answer().label("answer"),
-    ).where(decisions.c.serial.in_(select(answers.c.decision)))
-    found = connection.execute(query.order_by(decisions.c.serial))
-    return [row for row in found if row.answer is not None]
+def examples_of(verdicts: Verdicts) -> list[Example]:
+    """Oldest first. A disputed spot check is left out until its second opinion is in, or late."""
+    examples, weights = [], verdicts.weights()
+    for key, case in verdicts.cases.items():
+        held = [decision for decision in case.decisions if not decision.forgotten]
+        if held and not verdicts.is_waiting(case) and (verdict := verdicts.of(case)):
+            examples.append(Example(held[-1], verdict, weights[key]))
+    return sorted(examples, key=lambda example: example.decision.serial)
 
 
-def _weights(connection: Connection, answered: Sequence[Row[Any]]) -> dict[int, float]:
-    """A spot check stands for itself and for 1 / R - 1 rows that were not drawn. Those of them
-    that were answered all the same, as by another system, stand for themselves."""
-    volunteered = Counter(row.model for row in answered if not row.rejected and not row.spot_check)
-    unanswered = {}
-    for model, n_volunteered in volunteered.items():
-        accepted = select(func.sum(tallies.c.decisions - tallies.c.rejected))
-        drawn = select(func.count()).where(decisions.c.model == model, decisions.c.spot_check)
-        n_accepted = int(connection.scalar(accepted.where(tallies.c.model == model)) or 0)
-        unanswered[model] = 1 - n_volunteered / (n_accepted - (connection.scalar(drawn) or 0))
-    return {
-        row.serial: round(1 + (1 / row.chance - 1) * unanswered.get(row.model, 1), 6)
-        if row.spot_check
-        else 1.0
-        for row in answered
+def as_training_table(log: Store, connection: Connection, examples: list[Example]) -> pa.Table:
+    labels = {example.decision.serial: example.verdict.answer for example in examples}
+    parts = []
+    for some in decisions_in_lots(log, connection, list(labels)):
+        columns = field_columns(log, connection, some)
+        for row, decision in enumerate(some):
+            card = log.card(connection, decision.model)
+            columns[card.target][row] = labels[decision.serial]
+            for name in card.numbers if decision.reason == "unreadable" else ():
+                if type(columns[name][row]) is str:  # a bad cell is missing for training
+                    columns[name][row] = None
+        parts.append(as_table(columns))
+    moments = (datetime.fromtimestamp(int(each.verdict.time), UTC) for each in examples)
+    own = {
+        "weight": from_numpy(np.array([example.weight for example in examples])),
+        "answered_by": from_texts(", ".join(example.verdict.by) for example in examples),
+        "answered_at": from_texts(f"{moment:%Y-%m-%dT%H:%M:%SZ}" for moment in moments),
     }
+    return as_sheet([example.decision.decision_id for example in examples], parts, own)
 
 
-def _notice_selection(connection: Connection, answered: Sequence[Row[Any]]) -> None:
-    if n_open := open_counts(connection)[0]:
+def _notice_selection(
+    connection: Connection, verdicts: Verdicts, kept: list[Example], n_classless: int
+) -> None:
+    if n_open := Backlog(connection).size:
         notices.warning(
             "Cases still open: %s. The queue is taken in order, so no weight stands for them.",
             f"{n_open:,}",
         )
-    if all(row.rejected for row in answered):
+    if all(example.decision.rejected for example in kept):
         notices.warning(
             "Every answer is to a rejection, so no weight stands for the accepted rows. "
             "Draw some with %s.",
             Option("spot_check"),
         )
+    if guessers := [name for name, record in verdicts.reviewers.items() if record.is_guessing]:
+        notices.warning("Left out the answers of %s: no better than chance.", listed(guessers))
+    if n_classless:
+        notices.warning("Left out the cases answered %r: %s.", NONE_OF_THESE, f"{n_classless:,}")

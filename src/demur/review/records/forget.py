@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete, func, select, update
 
-from demur.common.errors import InputError, Option, notices
+from demur.common.errors import InputError, Option
 from demur.log.cases import find, unknown_id
 from demur.log.schema import SECONDS_A_DAY, decisions, holds, open_cases, requests, tallies
 from demur.log.store import Location, Store, in_lots, opened
@@ -16,7 +16,8 @@ def forget(store: Location, ids: Sequence[str] = (), *, older_than: float | None
 
     Args:
         store: a SQLite file or a PostgreSQL URL.
-        ids: decision IDs or your own. If one is unknown, nothing is erased.
+        ids: decision IDs or your own. Every decision of their cases is erased. If one is unknown,
+            nothing is erased.
         older_than: an age in days.
     """
     names = [str(name).strip() for name in ([ids] if isinstance(ids, str) else ids)]
@@ -31,9 +32,9 @@ def forget(store: Location, ids: Sequence[str] = (), *, older_than: float | None
         for some in in_lots(serials):  # a transaction each, so that a service need not wait
             _erase(log, some)
         if not log.purge():
-            notices.warning(
-                "Another program is reading the log, so erased values are still on disk. "
-                "Run this again when it has finished."
+            raise InputError(
+                "the inputs are erased from the log, but their old bytes are still on disk, since "
+                "another program is reading it. Run this again when that has finished."
             )
     return len(serials)
 
@@ -41,10 +42,13 @@ def forget(store: Location, ids: Sequence[str] = (), *, older_than: float | None
 def _named(store: Store, names: list[str]) -> list[int]:
     with store.reading() as connection:
         found = find(connection, names)
+        keys = [decision.case_key for some in found.values() for decision in some]
+        held = store.one_of(decisions.c.case_key, keys), decisions.c.forgotten.is_(None)
+        serials = sorted(connection.scalars(select(decisions.c.serial).where(*held)))
     for name in names:
         if name not in found:
             raise InputError(f"{unknown_id(store, name)} Nothing was erased.")
-    return sorted({row.serial for rows in found.values() for row in rows if row.forgotten is None})
+    return serials
 
 
 def _older(store: Store, days: float) -> list[int]:

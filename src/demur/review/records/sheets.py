@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic_core import from_json
 from sqlalchemy import Connection, Row, select
@@ -14,13 +15,14 @@ from demur.common.errors import notices, quoted
 from demur.common.files import FilePath
 from demur.log.schema import decisions
 from demur.log.store import Store, in_lots
-from demur.tables.arrays import from_numpy, from_texts, whole
+from demur.tables.arrays import from_numpy, from_texts, scalar, whole
 from demur.tables.cells import cell_text
 from demur.tables.table import fold
 from demur.tables.writing import check_table_output
 
 ID_COLUMN = "decision_id"
 _PREFIX = "demur_"
+_MAX_CHARACTERS = 32_000
 
 Columns = dict[str, NDArray[np.object_]]
 
@@ -65,13 +67,15 @@ def as_table(columns: Columns) -> pa.Table:
 def _as_array(cells: NDArray[np.object_]) -> pa.Array:
     """Text if any cell is: a column can have a bad cell, or be a number to one model only."""
     if str in set(map(type, cells.tolist())):
-        return from_texts(cell if type(cell) is str else cell_text(cell) for cell in cells)
+        texts = (cell if type(cell) is str else cell_text(cell) for cell in cells)
+        return from_texts(text.replace("\0", "\ufffd") for text in texts)
     numbers = cells.astype(np.float64)
     return from_numpy(numbers, np.isnan(numbers))
 
 
-def as_sheet(ids: list[str], parts: list[pa.Table], last_name: str, last: pa.Array) -> pa.Table:
-    """The IDs, the fields, and one more column. Ours get a prefix if a field has their name."""
+def as_sheet(ids: list[str], parts: list[pa.Table], own: dict[str, pa.Array]) -> pa.Table:
+    """The IDs, the fields, and demur's `own` columns. Ours get a prefix if a field has their
+    name."""
     is_text = {f.name for part in parts for f in part.schema if pa.types.is_string(f.type)}
     columns: dict[str, Any] = {}
     for name in dict.fromkeys(name for part in parts for name in part.column_names):
@@ -83,7 +87,27 @@ def as_sheet(ids: list[str], parts: list[pa.Table], last_name: str, last: pa.Arr
         columns[name] = pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
     taken = set(map(fold, columns))
     first = {_free_name(ID_COLUMN, taken): from_texts(ids)}
-    return pa.table({**first, **columns, _free_name(last_name, taken): last})
+    last = {_free_name(name, taken): column for name, column in own.items()}
+    return pa.table({**first, **columns, **last})
+
+
+def shortened(sheet: pa.Table) -> pa.Table:
+    """With no cell longer than a spreadsheet can hold."""
+
+    def cut(column: pa.ChunkedArray) -> Any:
+        if not pa.types.is_string(column.type):
+            return column
+        if (pc.max(pc.binary_length(column)).as_py() or 0) <= _MAX_CHARACTERS:
+            return column
+        return from_texts(map(_cut, column.fill_null(scalar("")).to_pylist()))
+
+    return pa.table(list(map(cut, sheet.columns)), sheet.column_names)
+
+
+def _cut(text: str) -> str:
+    kept = text.encode("utf-16-le")[: 2 * _MAX_CHARACTERS].decode("utf-16-le", "ignore")
+    n_more = len(text) - len(kept)
+    return f"{kept}… and {n_more:,} more characters" if n_more else text
 
 
 def _free_name(name: str, taken: set[str]) -> str:

@@ -2,22 +2,26 @@
 
 import json
 from datetime import UTC, datetime
+from functools import cache, partial
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, false, select
 
 from demur.log.cases import Fields, as_case, find_one
-from demur.log.schema import answers, open_cases
+from demur.log.schema import answers, decisions, open_cases
 from demur.log.store import Location, Store, opened
+from demur.review.answers.hearing import hear
+from demur.review.answers.verdicts import Verdicts
 from demur.review.monitoring.results import LogResult
 
 
 class LoggedAnswer(LogResult):
-    """An `answer` of None withdraws the one before."""
+    """An `answer` of None withdraws the same reviewer's one before. A `truth` is a real outcome."""
 
     time: datetime
     answer: str | None
     by: str
+    truth: bool
 
 
 class LoggedDecision(LogResult):
@@ -27,7 +31,8 @@ class LoggedDecision(LogResult):
         id: the user's own ID.
         inputs: the row as the model read it, and any ID, group, time or stake column.
         chance: the chance that the row had of being sent to review.
-        answer: the latest of `answers`, which stands.
+        guaranteed: whether the model's guarantee covers it. None if the model has none.
+        answer: the verdict on its case, from `answers`.
         forgotten: when the inputs, detail, shortlist and reasons were erased.
     """
 
@@ -46,6 +51,7 @@ class LoggedDecision(LogResult):
     detail: str = ""
     shortlist: tuple[str, ...] = ()
     because: tuple[dict[str, Any], ...] = ()
+    guaranteed: bool | None
     chance: float
     spot_check: bool
     open: bool
@@ -63,18 +69,45 @@ class Trace(LogResult):
 def trace(store: Location, id: str) -> Trace:
     """All that the log holds for a decision ID or for one of your own."""
     with opened(store) as log, log.reading() as connection:
-        found = find_one(log, connection, str(id))
-        return Trace(decisions=[_story(log, connection, decision) for decision in found])
+        keys = [decision.case_key for decision in find_one(log, connection, str(id))]
+        query = select(decisions).where(log.one_of(decisions.c.case_key, keys))
+        found = sorted(connection.execute(query), key=lambda decision: decision.serial)
+        serials = [decision.serial for decision in found]
+        waiting = select(open_cases.c.decision).where(
+            log.one_of(open_cases.c.decision, serials), open_cases.c.is_second == false()
+        )
+        opening = set(connection.scalars(waiting))
+        open_keys = {decision.case_key for decision in found if decision.serial in opening}
+        verdicts = _verdicts(log, connection, keys)
+        return Trace(
+            decisions=[
+                _story(log, connection, each, verdicts[each.case_key], each.case_key in open_keys)
+                for each in found
+            ]
+        )
 
 
-def _story(store: Store, connection: Connection, decision: Row[Any]) -> LoggedDecision:
+def _verdicts(store: Store, connection: Connection, keys: list[int]) -> dict[int, str | None]:
+    """Only a case with several opinions needs the whole log, to weigh its reviewers."""
+    heard, found = hear(store, connection, keys), {}
+    weighed = cache(partial(Verdicts, store, connection))
+    for key, case in heard.items():
+        said: Any = case.truth or next(iter(case.opinions.values()), None)
+        if len(case.opinions) > 1:
+            said = weighed().of(case)
+        found[key] = said.answer if said else None
+    return found
+
+
+def _story(
+    store: Store, connection: Connection, decision: Row[Any], verdict: str | None, is_open: bool
+) -> LoggedDecision:
     case = as_case(store, connection, decision)
-    mine = select(answers).where(answers.c.decision == decision.serial).order_by(answers.c.serial)
+    mine = select(answers).where(answers.c.case_key == decision.case_key).order_by(answers.c.serial)
     given = [
-        LoggedAnswer(time=_moment(row.time), answer=row.answer, by=row.by)
+        LoggedAnswer(time=_moment(row.time), answer=row.answer, by=row.by, truth=row.is_truth)
         for row in connection.execute(mine)
     ]
-    is_open = select(open_cases).where(open_cases.c.decision == decision.serial)
     return LoggedDecision(
         decision_id=decision.decision_id,
         id=decision.case_id,
@@ -89,10 +122,11 @@ def _story(store: Store, connection: Connection, decision: Row[Any]) -> LoggedDe
         rejected=decision.rejected,
         reason=decision.reason,
         **json.loads(decision.notes or "{}"),
+        guaranteed=decision.is_as_filed if case.card.guarantee else None,
         chance=decision.chance,
         spot_check=decision.spot_check,
-        open=connection.execute(is_open).first() is not None,
-        answer=given[-1].answer if given else None,
+        open=is_open,
+        answer=verdict,
         answers=given,
         forgotten=decision.forgotten and _moment(decision.forgotten),
     )

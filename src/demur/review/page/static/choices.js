@@ -1,18 +1,18 @@
-// The classes to choose from: nine on the number keys, and the rest found by typing.
+// The classes to choose from: nine on the number keys, and the rest found by typing or browsing.
 
 import { $, element } from "./common.js";
 
-const N_FOUND = 9;
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 
 let current, choose;
 let picked = 0;
+let showsAll = false;
 
 export function showChoices(aCase, onChoice) {
   [current, choose] = [aCase, onChoice];
   $("question").textContent = `Which ${aCase.target}?`;
-  $("find").hidden = aCase.classes.length === aCase.on_keys.length;
-  $("find").placeholder = `Press / to find any of ${aCase.classes.length.toLocaleString("en")}`;
+  $("all").hidden = aCase.classes.length === aCase.on_keys.length;
+  $("find").placeholder = "Type to find a class";
   $("find").value = "";
   show();
 }
@@ -28,18 +28,23 @@ function found() {
 
 function show() {
   const isFinding = $("find").value.trim() !== "";
-  const names = isFinding ? found() : current.on_keys;
-  const buttons = names.slice(0, N_FOUND).map((name, at) => {
+  const names = isFinding ? found() : showsAll ? current.classes : current.on_keys;
+  const buttons = names.map((name, at) => {
     const isPicked = isFinding && at === picked;
-    const key = element("kbd", {}, isFinding ? (isPicked ? "↵" : "") : at + 1);
+    const key = element("kbd", {}, isFinding ? (isPicked ? "↵" : "") : current.on_keys.indexOf(name) + 1 || "");
     const className = isPicked ? "plain picked" : "plain";
-    return element("button", { type: "button", className, onclick: () => choose(name) }, key, element("span", {}, name));
+    const onclick = (event) => choose(name, event);
+    return element("button", { type: "button", className, onclick }, key, element("span", {}, name));
   });
-  const more = names.length > N_FOUND ? `${names.length - N_FOUND} more match. Type on.` : "";
-  const note = names.length ? more : "No class matches.";
-  $("choices").replaceChildren(...buttons, ...(note ? [element("p", { className: "quiet" }, note)] : []));
+  $("choices").replaceChildren(...(names.length ? buttons : [element("p", { className: "quiet" }, "No class matches.")]));
+  $("choices").querySelector(".picked")?.scrollIntoView({ block: "nearest" });
+  $("all").textContent = showsAll ? "Show the likeliest" : `Show all ${current.classes.length.toLocaleString("en")}`;
 }
 
+$("all").addEventListener("click", () => {
+  showsAll = !showsAll;
+  show();
+});
 $("find").addEventListener("input", () => {
   picked = 0;
   show();

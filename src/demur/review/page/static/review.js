@@ -1,4 +1,4 @@
-// One case at a time. The server holds it for this tab, and takes it back if the tab falls silent.
+// One case at a time. The server holds it for this reviewer, and takes it back if the tab falls silent.
 
 import { showChoices } from "./choices.js";
 import { $, call, counted, element, say, showBanner, startWith } from "./common.js";
@@ -6,10 +6,11 @@ import { $, call, counted, element, say, showBanner, startWith } from "./common.
 const LOOK_EVERY_MS = 15_000;
 const AWAY_AFTER_MS = 15 * 60_000;
 const N_UNDOS = 100;
+const DOUBLE_PRESS_MS = 400;
+const NONE = "none of these";
 
 // What a reload must not lose. `past` holds the turns that can be undone.
 const tab = JSON.parse(sessionStorage.getItem("demur review")) ?? {
-  id: crypto.getRandomValues(new BigUint64Array(1))[0].toString(36),
   name: localStorage.getItem("demur reviewer") ?? "",
   past: [],
   nAnswered: 0,
@@ -19,7 +20,17 @@ let isBusy = false;
 let nTurns = 0;
 let lastActive = Date.now();
 
-const send = (turn) => call("review/next", JSON.stringify({ reviewer: `${tab.name} ${tab.id}`.trim(), ...turn }));
+let lastPress = { what: null, at: 0 };
+
+const send = (turn) => call("review/next", JSON.stringify({ reviewer: tab.name, ...turn }));
+const save = () => sessionStorage.setItem("demur review", JSON.stringify(tab));
+
+/** The second half of a double press would land on a case that nobody has seen. */
+function isDouble(what, { timeStamp }) {
+  const isSame = lastPress.what === what && timeStamp - lastPress.at < DOUBLE_PRESS_MS;
+  lastPress = { what, at: timeStamp };
+  return isSame;
+}
 
 /** Keys count for nothing meanwhile, so that none answers a case before it has been seen. */
 async function take(turn, whenDone = () => {}) {
@@ -35,7 +46,7 @@ async function take(turn, whenDone = () => {}) {
     } catch (error) {
       if (error.status !== 400) throw error;
       say($("notice"), error.message);
-      if (turn.action === "undo") tab.past.pop();
+      tab.past = tab.past.filter(({ decision_id }) => decision_id !== turn.decision_id);
       answer = await send({ action: "look" });
     }
     show(answer);
@@ -47,11 +58,16 @@ async function take(turn, whenDone = () => {}) {
 }
 
 function finish(action, answer = "") {
-  if (!current) return;
+  if (!current || isBusy) return;
   const { decision_id } = current;
+  // Before it is sent: if the response is lost, this is still the turn that Undo takes back.
+  const turn = { decision_id, answer, isCounted: false };
+  tab.past = [...tab.past.filter((each) => each.decision_id !== decision_id), turn].slice(-N_UNDOS);
+  $("undo").disabled = false;
+  save();
   take({ action, decision_id, answer }, () => {
-    tab.past = [...tab.past, { decision_id, answer }].slice(-N_UNDOS);
-    tab.nAnswered += Boolean(answer);
+    turn.isCounted = Boolean(answer);
+    tab.nAnswered += turn.isCounted;
     $("last").textContent = answer ? `Answered ${answer}.` : "Skipped.";
   });
 }
@@ -61,15 +77,16 @@ function undo() {
   if (!last) return;
   take({ action: "undo", decision_id: last.decision_id }, () => {
     tab.past.pop();
-    tab.nAnswered -= Boolean(last.answer);
+    tab.nAnswered -= last.isCounted;
     $("last").textContent = last.answer ? `Took back ${last.answer}.` : "Took back the skip.";
   });
 }
 
 function show({ case: next, left }) {
-  sessionStorage.setItem("demur review", JSON.stringify(tab));
+  save();
   showBanner("");
-  $("app").hidden = $("name").hidden = false;
+  $("app").hidden = $("who").hidden = false;
+  $("who").textContent = tab.name;
   $("left").textContent = `${left.toLocaleString("en")} left`;
   $("done").textContent = tab.nAnswered ? `${tab.nAnswered.toLocaleString("en")} answered here` : "";
   $("undo").disabled = !tab.past.length;
@@ -84,7 +101,7 @@ function show({ case: next, left }) {
   scrollTo(0, 0);
   $("decision-id").textContent = next.decision_id;
   $("legend").hidden = !next.fields.some(({ matters }) => matters);
-  showChoices(next, (name) => finish("answer", name));
+  showChoices(next, (name, event) => event.detail > 1 || finish("answer", name));
 }
 
 function field({ name, text, is_prose, matters }) {
@@ -118,25 +135,44 @@ document.addEventListener("keydown", (event) => {
   const key = held + event.key.toLowerCase();
   // Some layouts need Shift for a digit, and some for the slash, which shares a digit's key.
   const digit = Number(/^[1-9]$/.test(key) ? key : !held && /^Digit([1-9])$/.exec(event.code)?.[1]);
-  if (key === "/") $("find").focus();
-  else if (key === "s") finish("skip");
-  else if (key === "u" || key === "ctrl+z") undo();
-  else if (digit) $("choices").querySelectorAll("button")[digit - 1]?.click();
-  else return;
-  event.preventDefault();
+  const chosen = key === "0" ? NONE : current?.on_keys[digit - 1];
+  const action = {
+    "/": () => $("find").focus(),
+    arrowright: () => finish("skip"),
+    arrowleft: undo,
+    "ctrl+z": undo,
+  }[key] ?? (chosen && (() => finish("answer", chosen)));
+  if (action) {
+    event.preventDefault();
+    if (key === "/" || !isDouble(key, event)) action();
+  } else if (/^\S$/u.test(key)) $("find").focus(); // which then gets this letter
 });
 for (const type of ["keydown", "pointermove", "wheel"]) document.addEventListener(type, noteActivity);
-$("skip").addEventListener("click", () => finish("skip"));
-$("undo").addEventListener("click", undo);
-$("name").value = tab.name;
-$("name").addEventListener("change", async () => {
-  const left = current;
+
+const clicks = { none: () => finish("answer", NONE), skip: () => finish("skip"), undo };
+for (const [id, action] of Object.entries(clicks)) $(id).addEventListener("click", ({ detail }) => detail > 1 || action());
+
+function askName() {
+  $("app").hidden = $("who").hidden = true;
+  $("name-form").hidden = false;
+  $("name").value = tab.name;
+  $("name").select();
+}
+
+$("who").addEventListener("click", askName);
+$("name-form").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  $("name-form").hidden = true;
+  const [left, name] = [current, $("name").value.trim()];
   current = null;
-  // The case is held under the old name. If this fails, it comes back in its own time.
-  if (left) await send({ action: "leave", decision_id: left.decision_id }).catch(() => null);
-  Object.assign(tab, { name: $("name").value.trim(), past: [] });
-  localStorage.setItem("demur reviewer", tab.name);
+  if (name !== tab.name) {
+    // The case is held under the old name. If this fails, it comes back in its own time.
+    if (left) await send({ action: "leave", decision_id: left.decision_id }).catch(() => null);
+    Object.assign(tab, { name, past: [], nAnswered: 0 });
+    localStorage.setItem("demur reviewer", name);
+  }
   take({ action: "look" });
 });
+
 setInterval(lookAgain, LOOK_EVERY_MS);
-startWith(() => take({ action: "look" }));
+startWith(() => (tab.name ? take({ action: "look" }) : askName()));

@@ -1,0 +1,142 @@
+"""Rules that demand a review, reviewers who err, and a capacity."""
+
+import json
+
+import numpy as np
+import onnxruntime
+import pytest
+from support import claims, complaints, read_csv, run_demur, write_csv
+
+import demur
+from demur import InputError, review
+from demur.export import rebuild
+from demur.train import fit
+
+ROWS = [
+    row | {"limit": at, "desk": "vip" if at % 7 == 0 else f"d{at}"}
+    for at, row in enumerate(claims(300, seed=4))
+]
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.onnx"
+
+
+@pytest.mark.parametrize("numeric_only", [False, True])
+@pytest.mark.parametrize(
+    ("rule", "applies"),
+    [
+        ("amount > 700", lambda row: row["amount"] > 700),
+        ("Age<=30", lambda row: row["age"] is None or row["age"] <= 30),
+        ("region == 'île'", lambda row: row["region"] == "île"),
+        ('channel != "01"', lambda row: row["channel"] != "01"),
+        ("limit >= 250", lambda row: row["limit"] >= 250),
+        ("desk = vip", lambda row: row["desk"] == "vip"),
+    ],
+)
+def test_a_rule_rejects_its_rows_at_any_cost(model_path, out, rule, applies, numeric_only):
+    ruled = rebuild(model_path, out, always_review=[rule], numeric_only=numeric_only)
+    decided, plain = ruled.predict(ROWS, 1), demur.load(model_path).predict(ROWS, 1)
+    expected = np.array(list(map(applies, ROWS)))
+    assert (decided.rejected == expected).all()
+    assert set(decided.reason[expected]) == {"rule"}
+    assert set(decided.detail[expected]) == {str(ruled.card.always_review[0])}
+    assert decided.confidence == pytest.approx(plain.confidence, abs=1e-4)
+    assert (decided.rejected == ~(decided.confidence > 1 - decided.cost)).all()
+    assert ruled.card.format == 2
+
+    again = rebuild(out, out, always_review=[]).card
+    assert (again.format, again.numbers) == (1, ["amount", "age"])
+
+
+def test_a_rule_reads_a_quantity_and_travels_with_like(tmp_path, out):
+    rows = [row | {"claim": f"C{at}"} for at, row in enumerate(complaints(300))]
+    trained = fit(rows, "team", preset="fast")
+    rules = ["discount > 30%", "claim == C7"]
+    rebuild(trained, out, always_review=rules, accept_only=["billing", "repair"])
+    again = fit(rows, like=out, output=tmp_path / "again.onnx")
+    decided = demur.load(tmp_path / "again.onnx").predict(rows, 1, explain=1)
+    is_large = np.array([float(row["discount"][:-1]) > 30 for row in rows])
+    expected = is_large | (decided.best_guess == "delivery") | (np.arange(300) == 7)
+    assert (decided.rejected == expected).all()
+    assert "accept only billing, repair" in decided.detail
+    assert list(map(str, again.card.always_review)) == ["discount > 30", "claim == C7"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("amount", "one comparison"),
+        ("amount > 5 and age < 3", "one comparison"),
+        ("amount > __import__('os')", "with a number"),
+        ("amount > 50,000", "thousands marks"),
+        ("region > north", "not numeric"),
+        ("region == North", "Did you mean 'north'"),
+        ("outcome == pay", "that new rows have"),
+    ],
+)
+def test_a_bad_rule_is_refused(model_path, out, rule, message):
+    with pytest.raises(InputError, match=message):
+        rebuild(model_path, out, always_review=[rule])
+
+
+def test_the_graph_alone_applies_the_reviewers_error_and_the_rules(model_path, out):
+    model = rebuild(model_path, out, cost=0.1, reviewer_error=0.2, accept_only=["pay"])
+    decided = model.predict(ROWS)
+    assert (decided.rejected == (decided.confidence <= 0.7) | (decided.best_guess != "pay")).all()
+    inputs = model._runner.reader.from_records(ROWS)
+    feed = {"numbers": inputs.numbers, "categories": inputs.categories, "cost": np.float32([0.1])}
+    (rejected,) = onnxruntime.InferenceSession(out).run(["rejected"], feed)
+    assert (rejected == decided.rejected).all()
+    perfect = model.predict(ROWS, reviewer_error=0)
+    assert (perfect.rejected == (decided.confidence <= 0.9) | (decided.best_guess != "pay")).all()
+
+
+def test_the_bill_counts_the_reviewers_mistakes(model_path):
+    prices = {"review_price": 10, "stake_column": "amount", "reviewer_error": 0.1}
+    decided = demur.load(model_path).predict(ROWS, **prices)
+    stakes, labels = (np.array([row[key] for row in ROWS]) for key in ("amount", "outcome"))
+    assert (decided.rejected == (1 - decided.confidence >= 10 / stakes + 0.1)).all()
+    each = np.where(decided.rejected, 10 + 0.1 * stakes, stakes * (decided.best_guess != labels))
+    assert demur.evaluate(model_path, ROWS, **prices).costs[0].bill.total == pytest.approx(
+        each.sum()
+    )
+
+
+def test_a_capacity_keeps_the_rules_rows_and_then_those_that_save_most(model_path, out, tmp_path):
+    rebuild(model_path, out, review_price=20, stake_column="amount", always_review=["limit < 10"])
+    data = write_csv(tmp_path / "rows.csv", ROWS)
+    free = read_csv(run_demur("score", out, data).stdout)
+    rows = read_csv(run_demur("score", out, "-", "--capacity", 40, input=data.read_text()).stdout)
+    doubtful = [row for row in free if row["reason"] == "uncertain"]
+    doubtful.sort(key=lambda row: -float(row["amount"]) * (1 - float(row["confidence"])))
+    kept = {row["limit"] for row in [*free[:10], *doubtful[:30]]}
+    assert {row["limit"] for row in rows if row["rejected"] == "true"} == kept
+    overflow = [row for row in rows if row["reason"] == "overflow"]
+    assert len(overflow) == len(doubtful) - 30
+    assert all(row["prediction"] == row["best_guess"] for row in overflow)
+    with pytest.raises(InputError, match="10 rows must be reviewed"):
+        demur.score(out, data, tmp_path / "scored.csv", capacity=9)
+
+
+def test_a_capacity_counts_the_spot_checks_and_overflow_is_outside_the_guarantee(
+    model_path, out, tmp_path
+):
+    rebuild(model_path, out, tuning=demur.tune(model_path, claims(1500, seed=1), max_error=0.1))
+    log, scored = tmp_path / "log.db", tmp_path / "scored.csv"
+    summary = demur.score(out, ROWS, scored, capacity=50, log=log, spot_check=0.5)
+    (model,) = review.monitor(log).models
+    assert model.backlog == 50
+    assert 10 < model.unanswered_spot_checks < 40
+    assert summary.outside_guarantee == summary.overflow == model.outside_promise > 0
+    overflow = next(row for row in read_csv(scored) if row["reason"] == "overflow")
+    assert review.trace(log, overflow["decision_id"]).decisions[0].guaranteed is False
+
+
+def test_the_command_prints_json_when_it_cannot_certify(model_path, tmp_path):
+    data = write_csv(tmp_path / "rows.csv", ROWS)
+    result = run_demur("tune", model_path, data, "--max-error", "pay=0.01", "--json", status=2)
+    answer = json.loads(result.stdout)
+    assert answer["guarantee"] is None
+    assert f"--max-error pay={answer['can_certify']}" in answer["error"]
