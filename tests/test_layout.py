@@ -21,6 +21,7 @@ MAY_IMPORT = {name: BASE[:at] for at, name in enumerate(BASE)} | {
     "export": [*BASE, "assess", "onnx"],
     "train": [*BASE, "assess", "export", "onnx", "torch", "lightgbm", "scikit-learn"],
     "sklearn": [*BASE, "export", "train", "onnx", "lightgbm", "scikit-learn"],
+    "renewal": [*BASE, "assess", "log", "review", "export", "train", "sqlalchemy"],
     "serve": [*BASE, "assess", "log", "batch", "review", "bentoml"],
 }
 MAY_IMPORT["cli"] = [*MAY_IMPORT, "demur"]

@@ -8,17 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from demur.common.cpus import usable_cpus
+from demur.policy.cost import USUAL_COSTS
 from demur.train._calibration import Criterion, blend, constant_scores, hinge_threshold
 from demur.train._folds import Fold, folds
 from demur.train._objectives import OBJECTIVES
 from demur.train._presets import PRESETS, Preset
 from demur.train._rows import Indices, Progress, Rows
 from demur.train._scorers.base import Member, Recipe, Task, Validated
-from demur.train._scorers.blend import Blend
+from demur.train._scorers.blend import Blend, relinked
 from demur.train._scorers.linear import LinearRecipe
 from demur.train._scorers.network.stack import within_budget
 from demur.train._scorers.stacked import fit_first_stage
-from demur.train._side_by_side import part_of, side_by_side
+from demur.train._side_by_side import part_of, side_by_side, torch_threads
+from demur.train._text_model.meaning import Embedder, fit_frozen
+from demur.train._text_model.pretrained import Pretrained
+from demur.train._text_model.tuning import affordable_folds, fit_tuned
 
 _MAX_CALIBRATION_SCORES = 400_000
 _RECALLING_SHARE = 0.15  # with less, what a member recalls would not decide
@@ -39,6 +44,7 @@ def fit_blend(
     seed: int,
     device: torch.device,
     progress: Progress,
+    text_model: Pretrained | None = None,
 ) -> Validated:
     """`beta` is a number, the name of a candidate, or None to take the candidate of least risk."""
     objective, settings = OBJECTIVES[loss], PRESETS[preset]
@@ -65,7 +71,7 @@ def fit_blend(
                 least_work=_LEAST_WORK + _WORK_A_TERM * n_terms / len(rows),
             )
             part = part_of(progress, done / len(betas), (done + 1) / len(betas))
-            validated = _fit(task, settings, part)
+            validated = _fit(task, settings, text_model, part)
         if candidates:
             validated.choices["beta"] = value
         truth = torch.tensor(rows.labels[validated.validation_rows])
@@ -85,14 +91,61 @@ def _folds(rows: Rows, n_folds: int, seed: int) -> list[Fold]:
     return result
 
 
-def _fit(task: Task, preset: Preset, progress: Progress) -> Validated:
-    first = fit_first_stage(task, part_of(progress, 0, 0.2))
-    if first is None:
-        return _blended(task, preset, _fit_members(task, preset, {}, progress))
-    fits = {LinearRecipe.name: first.fitted}
-    fits = _fit_members(first.task, preset, fits, part_of(progress, 0.2, 1))
-    validated = _blended(first.task, preset, fits)
-    return replace(validated, scorer=first.before(validated.scorer))
+def _fit(
+    task: Task, preset: Preset, text_model: Pretrained | None, progress: Progress
+) -> Validated:
+    share = 1 if text_model is None else 0.15 if preset.fine_tunes else 0.4
+    own, fits = part_of(progress, 0, share), {}
+    if first := fit_first_stage(task, part_of(own, 0, 0.2)):
+        task, own, fits = first.task, part_of(own, 0.2, 1), {LinearRecipe.name: first.fitted}
+    fits = _fit_members(task, preset, fits, own)
+    if text_model is None:
+        validated = _blended(task, preset, fits)
+    else:
+        validated = _with_text_model(task, preset, fits, text_model, part_of(progress, share, 1))
+    return replace(validated, scorer=first.before(validated.scorer)) if first else validated
+
+
+def _with_text_model(
+    task: Task, preset: Preset, fits: Fits, text_model: Pretrained, progress: Progress
+) -> Validated:
+    """The blend with the encoder as one more member, and the share of the risk that this saves."""
+    if preset.fine_tunes:
+        task = replace(task, folds=affordable_folds(task.folds))
+        fits = _on_folds_of(task, fits)
+        with torch_threads(usable_cpus()):
+            meaning, logits = fit_tuned(task, text_model, progress)
+    else:
+        meaning, logits = fit_frozen(task, Embedder(text_model.transformer()), progress)
+    without = _blended(task, preset, fits)
+    validated = _blended(task, preset, fits | {"text_model": relinked(task, meaning, logits)})
+    labels = torch.tensor(task.rows.labels[validated.validation_rows])
+    before, after = (
+        sum(
+            math.log(
+                replace(task.criterion, cost=cost).risk(
+                    torch.tensor(each.validation_scores), labels
+                )
+                + 1e-9
+            )
+            for cost in USUAL_COSTS
+        )
+        for each in (without, validated)
+    )
+    validated.choices["text_model_gain"] = round(
+        1 - math.exp((after - before) / len(USUAL_COSTS)), 4
+    )
+    return (
+        replace(validated, embedding=meaning.embedder)
+        if validated.choices["share_text_model"]
+        else validated
+    )
+
+
+def _on_folds_of(task: Task, fits: Fits) -> Fits:
+    """The members, with their scores on the last folds only, which are those of `task`."""
+    n_rows = sum(len(fold.valid) for fold in task.folds)
+    return {name: (member, scores[-n_rows:]) for name, (member, scores) in fits.items()}
 
 
 def _fit_members(task: Task, preset: Preset, done: Fits, progress: Progress) -> Fits:
@@ -110,9 +163,7 @@ def _fit_members(task: Task, preset: Preset, done: Fits, progress: Progress) -> 
     fits = done | fit(recipes, on_trial, part_of(progress, 0, 0.8 if on_trial else 1))
     if not on_trial:
         return fits
-    n_tried = len(trial.folds[0].valid)
-    last_fold = {name: (member, scores[-n_tried:]) for name, (member, scores) in fits.items()}
-    useful = _shares(trial, last_fold, preset, strictness=0.8)
+    useful = _shares(trial, _on_folds_of(trial, fits), preset, strictness=0.8)
     passed = [recipe for recipe in on_trial if recipe.name in useful]
     failed = {recipe.name for recipe in on_trial if recipe not in passed}
     fits |= fit(passed, [], part_of(progress, 0.8, 1))

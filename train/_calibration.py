@@ -1,6 +1,6 @@
 """From several members' out-of-fold scores to one calibrated score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,13 +60,15 @@ def checkpoint_loss(criterion: Criterion, offset: Tensor, scores: Tensor, labels
     return min(float(criterion.validation_loss(offset + s * scores, labels)) for s in scales)
 
 
-def tempered_log_loss(logits: NDArray[np.floating], rows: Rows, index: Indices) -> float:
+def tempered_log_loss(
+    logits: NDArray[np.floating], rows: Rows, index: Indices, scales: Sequence[float] = (0.8, 1.0)
+) -> float:
     """The same for the softmax logits of the rows in `index`."""
     scores, labels = torch.tensor(logits, dtype=torch.float32), torch.tensor(rows.labels[index])
     mean, weights = scores.mean(0), torch.tensor(rows.weights_at(index))
     return min(
         float(cross_entropy(mean + s * (scores - mean), labels) @ weights / weights.sum())
-        for s in (0.8, 1.0)
+        for s in scales
     )
 
 

@@ -12,7 +12,7 @@ import torch
 
 from demur.card.schema import demur_version
 from demur.card.training import Outcome, Training, Validation
-from demur.common.errors import Option, notices, quoted
+from demur.common.errors import InputError, Option, notices, quoted
 from demur.common.files import check_output, replacing
 from demur.policy.cost import USUAL_COSTS, cost_for_budget
 from demur.policy.policy import Policy
@@ -29,11 +29,15 @@ from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._paper.preset import fit_paper
 from demur.train._scorers.base import Validated
 from demur.train._settling import choose_device, settled
-from demur.train._side_by_side import one_torch_thread
+from demur.train._side_by_side import torch_threads
+from demur.train._text_model.pretrained import RECOMMENDED, Pretrained
+from demur.train._topics import learn_topics
 from demur.train._trained import Trained
 from demur.train.options import ABOUT, TYPES, Options
 
 _N_INFLUENTIAL = 10
+_TEXT_MATTERS = 0.3  # as a share of all columns' influence
+_WORTHWHILE_GAIN = 0.01
 
 Keywords = ParamSpec("Keywords")
 
@@ -77,7 +81,7 @@ def fit(data: Data, options: Options) -> Trained:
     if held_path is not None:
         check_table_output(held_path, tables)
     device = choose_device(options.device)
-    with one_torch_thread():
+    with torch_threads(1):
         prepared = prepare(data, options)
         trained = _trained(prepared, options, device)
     with ExitStack() as stack:  # neither file is replaced unless both could be written
@@ -106,7 +110,8 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
             Option("ignore"),
         )
 
-    fit = fit_paper if options.preset == "paper" else partial(fit_blend, preset=options.preset)
+    blend = partial(fit_blend, preset=options.preset, text_model=_text_model(prepared, options))
+    fit = fit_paper if options.preset == "paper" else blend
     validated = fit(
         prepared.rows,
         loss=options.loss,
@@ -117,13 +122,17 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
         progress=options.progress or (lambda _: None),
     )
     validated = _by_weight(prepared, validated)
+    shares = influence(
+        validated.scorer, rows, sources, len(columns), link=card.link, seed=options.seed
+    )
+    by_column = dict(zip(columns, shares.tolist(), strict=True))
+    _notice_text(prepared, validated, by_column)
+    topics, is_off_topic = learn_topics(prepared.encoding, rows, validated.embedding, by_column)
+    prepared = replace(prepared, unfamiliar_rows=prepared.unfamiliar_rows | is_off_topic)
     if options.max_reject is not None:
         cost = _budget_cost(prepared, validated, options.max_reject)
         policy = Policy.of(card).tuned(cost, keeps_prices=False)
         card = policy.promising(max_reject=options.max_reject).to_card()
-    shares = influence(
-        validated.scorer, rows, sources, len(columns), link=card.link, seed=options.seed
-    )
     strongest = (-shares).argsort(kind="stable")[:_N_INFLUENTIAL]
     training = Training(
         rows=len(rows),
@@ -137,12 +146,45 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
     )
     measured = {
         "training": training,
+        "topic_columns": [topic.column for topic in topics],
         "validation": _validate(prepared, validated, card.cost),
         "demur_version": demur_version(),
         "parent": options.like and runner_of(options.like).content_hash,
     }
     card = with_earlier_rules(card.model_copy(update=measured), options.earlier)
-    return Trained(card, validated.scorer, prepared.encoding, prepared.sample)
+    return Trained(card, validated.scorer, prepared.encoding, prepared.sample, topics)
+
+
+def _text_model(prepared: Prepared, options: Options) -> Pretrained | None:
+    if options.text_model is None:
+        return None
+    if not prepared.encoding.text_columns:
+        raise InputError(
+            Option("text_model"),
+            " needs a text column, and none was found. Name one with ",
+            Option("text"),
+            ".",
+        )
+    return Pretrained.open(options.text_model)
+
+
+def _notice_text(prepared: Prepared, validated: Validated, influences: dict[str, float]) -> None:
+    """What a text model has gained, or that one may be worth trying."""
+    gain = validated.choices.get("text_model_gain")
+    if isinstance(gain, float):
+        outcome = f"lowers the validation risk by {gain:.1%}" if gain > 0 else "gains nothing"
+        if validated.embedding is None:
+            notices.warning(
+                "The text model adds nothing to the words, so the file does not hold it."
+            )
+        elif gain < _WORTHWHILE_GAIN:
+            notices.warning(
+                "The text model %s, which is not worth its time. Train without it.", outcome
+            )
+        else:
+            notices.info("The text model %s.", outcome)
+    elif sum(influences[name] for name in prepared.encoding.text_columns) > _TEXT_MATTERS:
+        notices.info("Text matters here, so %s may do better.", Option("text_model", RECOMMENDED))
 
 
 def _by_weight(prepared: Prepared, validated: Validated) -> Validated:

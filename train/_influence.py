@@ -37,11 +37,12 @@ def influence(
                 len(columns) * size, -1
             )
 
-        texts = zip(rows.terms, donors(sources.terms).T, strict=True)
+        texts, cells = zip(rows.terms, donors(sources.terms).T, strict=True), rows.texts
         shuffled = Encoded(
             np.take_along_axis(rows.numbers, donors(sources.numbers), 0),
             np.take_along_axis(rows.codes, donors(sources.codes), 0),
             terms=tuple(counts[index] for counts, index in texts),
+            texts=None if cells is None else np.take_along_axis(cells, donors(sources.texts), 0),
         )
         scores = scorer.scores(shuffled).unflatten(0, (len(columns), size))
         estimates = probabilities(link, scores)

@@ -20,6 +20,7 @@ class Preset:
             and at least one of each recipe in the blend.
         least_gain: the share of the validation loss that a doubling of scoring time must save.
             Past the budget it must save three times that.
+        fine_tunes: whether a text model is trained further, or stays frozen.
     """
 
     recipes: tuple[Recipe, ...]
@@ -27,6 +28,7 @@ class Preset:
     least_gain: float
     n_folds: int = 5
     n_refits: int = 1
+    fine_tunes: bool = False
 
 
 DEEP = NetworkSettings(
@@ -111,5 +113,6 @@ PRESETS = {
         least_gain=0,
         n_folds=8,
         n_refits=2,
+        fine_tunes=True,
     ),
 }

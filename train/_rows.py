@@ -25,18 +25,21 @@ class Encoded:
         codes: [rows, codes]. 0 is an unknown category, 1 is missing, and the known categories
             follow from 2, the most frequent first.
         terms: for each text, [rows, terms]: how often each word or pair of words occurs.
+        texts: [rows, text columns], the cells themselves. None if there are no such columns.
     """
 
     numbers: NDArray[np.float32]
     codes: Indices
     terms: tuple[csr_array, ...] = field(default=(), kw_only=True)
+    texts: NDArray[np.object_] | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def at(self, index: Indices) -> "Encoded":
         terms = tuple(counts[index] for counts in self.terms)
-        return Encoded(self.numbers[index], self.codes[index], terms=terms)
+        texts = None if self.texts is None else self.texts[index]
+        return Encoded(self.numbers[index], self.codes[index], terms=terms, texts=texts)
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,16 @@ class Tensors:
         codes: int64 [rows, codes].
         terms: for each text, a function that adds up the rows of a table [terms, width] over
             each row's terms.
+        texts: string [rows, text columns].
+        unknown_shares: by column, float32 [rows]: the share of its words that are not known.
     """
 
     values: str | None
     missing: str | None
     codes: str | None
     terms: Sequence[Callable[["Stage", np.ndarray], str]] = ()
+    texts: str | None = None
+    unknown_shares: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,8 @@ class Rows(Encoded):
         number_codes: the columns of codes that only say again what a number says. A network
             leaves them to the other scorers, since it would learn their rows by heart.
         repeated: the rows that are copies of an earlier one in the user's table.
-        spellings: for each text, [terms, fragments]: the runs of letters that words share.
+        spellings: for each text, [terms, buckets]: the runs of letters that words share. The
+            last terms are those buckets themselves.
     """
 
     n_codes: tuple[int, ...]
@@ -112,4 +120,4 @@ class Rows(Encoded):
         return index[np.searchsorted(ends, points).clip(max=len(index) - 1)]
 
 
-_BY_ROW = ("numbers", "codes", "labels", "groups", "times", "weights")
+_BY_ROW = ("numbers", "codes", "labels", "groups", "times", "weights", "texts")

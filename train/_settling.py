@@ -31,7 +31,7 @@ def settled(arguments: dict[str, Any]) -> Options:
     for name, value in given.items():  # a frame's columns may be numbered
         if name in ROLES:
             given[name] = [*map(str, [value] if isinstance(value, str | Integral) else value)]
-        elif ABOUT[name].metavar == "COL" and isinstance(value, Integral):
+        elif name == "text_model" or (ABOUT[name].metavar == "COL" and isinstance(value, Integral)):
             given[name] = str(value)
     if "like" in given:
         given["like"] = Model(runner_of(given["like"]))
@@ -86,6 +86,9 @@ def _check(options: Options) -> None:
         raise InputError("give ", Option("shuffle"), " or ", Option("time"), ", not both.")
     if options.weight is not None and options.preset == "paper":
         raise InputError("the paper's protocol has no weights. Use another ", Option("preset"), ".")
+    if options.text_model is not None and (options.preset == "paper" or options.numeric_only):
+        rival = Option("numeric_only") if options.numeric_only else Option("preset", "paper")
+        raise InputError(Option("text_model"), " does not go with ", rival, ".")
     if options.holdout is not None:
         if not isinstance(options.holdout, tuple | list) or len(options.holdout) != 2:
             raise InputError(

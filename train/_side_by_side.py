@@ -20,9 +20,9 @@ Result = TypeVar("Result")
 
 
 @contextmanager
-def one_torch_thread() -> Iterator[None]:
+def torch_threads(n_threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(n_threads)
     try:
         yield
     finally:

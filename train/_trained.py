@@ -13,13 +13,14 @@ from demur.export.graph.interface import table_inputs
 from demur.export.graph.numeric import make_numeric
 from demur.export.graph.rejector import set_rejector
 from demur.export.graph.saving import sealed
-from demur.export.graph.stage import SCORES, Stage, prune
+from demur.export.graph.stage import NOVELTY, SCORES, Stage, prune
 from demur.policy.rules import scored_card
 from demur.runtime.model import card_html
 from demur.runtime.runner import Runner
 from demur.train._data.encoding import Encoding
 from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._scorers.base import Scorer
+from demur.train._topics import Topic, write_novelty
 
 _TOLERANCE = 1e-3
 _NO_POLICY: dict[str, object] = {"cost_matrix": None, "accept_only": [], "reviewer_error": 0}
@@ -36,6 +37,7 @@ class Trained:
     _scorer: Scorer = field(repr=False)
     _encoding: Encoding = field(repr=False)
     _sample: Inputs = field(repr=False)
+    _topics: list[Topic] = field(repr=False)
 
     def _repr_html_(self) -> str:
         return card_html("Trained", self.card)
@@ -65,10 +67,12 @@ def _checked_graph(trained: Trained) -> ModelProto:
     bare = scored_card(card).model_copy(update=_NO_POLICY)
     scorer = Stage("scorer", opset := stages[0].opset)
     scorer.op("Identity", trained._scorer.write(scorer, rows), output=SCORES)
+    if trained._topics:
+        write_novelty(scorer, trained._topics, rows)
     graph = helper.make_graph([], "demur", table_inputs(bare), [])
     for stage in *stages, scorer:
         stage.append_to(graph)
-    prune(graph, [SCORES])  # such as the words of a text that the blend had no use for
+    prune(graph, [SCORES, NOVELTY])  # such as the words of a text that the blend had no use for
     opsets = [helper.make_opsetid("", opset)]
     ir_version = helper.find_min_ir_version_for(opsets)
     model = helper.make_model(

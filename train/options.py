@@ -73,6 +73,14 @@ class Options:
     text: Annotated[Sequence[str], About("COL", "Read as free text.", "noted")] = ()
     date: Annotated[Sequence[str], About("COL", "Read as dates.", "noted")] = ()
     ignore: Annotated[Sequence[str], About("COL", "Leave out.", "noted")] = ()
+    text_model: Annotated[
+        str | None,
+        About(
+            "NAME",
+            "A pretrained encoder for text: its name on Hugging Face, or a folder.",
+            "repeated",
+        ),
+    ] = None
     day_first: Annotated[
         bool | None, About(None, "For 01/02/2024, if no other date settles it.", "repeated")
     ] = None

@@ -46,7 +46,9 @@ def _recalibrated(stage: Stage, fitted: Recalibration, confidence: str) -> str:
     log_odds = stage.op("Log", stage.op("Div", p, stage.op("Sub", stage.constant(1), p)))
     log_odds = stage.op("Mul", log_odds, stage.constant(fitted.slope))
     if fitted.off_topic:
-        penalty = stage.op("Mul", NOVELTY, stage.constant(fitted.off_topic))
+        penalty = stage.op(
+            "Mul", stage.reduce("ReduceMax", NOVELTY), stage.constant(fitted.off_topic)
+        )
         log_odds = stage.op("Sub", log_odds, penalty)
     log_odds = stage.op("Add", log_odds, stage.constant(fitted.intercept))
     return _unit(stage, stage.op("Sigmoid", log_odds))

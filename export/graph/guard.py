@@ -11,7 +11,7 @@ from demur.columns.kinds.quantity import Quantity
 from demur.export.graph.interface import codes, number_type, raw_numbers
 from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.kinds.quantity import value_of
-from demur.export.graph.stage import Stage
+from demur.export.graph.stage import NOVELTY, Stage
 from demur.export.graph.strings import matches
 
 _NO_CODE = -1
@@ -26,7 +26,7 @@ def infinite_input(stage: Stage, card: Card) -> list[str]:
 
 def unfamiliar_input(stage: Stage, card: Card) -> list[str]:
     """Flags of shape [rows]: the row is unfamiliar if one is set."""
-    if card.unfamiliar == "accept" or not card.familiar:
+    if card.unfamiliar == "accept" or not (card.familiar or card.topic_columns):
         return []
     return [flag for guard in _GUARDS for flag in guard(RawColumns(stage, card))]
 
@@ -83,4 +83,10 @@ def _strays(raw: RawColumns) -> list[str]:
     ]
 
 
-_GUARDS = [_numbers, _categories, _quantities, _strays]
+def _off_topic(raw: RawColumns) -> list[str]:
+    if not raw.card.topic_columns:
+        return []
+    return [raw.stage.any(raw.stage.op("Greater", NOVELTY, raw.stage.constant(1)))]
+
+
+_GUARDS = [_numbers, _categories, _quantities, _strays, _off_topic]

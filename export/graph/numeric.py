@@ -29,7 +29,10 @@ def make_numeric(model: ModelProto, card: Card) -> Callable[[Runner], None] | No
         return None
     graph, rules = model.graph, list(map(as_typed, card.always_review))
     is_wrapped = card.loss is None
-    set_rejector(model, card := scored_card(card))
+    card = scored_card(card)
+    if any(is_raw_text(card, name) for name in card.categories):
+        card = card.model_copy(update={"recalibration": None})
+    set_rejector(model, card)
     _check_possible(card, is_wrapped)
     before = Runner(sealed(model), "the model")
     prefix = Stage(ENCODER).prefix
@@ -44,6 +47,10 @@ def make_numeric(model: ModelProto, card: Card) -> Callable[[Runner], None] | No
     numeric, opset = _without_raw_text(card), opset_of(model)
     remove_stage(graph, ENCODER)
     remove_stage(graph, REJECTOR)
+    outputs = [output for output in graph.output if output.name != "novelty"]
+    del graph.output[:]
+    graph.output.extend(outputs)
+    prune(graph, [SCORES, *(output.name for output in outputs)])
     first = [passing_stage(numeric)]
     if not is_wrapped:
         first = [encoder_stage(numeric, centre, spread, opset), fold_strings(model, card)]
@@ -88,6 +95,7 @@ def _without_raw_text(card: Card) -> Card:
             Option("numeric_only"),
         )
         changes |= dict.fromkeys(["validation", "guarantee", "shortlist", "max_reject"])
+        changes |= {"topic_columns": [], "steered_error": None}
         changes["categories"] = [name for name in card.categories if name not in lost]
         for key in "known_categories", "kinds", "familiar", "typical", "profile":
             changes[key] = {n: value for n, value in getattr(card, key).items() if n not in lost}

@@ -4,13 +4,20 @@ from functools import reduce
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-from demur.card.outputs import OUTPUT_TYPES, outputs_of
+from demur.card.outputs import OUTPUT_TYPES, outputs_of, row_shape
 from demur.card.schema import METADATA_KEY, Card, demur_version, parse_card
 from demur.common.errors import InputError, listed
 from demur.export.graph.confidence import add_best_guess
 from demur.export.graph.guard import infinite_input, unfamiliar_input
 from demur.export.graph.rules import first_rule, remove_selection, select_scored
-from demur.export.graph.stage import SCORES, Stage, import_ml_if_used, opset_of, remove_stage
+from demur.export.graph.stage import (
+    NOVELTY,
+    SCORES,
+    Stage,
+    import_ml_if_used,
+    opset_of,
+    remove_stage,
+)
 from demur.policy.policy import class_ceilings
 
 REJECTOR = "rejector"
@@ -43,9 +50,7 @@ def set_rejector(model: ModelProto, card: Card) -> None:
     del graph.output[:]
     for name in outputs_of(card):
         kind = TensorProto.DataType.Value(OUTPUT_TYPES[name])
-        shape: list[str | int] = (
-            ["rows", len(card.classes)] if name == "probabilities" else ["rows"]
-        )
+        shape: list[str | int] = ["rows", *row_shape(card, name)]
         graph.output.append(helper.make_tensor_value_info(name, kind, shape))
     graph.output.extend(added_outputs)
     card = card.model_copy(update={"demur_version": demur_version(), "format": card.oldest_format})
@@ -109,6 +114,8 @@ def _rejector_stage(card: Card, opset: int) -> Stage:
     stage.op("Identity", guess.class_index, output="class_index")
     if guess.probabilities:
         stage.op("Identity", guess.probabilities, output="probabilities")
+    if card.topic_columns:
+        stage.op("Identity", NOVELTY, output="novelty")
     if card.interface != "numeric":
         word = stage.op("Where", "rejected", stage.integers(len(card.classes)), "class_index")
         words = stage.constant([*card.classes, card.reject_label], object)

@@ -96,6 +96,40 @@ class Stage:
         """Where the flags [n] are true."""
         return self.flat(self.op("NonZero", flags))
 
+    def kept(self, flags: str, *tensors: str) -> list[str]:
+        """The entries of each where the flags [n] are true."""
+        return [self.op("Compress", tensor, flags, axis=0) for tensor in tensors]
+
+    def within(self, width: str, counts: str) -> str:
+        """[n, width], which marks the first `counts` entries of each row."""
+        return self.op("Less", self.count_to(width), self.upright(counts))
+
+    def largest(self, counts: str) -> str:
+        """Of int64 [n], and at least 1."""
+        return self.op(
+            "ReduceMax", self.op("Concat", counts, self.integers([1]), axis=0), keepdims=0
+        )
+
+    def shifted(self, x: str, first: int) -> str:
+        """For each entry of int64 [n], the one before it."""
+        longer = self.op("Concat", self.integers([first]), x, axis=0)
+        return self.op("Slice", longer, self.integers([0]), self.integers([-1]))
+
+    def runs(self, opens: str) -> str:
+        """The run of each entry, counted from 0, where the flags [n] say which entries open one."""
+        count = self.op("CumSum", self.cast(opens, TensorProto.INT64), self.integers(0))
+        return self.op("Sub", count, self.integers(1))
+
+    def sums(self, values: str, owners: str, *, like: str) -> str:
+        """The sum of each owner's int64 values, in the shape of `like`."""
+        zeros = self.op("Expand", self.integers(0), self.op("Shape", like))
+        return self.op("ScatterElements", zeros, owners, values, reduction="add")
+
+    def counts(self, owners: str, *, like: str) -> str:
+        return self.sums(
+            self.op("Expand", self.integers(1), self.op("Shape", owners)), owners, like=like
+        )
+
     def split(self, text: str, delimiter: str, max_cuts: int) -> list[str]:
         """The pieces [n, most pieces], padded with empty ones, and how many each text has."""
         return self.ops("StringSplit", 2, text, delimiter=delimiter, maxsplit=max_cuts)
@@ -107,6 +141,17 @@ class Stage:
             text,
             domain=ML_DOMAIN,
             keys_strings=list(codes),
+            values_int64s=list(codes.values()),
+            default_int64=default,
+        )
+
+    def look_up_integers(self, keys: str, codes: Mapping[int, int], default: int = -1) -> str:
+        codes = codes or {0: default}
+        return self.op(
+            "LabelEncoder",
+            keys,
+            domain=ML_DOMAIN,
+            keys_int64s=list(codes),
             values_int64s=list(codes.values()),
             default_int64=default,
         )

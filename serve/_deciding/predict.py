@@ -14,13 +14,13 @@ from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.records import cells_by_row
 from demur.common.errors import InputError, quoted
+from demur.policy.succession import has_cost_column
 from demur.serve._deciding.checking import CheckedRows, check_rows, unknown_categories
 from demur.serve._deciding.contract import Cell, PredictRequest, PredictResponse, Result
 from demur.serve._deciding.pipeline import Wording
 from demur.serve._deciding.running import FIELDS, DecidedRows
 from demur.serve._http.bodies import MAX_ROWS, Body, read_body, shown
 from demur.serve._http.routing import JSON, Request
-from demur.serve._state.succession import has_cost_column
 from demur.serve._state.worker import InForce
 from demur.tables.dialect import MAX_COLUMNS
 

@@ -11,11 +11,11 @@ from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.records import cells_by_row
 from demur.common.errors import InputError, listed, quoted
+from demur.policy.succession import has_cost_column
 from demur.runtime.runner import Runner
 from demur.serve._deciding.checking import TensorInputs
 from demur.serve._http.bodies import check_row_count
 from demur.serve._inference.tensors import InferParameters, SentTensors
-from demur.serve._state.succession import has_cost_column
 from demur.serve._state.worker import InForce
 
 _ONNX_NAMES = {"float16": "FP16", "float": "FP32", "double": "FP64", "string": "BYTES"}

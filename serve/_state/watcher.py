@@ -5,11 +5,11 @@ from pathlib import Path
 
 from demur.common.errors import InputError, notices, quoted
 from demur.common.files import FilePath
+from demur.policy.succession import check_successor, notice_changed_policy
 from demur.policy.wording import notice_options
 from demur.runtime.runner import Runner
 from demur.serve._settings import Settings
 from demur.serve._state.shared import SharedState
-from demur.serve._state.succession import check_successor, notice_changed_policy
 
 _POLL_SECONDS = 0.2
 

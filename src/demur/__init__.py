@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from demur.batch.summary import Summary
     from demur.card.schema import Card
     from demur.common.errors import InputError
+    from demur.renewal.command import renew
+    from demur.renewal.result import Renewal
     from demur.runtime.decisions import Contribution, Decisions
     from demur.runtime.model import Model, load
     from demur.tables.dialect import CsvFormat
@@ -28,10 +30,12 @@ __all__ = [
     "Evaluation",
     "InputError",
     "Model",
+    "Renewal",
     "Summary",
     "Tuning",
     "evaluate",
     "load",
+    "renew",
     "score",
     "tune",
 ]
@@ -45,10 +49,12 @@ _HOMES = {
     "Evaluation": "assess.results",
     "InputError": "common.errors",
     "Model": "runtime.model",
+    "Renewal": "renewal.result",
     "Summary": "batch.summary",
     "Tuning": "assess.results",
     "evaluate": "assess.evaluation",
     "load": "runtime.model",
+    "renew": "renewal.command",
     "score": "batch.command",
     "tune": "assess.tuning",
 }

@@ -100,7 +100,7 @@ def test_a_budget_needs_no_labels_and_unfamiliar_rows_can_exceed_it(model_path):
     rows = [{name: row[name] for name in row if name != "outcome"} for row in claims(200, seed=4)]
     cost = demur.tune(model_path, rows, max_reject=0.15).cost
     assert demur.load(model_path).predict(rows, cost).rejected.sum() == 29
-    with pytest.raises(InputError, match=r"50\.0% have confidence 0"):
+    with pytest.raises(InputError, match=r"50\.0% are rejected at any cost"):
         demur.tune(model_path, rows + [row | {"age": 1e6} for row in rows], max_reject=0.15)
 
 
@@ -199,7 +199,7 @@ def test_one_cost_is_certified_in_every_segment_and_small_ones_are_named(model_p
     assert tuning.cost < overall.cost
     assert tuning.guarantee.segments == ["old", "young"]
     assert tuning.guarantee.small_segments == ["tiny"]
-    assert "fewer than 39 independent rows: 'tiny'" in caplog.text
+    assert "for a promise of their own: 'tiny'" in caplog.text
 
     def worst_error(cost):
         segments = demur.evaluate(model_path, rows[1:], cost=cost, by="desk").segments

@@ -88,12 +88,13 @@ def test_a_program_reads_awkward_cells_as_score_does(program, messages_model, tm
     assert [row["confidence"] for row in results] == pytest.approx(confidences, abs=1e-5)
 
 
-def test_a_program_decides_without_the_text_and_date_columns(program, messages_model, tmp_path):
-    blank = {"message": "", "ordered": ""}
-    rows = [row | blank for row in messages(100, seed=3)]
-    absent = [{name: row[name] for name in row.keys() - blank.keys()} for row in rows]
-    results = run_example(program, messages_model, absent, 0.4, tmp_path)
+def test_a_program_takes_an_empty_text_but_no_absent_column(program, messages_model, tmp_path):
+    rows = [row | {"message": "", "ordered": ""} for row in messages(100, seed=3)]
+    results = run_example(program, messages_model, rows, 0.4, tmp_path)
     assert_results_agree(messages_model, rows, 0.4, results)
+    del rows[0]["message"]
+    with pytest.raises(AssertionError, match="message"):
+        run_example(program, messages_model, rows, 0.4, tmp_path)
 
 
 def test_a_program_takes_each_rows_cost_from_its_stake(program, model_path, tmp_path):

@@ -132,7 +132,6 @@ def tuned(model_path, tmp_path_factory):
         ({"cost_matrix": PRICES, "cost": 0.1}, "the cost matrix"),
         ({"unfamiliar": "accept"}, "unfamiliar rows"),
         ({"cost": 0.45}, "the cost in force"),
-        ({"review_price": 5, "stake_column": "amount"}, "the cost in force"),
     ],
 )
 def test_a_change_that_voids_the_promises_removes_them_and_says_so(

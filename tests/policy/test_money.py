@@ -156,9 +156,8 @@ def test_the_interval_of_a_bill_covers_it_with_skewed_stakes_and_is_no_mere_boun
     assert amount_interval(Sums.of(np.full(50, 8.0)), Sums.of(np.zeros(50))) == (8, 8)
 
 
-def test_a_tuning_that_raises_the_bill_says_so(model_path, caplog):
-    tuning = demur.tune(model_path, ROWS, max_error=0.3, review_price=10, stake_column="amount")
-    assert f"to {tuning.bill.total:,.2f}" in caplog.text
-    assert "stricter" not in caplog.text  # no one threshold need match the rows' own costs
-    demur.tune(model_path, ROWS, max_error=0.3, review_price=1, mistake_price=50)
-    assert "A stricter target would be cheaper" in caplog.text
+@pytest.mark.parametrize("prices", [{"stake_column": "amount"}, {"mistake_price": 500}])
+def test_a_loose_promise_leaves_the_bill_as_the_prices_make_it(model_path, prices):
+    tuning = demur.tune(model_path, ROWS, max_error=0.3, review_price=10, **prices)
+    priced = demur.evaluate(model_path, ROWS, review_price=10, **prices)
+    assert tuning.bill.total == pytest.approx(priced.bill.total)

@@ -9,8 +9,8 @@ from serving import serving, wait_until
 from support import claims
 
 import demur
+from demur.policy import succession
 from demur.policy.policy import Policy
-from demur.serve._state import succession
 
 ROWS = claims(20, seed=6)
 

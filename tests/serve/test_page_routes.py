@@ -36,7 +36,7 @@ POLICIES = {
 
 def in_force(model):
     runner = runner_of(model)
-    return InForce(1, runner, Policy.of(runner.card), "card", [], None, None)
+    return InForce(1, runner, Policy.of(runner.card), "card", True, [], None, None)
 
 
 def decided(path, now):

@@ -162,6 +162,7 @@ def test_a_double_press_answers_one_case(page, folder):
 def test_undo_after_a_lost_response_takes_back_that_answer(page, folder):
     earlier, case = press(page, "3"), case_on(page)
     page.route("**/review/next", lambda route: (route.fetch(), route.abort()))
+    pause(page)
     page.keyboard.press("4")
     expect(page.locator("#error")).to_be_visible()
     page.unroute("**/review/next")
@@ -184,7 +185,7 @@ def test_the_page_keeps_its_case_and_notices_when_it_has_gone(page, address):
     with page.expect_response("**/review/next") as renewal:
         page.clock.run_for(15_000)
     assert renewal.value.json()["case"]["decision_id"] == case
-    turn(address, reviewer="other", action="answer", decision_id=case, answer="part 05")
+    turn(address, reviewer="desk 1", action="answer", decision_id=case, answer="part 05")
     page.clock.run_for(15_000)
     expect(page.locator("#notice")).to_contain_text("answered elsewhere")
     assert case_on(page) != case

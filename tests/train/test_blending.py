@@ -33,7 +33,7 @@ def blobs(n_rows, seed=0, distance=2.0):
 def fitted(rows, **options):
     defaults = {"loss": "ce", "cost": 0.2, "beta": None, "preset": "fast", "seed": 0}
     defaults |= {"device": torch.device("cpu"), "progress": lambda _: None}
-    with _side_by_side.one_torch_thread():
+    with _side_by_side.torch_threads(1):
         return fit_blend(rows, **defaults | options)
 
 

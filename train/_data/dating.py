@@ -70,20 +70,21 @@ def find_dating(card: Card, inputs: Inputs, labels: Indices, once: Indices) -> D
     correlation = day_correlation((y == 0) - by_day[:, 0], day)
     correlation = round(correlation, 4) if correlation >= _LEAST_CORRELATION else 0
     if is_late.any():
-        by_time = _estimates(x, y, is_late)
-        if _is_clearly_worse(by_time, by_day[is_late], y[is_late], day[is_late]):
+        # Trees that know the date take the last day's luck for the future, which is no drift.
+        late = [_estimates(each, y, is_late) for each in (x, x[:, : -len(dates)])]
+        if all(_is_clearly_worse(p, by_day[is_late], y[is_late], day[is_late]) for p in late):
             return Dating(name, days, "time", correlation)
     is_by_day = correlation or _is_clearly_worse(by_day, by_row, y, day)
     return Dating(name, days, "days" if is_by_day else None, correlation)
 
 
 def _features(card: Card, inputs: Inputs, dates: list[Floats]) -> Floats:
-    """Each column as a number, and of the dates their day, weekday and gaps."""
+    """Each column as a number, and of the dates their weekday, their gaps and lastly their day."""
     columns = zip(columns_of(card), inputs.columns, strict=True)
-    measured = [column.measure(cells) for column, cells in columns]
+    measured = [column.measure(cells) for column, cells in columns if not isinstance(column, Date)]
     numbers = [distinct(cells)[1] if cells.dtype == object else cells for cells in measured]
     gaps = [later - earlier for earlier, later in combinations(dates[:6], 2)]
-    return np.column_stack([*numbers, *dates, *(days % 7 for days in dates), *gaps])
+    return np.column_stack([*numbers, *(days % 7 for days in dates), *gaps, *dates])
 
 
 def _validated(x: Floats, y: Indices, fold: Indices) -> Floats:

@@ -62,6 +62,7 @@ class Sources:
     numbers: Indices
     codes: Indices
     terms: Indices
+    texts: Indices
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,15 @@ class Encoding:
         ends = len(self.n_codes) - sum(counts) + np.cumsum(counts)
         return tuple(int(end) - 1 for end, e in zip(ends, self.encoders, strict=True) if e.levels)
 
+    @property
+    def text_columns(self) -> list[str]:
+        return [column.name for column in columns_of(self.card) if column.is_prose]
+
+    def words_of(self, name: str) -> Words:
+        return next(e for e in self.encoders if isinstance(e, Words) and e.names == [name])
+
     def encode(self, inputs: Inputs) -> Encoded:
+        texts = [self.card.categories.index(name) for name in self.text_columns]
         derived = _derive(self.card, self.encoders, inputs)
         columns = zip(columns_of(self.card), inputs.columns, strict=True)
         codes = [column.codes(cells) for column, cells in columns if isinstance(column, Category)]
@@ -101,6 +110,7 @@ class Encoding:
             np.hstack([self.scaling.apply(inputs.numbers), self.derived_scaling.apply(numbers)]),
             _stacked(codes + [c for each in derived for c in each.codes], len(inputs), np.int64),
             terms=tuple(counts for each in derived for counts in each.terms),
+            texts=inputs.categories[:, texts] if texts else None,
         )
 
     def write(self) -> tuple[list[Stage], Tensors]:
@@ -120,7 +130,10 @@ class Encoding:
         codes += [stage.upright(code) for each in derived for code in each.codes]
         joined = [stage.side_by_side(each) if each else None for each in (values, missing, codes)]
         terms = [add_up for each in derived for add_up in each.terms]
-        return [first, stage], Tensors(joined[0], joined[1], joined[2], terms)
+        cells = [stage.upright(raw.text(name)) for name in self.text_columns]
+        texts = stage.side_by_side(cells) if cells else None
+        shares = {name: x for each in derived for name, x in each.unknown_shares.items()}
+        return [first, stage], Tensors(joined[0], joined[1], joined[2], terms, texts, shares)
 
     def sources(self, inputs: Inputs) -> Sources:
         columns = columns_of(self.card)
@@ -134,6 +147,7 @@ class Encoding:
         for encoder, each in zip(self.encoders, derived, strict=True):
             for part, pairs in found.items():
                 pairs += [(at[encoder.names[0]], at[encoder.names[-1]])] * len(getattr(each, part))
+        found["texts"] = [(at[name], at[name]) for name in self.text_columns]
         return Sources(*(np.array(pairs, np.int64).reshape(-1, 2) for pairs in found.values()))
 
 

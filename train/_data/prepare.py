@@ -185,6 +185,7 @@ def _rows(encoding: Encoding, given: Labelled, material: Material, seed: int) ->
         terms=tuple(
             sparse.vstack(pair, "csr") for pair in zip(own.terms, copies.terms, strict=True)
         ),
+        texts=None if own.texts is None else np.vstack([own.texts, copies.texts]),
         n_codes=encoding.n_codes,
         labels=labels[index],
         n_classes=len(encoding.card.classes),

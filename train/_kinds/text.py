@@ -1,79 +1,82 @@
-"""Free text: its words, and its pairs of words."""
+"""Free text: its common words, their pairs, and the fragments of all its words."""
 
 import re
-import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.sparse import csr_array
 
 from demur.card.columns import Kind
 from demur.columns.kinds.base import Cells
-from demur.columns.kinds.text import Text, chunks_of, words_of
-from demur.common.errors import InputError, Option, notices, quoted
+from demur.columns.kinds.text import Text, chunks_of
 from demur.export.graph.kinds.base import DerivedTensors, RawColumns
-from demur.export.graph.kinds.text import write_terms
-from demur.train._kinds.base import Derived, Encoder, Evidence, Material, Role, left_out
+from demur.export.graph.kinds.letters import PLACE_VALUES, Alphabet
+from demur.export.graph.kinds.letters import Role as Part
+from demur.export.graph.kinds.text import ASSUMED_WORDS, FRAGMENT, write_terms
+from demur.train._kinds.alphabet import UNSPACED, learn_alphabet
+from demur.train._kinds.base import Derived, Encoder, Evidence, Material, Role
 from demur.train._rows import Indices
 
 MIN_ROWS = 5  # a rarer word could be a name or a number of one person, so it is never stored
+
+Word = tuple[int, ...]
+"""The values of its letters."""
+
 _MAX_WORDS = 30_000
-_MAX_TERMS = 100_000
-_MAX_WEIGHTS = 3_000_000  # terms times classes, over all columns
+_MAX_TERMS = 130_000
+_MAX_BUCKETS = 30_000
+_MAX_WEIGHTS = 4_000_000  # terms times classes, over all columns
 _MIN_WORDY_CATEGORIES = 30
-_FRAGMENT_LENGTHS = (3, 4, 5)
-_RARE_MARKS = "«»„\u061f\u061b"  # no separators, but a word is the same with them around it
-_TURKISH_LOWER, _TURKISH_UPPER = str.maketrans("Iİ", "\u0131i"), str.maketrans("i", "İ")
-_GREEK_CAPITALS = {ord(letter): unicodedata.normalize("NFD", letter)[0] for letter in "ΆΈΉΊΌΎΏ"}
-# Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters, in runs longer than a word.
-_UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{7}")
+_WORD = re.compile(rf"{UNSPACED.pattern}|[^\s!-/:-@\[-`{{-~]+")
 
 
 def recognise(column: Evidence) -> Role | None:
     if column.stated not in (None, "text"):
         return None
-    n_distinct, sample = len(column.counts), column.sample
+    n_distinct, n_words = len(column.counts), _mean_words(column.sample)
     is_varied = n_distinct > max(20, 0.3 * column.n_filled)
-    if (is_varied or column.stated) and sum(map(bool, map(_UNSPACED.search, sample))) > len(
-        sample
-    ) / 3:
-        notices.warning(
-            "The column %s is in a script without spaces between its words, and demur finds words "
-            "by spaces. To make use of it, put spaces in with a word segmenter.",
-            quoted(column.name),
-        )
-        if not column.stated and n_distinct > 0.9 * column.n_filled:
-            return left_out("text without spaces")
-    n_words = _mean_words(sample)
     is_text = (n_words >= 5 and n_distinct > 8) or (n_words >= 1.5 and is_varied)
     return Role("categories", Kind(name="text")) if is_text or column.stated else None
 
 
 def _mean_words(texts: list[str]) -> float:
-    """Of words of letters, which the parts of an ID are not."""
-    words = (word for text in texts for chunk in chunks_of(text) for word in words_of(chunk))
-    return sum(not re.search(r"\d", word) for word in words) / max(len(texts), 1)
+    """Of words of letters, which the parts of an ID are not. Unspaced characters count by half."""
+    words = (
+        word for text in texts for word in _WORD.findall(text[:5000]) if not re.search(r"\d", word)
+    )
+    return sum(0.5 if UNSPACED.fullmatch(word) else 1 for word in words) / max(len(texts), 1)
 
 
 @dataclass(frozen=True)
 class Words:
-    """The terms are the words and then the pairs. Words that are not known are passed over.
+    """The terms are the known words, then their pairs, and then the buckets of fragments.
+
+    A word that is not known counts by its runs of three to five letters. Those are hashed into
+    buckets, each of which many share, so the file holds no rare word.
 
     Attributes:
-        forms: the term of each spelling of a word.
+        words: the term of each known word.
+        forms: the term of each chunk that is often typed, and is just one known word.
         pairs: in order, the first word's term times the number of words, plus the second's.
-        is_counted: whether the number of words is a feature too.
+        n_firm: so many of the first words would be known without any one row.
+        is_counted: whether the number of known words is a feature too.
     """
 
     levels: ClassVar[None] = None
+
     names: list[str]
-    words: list[str]
+    alphabet: Alphabet
+    words: dict[Word, int]
     forms: dict[str, int]
     pairs: Indices
+    n_buckets: int
+    n_firm: int
     is_counted: bool
 
     @property
@@ -82,38 +85,87 @@ class Words:
 
     @property
     def n_terms(self) -> int:
-        return len(self.words) + len(self.pairs)
+        return len(self.words) + len(self.pairs) + self.n_buckets
 
     def encode(self, *columns: Cells) -> Derived:
-        n_rows = len(columns[0])
-        typed, form, row = _tokens(columns[0])
-        word = np.array([self.forms.get(text, -1) for text in typed], np.int64)[form]
-        word, row = word[word >= 0], row[word >= 0]
-        keys, key_rows = _pairs(word, row, len(self.words))
+        found, n_rows = _Found.of(columns[0], self.alphabet), len(columns[0])
+        word, row = self._terms(found)[found.which], found.rows
+        is_known = word >= 0
+        keys, key_rows = _pairs(word[is_known], row[is_known], len(self.words))
         at = np.searchsorted(self.pairs, keys)
-        is_known = np.append(self.pairs, -1)[at] == keys
-        terms = np.concatenate([word, len(self.words) + at[is_known]]).astype(np.int32)
-        places = np.concatenate([row, key_rows[is_known]]), terms
-        counts = csr_array((np.ones(len(terms), np.float32), places), (n_rows, self.n_terms))
-        n_words = np.bincount(row, minlength=n_rows)
+        is_pair = np.append(self.pairs, -1)[at] == keys
+        terms = np.concatenate([word[is_known], len(self.words) + at[is_pair]])
+        counts = _counted(
+            np.concatenate([row[is_known], key_rows[is_pair]]), terms, n_rows, self.n_terms
+        )
+        rare, which = np.unique(found.which[~is_known], return_inverse=True)
+        fragments = self._fragments([found.words[at] for at in rare])
+        counts += _counted(row[~is_known], which, n_rows, len(rare)) @ fragments
+        n_words = np.bincount(row[is_known], minlength=n_rows)
         return Derived([np.where(n_words, n_words, np.nan)] * self.is_counted, terms=[counts])
 
     def write(self, raw: RawColumns) -> DerivedTensors:
         return write_terms(raw, self.names[0], self, is_counted=self.is_counted)
 
+    def unknown_shares(self, cells: Cells) -> NDArray[np.float64]:
+        """Of each training text's words, had it not been trained on. Numbers do not count."""
+        found = _Found.of(cells, self.alphabet)
+        digits = set(self.alphabet.values[self.alphabet.roles == Part.DIGIT].tolist())
+        terms = self._terms(found)
+        is_known = (terms >= 0) & (terms < self.n_firm)
+        is_odd = ~is_known & np.array([word[0] not in digits for word in found.words], bool)
+        n_odd, n_known = (
+            np.bincount(found.rows, x[found.which], len(cells)) for x in (is_odd, is_known)
+        )
+        return n_odd / (n_odd + n_known + ASSUMED_WORDS)
+
     @cached_property
     def spellings(self) -> csr_array:
-        """[terms, fragments], in which each word's row has a length of at most 1."""
-        fragments: dict[str, int] = {}
-        rows, columns, sizes = [], [], []
-        for term, word in enumerate(f" {word} " for word in self.words):
-            runs = (word[at : at + n] for n in _FRAGMENT_LENGTHS for at in range(len(word) - n + 1))
-            found = [fragments.setdefault(run, len(fragments)) for run in dict.fromkeys(runs)]
-            rows += [term] * len(found)
-            sizes += [len(found) ** -0.5] * len(found)
-            columns += found
-        shared = csr_array((sizes, (rows, columns)), (self.n_terms, len(fragments)), np.float32)
-        return shared[:, np.bincount(columns) > 1]
+        """[terms, buckets]: the fragments of each known word, and each bucket as its own."""
+        nothing = [()] * len(self.pairs)
+        of_words = self._fragments([*self.words, *nothing])[:, -self.n_buckets :]
+        lengths = np.sqrt(of_words.power(2).sum(1)).clip(1)
+        own = sparse.eye_array(self.n_buckets, dtype=np.float32)
+        return sparse.vstack([sparse.diags_array(1 / lengths) @ of_words, own], "csr", np.float32)
+
+    def _terms(self, found: "_Found") -> Indices:
+        return np.array([self.words.get(word, -1) for word in found.words], np.int64)
+
+    def _fragments(self, words: list[Word]) -> csr_array:
+        """[words, terms]."""
+        keys, word = _fragment_keys(words)
+        terms = self.n_terms - self.n_buckets + keys % self.n_buckets
+        return _counted(word, terms, len(words), self.n_terms)
+
+
+@dataclass(frozen=True)
+class _Found:
+    """The words of some cells.
+
+    Attributes:
+        words: the different ones.
+        which, rows: for each word in order, its index among those and its row.
+        of_chunks: the indices of the words of each different chunk.
+    """
+
+    words: list[Word]
+    which: Indices
+    rows: Indices
+    of_chunks: dict[str, list[int]]
+
+    @classmethod
+    def of(cls, cells: Cells, alphabet: Alphabet) -> "_Found":
+        words: dict[Word, int] = {}
+        known: dict[str, list[int]] = {}
+
+        def read(chunk: str) -> list[int]:
+            if chunk not in known:
+                known[chunk] = [words.setdefault(w, len(words)) for w in alphabet.words_of(chunk)]
+            return known[chunk]
+
+        each = [np.fromiter(chain.from_iterable(map(read, chunks_of(c))), np.int64) for c in cells]
+        rows = np.repeat(np.arange(len(each)), list(map(len, each)))
+        return cls(list(words), np.concatenate([*each, rows[:0]]), rows, known)
 
 
 def fit(material: Material) -> list[Encoder]:
@@ -125,70 +177,47 @@ def fit(material: Material) -> list[Encoder]:
         or (len(column.known) >= _MIN_WORDY_CATEGORIES and _mean_words(column.known[:500]) >= 1.5)
     ]
     n_terms = min(_MAX_TERMS, _MAX_WEIGHTS // len(material.card.classes) // max(len(wordy), 1))
-    encoders: list[Encoder] = []
-    for column, cells in wordy:
-        if words := _learn(column.name, cells, n_terms, is_counted=isinstance(column, Text)):
-            encoders.append(words)
-        elif isinstance(column, Text):
-            notices.warning(
-                "No word of %s is in %d rows, so it is of no use.", quoted(column.name), MIN_ROWS
-            )
-    if not encoders and all(isinstance(column, Text) for column, _ in material.columns):
-        raise InputError(
-            f"there is only text to learn from, and none of its words is in {MIN_ROWS} rows. Add "
-            "rows, or give a column whose cells recur to ",
-            Option("categorical"),
-            ".",
-        )
-    return encoders
+    return [_learn(c.name, cells, n_terms, is_counted=isinstance(c, Text)) for c, cells in wordy]
 
 
-def _learn(name: str, cells: Cells, n_terms: int, *, is_counted: bool) -> Words | None:
-    typed, form, row = _tokens(cells)
-    ids: dict[str, int] = {}
-    is_turkish = sum("\u0131" in text for text in typed) > len(typed) / 50
-    lower, upper = (_TURKISH_LOWER, _TURKISH_UPPER) if is_turkish else ({}, {})
-    folded = (unicodedata.normalize("NFC", text).translate(lower).lower() for text in typed)
-    folded = (text.strip(_RARE_MARKS) or text for text in folded)
-    word_of_form = np.array([ids.setdefault(text, len(ids)) for text in folded], np.int64)
-    kept = _commonest(word_of_form[form], row, min(_MAX_WORDS, n_terms * 2 // 3))
-    if not len(kept):
-        return None
-    term = np.full(len(ids), -1)
+def _learn(name: str, cells: Cells, n_terms: int, *, is_counted: bool) -> Words:
+    chunks = Counter(chunk for cell in cells for chunk in chunks_of(cell))
+    alphabet = learn_alphabet(chunks.elements() if len(chunks) < 5000 else chunks)
+    found = _Found.of(cells, alphabet)
+    kept, n_rows = _commonest(found.which, found.rows, min(_MAX_WORDS, n_terms // 2))
+    term = np.full(len(found.words), -1)
     term[kept] = np.arange(len(kept))
-    words = np.array(list(ids), object)[kept].tolist()
-    cases = [_cases(word, upper) for word in words]
+    word = term[found.which]
+    n_fragments = len(np.unique(_fragment_keys(found.words)[0]))
+    n_buckets = max(min(2 * n_fragments, _MAX_BUCKETS, n_terms - len(kept) * 5 // 4), 1) | 1
+    keys, rows = _pairs(word[word >= 0], found.rows[word >= 0], len(kept))
+    pairs, _ = _commonest(keys, rows, max(n_terms - len(kept) - n_buckets, len(kept) // 4))
     forms = {
-        unicodedata.normalize(accents, cased[case]): at
-        for case in range(len(cases[0]))
-        for accents in ("NFD", "NFC")
-        for at, cased in enumerate(cases)
+        chunk: int(term[its[0]])
+        for chunk, its in found.of_chunks.items()
+        if len(its) == 1 and term[its[0]] >= 0 and chunks[chunk] > 1 and len(chunk) < 40
     }
-    forms |= {t: at for t, at in zip(typed, term[word_of_form].tolist(), strict=True) if at >= 0}
-    word = term[word_of_form][form]
-    pairs = _commonest(*_pairs(word[word >= 0], row[word >= 0], len(words)), n_terms - len(words))
-    return Words([name], words, forms, np.sort(pairs), is_counted)
+    words = {found.words[at]: new for new, at in enumerate(kept.tolist())}
+    n_firm = int(np.sum(n_rows > MIN_ROWS))
+    return Words([name], alphabet, words, forms, np.sort(pairs), n_buckets, n_firm, is_counted)
 
 
-def _cases(word: str, upper: dict[int, int]) -> list[str]:
-    """The ways to type a word. A later one wins where two words share it."""
-    capitals, first = word.translate(upper).upper(), word[0].translate(upper) + word[1:]
-    return [capitals.translate(_GREEK_CAPITALS), capitals, first.capitalize(), word]
+def _fragment_keys(words: list[Word]) -> tuple[Indices, Indices]:
+    """The key of each fragment of these words, and its word. A 0 stands for either end of a
+    word."""
+    gap = (0,) * len(FRAGMENT)
+    letters = np.fromiter(chain(gap, *(word + gap for word in words)), np.int64)
+    owners = np.repeat(np.arange(len(words)), list(map(len, words)))
+    at = np.arange(len(owners)) + (owners + 1) * len(gap)
+    window = letters[at[:, None] + FRAGMENT]
+    keys = (window * PLACE_VALUES[: len(FRAGMENT)]).cumsum(1)[:, 2:]
+    is_whole = window[:, 1:4] > 0
+    return keys[is_whole], np.repeat(owners, is_whole.sum(1))
 
 
-def _tokens(cells: Cells) -> tuple[list[str], Indices, NDArray[Any]]:
-    """The different words as typed. Then, for each word in order, which it is and its row."""
-    forms: dict[str, int] = {}
-    known: dict[str, list[int]] = {}
-
-    def read(chunk: str) -> list[int]:
-        if chunk not in known:
-            known[chunk] = [forms.setdefault(word, len(forms)) for word in words_of(chunk)]
-        return known[chunk]
-
-    rows = [np.fromiter(chain.from_iterable(map(read, chunks_of(c))), np.int32) for c in cells]
-    row = np.repeat(np.arange(len(rows), dtype=np.int32), [len(each) for each in rows])
-    return list(forms), np.concatenate([*rows, row[:0]]), row
+def _counted(rows: Indices, columns: Indices, *shape: int) -> csr_array:
+    places = rows.astype(np.int32), columns.astype(np.int32)
+    return csr_array((np.ones(len(rows), np.float32), places), shape)
 
 
 def _pairs(word: Indices, row: Indices, n_words: int) -> tuple[Indices, Indices]:
@@ -196,9 +225,10 @@ def _pairs(word: Indices, row: Indices, n_words: int) -> tuple[Indices, Indices]
     return (word[:-1] * n_words + word[1:])[in_one_row], row[1:][in_one_row]
 
 
-def _commonest(keys: Indices, rows: Indices, limit: int) -> Indices:
-    """The keys that the most rows have, and at least MIN_ROWS."""
+def _commonest(keys: Indices, rows: Indices, limit: int) -> tuple[Indices, Indices]:
+    """The keys that the most rows have, and at least MIN_ROWS, with those numbers of rows."""
     n_rows = int(rows.max(initial=0)) + 1
     found = np.sort(keys * n_rows + rows)
     values, counts = np.unique(found[np.diff(found, prepend=-1) > 0] // n_rows, return_counts=True)
-    return values[(-counts).argsort(kind="stable")[: min(limit, np.sum(counts >= MIN_ROWS))]]
+    order = (-counts).argsort(kind="stable")[: min(limit, np.sum(counts >= MIN_ROWS))]
+    return values[order], counts[order]

@@ -36,6 +36,11 @@ class Member(Scorer, Protocol):
         """Whether it is sure of the class of a row that it trained on."""
 
 
+class Embedding(Protocol):
+    def vectors(self, texts: np.ndarray) -> NDArray[np.float32]:
+        """From [rows, texts] to [rows, texts, width]."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Task:
     """What a recipe is to fit.
@@ -97,9 +102,11 @@ class Validated:
         validation_rows: indices of the rows that have validation scores.
         validation_scores: their calibrated scores, from members that did not train on them.
         choices: what validation chose, such as beta, for the card.
+        embedding: that of the text model, if the blend has one.
     """
 
     scorer: Scorer
     validation_rows: Indices
     validation_scores: NDArray[np.float32]
     choices: dict[str, float | str] = field(default_factory=dict)
+    embedding: Embedding | None = None

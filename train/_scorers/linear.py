@@ -27,6 +27,8 @@ _MANY_CODES = 40
 _MAX_WEIGHTS = 2_000_000  # of codes; the vocabulary has its own limit
 _MAX_SCORES = 8_000_000  # rows times classes, for one member
 _CELL_SIZE = 0.2  # of one code or bin, beside a whole text's length of 1
+_FRAGMENT_SIZE = 0.38  # of a rare word's fragment, beside a known word
+_SPELLING_SIZE = 1.4  # of what a known word shares with others, beside what is its own
 _MOMENTUM = 0.8
 _PRIOR_ROWS = 10
 _MAX_STEPS = 150
@@ -164,12 +166,17 @@ def _unfitted(rows: Rows) -> Linear:
         # Just above a value, so that rounding cannot move it into the next bin.
         found = distinct[: _N_BINS - 1] + 1e-4 * np.maximum(abs(distinct[: _N_BINS - 1]), 1)
         column_edges[:] = np.pad(found, (0, _N_BINS - 1 - len(found)), constant_values=1e30)
-    rarities = [
-        (np.log(len(rows) / np.bincount(t.indices, minlength=t.shape[1]).clip(1)) + 1).astype("f")
-        for t in rows.terms
-    ]
+    rarities = list(map(_rarities, rows.terms, rows.spellings))
     nothing = np.zeros(0, np.float32)
     return Linear(rows.n_codes, edges, rarities, nothing, nothing)
+
+
+def _rarities(counts: sparse.csr_array, spellings: sparse.csr_array) -> Floats:
+    """A fragment is only a part of a rare word."""
+    n_rows, n_terms = counts.shape
+    rarities = np.log(n_rows / np.bincount(counts.indices, minlength=n_terms).clip(1)) + 1
+    rarities[-spellings.shape[1] :] *= _FRAGMENT_SIZE
+    return rarities.astype(np.float32)
 
 
 def _ties(model: Linear, rows: Rows) -> sparse.csr_array:
@@ -178,7 +185,10 @@ def _ties(model: Linear, rows: Rows) -> sparse.csr_array:
     smooth[:-1, :-1] = np.exp(-abs(np.subtract.outer(*[np.arange(_N_BINS)] * 2)) / 3) / 1.5
     blocks = [_CELL_SIZE * sparse.eye_array(sum(model.n_codes))]
     blocks += [_CELL_SIZE * sparse.csr_array(smooth)] * len(model.edges)
-    blocks += [sparse.hstack([sparse.eye_array(each.shape[0]), each]) for each in rows.spellings]
+    for each in rows.spellings:
+        n_terms, n_buckets = each.shape
+        own = sparse.eye_array(n_terms, n_terms - n_buckets)
+        blocks.append(sparse.hstack([own, _SPELLING_SIZE * each]))
     return sparse.block_diag(blocks, "csr", np.float32)
 
 

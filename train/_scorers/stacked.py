@@ -31,7 +31,7 @@ class Stacked:
 
     def scores(self, rows: Encoded) -> Tensor:
         logits = _centred(self.first.scores(rows).numpy()) * np.float32(self.gain)
-        return self.rest.scores(Encoded(np.hstack([rows.numbers, logits]), rows.codes))
+        return self.rest.scores(replace(rows, numbers=np.hstack([rows.numbers, logits]), terms=()))
 
     def write(self, stage: Stage, rows: Tensors) -> str:
         logits = self.first.write(stage, rows)
@@ -41,7 +41,7 @@ class Stacked:
             stage.side_by_side([own, added] if own else [added])
             for own, added in ((rows.values, more), (rows.missing, stage.op("IsNaN", more)))
         )
-        return self.rest.write(stage, Tensors(values, missing, rows.codes))
+        return self.rest.write(stage, replace(rows, values=values, missing=missing, terms=()))
 
 
 @dataclass(frozen=True)

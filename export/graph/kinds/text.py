@@ -1,8 +1,7 @@
-"""Words and pairs of words, found in the graph as `demur.columns.kinds.text` describes.
+"""The terms of a text: its known words, their pairs, and the fragments of its other words.
 
-StringSplit pads every row to the longest, and knows one delimiter. So a cell is split at its spaces
-only, most chunks are looked up at once, and the few that hold punctuation take a longer way. From
-then on the words of all rows are one flat list.
+Most chunks are one known word, and are looked up at once. The others are spelt. From then on the
+words of all rows are one flat list, so that the work is in proportion to the words.
 """
 
 from functools import partial
@@ -11,150 +10,152 @@ from typing import Protocol
 import numpy as np
 from onnx import TensorProto
 
-from demur.card.columns import MISSING_MARKERS
-from demur.columns.kinds.text import MAX_CHUNK_LENGTH, MAX_CHUNKS, MAX_CUTS, SEPARATORS
+from demur.columns.kinds.text import MAX_CHUNKS
 from demur.export.graph.kinds.base import DerivedTensors, RawColumns
-from demur.export.graph.stage import ML_DOMAIN, Stage
-from demur.export.graph.strings import matches
+from demur.export.graph.kinds.letters import (
+    PLACE_VALUES,
+    Alphabet,
+    Letters,
+    Role,
+    write_chunks,
+    write_letters,
+)
+from demur.export.graph.stage import Stage
+
+FRAGMENT = range(-1, 4)
+"""The offsets from a letter of its three fragments, which end at the last three of these."""
+
+ASSUMED_WORDS = 2  # known ones, added to each text so that one odd word is not off topic
 
 _NOTHING, _UNKNOWN = -1, -2
-_N_PUNCTUATED = 3000  # so many of the commonest words are known with a full stop or a comma too
 _BLOCK = 8
-_HAS_SEPARATOR = "(?s).*[" + "".join(rf"\x{{{ord(mark):x}}}" for mark in SEPARATORS) + "].*"
 
 
 class Words(Protocol):
     @property
-    def words(self) -> list[str]: ...
+    def alphabet(self) -> Alphabet: ...
+
+    @property
+    def words(self) -> dict[tuple[int, ...], int]: ...
+
     @property
     def forms(self) -> dict[str, int]: ...
+
     @property
     def pairs(self) -> np.ndarray: ...
+
+    @property
+    def n_buckets(self) -> int: ...
+
     @property
     def n_terms(self) -> int: ...
 
 
 def write_terms(raw: RawColumns, name: str, encoder: Words, *, is_counted: bool) -> DerivedTensors:
     stage, cell = raw.stage, raw.text(name)
-    word, row = _words(stage, cell, encoder)
-    terms = stage.op(
-        "Concat", stage.upright(word), stage.upright(_pair(stage, word, row, encoder)), axis=1
-    )
-    ones = stage.op("Expand", stage.integers(1), stage.op("Shape", row))
-    none = stage.op("Expand", stage.integers(0), stage.op("Shape", cell))
-    n_words = stage.op("ScatterElements", none, row, ones, reduction="add")
-
-    count = stage.cast(n_words, TensorProto.DOUBLE)
-    count = stage.op("Where", stage.op("Greater", count, raw.double(0)), count, raw.double(np.nan))
-    blocks = _in_blocks(stage, terms, n_words, encoder.n_terms)
-    return DerivedTensors([count] * is_counted, terms=[partial(_sum_of_terms, *blocks)])
-
-
-def _words(stage: Stage, cell: str, encoder: Words) -> tuple[str, str]:
-    """The known words of all cells in order, and the row of each."""
-    split, _ = stage.split(cell, " ", MAX_CHUNKS)
-    common = {word: at for at, word in enumerate(encoder.words[:_N_PUNCTUATED]) if _is_plain(word)}
-    quick = encoder.forms | {word + end: at for word, at in common.items() for end in ".,"}
-    quick = {text: at for text, at in quick.items() if len(text) <= MAX_CHUNK_LENGTH}
-    quick = {text: at for text, at in quick.items() if _is_plain(text.rstrip(".,"))}
-    found = stage.look_up(split, quick | {"": _NOTHING}, _UNKNOWN)
-
+    split, is_chunk = write_chunks(stage, cell, MAX_CHUNKS)
+    found = stage.look_up(split, encoder.forms | {"": _NOTHING}, _UNKNOWN)
+    found = stage.flat(stage.op("Where", is_chunk, found, stage.integers(_NOTHING)))
     # A place is a position in the flattened split.
     width = stage.op("Max", stage.size(split, 1), stage.integers(1))
-    is_filled = stage.op(
-        "Less", stage.look_up(cell, dict.fromkeys(MISSING_MARKERS, 0)), stage.integers(0)
+    quick_place = stage.places(stage.op("Greater", found, stage.integers(_NOTHING)))
+    slow_place = stage.places(stage.op("Equal", found, stage.integers(_UNKNOWN)))
+    chunks = stage.op("Gather", stage.flat(split), slow_place)
+    letters = write_letters(stage, chunks, encoder.alphabet)
+    spelt, spelt_place = (
+        _words(stage, letters, encoder),
+        stage.op("Gather", slow_place, letters.chunk),
     )
-    limit = stage.op("Where", is_filled, stage.integers(MAX_CHUNKS), stage.integers(0))
-    counts = _within(stage, split, limit)
-    found = stage.flat(stage.op("Where", counts, found, stage.integers(_NOTHING)))
-    quick_places = stage.places(stage.op("Greater", found, stage.integers(_NOTHING)))
-    slow_places = stage.places(stage.op("Equal", found, stage.integers(_UNKNOWN)))
-    chunks = stage.op("Gather", stage.flat(split), slow_places)
-    slow_words, slow_places = _cut_up(stage, chunks, slow_places, encoder)
+    is_unknown = stage.op("Less", spelt, stage.integers(0))
 
-    places = stage.op("Concat", quick_places, slow_places, axis=0)
-    words = stage.op("Concat", stage.op("Gather", found, quick_places), slow_words, axis=0)
-    # Equal places keep their order.
-    places, order = stage.ops("TopK", 2, places, stage.op("Shape", places), largest=0)
-    return stage.op("Gather", words, order), stage.op("Div", places, width)
+    slow_word, slow_place = stage.kept(stage.op("Not", is_unknown), spelt, spelt_place)
+    place = stage.op("Concat", quick_place, slow_place, axis=0)
+    word = stage.op("Concat", stage.op("Gather", found, quick_place), slow_word, axis=0)
+    place, order = stage.ops("TopK", 2, place, stage.op("Shape", place), largest=0)  # it is stable
+    word, row = stage.op("Gather", word, order), stage.op("Div", place, width)
+    pairs = _pairs(stage, word, row, encoder)
+    known = stage.op("Concat", stage.upright(word), stage.upright(pairs), axis=1)
+    n_known = stage.counts(row, like=cell)
 
-
-def _is_plain(word: str) -> bool:
-    return not any(mark in word for mark in SEPARATORS)
-
-
-def _within(stage: Stage, matrix: str, counts: str) -> str:
-    """Marks the first `counts` entries of each row."""
-    return stage.op("Less", stage.count_to(stage.size(matrix, 1)), stage.upright(counts))
-
-
-def _cut_up(stage: Stage, chunks: str, places: str, encoder: Words) -> list[str]:
-    """The known words inside these chunks, and the place of each one's chunk."""
-
-    def kept(flags: str, *tensors: str) -> list[str]:
-        return [stage.op("Compress", tensor, flags, axis=0) for tensor in tensors]
-
-    for pattern in f"(?s).{{1,{MAX_CHUNK_LENGTH}}}", _HAS_SEPARATOR:
-        chunks, places = kept(matches(stage, chunks, pattern), chunks, places)
-    for separator in SEPARATORS:
-        split, counts = stage.split(chunks, separator, MAX_CUTS)
-        is_piece = _within(stage, split, counts)
-        places = stage.op("Expand", stage.upright(places), stage.op("Shape", split))
-        chunks, places = (stage.op("Compress", x, stage.flat(is_piece)) for x in (split, places))
-    words = stage.look_up(chunks, encoder.forms, _NOTHING)
-    return kept(stage.op("Greater", words, stage.integers(_NOTHING)), words, places)
-
-
-def _pair(stage: Stage, word: str, row: str, encoder: Words) -> str:
-    """The term of each word with the next, or else the term after the last, which adds nothing."""
-    nothing = stage.integers([-1])
-    following = (stage.op("Concat", x, nothing, axis=0) for x in (word, row))
-    next_word, next_row = (
-        stage.op("Slice", x, stage.integers([1]), stage.integers([2**62])) for x in following
+    spelt_row = stage.op("Div", spelt_place, width)
+    by_letter = (stage.op("Gather", x, letters.word) for x in (is_unknown, spelt_row))
+    fragments, row = stage.kept(
+        next(by_letter), _fragments(stage, letters, encoder), next(by_letter)
     )
-    key = stage.op("Add", stage.op("Mul", word, stage.integers(len(encoder.words))), next_word)
-    return stage.op(
-        "LabelEncoder",
-        stage.op("Where", stage.op("Equal", row, next_row), key, stage.integers(-1)),
-        domain=ML_DOMAIN,
-        keys_int64s=[*encoder.pairs.tolist(), -1],
-        values_int64s=list(range(len(encoder.words), encoder.n_terms + 1)),
-        default_int64=encoder.n_terms,
+    blocks = [
+        _in_blocks(stage, known, n_known, [encoder.n_terms] * 2),
+        _in_blocks(stage, fragments, stage.counts(row, like=cell), [encoder.n_terms] * 3),
+    ]
+    is_wordy = stage.op("Less", letters.role, stage.integers(Role.DIGIT))
+    (row,) = stage.kept(stage.op("And", is_unknown, is_wordy), spelt_row)
+    n_odd, count = (
+        stage.cast(n, TensorProto.DOUBLE) for n in (stage.counts(row, like=cell), n_known)
+    )
+    n_all = stage.op("Add", stage.op("Add", n_odd, count), raw.double(ASSUMED_WORDS))
+    count = stage.op("Where", stage.op("Greater", count, raw.double(0)), count, raw.double(np.nan))
+    return DerivedTensors(
+        [count] * is_counted,
+        terms=[partial(_sum_of_terms, blocks)],
+        unknown_shares={name: stage.cast(stage.op("Div", n_odd, n_all))},
     )
 
 
-def _in_blocks(stage: Stage, terms: str, n_words: str, nothing: int) -> tuple[str, str]:
+def _words(stage: Stage, letters: Letters, encoder: Words) -> str:
+    """The term of each word, or -1."""
+    factor = stage.op("Gather", stage.integers(PLACE_VALUES), letters.position(stage))
+    key = stage.sums(stage.op("Mul", letters.value, factor), letters.word, like=letters.first)
+    keys = {int(PLACE_VALUES[: len(word)] @ word): term for word, term in encoder.words.items()}
+    return stage.look_up_integers(key, keys)
+
+
+def _pairs(stage: Stage, word: str, row: str, encoder: Words) -> str:
+    """The term of each word with the one before, or else the term after the last."""
+    key = stage.op("Mul", stage.shifted(word, 0), stage.integers(len(encoder.words)))
+    in_one_row = stage.op("Equal", row, stage.shifted(row, -1))
+    key = stage.op("Where", in_one_row, stage.op("Add", key, word), stage.integers(-1))
+    terms = {pair: at for at, pair in enumerate(encoder.pairs.tolist(), len(encoder.words))}
+    return stage.look_up_integers(key, terms, encoder.n_terms)
+
+
+def _fragments(stage: Stage, letters: Letters, encoder: Words) -> str:
+    """[letters, 3]. One that reaches over a place past its word is the term after the last."""
+    window, is_inside = letters.window(stage, FRAGMENT)
+    products = stage.op("Mul", window, stage.integers(PLACE_VALUES[: len(FRAGMENT)]))
+    keys = stage.columns(stage.op("CumSum", products, stage.integers(1)), 2, 5)
+    bucket = stage.op("Mod", keys, stage.integers(encoder.n_buckets))
+    term = stage.op("Add", bucket, stage.integers(encoder.n_terms - encoder.n_buckets))
+    return stage.op("Where", stage.columns(is_inside, 1, 4), term, stage.integers(encoder.n_terms))
+
+
+def _in_blocks(stage: Stage, terms: str, counts: str, padding: list[int]) -> tuple[str, str]:
     """Each row's terms in blocks of one size, [blocks, terms], and its blocks, [rows, blocks].
 
-    Adding up by blocks keeps the work in proportion to the words, however long one text is.
-    Padding is the term `nothing`, and the block after the last.
+    `counts` says how many lines of `terms` each row has. Adding up by blocks keeps the work in
+    proportion to them, however long one text is. The block after the last is all padding.
     """
     size, zero = stage.integers(_BLOCK), stage.integers(0)
-    n_blocks = stage.op("Div", stage.op("Add", n_words, stage.integers(_BLOCK - 1)), size)
-    most = stage.op(
-        "ReduceMax", stage.op("Concat", n_blocks, stage.integers([1]), axis=0), keepdims=0
-    )
-    nth = stage.count_to(most)
+    n_blocks = stage.op("Div", stage.op("Add", counts, stage.integers(_BLOCK - 1)), size)
+    nth = stage.count_to(stage.largest(n_blocks))
     is_block = stage.op("Less", nth, stage.upright(n_blocks))
-    ends = stage.op("CumSum", n_words, zero)
-    starts = stage.op(
-        "Add", stage.upright(stage.op("Sub", ends, n_words)), stage.op("Mul", nth, size)
-    )
+    ends = stage.op("CumSum", counts, zero)
+    starts = stage.upright(stage.op("Sub", ends, counts))
+    starts = stage.op("Add", starts, stage.op("Mul", nth, size))
     ends = stage.op("Expand", stage.upright(ends), stage.op("Shape", starts))
     starts, ends = (
         stage.upright(stage.op("Compress", x, stage.flat(is_block))) for x in (starts, ends)
     )
-
     at = stage.op("Add", starts, stage.integers(range(_BLOCK)))
     at = stage.op("Where", stage.op("Less", at, ends), at, stage.integers(-1))
     at = stage.op("Concat", at, stage.integers([[-1] * _BLOCK]), axis=0)
-    padded = stage.op("Concat", terms, stage.integers([[nothing] * 2]), axis=0)
+    padded = stage.op("Concat", terms, stage.integers([padding]), axis=0)
     blocks = stage.op("Flatten", stage.op("Gather", padded, at))
     first = stage.upright(stage.op("CumSum", n_blocks, zero, exclusive=1))
     return blocks, stage.op("Where", is_block, stage.op("Add", first, nth), stage.integers(-1))
 
 
-def _sum_of_terms(blocks: str, blocks_of_rows: str, stage: Stage, table: np.ndarray) -> str:
-    looked_up = stage.op("Gather", stage.constant(np.pad(table, ((0, 1), (0, 0)))), blocks)
-    sums = stage.reduce("ReduceSum", looked_up)
-    return stage.reduce("ReduceSum", stage.op("Gather", sums, blocks_of_rows))
+def _sum_of_terms(blocks: list[tuple[str, str]], stage: Stage, table: np.ndarray) -> str:
+    padded, totals = stage.constant(np.pad(table, ((0, 1), (0, 0)))), []
+    for terms, of_rows in blocks:
+        sums = stage.reduce("ReduceSum", stage.op("Gather", padded, terms))
+        totals.append(stage.reduce("ReduceSum", stage.op("Gather", sums, of_rows)))
+    return stage.op("Add", *totals)

@@ -29,6 +29,7 @@ class Card(Record):
         class_costs: a ceiling on the cost of the rows with each of these best guesses.
         rule_columns: those at the end of `numbers` and `categories` that only rules read.
         steered_error: the error among accepted rows at which `renew` aims. It is no guarantee.
+        topic_columns: the text columns in which a text can be off topic, and so unfamiliar.
         max_reject: the review budget for which `cost` was picked.
         typical: common values of each column, with which the reasons compare a row.
         parent: the hash of the model that this one was rebuilt from or trained like.
@@ -68,6 +69,7 @@ class Card(Record):
     cost_matrix: list[list[float]] | None = None
     unfamiliar: Literal["reject", "accept"] = "reject"
     familiar: dict[str, Familiar] = {}
+    topic_columns: list[str] = []
     typical: dict[str, list[float | str | None]] = {}
     profile: dict[str, Profile] = {}
 
@@ -104,6 +106,7 @@ class Card(Record):
             self.reviewer_error,
             self.recalibration,
             self.steered_error,
+            self.topic_columns,
             self.keeps_prices and self.stake_column,
             self.guarantee and self.guarantee.class_errors,
         )

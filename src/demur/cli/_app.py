@@ -27,6 +27,7 @@ _COMMANDS = {
     "bento": "_serve",
     "monitor": "_monitor",
     "review": "_review",
+    "renew": "_renew",
 }
 
 

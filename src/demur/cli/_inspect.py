@@ -28,17 +28,21 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
     if as_json:
         print(json.dumps(card.model_dump(), indent=2))
         return
-    _field("model", [f"{loaded.content_hash} (format {card.format}, {card.interface} interface)"])
+    print_field(
+        "model", [f"{loaded.content_hash} (format {card.format}, {card.interface} interface)"]
+    )
     if card.training:
         made = card.training
         choices = [f"{name} {value}" for name, value in made.choices.items()]
         recipe = [f"loss {card.loss}", f"preset {made.preset}", f"seed {made.seed}"]
-        _field("trained", [f"{made.rows:,} rows", *recipe, *choices])
-        _field("options", [f"{k} {v}" for k, v in made.options.items() if k not in _SHOWN])
+        print_field("trained", [f"{made.rows:,} rows", *recipe, *choices])
+        print_field("options", [f"{k} {v}" for k, v in made.options.items() if k not in _SHOWN])
     period = card.period
-    _field("period", [f"{period.column} from {period.first} to {period.last}"] if period else [])
+    print_field(
+        "period", [f"{period.column} from {period.first} to {period.last}"] if period else []
+    )
     lineage = {"demur": card.demur_version, "from the model": card.parent}
-    _field("made by", [f"{name} {value}" for name, value in lineage.items() if value])
+    print_field("made by", [f"{name} {value}" for name, value in lineage.items() if value])
     print_rejector(card)
     print_card(card)
 
@@ -48,15 +52,17 @@ def print_policy(card: Card) -> None:
     from demur.policy.wording import policy_lines
 
     for heading, sentence in policy_lines(Policy.of(card)).items():
-        _field(heading, [sentence])
+        print_field(heading, [sentence])
 
 
 def print_rejector(card: Card) -> None:
     print_policy(card)
     if card.adjusted_prior:
         shares = zip(card.classes, card.adjusted_prior, strict=True)
-        _field("prior", [f"{name} {percent(share)}" for name, share in shares])
-    _field("rejection", [f"called {card.reject_label!r}", f"unfamiliar rows: {card.unfamiliar}"])
+        print_field("prior", [f"{name} {percent(share)}" for name, share in shares])
+    print_field(
+        "rejection", [f"called {card.reject_label!r}", f"unfamiliar rows: {card.unfamiliar}"]
+    )
 
 
 def print_card(card: Card) -> None:
@@ -64,14 +70,14 @@ def print_card(card: Card) -> None:
     from demur.columns.kinds import columns_of
     from demur.policy.policy import Policy
 
-    _field("target", [f"{card.target}: {', '.join(card.classes)}"])
+    print_field("target", [f"{card.target}: {', '.join(card.classes)}"])
     columns = columns_of(card)
     for heading in dict.fromkeys(column.heading for column in columns):
-        _field(heading, [column.described for column in columns if column.heading == heading])
+        print_field(heading, [column.described for column in columns if column.heading == heading])
     if card.training:
-        _field("left out", [f"{name} ({why})" for name, why in card.training.left_out.items()])
+        print_field("left out", [f"{name} ({why})" for name, why in card.training.left_out.items()])
         strongest = list(card.training.influence.items())[:5]
-        _field("influential", [f"{name} {share:.0%}" for name, share in strongest])
+        print_field("influential", [f"{name} {share:.0%}" for name, share in strongest])
     if card.validation:
         changed = (
             ", before its prior or prices changed"
@@ -89,7 +95,7 @@ def print_card(card: Card) -> None:
             print("Each row runs at its own cost. `demur evaluate` measures that, and the bill.")
 
 
-def _field(name: str, items: list[str]) -> None:
+def print_field(name: str, items: list[str]) -> None:
     if items:
         text = printable(", ".join(items))
         lines = textwrap.wrap(text, 87, break_on_hyphens=False, break_long_words=False)

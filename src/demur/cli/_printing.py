@@ -80,8 +80,14 @@ def print_outcomes(
 def showing_progress(label: str, *, as_share: bool) -> Iterator[Callable[[float], None]]:
     """Takes a share of the work or a count of rows: a live bar on a terminal, else a few lines."""
 
+    start = time.monotonic()
+
     def words(done: float) -> str:
-        return f"{label} {done:.0%}" if as_share else f"{label} {done:,} rows"
+        if not as_share:
+            return f"{label} {done:,} rows"
+        seconds = time.monotonic() - start
+        left = seconds * (1 - done) / done if done > 0.02 and seconds > 30 else 0
+        return f"{label} {done:.0%}" + f", about {left / 60:,.0f} min left" * (left > 30)
 
     if sys.stderr.isatty():
         from rich.console import Console

@@ -18,11 +18,14 @@ def learn_familiar(card: Card, inputs: Inputs) -> dict[str, Familiar]:
     return {column.name: column.learn_limits(cells) for column, cells in columns}
 
 
-def explain_unfamiliar(card: Card, inputs: Inputs) -> list[str]:
+def explain_unfamiliar(card: Card, inputs: Inputs, novelty: np.ndarray | None) -> list[str]:
     """For each of these unfamiliar rows, its first odd column and what is odd about it."""
     details: dict[int, str] = {}
     for column, cells in zip(columns_of(card), inputs.columns, strict=True):
-        for row in np.flatnonzero(column.is_odd(cells)).tolist():
+        is_odd = column.is_odd(cells)
+        if novelty is not None and column.name in card.topic_columns:
+            is_odd = novelty[:, card.topic_columns.index(column.name)] > 1
+        for row in np.flatnonzero(is_odd).tolist():
             if row not in details:
                 details[row] = f"column {quoted(column.name)}: {column.why_odd(cells[row])}"
     at_edge = "a value is at the edge of the familiar range"

@@ -16,6 +16,7 @@ Kind = Literal[
     "acknowledged",
     "answered",  # by a renewal
     "renewed",
+    "kept",  # a renewal tried a challenger, and left the file as it was
     "undone",
     "migrated",
 ]

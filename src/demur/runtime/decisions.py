@@ -126,6 +126,7 @@ class RawDecisions:
     details: dict[int, str]
     cost: NDArray[np.float64]
     probabilities: NDArray[np.float32] | None
+    novelty: NDArray[np.float32] | None = None
 
     def has_reason(self, *reasons: str) -> NDArray[np.bool_]:
         return np.isin(self.reason_index, list(map(REASONS.index, reasons)))

@@ -17,6 +17,7 @@ from demur.card.outputs import outputs_of
 from demur.card.schema import METADATA_KEY, parse_card
 from demur.columns.familiar import explain_unfamiliar
 from demur.columns.inputs import InputReader, Inputs
+from demur.columns.kinds import column_of
 from demur.common.cpus import usable_cpus
 from demur.common.errors import InputError
 from demur.common.files import FilePath, open_input
@@ -26,6 +27,7 @@ from demur.policy.rules import rule_details
 from demur.runtime.decisions import REASONS, RawDecisions
 
 _SLICE_ROWS = 1024  # small enough for a layer's activations to stay in the processor's cache
+_SLICE_CHARACTERS = 300_000
 _MAX_MODEL_BYTES = 2 << 30  # protobuf's own limit
 _NO_MEMORY = r"bad.alloc|Failed to allocate"
 _MISFIT = r"(?i)shape|dimension|broadcast|rank|index|indices|numpy|convert"
@@ -74,6 +76,8 @@ class Runner:
         self.content = content
         self.content_hash = hashlib.sha256(content).hexdigest()[:16]
         self.reader = InputReader(self.card)
+        columns = [column_of(self.card, name) for name in self.card.categories]
+        self._prose = [at for at, column in enumerate(columns) if column.is_prose]
         has_ceilings = self.card.class_costs or self.card.reviewer_error
         self._ceilings = class_ceilings(self.card) if has_ceilings else None
         self.graph_inputs = [i for i in self._session.get_inputs() if i.name != "cost"]
@@ -107,8 +111,18 @@ class Runner:
         self, names: list[str], inputs: Inputs, costs: NDArray[np.float64]
     ) -> list[Any]:
         slices = [slice(at, at + _SLICE_ROWS) for at in range(0, len(inputs) or 1, _SLICE_ROWS)]
+        slices = [part for rows in slices for part in self._by_characters(inputs, rows)]
         runs = [self._run(names, self._feed(inputs.take(rows)), costs[rows]) for rows in slices]
         return runs[0] if len(runs) == 1 else list(map(np.concatenate, zip(*runs, strict=True)))
+
+    def _by_characters(self, inputs: Inputs, rows: slice) -> list[slice]:
+        """The graph's memory grows with the text of a run, so a run takes only so much."""
+        texts = inputs.categories[rows, self._prose] if self._prose else np.empty(0)
+        n_runs = min(sum(map(len, texts.flat)) // _SLICE_CHARACTERS + 1, len(texts))
+        if n_runs <= 1:
+            return [rows]
+        starts = [rows.start + len(texts) * at // n_runs for at in range(n_runs + 1)]
+        return list(map(slice, starts, starts[1:]))
 
     def _run(
         self, names: list[str], feed: Mapping[str, Any], costs: NDArray[np.float64]
@@ -157,10 +171,12 @@ class Runner:
         others = dict(zip(self._outputs[4:], outputs[4:], strict=True))
         reason_index = rejected.astype(np.int8)
         details: dict[int, str] = {}
+        novelty = others.get("novelty")
         if inputs is not None and unfamiliar.any():
             rows = np.flatnonzero(unfamiliar)
             reason_index[rows] = REASONS.index("unfamiliar")
-            explained = explain_unfamiliar(self.card, inputs.take(rows))
+            theirs = None if novelty is None else novelty[rows]
+            explained = explain_unfamiliar(self.card, inputs.take(rows), theirs)
             details.update(zip(rows.tolist(), explained, strict=True))
         if self._ceilings is not None:
             costs = np.minimum(costs, self._ceilings[class_index])
@@ -173,5 +189,5 @@ class Runner:
             details.update(inputs.unreadable)
         estimates = others.get("probabilities")
         return RawDecisions(
-            class_index, confidence, rejected, reason_index, details, costs, estimates
+            class_index, confidence, rejected, reason_index, details, costs, estimates, novelty
         )

@@ -1,4 +1,4 @@
-"""Free text, and its words as the graph finds them."""
+"""Free text, and how much of it the graph reads."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,16 +6,14 @@ from numpy.typing import NDArray
 from demur.card.columns import MISSING_MARKERS, Familiar
 from demur.columns.kinds.base import CardColumn, Cells
 
-# A cell is cut at its spaces into chunks, and a chunk at these into words. Each is one more pass
-# in the graph, so rare punctuation is not here. The limits bound the work on any cell.
-SEPARATORS = "\n\r\t\u00a0!?\"\u201c\u201d\u2019'()[]*#&+=_@:;/-,.\u00bf\u00a1\u060c\u0964"
+# A cell is cut at its spaces into chunks. These limits bound the work on any cell.
 MAX_CHUNKS = 1000
-MAX_CHUNK_LENGTH = 200
-MAX_CUTS = 31  # of one piece at one separator
+MAX_CHUNK_LENGTH = 1000  # a longer one is no writing, and is passed over
+READ_LENGTH = 255  # the characters of a chunk that are read
 
 
 class Text(CardColumn):
-    """No text is unfamiliar: a word that the model does not know counts for nothing."""
+    """Only the graph can tell that a text is off topic, and says so in its output `novelty`."""
 
     heading, meaning, hint, is_prose = "text", "Free text.", "Any text", True
 
@@ -32,19 +30,8 @@ class Text(CardColumn):
         return np.zeros(len(cells), bool)
 
     def why_odd(self, cell: str) -> str:
-        return ""
+        return "the text is off topic: it is unlike the texts of training"
 
 
 def chunks_of(cell: str) -> list[str]:
     return [] if cell in MISSING_MARKERS else cell.split(" ", MAX_CHUNKS)[:MAX_CHUNKS]
-
-
-def words_of(chunk: str) -> list[str]:
-    """The words of one chunk, as typed."""
-    if len(chunk) > MAX_CHUNK_LENGTH:
-        return []
-    pieces = [chunk]
-    for separator in SEPARATORS:
-        if separator in chunk:
-            pieces = [part for piece in pieces for part in piece.split(separator, MAX_CUTS)]
-    return [piece for piece in pieces if piece]

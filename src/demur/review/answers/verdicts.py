@@ -29,7 +29,7 @@ class Verdicts:
     """All the answers of a log, as they stand at one moment."""
 
     def __init__(self, store: Store, connection: Connection) -> None:
-        self._connection, self._is_a_team = connection, is_a_team(connection)
+        self._connection, self.is_a_team = connection, is_a_team(connection)
         found = hear(store, connection)
         self.cases = {key: case for key, case in found.items() if case and case.decisions}
         cards = (store.card(connection, m) for m in connection.scalars(select(tallies.c.model)))
@@ -38,7 +38,7 @@ class Verdicts:
 
     def is_waiting(self, case: Heard) -> bool:
         """Whether a second opinion is still to be expected."""
-        if not (self._is_a_team and case.is_disputed):
+        if not (self.is_a_team and case.is_disputed):
             return False
         return time.time() - next(iter(case.opinions.values())).time < SECOND_OPINION_SECONDS
 

@@ -25,7 +25,7 @@ _CASE = np.dtype(
     [
         *[("serial", int), ("run", int), ("day", int), ("key", np.int64), ("chance", float)],
         *[("stake", float), ("is_as_filed", bool), ("guess", object), ("verdict", object)],
-        *[("is_waiting", bool), ("has_opinion", bool)],
+        *[("is_waiting", bool), ("has_opinion", bool), ("model", object)],
     ]
 )
 Cases = NDArray[np.void]
@@ -69,7 +69,9 @@ class Accepted:
         about the way that the model mostly runs."""
         is_own = decisions.c.model.in_(history.cards), decisions.c.is_repeat == false()
         names = "serial", "run", "time", "case_key", "chance", "stake", "is_as_filed", "best_guess"
-        drawn = select(*decisions.c[names]).where(*is_own, decisions.c.spot_check)
+        drawn = select(*decisions.c[names], decisions.c.model).where(
+            *is_own, decisions.c.spot_check
+        )
         checks = _cases(list(connection.execute(drawn)), verdicts)
         settled = (d for case in verdicts.cases.values() if case.truth for d in case.decisions)
         outcomes = _cases(
@@ -138,6 +140,7 @@ def _cases(rows: list[Any], verdicts: Verdicts) -> Cases:
             verdict.answer if verdict else "",
             is_waiting,
             bool(case and case.opinions),
+            row.model,
         )
 
     return np.sort(np.array(list(map(entry, rows)), _CASE), order="serial")

@@ -17,6 +17,7 @@ _EVENTS = {
     "acknowledged": "the alarm was acknowledged",
     "answered": "the alarm ended with a renewal",
     "renewed": "renewed",
+    "kept": "renew kept the file",
     "undone": "a renewal was undone",
 }
 _N_EVENTS = 10
@@ -89,7 +90,8 @@ def _promise(model: ModelStatus) -> str:
     bounds += [
         f"{100 * e:g}% of those accepted as {quoted(c)}" for c, e in model.class_promises.items()
     ]
-    return f"the {'aim' if model.is_steered else 'promise'} that at most {' and '.join(bounds)} are wrong"
+    noun = "aim" if model.is_steered else "promise"
+    return f"the {noun} that at most {' and '.join(bounds)} are wrong"
 
 
 def verdict(model: ModelStatus) -> str:

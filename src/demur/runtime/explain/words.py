@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.columns.inputs import Inputs
-from demur.columns.kinds.text import MAX_CHUNKS, SEPARATORS
+from demur.columns.kinds.text import MAX_CHUNKS
 from demur.runtime.explain.dependence import Dependence
 from demur.runtime.explain.odds import Contest, log_probabilities
 from demur.runtime.runner import Runner
 
 _N_TRIED, _N_SHOWN = 5, 3
-_WORD = re.compile(f"([^ {re.escape(SEPARATORS)}]+)")
+_WORD = re.compile(r"((?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+)")  # with its marks
 _LEAST_SHARE = 0.1  # of the strongest word's effect
 _WORDS_A_RUN = 1024
 

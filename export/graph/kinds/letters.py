@@ -1,0 +1,169 @@
+"""Spells text inside the graph, and cuts it into words.
+
+No standard operator slices a string, but a regular expression can test one character of it. Each
+character of an alphabet has a number, and one expression reads each bit of that number. A chunk is
+tested once for each of its positions, with a first character that tells the expression where to
+look.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from demur.card.columns import MISSING_MARKERS
+from demur.columns.kinds.text import MAX_CHUNK_LENGTH, READ_LENGTH
+from demur.export.graph.stage import Stage
+from demur.export.graph.strings import matches
+
+N_CODE_POINTS = 0x32400  # Unicode has no letters beyond these
+PLACE_VALUES = np.random.RandomState(0).randint(1, 2**32, READ_LENGTH + 1, np.int64)
+"""A word's key is the sum of its letters' values, each times the entry for its position."""
+
+_POINTERS = [chr(0x100 + at) for at in range(READ_LENGTH)]
+
+
+class Role(IntEnum):
+    """A mark adds its value to the character before it. A sign is a word by itself."""
+
+    SEPARATOR, MARK, SIGN, LETTER, DIGIT = range(5)
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    """`numbers` has an index into `roles` and `values` for each code point. 0 is a separator."""
+
+    numbers: NDArray[np.int64]
+    roles: NDArray[np.int64]
+    values: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, roles: NDArray[np.int64], values: NDArray[np.int64]) -> "Alphabet":
+        """From the role and the value of each code point."""
+        found, numbers = np.unique((values * len(Role) + roles) * (roles > 0), return_inverse=True)
+        return cls(numbers, found % len(Role), found // len(Role))
+
+    def words_of(self, chunk: str) -> list[tuple[int, ...]]:
+        """The values of the letters of each word, as `write_letters` finds them."""
+        points = [ord(each) for each in chunk[: READ_LENGTH * (len(chunk) <= MAX_CHUNK_LENGTH)]]
+        numbers = self.numbers[[point * (point < N_CODE_POINTS) for point in points]]
+        words: list[list[int]] = []
+        before = Role.SEPARATOR
+        for role, value in zip(
+            self.roles[numbers].tolist(), self.values[numbers].tolist(), strict=True
+        ):
+            if role == Role.MARK:
+                if before != Role.SEPARATOR:
+                    words[-1][-1] += value
+                continue
+            if min(role, before) >= Role.LETTER:
+                words[-1].append(value)
+            elif role != Role.SEPARATOR:
+                words.append([value])
+            before = role
+        return list(map(tuple, words))
+
+
+@dataclass(frozen=True)
+class Letters:
+    """Names of tensors, all int64.
+
+    Attributes:
+        value, word: [letters], the letters of all words in order, and the word of each.
+        first, chunk, role: [words], the index of its first letter, and that letter's chunk and
+            role.
+    """
+
+    value: str
+    word: str
+    first: str
+    chunk: str
+    role: str
+
+    def position(self, stage: Stage) -> str:
+        """[letters], within the word."""
+        at = stage.count_to(stage.size(self.word, 0))
+        return stage.op("Sub", at, stage.op("Gather", self.first, self.word))
+
+    def window(self, stage: Stage, offsets: range) -> tuple[str, str]:
+        """[letters, offsets]: the values around each letter, 0 outside its word, and where not."""
+        at = stage.upright(stage.count_to(stage.size(self.word, 0)))
+        at, beyond = (
+            stage.op("Add", at, stage.integers(offsets)),
+            stage.integers([-1] * len(offsets)),
+        )
+        value, word = (
+            stage.op("Gather", stage.op("Concat", x, beyond, axis=0), at)
+            for x in (self.value, self.word)
+        )
+        is_inside = stage.op("Equal", word, stage.upright(self.word))
+        return stage.op("Mul", value, stage.cast(is_inside, TensorProto.INT64)), is_inside
+
+
+def write_chunks(stage: Stage, cell: str, limit: int) -> tuple[str, str]:
+    """The first chunks of each cell, [rows, chunks], and which of those are not padding."""
+    split, counts = stage.split(cell, " ", limit)
+    markers = stage.look_up(cell, dict.fromkeys(MISSING_MARKERS, 0), limit)
+    return split, stage.within(stage.size(split, 1), stage.op("Min", counts, markers))
+
+
+def write_letters(stage: Stage, chunks: str, alphabet: Alphabet) -> Letters:
+    """`chunks` is string [chunks]."""
+    number, chunk = _spelt(stage, chunks, alphabet.numbers)
+    role, value = (
+        stage.op("Gather", stage.integers(x), number) for x in (alphabet.roles, alphabet.values)
+    )
+    opens_chunk = stage.op("Not", stage.op("Equal", chunk, stage.shifted(chunk, -1)))
+    is_mark = stage.op("Equal", role, stage.integers(Role.MARK))
+    is_whole = stage.op("Or", opens_chunk, stage.op("Not", is_mark))
+    role, chunk, opens_chunk = stage.kept(is_whole, role, chunk, opens_chunk)
+    value = stage.sums(value, stage.runs(is_whole), like=role)
+
+    lesser = stage.op("Min", role, stage.shifted(role, Role.SEPARATOR))
+    opens = stage.op("Or", opens_chunk, stage.op("Less", lesser, stage.integers(Role.LETTER)))
+    is_in_word = stage.op("Greater", role, stage.integers(Role.MARK))
+    value, role, chunk, opens = stage.kept(is_in_word, value, role, chunk, opens)
+    return Letters(value, stage.runs(opens), stage.places(opens), *stage.kept(opens, chunk, role))
+
+
+def _spelt(stage: Stage, chunks: str, numbers: NDArray[np.int64]) -> tuple[str, str]:
+    """The number of each character of all chunks in order, and its chunk."""
+    lengths = _lengths(stage, chunks)
+    found = stage.op("NonZero", stage.within(stage.largest(lengths), lengths))
+    chunk, position = (stage.op("Gather", found, stage.integers(axis)) for axis in (0, 1))
+    pointer = stage.op("Gather", stage.constant(_POINTERS, object), position)
+    pointed = stage.op("StringConcat", pointer, stage.op("Gather", chunks, chunk))
+    skip = reduce(lambda inner, pointer: f"(?:{inner}.|{pointer})", reversed(_POINTERS))
+    bits = range(int(numbers.max()).bit_length())
+    patterns = [f"(?s){skip}{_any_of(numbers >> bit & 1)}.*" for bit in bits]
+    return _from_bits(stage, pointed, patterns), chunk
+
+
+def _lengths(stage: Stage, chunks: str) -> str:
+    """How many characters of each are read."""
+    sizes = [2**bit for bit in range(READ_LENGTH.bit_length())]
+    patterns = [f"(?s)(?:.{{{2 * n}}})*.{{{n},{2 * n - 1}}}" for n in sizes]
+    is_long = matches(stage, chunks, f"(?s).{{{READ_LENGTH},}}")
+    is_too_long = matches(stage, chunks, f"(?s).{{{MAX_CHUNK_LENGTH}}}.+")
+    length = stage.op(
+        "Where", is_long, stage.integers(READ_LENGTH), _from_bits(stage, chunks, patterns)
+    )
+    return stage.op("Where", is_too_long, stage.integers(0), length)
+
+
+def _from_bits(stage: Stage, texts: str, patterns: list[str]) -> str:
+    """The number whose bits, from the lowest, are whether a text matches each pattern."""
+    bits = stage.op("Concat", *(matches(stage, texts, pattern) for pattern in patterns), axis=0)
+    shape = stage.op("Concat", stage.integers([len(patterns)]), stage.op("Shape", texts), axis=0)
+    bits = stage.op("Reshape", stage.cast(bits), shape, allowzero=1)
+    number = stage.op("MatMul", stage.constant([2.0 ** np.arange(len(patterns))]), bits)
+    return stage.cast(stage.flat(number), TensorProto.INT64)
+
+
+def _any_of(is_member: NDArray[np.int64]) -> str:
+    """A character class, from a 0 or a 1 for each code point."""
+    edges = np.flatnonzero(np.diff(is_member, prepend=0, append=0)).reshape(-1, 2)
+    return "[" + "".join(rf"\x{{{start:x}}}-\x{{{stop - 1:x}}}" for start, stop in edges) + "]"

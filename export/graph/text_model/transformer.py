@@ -1,0 +1,153 @@
+"""A BERT-style encoder in the graph, which gives the mean of a text's token vectors at length 1.
+
+Each distinct text is embedded once. A loop takes texts of one length at a time, so there is no
+padding: a text's vector does not depend on its batch, and a long text does not slow the others.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import GraphProto, TensorProto, helper
+
+from demur.export.graph.stage import Stage
+from demur.export.graph.text_model.tokens import MAX_TOKENS, WordPieces, write_tokens
+
+Floats = NDArray[np.float32]
+Affine = tuple[Floats, Floats]
+"""A weight and a bias. A matrix is [outputs, inputs]."""
+
+_TOKENS_A_STEP = 1024
+
+
+@dataclass(frozen=True)
+class Layer:
+    query: Affine
+    key: Affine
+    value: Affine
+    attended: Affine
+    attended_norm: Affine
+    widened: Affine
+    narrowed: Affine
+    narrowed_norm: Affine
+
+
+@dataclass(frozen=True)
+class Transformer:
+    """`positions` is what is added to a token's vector for each position."""
+
+    tokenizer: WordPieces
+    tokens: Floats
+    positions: Floats
+    norm: Affine
+    layers: list[Layer]
+    n_heads: int
+    epsilon: float
+
+    @property
+    def width(self) -> int:
+        return self.tokens.shape[1]
+
+
+def write_vectors(stage: Stage, cells: str, model: Transformer) -> str:
+    """From string [n] to float32 [n, width]. A text without tokens gets zeros."""
+    # With an empty text added, no tensor is empty and some text is always done before the loop.
+    cells = stage.op("Concat", stage.constant([""], object), cells, axis=0)
+    texts, _, text_of_cell, _ = stage.ops("Unique", 4, cells)
+    tokens, counts = write_tokens(stage, texts, model.tokenizer)
+    starts = stage.op("CumSum", counts, stage.integers(0), exclusive=1)
+    counts = stage.op("Min", counts, stage.integers(min(MAX_TOKENS, len(model.positions)) - 2))
+    counts, order = stage.ops("TopK", 2, counts, stage.op("Shape", counts), largest=0)
+    n_empty = stage.op("Shape", stage.places(stage.op("Equal", counts, stage.integers(0))))
+    shape = stage.op("Concat", n_empty, stage.integers([model.width]), axis=0)
+    state = stage.op("ConstantOfShape", shape), tokens, stage.op("Gather", starts, order), counts
+    goes_on = stage.op("Greater", stage.op("Gather", counts, stage.integers(-1)), stage.integers(0))
+    body = _step(Stage(f"step{len(stage.nodes)}", stage.opset), model)
+    vectors = stage.ops("Loop", len(state), stage.size(counts, 0), goes_on, *state, body=body)[0]
+    rank = stage.op("ScatterElements", order, order, stage.count_to(stage.size(order, 0)))
+    wanted = stage.op("Slice", text_of_cell, stage.integers([1]), stage.integers([2**62]))
+    return stage.op("Gather", vectors, stage.op("Gather", rank, wanted))
+
+
+def _step(stage: Stage, model: Transformer) -> GraphProto:
+    """Embeds the next texts that have one length, and adds their vectors to those that are done."""
+    whole = TensorProto.INT64
+    given = {"step": (whole, []), "goes_on": (TensorProto.BOOL, [])}
+    inputs = [helper.make_tensor_value_info(stage.prefix + name, *x) for name, x in given.items()]
+    inputs.append(
+        helper.make_tensor_value_info(stage.prefix + "done", TensorProto.FLOAT, [None, model.width])
+    )
+    names = "tokens", "starts", "counts"
+    inputs += [helper.make_tensor_value_info(stage.prefix + name, whole, [None]) for name in names]
+    done, tokens, starts, counts = (value.name for value in inputs[2:])
+
+    first = stage.size(done, 0)
+    count = stage.op("Gather", counts, first)
+    stop = stage.size(stage.places(stage.op("LessOrEqual", counts, count)), 0)
+    room = stage.op("Div", stage.integers(_TOKENS_A_STEP), count)
+    stop = stage.op("Min", stop, stage.op("Add", first, room))
+    start = stage.upright(
+        stage.op("Gather", starts, stage.op("Range", first, stop, stage.integers(1)))
+    )
+    inner = stage.op("Gather", tokens, stage.op("Add", start, stage.count_to(count)))
+    opening, closing = (
+        stage.op("Expand", stage.integers(token), stage.op("Shape", start))
+        for token in (model.tokenizer.opening, model.tokenizer.closing)
+    )
+    vectors = _embedded(stage, stage.op("Concat", opening, inner, closing, axis=1), model)
+    results = [
+        stage.op("Less", stop, stage.size(counts, 0)),
+        stage.op("Concat", done, vectors, axis=0),
+    ]
+    results += [stage.op("Identity", name) for name in (tokens, starts, counts)]
+    outputs = [helper.make_value_info(n, x.type) for n, x in zip(results, inputs[1:], strict=True)]
+    return helper.make_graph(stage.nodes, "step", inputs, outputs, stage.constants)
+
+
+def _embedded(stage: Stage, tokens: str, model: Transformer) -> str:
+    """From [texts, tokens] to [texts, width]."""
+
+    def linear(x: str, affine: Affine) -> str:
+        steps, scale = _in_bytes(affine[0])
+        weight = stage.op(
+            "Mul", stage.cast(stage.constant(steps.T, np.int8)), stage.constant(scale.T)
+        )
+        return stage.op("Add", stage.op("MatMul", x, weight), stage.constant(affine[1]))
+
+    def normed(x: str, added: str, affine: Affine) -> str:
+        total = stage.op("Add", x, added)
+        return stage.op(
+            "LayerNormalization", total, *map(stage.constant, affine), epsilon=model.epsilon
+        )
+
+    def by_head(x: str, order: list[int]) -> str:
+        split = stage.op("Reshape", x, stage.integers([0, 0, model.n_heads, -1]))
+        return stage.op("Transpose", split, perm=order)
+
+    steps, scale = _in_bytes(model.tokens)
+    x = stage.cast(stage.op("Gather", stage.constant(steps, np.int8), tokens))
+    x = stage.op("Mul", x, stage.op("Gather", stage.constant(scale), tokens))
+    positions = stage.constant(model.positions[:MAX_TOKENS])
+    x = normed(x, stage.op("Gather", positions, stage.count_to(stage.size(tokens, 1))), model.norm)
+    sharpness = stage.constant((model.width / model.n_heads) ** -0.5)
+    for layer in model.layers:
+        query = by_head(linear(x, layer.query), [0, 2, 1, 3])
+        scores = stage.op("MatMul", query, by_head(linear(x, layer.key), [0, 2, 3, 1]))
+        shares = stage.op("Softmax", stage.op("Mul", scores, sharpness), axis=-1)
+        mixed = stage.op("MatMul", shares, by_head(linear(x, layer.value), [0, 2, 1, 3]))
+        mixed = stage.op("Transpose", mixed, perm=[0, 2, 1, 3])
+        mixed = stage.op("Reshape", mixed, stage.integers([0, 0, model.width]))
+        x = normed(x, linear(mixed, layer.attended), layer.attended_norm)
+        hidden = stage.op("Gelu", linear(x, layer.widened))
+        x = normed(x, linear(hidden, layer.narrowed), layer.narrowed_norm)
+    total = stage.reduce("ReduceSum", x)
+    return stage.op("Div", total, stage.reduce("ReduceL2", total, keep=True))
+
+
+def _in_bytes(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """Each row as whole steps of its own size, which makes the file a quarter as large.
+
+    Only storage is in bytes. Arithmetic in bytes would decide differently on different processors.
+    """
+    scale = abs(matrix).max(1, keepdims=True).clip(1e-12) / 127
+    return np.rint(matrix / scale).astype(np.int8), scale
