@@ -35,6 +35,7 @@ class Settings(BaseModel):
     mistake_price: _Amount = None
     stake_column: str | None = None
     reviewer_error: _Share = None
+    day_first: bool | None = Field(default=None, description="true or false")
     log: str | None = Field(default=None, repr=False)
     id_column: str | None = None
     spot_check: _Share = None

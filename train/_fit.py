@@ -128,7 +128,8 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
     by_column = dict(zip(columns, shares.tolist(), strict=True))
     _notice_text(prepared, validated, by_column)
     topics, is_off_topic = learn_topics(prepared.encoding, rows, validated.embedding, by_column)
-    prepared = replace(prepared, unfamiliar_rows=prepared.unfamiliar_rows | is_off_topic)
+    guard = replace(prepared.guard, unfamiliar_rows=prepared.guard.unfamiliar_rows | is_off_topic)
+    prepared = replace(prepared, guard=guard)
     if options.max_reject is not None:
         cost = _budget_cost(prepared, validated, options.max_reject)
         policy = Policy.of(card).tuned(cost, keeps_prices=False)
@@ -146,6 +147,7 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
     )
     measured = {
         "training": training,
+        "familiar": guard.limits(by_column),
         "topic_columns": [topic.column for topic in topics],
         "validation": _validate(prepared, validated, card.cost),
         "demur_version": demur_version(),
@@ -197,13 +199,13 @@ def _by_weight(prepared: Prepared, validated: Validated) -> Validated:
 def _budget_cost(prepared: Prepared, validated: Validated, max_reject: float) -> float:
     estimates = probabilities(prepared.card.link, torch.from_numpy(validated.validation_scores))
     assert estimates is not None  # a tied loss takes no budget
-    unfamiliar = prepared.unfamiliar_rows[validated.validation_rows]
+    unfamiliar = prepared.guard.unfamiliar_rows[validated.validation_rows]
     return cost_for_budget(estimates.amax(-1).numpy() * ~unfamiliar, max_reject)
 
 
 def _validate(prepared: Prepared, validated: Validated, cost: float) -> Validation:
     card, rows = prepared.card, prepared.rows
-    unfamiliar = prepared.unfamiliar_rows[validated.validation_rows]
+    unfamiliar = prepared.guard.unfamiliar_rows[validated.validation_rows]
     scores = torch.from_numpy(validated.validation_scores)
     wrong = best_guess(card.link, scores).numpy() != rows.labels[validated.validation_rows]
     costs = [cost] if card.cost_is_fixed else sorted({cost, *USUAL_COSTS})

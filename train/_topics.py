@@ -63,7 +63,7 @@ def learn_topics(
             vectors = embedding.vectors(texts[:, None])[:, 0]
             distances, centres = _distances(vectors, rows.labels[measured], distinct(texts)[1])
         else:
-            distances = encoding.words_of(name).unknown_shares(texts)
+            distances = encoding.words_of(name).unknown_shares(texts).astype(np.float32)
         odd_share = _ODD_SHARE if embedding else _ODD_SHARE_BY_WORDS
         typical, far = np.quantile(distances, [0.5, 1 - odd_share]).tolist()
         far = max(far, typical + _LEAST_MARGIN, 0 if embedding else _LEAST_UNKNOWN_SHARE)

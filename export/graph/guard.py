@@ -83,10 +83,18 @@ def _strays(raw: RawColumns) -> list[str]:
     ]
 
 
+def _doubted(raw: RawColumns) -> list[str]:
+    return [
+        matches(raw.stage, raw.text(column.name), column.doubted)
+        for column in raw.of_kind(Parsed)  # type: ignore[type-abstract]
+        if column.doubted and column.familiar.new_category
+    ]
+
+
 def _off_topic(raw: RawColumns) -> list[str]:
     if not raw.card.topic_columns:
         return []
     return [raw.stage.any(raw.stage.op("Greater", NOVELTY, raw.stage.constant(1)))]
 
 
-_GUARDS = [_numbers, _categories, _quantities, _strays, _off_topic]
+_GUARDS = [_numbers, _categories, _quantities, _strays, _doubted, _off_topic]

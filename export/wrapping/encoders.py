@@ -77,7 +77,7 @@ def _taking_nan(source: SourceModel, slots: Sequence[Slot]) -> set[str]:
     """The columns in which a NaN has a meaning: a pipeline may impute some and not others."""
     nodes = source.model.graph.node
     names = {name for slot in slots if slot.port.kind in FLOATS for name in slot.columns}
-    blind = [node for node in nodes if node.op_type in _BLIND_TO_NAN]
+    blind = [node for node in nodes if _is_blind_to_nan(node, source.model.producer_name)]
     if not handles_nan(nodes):
         return set()
     if not blind:
@@ -87,6 +87,13 @@ def _taking_nan(source: SourceModel, slots: Sequence[Slot]) -> set[str]:
     return {
         name for name in names if not any(np.isnan(x).any() for x in trace(zeros | {name: np.nan}))
     }
+
+
+def _is_blind_to_nan(node: NodeProto, producer: str) -> bool:
+    """skl2onnx sends a missing value to the right at every split, whatever the trees learnt."""
+    if node.op_type.startswith("TreeEnsemble") and producer == "skl2onnx":
+        return not any(attributes(node).get("nodes_missing_value_tracks_true", []))
+    return node.op_type in _BLIND_TO_NAN
 
 
 def _tracer(

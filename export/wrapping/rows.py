@@ -4,7 +4,7 @@ Without calibration rows they are made up: those can check the graph, but not th
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -231,10 +231,13 @@ def _made_up_tensors(source: SourceModel, reference: Runnable, output: str) -> F
     )
 
 
-def own_choices(
+def chooser(
     path: FilePath, rows: Data, target: str, columns: Sequence[str] | None
-) -> NDArray[np.int64]:
-    """What a source itself chooses for each row, as an index among the classes that it names."""
+) -> Callable[[Data], NDArray[np.int64]]:
+    """What a source itself chooses for rows like these, as indices among the classes that it names.
+
+    A row that the wrapped model would always reject, for a missing number, gets -1.
+    """
     source, table = open_source(path), read_table(rows)
     reference = Runnable(source.model, source.origin, source.batch)
     found = find_scores(source, reference, None)
@@ -242,6 +245,12 @@ def own_choices(
     known = read_known(source, slots)
     draft = Card(target=target, classes=found.labels, reject_label="", cost=0, link="softmax")
     card = _with_spellings(_with_columns(draft, slots, known), table)
-    feed = table_feed(slots, known, card, InputReader(card).from_table(table))
-    labels = reference.labels(str(found.label_output), feed)
-    return class_indices(found.labels, np.array(labels, object))
+    refuses_nan = np.array([not known[name].takes_nan for name in card.numbers], bool)
+
+    def choose(rows: Data) -> NDArray[np.int64]:
+        inputs = InputReader(card).from_table(read_table(rows))
+        labels = reference.labels(str(found.label_output), table_feed(slots, known, card, inputs))
+        is_refused = (np.isnan(inputs.numbers) & refuses_nan).any(axis=1)
+        return np.where(is_refused, -1, class_indices(found.labels, np.array(labels, object)))
+
+    return choose

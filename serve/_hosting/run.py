@@ -38,6 +38,7 @@ def run(
     mistake_price: float | None = None,
     stake_column: str | None = None,
     reviewer_error: float | None = None,
+    day_first: bool | None = None,
     log: FilePath | None = None,
     id_column: str | None = None,
     spot_check: float | None = None,
@@ -53,6 +54,7 @@ def run(
         cost: for requests that name none. The default is the card's.
         review_price: with `mistake_price` or `stake_column`, sets that cost in money.
         reviewer_error: how often a review is wrong, in place of the card's figure.
+        day_first: whether requests mean April by 02/04/2024, if not as the training table did.
         log: a SQLite file or a PostgreSQL URL, where each decision is kept before it is sent.
         id_column: the column with the user's own ID, for the log. Its variable is `DEMUR_ID`.
         spot_check: the share of accepted rows that the log draws for review.
@@ -70,6 +72,7 @@ def run(
         mistake_price=mistake_price,
         stake_column=stake_column,
         reviewer_error=reviewer_error,
+        day_first=day_first,
         log=None if log is None else os.fspath(log),
         id_column=id_column,
         spot_check=spot_check,

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 from numpy.typing import NDArray
 from starlette.responses import Response
 
@@ -36,8 +36,11 @@ _Size = Annotated[int, Meta(ge=0, le=1 << 40)]
 Datatype: Any = Literal[tuple(_DTYPES)]
 
 
-class InputParameters(Struct, frozen=True):
+class InputParameters(Body):
+    """Other content types, such as base64, would change what the data mean."""
+
     binary_data_size: _Size | None = None
+    content_type: Literal["np", "str", "datetime"] | UnsetType | None = UNSET
 
 
 class InputTensor(Body):
@@ -172,7 +175,7 @@ def with_outputs(
             output.data = column if isinstance(column, list) else column.ravel().tolist()
             continue
         parts.append(_packed(column) if dtype.hasobject else np.asarray(column, dtype).tobytes())
-        output.parameters = InputParameters(len(parts[-1]))
+        output.parameters = InputParameters(binary_data_size=len(parts[-1]))
     header = msgspec.json.encode(response)
     return _response(b"".join([header, *parts]), len(header), is_binary=bool(parts))
 

@@ -28,7 +28,7 @@ def decide_case(typed: TypedCase, now: InForce) -> dict[str, Any]:
         raise InputError(f"the form has {len(names)} fields, got {len(typed.cells)} cells.")
     row = dict(zip(names, typed.cells, strict=True))
     inputs = runner.reader.from_records([row], keep_unreadable=True)
-    faults = [*_doubts(now, typed.cells, inputs), *inputs.faults]
+    faults = [*_doubts(now, typed.cells, inputs), *inputs.faults, *_strays(now, inputs)]
     try:
         cost = now.policy.costs([row])
     except InputError as fault:
@@ -50,6 +50,13 @@ def _doubts(now: InForce, cells: list[str], inputs: Inputs) -> Iterator[InputErr
     ):
         if isinstance(column, Number) and is_ambiguous(cell) and not fits(value, column.style):
             yield InputError(Option("decimal"), column=column.name)
+
+
+def _strays(now: InForce, inputs: Inputs) -> Iterator[InputError]:
+    """A mistyped date or quantity, which the graph would take for missing."""
+    for column, cells in zip(now.runner.reader.columns, inputs.columns, strict=True):
+        if why := column.why_unreadable(cells[0]):
+            yield InputError(why, ".", column=column.name)
 
 
 def _at_field(fault: InputError, cell: str) -> str:

@@ -25,7 +25,7 @@ def read_parts(content: bytes, query: Query, now: InForce) -> list[Table]:
     """The parts in which `score` would read the file. A small body can unpack to a large table."""
     upload, tables = _upload(content, query), list[Table]()
     n_rows = n_bytes = 0
-    with open_table(upload, _csv_format(query)) as source:
+    with open_table(upload, _csv_format(query, now), expected=now.runner.reader.names) as source:
         now.runner.reader.positions(source.schema.names, source.origin)
         max_rows = min(MAX_ROWS, 2 * MAX_VALUES // len(source.schema))
         for part in source.parts:
@@ -60,7 +60,7 @@ def scored_copy(content: bytes, query: Query, now: InForce) -> bytes:
         files[0],
         rejects=files[1],
         bad_rows="reject",
-        csv=_csv_format(query),
+        csv=_csv_format(query, now),
         **_threshold(query, now),
     )
     return wanted.getvalue()
@@ -81,8 +81,11 @@ def _upload(content: bytes, query: Query) -> Upload:
     return Upload(content, query.get("name", "the file"))
 
 
-def _csv_format(query: Query) -> CsvFormat:
+def _csv_format(query: Query, now: InForce) -> CsvFormat:
+    day_first = {"day": True, "month": False}.get(
+        query.get("first", ""), now.runner.reader.day_first
+    )
     names = [name.strip() for name in query["names"].split(",")] if "names" in query else None
     keys = ("delimiter", "decimal", "encoding", "sheet")
     stated: dict[str, Any] = {key: query.get(key) for key in keys}
-    return CsvFormat(names=names, **stated)
+    return CsvFormat(names=names, day_first=day_first, **stated)

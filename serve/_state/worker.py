@@ -92,7 +92,9 @@ class Worker:
     def _load(self) -> InForce:
         generation, content = self.state.model()
         try:
-            runner = Runner(content, "the model in force", threads=1)
+            runner = Runner(
+                content, "the model in force", threads=1, day_first=self.settings.day_first
+            )
         except InputError as error:  # the supervisor has loaded it, and no caller is to blame
             raise RuntimeError(str(error)) from error
         settings, policy = self.settings, self.settings.policy(runner.card)

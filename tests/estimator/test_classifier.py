@@ -6,13 +6,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import (
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -22,7 +30,7 @@ from xgboost import XGBClassifier
 
 import demur
 from demur import InputError
-from demur.sklearn import RejectingClassifier, risk_scorer
+from demur.sklearn import RejectingClassifier, _convert, risk_scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -110,14 +118,93 @@ def test_an_estimator_is_fitted_converted_and_calibrated(estimator):
     assert classifier.model_.card.validation.rows == pytest.approx(200, abs=3)
 
 
-def test_a_forest_sends_missing_values_where_it_learnt_to():
-    X, y = table(800, 0)
-    X = X[["amount", "age"]].mask(
-        np.column_stack([y == "pay", y == "deny"]) & (X[["age"]] > 50).to_numpy()
-    )
-    forest = RandomForestClassifier(15, min_samples_leaf=3, random_state=0)
-    classifier = RejectingClassifier(estimator=forest).fit(X, y)
-    assert np.mean(classifier.predict(X) == classifier.estimator_.predict(X)) > 0.995
+def forest(kind=RandomForestClassifier):
+    return kind(5, min_samples_leaf=3, random_state=0)
+
+
+def missing_means_low(n_rows=1500):
+    """In 2% of the rows the first column is missing, and the class is that of its low values."""
+    x = np.random.default_rng(0).normal(size=(n_rows, 2))
+    y = x[:, 0] > 0
+    x[np.flatnonzero(~y)[::25], 0] = np.nan
+    return pd.DataFrame(x, columns=["a", "b"]), y
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        forest(),
+        BaggingClassifier(forest(), 2, random_state=0),
+        BaggingClassifier(n_estimators=3, random_state=0),
+        VotingClassifier(
+            [("a", forest()), ("b", forest(ExtraTreesClassifier)), ("c", lightgbm())],
+            voting="soft",
+            flatten_transform=False,
+        ),
+        CalibratedClassifierCV(make_pipeline(StandardScaler(), forest()), cv=2),
+        StackingClassifier([("a", forest())], cv=2),
+    ],
+    ids=["alone", "bagged", "bagged trees", "voting", "calibrated", "stacked"],
+)
+def test_a_forest_sends_missing_values_where_it_learnt_to(estimator):
+    X, y = missing_means_low()
+    decided = RejectingClassifier(0.3, estimator=estimator).fit(X, y).decide(X[X.a.isna()])
+    assert np.mean(decided.prediction == "False") > 0.9
+
+
+def test_a_conversion_that_is_wrong_only_on_a_few_missing_values_is_refused(monkeypatch):
+    def always_left(scope, operator, container):
+        convert_trees(scope, operator, container)
+        for entry in (entry for node in container.nodes for entry in node.attribute):
+            if entry.name == "nodes_missing_value_tracks_true":
+                entry.ints[:] = [1] * len(entry.ints)
+
+    convert_trees, (X, y) = _convert._convert_trees, missing_means_low()
+    monkeypatch.setattr(_convert, "_convert_trees", always_left)
+    with pytest.raises(InputError, match=r"only \d+% of the rows with a missing value"):
+        RejectingClassifier(estimator=forest()).fit(-X, y)
+
+
+def machines(seed):
+    """Eight similar rows for each of 80 machines, whose class is chance."""
+    rng, groups = np.random.default_rng(seed), np.arange(640) // 8
+    X = rng.normal(size=(80, 4))[groups] + 0.02 * rng.normal(size=(640, 4))
+    return X, rng.integers(2, size=80)[groups], groups
+
+
+@pytest.mark.parametrize("estimator", [None, forest()], ids=["own", "wrapped"])
+def test_a_group_is_never_split_between_fitting_and_calibration(estimator):
+    (X, y, groups), new = machines(0), machines(1)[0]
+    classifier = RejectingClassifier(preset="fast", estimator=estimator)
+    assert classifier.fit(X, y).decide(new).rejected.mean() < 0.8
+    assert classifier.fit(X, y, groups=groups).decide(new).rejected.mean() > 0.95
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_search_with_several_metrics_passes_the_weights_on(routing):
+    X, y = np.zeros((200, 1)), np.arange(200) % 2
+    X[::7] = 1e-3
+    with config_context(enable_metadata_routing=routing):
+        steps, scorer = [StandardScaler(), LogisticRegression()], risk_scorer(0.3)
+        classifier = RejectingClassifier(estimator=make_pipeline(*steps))
+        if routing:
+            scorer.set_score_request(sample_weight=True)
+            for each, asks in zip([*steps, classifier], [False, True, True], strict=True):
+                each.set_fit_request(sample_weight=asks)
+        scoring = {"risk": scorer} | ({} if routing else {"accuracy": "accuracy"})
+        search = GridSearchCV(
+            classifier, {"cost": [0.3]}, scoring=scoring, refit="risk", cv=GroupKFold(2)
+        )
+        search.fit(X, y, sample_weight=1 + 8 * y, groups=np.arange(200) // 10)
+    assert search.best_score_ == pytest.approx(-0.1, abs=0.01)
+
+
+def test_metadata_routing_brings_the_groups_to_fit():
+    X, y, groups = machines(0)
+    search = GridSearchCV(RejectingClassifier(estimator=forest()), {}, cv=GroupKFold(2))
+    with config_context(enable_metadata_routing=True):
+        search.fit(X, y, groups=groups)
+    assert search.best_estimator_.decide(machines(1)[0]).rejected.mean() > 0.95
 
 
 def test_a_frozen_estimator_is_only_calibrated():

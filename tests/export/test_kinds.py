@@ -13,9 +13,9 @@ from support import complaints
 import demur
 from demur.card.columns import Kind
 from demur.card.schema import Card
+from demur.columns.dates.calendars import CALENDARS, CLOCK
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import column_of
-from demur.columns.kinds.date import CALENDARS, CLOCK
 from demur.columns.kinds.text import SEPARATORS
 from demur.export import rebuild, to_onnx
 from demur.export.graph.kinds.base import RawColumns

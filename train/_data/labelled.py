@@ -12,10 +12,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from demur.card.schema import Card
+from demur.columns.dates.calendars import SECONDS_A_DAY
 from demur.columns.inputs import InputReader, Inputs
 from demur.columns.kinds import is_raw_text
 from demur.columns.kinds.base import distinct
-from demur.columns.kinds.date import SECONDS_A_DAY
 from demur.columns.repeats import repeat_groups
 from demur.columns.spellings import learn_spellings
 from demur.common.errors import InputError, Option, quoted
@@ -47,7 +47,8 @@ def read_labelled(data: Data, options: Options) -> tuple[list[Table], NDArray[np
     """The rows that have a label and some weight, and their labels."""
     tables: list[Table] = []
     labels: list[NDArray[np.object_]] = []
-    for table in (read_table(each, options.csv) for each in each_table(data)):
+    expected = [str(options.target)]
+    for table in (read_table(each, options.csv, expected=expected) for each in each_table(data)):
         known = Vocabulary(np.concatenate(labels)) if labels else None
         texts, labelled = read_labels(table, str(options.target), known)
         tables.append(table.filter(labelled))

@@ -34,7 +34,7 @@ from demur.train._data.labelled import (
 from demur.train._data.pricing import with_policy
 from demur.train._data.roles import assign_roles
 from demur.train._data.target import find_classes
-from demur.train._data.unfamiliar import validated_guard
+from demur.train._data.unfamiliar import Guard, validated_guard
 from demur.train._kinds.base import Material
 from demur.train._kinds.code import NumberCode
 from demur.train._kinds.text import Words
@@ -54,7 +54,7 @@ class Prepared:
     rows: Rows
     encoding: Encoding
     sample: Inputs
-    unfamiliar_rows: NDArray[np.bool_]
+    guard: Guard
     left_out: dict[str, str]
     fingerprints: Fingerprints | None
     held_out: Table | None
@@ -122,7 +122,7 @@ def prepare(data: Data, options: Options) -> Prepared:
         rows=_rows(encoding, given, material, options.seed),
         encoding=encoding,
         sample=inputs.take(np.arange(0, len(inputs), len(inputs) // _SAMPLE_ROWS + 1)),
-        unfamiliar_rows=guard.unfamiliar_rows,
+        guard=guard,
         left_out=roles.left_out,
         fingerprints=fingerprints_of(inputs.take(given.once), given.tables[given.once]),
         held_out=held_out,
@@ -185,7 +185,7 @@ def _rows(encoding: Encoding, given: Labelled, material: Material, seed: int) ->
         terms=tuple(
             sparse.vstack(pair, "csr") for pair in zip(own.terms, copies.terms, strict=True)
         ),
-        texts=None if own.texts is None else np.vstack([own.texts, copies.texts]),
+        texts=None if own.texts is None else np.vstack([own.texts, np.asarray(copies.texts)]),
         n_codes=encoding.n_codes,
         labels=labels[index],
         n_classes=len(encoding.card.classes),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from demur.card.columns import Kind
 from demur.card.schema import Card
-from demur.columns.kinds.date import CLOCK
+from demur.columns.dates.calendars import CLOCK
 from demur.common.errors import InputError, Option, listed, quoted
 from demur.policy.rules import scored_card
 from demur.runtime.scored import find_scored
@@ -78,6 +78,7 @@ def assign_roles(table: Table, options: Options) -> Roles:
 
 
 def _recognised(column: Evidence, options: Options) -> Role:
+    column.table.check_column(column.at)
     if not column.stated and _INDEX_NAME.fullmatch(column.name):
         return left_out("a row number")
     is_declared = column.table.names[column.at] in column.table.categorical

@@ -14,19 +14,31 @@ from demur.common.errors import Option, notices, quoted
 from demur.train._folds import Fold
 
 _WORTH_A_WARNING = 0.02
+_MATTERS = 0.1  # as a share of all columns' influence
+_SELDOM = 0.02
 
 
 @dataclass(frozen=True)
 class Guard:
-    """The limits to ship, and the rows that validation must count as rejected."""
+    """The limits to ship, and the rows that validation must count as rejected.
+
+    `strict` has what changes in the limits of a column that turns out to matter.
+    """
 
     familiar: dict[str, Familiar]
     unfamiliar_rows: NDArray[np.bool_]
+    strict: dict[str, dict[str, bool]]
+
+    def limits(self, influence: dict[str, float]) -> dict[str, Familiar]:
+        return {
+            name: limits.model_copy(update=self.strict[name] if influence[name] >= _MATTERS else {})
+            for name, limits in self.familiar.items()
+        }
 
 
 def validated_guard(card: Card, inputs: Inputs, folds: list[Fold]) -> Guard:
     """Where new categories keep turning up in later rows or other groups, they are allowed."""
-    familiar, flagged = {}, np.zeros(len(inputs), bool)
+    familiar, strict, flagged = {}, {}, np.zeros(len(inputs), bool)
     n_validated = sum(len(fold.valid) for fold in folds)
     for column, cells in zip(columns_of(card), inputs.columns, strict=True):
         allowed: dict[str, bool] = {}
@@ -35,6 +47,12 @@ def validated_guard(card: Card, inputs: Inputs, folds: list[Fold]) -> Guard:
             allowed = {"new_category": True}
             odd = _odd_when_validated(column, cells, folds, allowed)
         familiar[column.name] = column.learn_limits(cells).model_copy(update=allowed)
+        new = (
+            _odd_when_validated(column, cells, folds, {"new_category": False})
+            if column.known
+            else odd
+        )
+        strict[column.name] = _strict_limits(column, cells, new)
         if (share := odd.sum() / n_validated) > _WORTH_A_WARNING:
             notices.warning(
                 "%.0f%% of validation rows are unfamiliar in the column %s, and count as rejected. "
@@ -44,7 +62,17 @@ def validated_guard(card: Card, inputs: Inputs, folds: list[Fold]) -> Guard:
                 Option("ignore"),
             )
         flagged |= odd
-    return Guard(familiar, flagged)
+    return Guard(familiar, flagged, strict)
+
+
+def _strict_limits(column: CardColumn, cells: Cells, odd: NDArray[np.bool_]) -> dict[str, bool]:
+    """A model cannot have learnt what to make of a value that training never or hardly showed
+    it."""
+    if column.is_raw_text:
+        return {}
+    is_missing = cells == "" if cells.dtype == object else np.isnan(cells)
+    strict = {} if is_missing.any() else {"missing": False}
+    return strict | ({"new_category": False} if column.known and odd.mean() < _SELDOM else {})
 
 
 def _odd_when_validated(

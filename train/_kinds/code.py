@@ -20,6 +20,11 @@ from demur.train._kinds.levels import Levels, learn_levels
 from demur.train._kinds.quantity import Amount
 
 _CODE_NAME = re.compile(r"(^|[\W_])(?i:code|cd|zip|zipcode|postcode|sku)($|[\W_])|[a-z]Code$")
+_MEASURE_NAME = re.compile(
+    "(?i)amount|price|sales|revenue|profit|cost|cogs|discount|total|units|quantity|balance|income|"
+    "distance|length|height|weight|elevation|duration"
+)
+_MOST_FRACTIONS = 0.02
 # An O or an I before digits is more likely a mistyped digit.
 _LETTERS_FIRST = re.compile(r"(?![OI]\d)[A-Z]{1,4}[-.]?\d[-\w.]*")
 _LETTERS_AMONG = re.compile(r"[-A-Z\d.]*[A-HJ-NP-Z][-A-Z\d.]*|\d+(-\d+)+|\d+[xX]+")
@@ -82,11 +87,18 @@ class NumberCode:
         return DerivedTensors(codes=[self.levels.write(raw, number)])
 
 
+def _is_measured(name: str, numbers: Cells) -> bool:
+    """Amounts that recur, such as prices, can tell the class as codes do, and are none."""
+    return bool(_MEASURE_NAME.search(name) or np.mean(numbers % 1 > 0) > _MOST_FRACTIONS)
+
+
 def fit(material: Material) -> list[Encoder]:
     encoders: list[Encoder] = []
     for column, cells in material.columns:
         if isinstance(column, Number):
             named = bool(ID_NAME.search(column.name) or _CODE_NAME.search(column.name))
+            if not named and _is_measured(column.name, cells):
+                continue
             if levels := learn_levels(cells, material.labels[material.once], named=named):
                 encoders.append(NumberCode([column.name], levels))
         elif column.kind.name == "code":

@@ -1,7 +1,8 @@
 """Dates and times: their parts, and the gaps between them."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from itertools import combinations, islice
@@ -12,9 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from demur.card.columns import Familiar, Kind
-from demur.columns.kinds.base import Cells
-from demur.columns.kinds.category import FIRST_KNOWN, MISSING
-from demur.columns.kinds.date import (
+from demur.columns.dates.calendars import (
     CALENDARS,
     CLOCK,
     COMPACT,
@@ -22,20 +21,33 @@ from demur.columns.kinds.date import (
     ISO,
     MONTH_FIRST,
     SECONDS_A_DAY,
-    Date,
+    YEAR_FIRST,
     fits,
-    tidied,
+    offset_of,
+    spelt_offset,
 )
+from demur.columns.dates.calendars import moment_of as read_moment
+from demur.columns.dates.tidying import from_number, tidied
+from demur.columns.kinds.base import Cells
+from demur.columns.kinds.category import FIRST_KNOWN, MISSING
+from demur.columns.kinds.date import Date
 from demur.common.errors import Option, notices, quoted
 from demur.export.graph.kinds.base import DerivedTensors, RawColumns
 from demur.export.graph.kinds.date import moment_of, or_missing, parts_of
+from demur.tables.date_order import find_day_first, only
+from demur.tables.durations import seconds_of
+from demur.tables.table import Table
 from demur.train._kinds.base import MOSTLY, Derived, Encoder, Evidence, Material, Role, left_out
 from demur.train._kinds.levels import Levels, learn_levels
 
 SWAPPED = dict(zip(DAY_FIRST + MONTH_FIRST, MONTH_FIRST + DAY_FIRST, strict=True))
 _GIVE_ORDER = " Give ", Option("day_first", True), " or ", Option("day_first", False), "."
 
-_MAYBE = re.compile(r"(?=.{4,50}$)(\d{8}$|.*\d[-/.:年년] ?\d|.*[A-Za-z]{3}.*\d\d)")
+_MAYBE = re.compile(r"(?=.{4,80}$)(\d{8}(T?\d{6}Z?)?$|.*\d ?[-/.:年년] ?\d|.*[^\W\d_]{3}.*\d\d)")
+_NEARLY = re.compile(
+    r"(?=.{6,40}$)(.*\b\d\d?([-/])\d\d?\2\d\d|\W*\d\d?\W+\w+\W+(19|20)\d\d\b|(19|20)\d\d\W+\w+\W+\d\d?\b)"
+)
+_YEARS_AHEAD = 15  # a year of two digits that lies further ahead is a century earlier
 _MAX_PLACEHOLDERS = 3  # such as "open" or 9999-12-31, which may fill any share of a column
 _N_PERIODS = 24
 _MAX_GAPS = 28
@@ -47,6 +59,7 @@ def recognise(column: Evidence) -> Role | None:
     candidates = spellings(column)
     if not candidates:
         if not column.stated:
+            _warn_if_nearly_dates(column)
             return None
         first = next(iter(column.counts), "")
         rule = "a date must be written like 2024-01-31, 31/01/2024 or 31 Jan 2024"
@@ -62,7 +75,14 @@ def recognise(column: Evidence) -> Role | None:
     (date,) = candidates
     if not column.has_strings and date.kind.spelling == COMPACT and not column.stated:
         return None
-    if stray := next((t for t in column.counts if not date.reads(date.respelt(t))), None):
+    read = dict(
+        zip(column.counts, date.read_values(list(column.counts), _own_order(column)), strict=True)
+    )
+    if doubted := next(filter(date.is_doubted, read.values()), None):
+        if column.stated:
+            raise column.error(date.why_odd(doubted), ".")
+        return left_out(date.why_odd(doubted), " Mend it to keep the column.")
+    if stray := next((text for text, respelt in read.items() if not date.reads(respelt)), None):
         column.warn_of_stray(stray, "date")
     if odd := next((t for t in column.sample if date.respelt(t) != t), None):
         notices.info(
@@ -70,24 +90,48 @@ def recognise(column: Evidence) -> Role | None:
             "them like 2024-01-31 14:05.",
             quoted(odd),
         )
-    if "%y" in date.kind.spelling:
-        days = date.parts(np.array([date.respelt(text) for text in column.sample], object))[0]
-        if (days > datetime.now().timestamp() / SECONDS_A_DAY + 2 * 365).any():
-            notices.warning(
-                "Some dates in %s lie years ahead, since a year of two digits is taken to come "
-                "last and to be from 1969 to 2068. If that is wrong, write it with four.",
-                quoted(column.name),
-            )
+    if "%y" in date.kind.spelling and date.kind.years:
+        span = " to ".join(map(str, dict.fromkeys(date.kind.years)))
+        notices.info("The years of two digits in %s are read as %s.", quoted(column.name), span)
     return Role("categories", date.kind)
+
+
+def _own_order(column: Evidence) -> Table:
+    """The column's table, without what it or the user says of the order, which is settled by
+    now."""
+    return replace(
+        column.table, dialect=replace(column.table.dialect, day_first={}, stated_day_first=None)
+    )
+
+
+def _warn_if_nearly_dates(column: Evidence) -> None:
+    alike = [text for text in column.sample if _NEARLY.match(text)]
+    if len(column.counts) > 10 and len(alike) > len(column.sample) / 3:
+        odd = next(
+            (t for t in column.sample if not any(fits(tidied(t), c) for c in CALENDARS)), alike[0]
+        )
+        notices.warning(
+            "The column %s looks like dates, but is not read as dates because of cells such as %s. "
+            "Write them like 2024-01-31, or give the column to %s.",
+            *(quoted(column.name), quoted(odd), Option("date")),
+        )
 
 
 def spellings(column: Evidence) -> list[Date]:
     """The way to read this column as dates. Two if day-first and month-first are both possible."""
     is_stated = column.stated == "date"
-    if pa.types.is_floating(column.cells.type) and not np.nanmin(column.numbers, initial=1e8) > 1e7:
+    if pa.types.is_floating(column.cells.type) and not (
+        is_stated or np.nanmin(column.numbers, initial=1e8) > 1e7
+    ):
         return []
     sample = column.sample
-    maybe = [tidied(text) for text in sample if _MAYBE.match(text)]
+    maybe = [tidied(text) for text in sample if _MAYBE.match(text) and not from_number(text)]
+    # Numbers are counts of days only among dates, or if the user says so.
+    if (
+        is_stated
+        or sum(fits(text, ISO) or bool(_NEARLY.match(text)) for text in maybe) > len(sample) / 20
+    ):
+        maybe += filter(None, map(from_number, sample))
     if len(maybe) <= (0 if is_stated else len(sample) / 2):
         return []
     # 1.2020 is a month only if the user says so, and 20240131 a date only among its like.
@@ -95,7 +139,9 @@ def spellings(column: Evidence) -> list[Date]:
     # ISO is read beside any calendar, as when a spreadsheet has converted only some cells.
     others = [text for text in maybe if not fits(text, ISO)]
     telling = others if len(others) > (1 - MOSTLY) * len(maybe) else maybe
-    calendar = max(calendars, key=lambda each: sum(fits(text, each) for text in telling[:100]))
+    calendar = max(calendars, key=partial(_merit, telling[:: len(telling) // 100 + 1]))
+    if not calendar and any(not fits(t, "") and seconds_of(t) is not None for t in column.counts):
+        return []  # lengths of time, some of them over a day
     if not any(fits(text, calendar) for text in maybe):
         return []
     candidates = [_date(column, each) for each in _orders(column, calendar)]
@@ -105,23 +151,69 @@ def spellings(column: Evidence) -> list[Date]:
     return candidates if is_date or is_stated else []
 
 
+def _merit(texts: list[str], calendar: str) -> tuple[int, int]:
+    """How many of these fit. Where two digits could be the year at either end, years are the
+    fewer."""
+    fitting = [text for text in texts if fits(text, calendar)]
+    if not ("%y" in calendar and calendar in [*SWAPPED, *YEAR_FIRST]):
+        return len(fitting), 0
+    n_years = len({read_moment(text, calendar).local.year for text in fitting})
+    return len(fitting), -n_years * (1 + (calendar in YEAR_FIRST))
+
+
 def _orders(column: Evidence, calendar: str) -> list[str]:
     """A cell such as 13/01/2024 settles the order, unless others contradict it."""
     if calendar not in SWAPPED:
         return [calendar]
     orders = [calendar, SWAPPED[calendar]]
-    texts = [text if fits(text, calendar) else tidied(text[:100]) for text in column.counts]
-    n_only = [sum(fits(t, each) and not fits(t, SWAPPED[each]) for t in texts) for each in orders]
+    cells = [text if fits(text, calendar) else tidied(text[:100]) for text in column.counts]
+    n_only = [sum(fits(t, each) and not fits(t, SWAPPED[each]) for t in cells) for each in orders]
     if max(n_only) > 20 * min(n_only):
         return [orders[n_only.index(max(n_only))]]
-    return [each for each in orders if column.day_first in (None, each in DAY_FIRST)]
+    day_first = column.day_first
+    if day_first is None and not any(n_only):
+        texts = (
+            each[:500].to_pylist()
+            for each in column.table.cells.columns
+            if pa.types.is_string(each.type)
+        )
+        day_first = only(find_day_first(filter(None, cells)) for cells in texts)
+    return [each for each in orders if day_first in (None, each in DAY_FIRST)]
 
 
 def _date(column: Evidence, calendar: str) -> Date:
-    clocks = {match[0] for text in column.sample if (match := re.search(r"\d+:[\d:]+", text))}
+    texts = [from_number(text) or tidied(text[:100]) for text in column.sample]
+    clocks = {match[0] for text in texts if (match := re.search(r"\d+:[\d:]+", text))}
     has_clock = not calendar or any(clock.strip("0:") for clock in clocks)
     spelling = f"{calendar} {CLOCK}".strip() if has_clock else calendar
-    return Date(column.name, Kind(name="date", spelling=spelling), [], Familiar())
+    offsets = Counter(offset for offset in map(offset_of, texts) if offset is not None)
+    has_zone = offsets and has_clock
+    kind = Kind(
+        name="date",
+        spelling=spelling,
+        zone=spelt_offset(max(sorted(offsets), key=offsets.__getitem__)) if has_zone else "",
+    )
+    years = _years(column, Date(column.name, kind, [], Familiar())) if calendar else None
+    return Date(column.name, kind.model_copy(update={"years": years}), [], Familiar())
+
+
+def _years(column: Evidence, date: Date) -> tuple[int, int] | None:
+    """The first and the last. Years of two digits begin after the longest gap among them."""
+    texts = list(column.counts)
+    texts = texts[:: len(texts) // 5000 + 1]
+    found = {moment.local.year for text in texts if (moment := date.moment(date.respelt(text)))}
+    now = datetime.now().year
+    if not found or "%y" not in date.calendars[0]:
+        usual = [
+            year for year in found if 1900 < year < now + 75
+        ] or found  # others are placeholders
+        return (min(usual), max(usual)) if usual else None
+    short = sorted({year % 100 for year in found})
+    gaps = np.diff(short, append=short[0] + 100)
+    last = short[gaps.argmax()] if gaps.max() > 5 else now % 100
+    latest = now + (_YEARS_AHEAD if gaps.max() < 70 else 40)
+    last = latest - (latest - last) % 100
+    return min(last - (last - year) % 100 for year in short), last
 
 
 def moments(column: Date, cells: Cells) -> NDArray[np.float64]:

@@ -72,7 +72,10 @@ def write_vectors(stage: Stage, cells: str, model: Transformer) -> str:
 def _step(stage: Stage, model: Transformer) -> GraphProto:
     """Embeds the next texts that have one length, and adds their vectors to those that are done."""
     whole = TensorProto.INT64
-    given = {"step": (whole, []), "goes_on": (TensorProto.BOOL, [])}
+    given: dict[str, tuple[int, list[int]]] = {
+        "step": (whole, []),
+        "goes_on": (TensorProto.BOOL, []),
+    }
     inputs = [helper.make_tensor_value_info(stage.prefix + name, *x) for name, x in given.items()]
     inputs.append(
         helper.make_tensor_value_info(stage.prefix + "done", TensorProto.FLOAT, [None, model.width])

@@ -6,6 +6,7 @@ import { ask, confidenceOf, costOf, decisionOf, isRejected, latestFor, now, whyO
 const run = latestFor($("case"), $("case-error"));
 const inputs = () => [...$("fields").querySelectorAll("[data-column]")];
 
+const NO_SOURCE = $("case-source").textContent;
 let decided = null;
 
 /** Build the form for the model, keeping what was typed, and decide that again. */
@@ -44,7 +45,9 @@ function decide() {
   const body = JSON.stringify({ cells: inputs().map((input) => input.value) });
   $("result").classList.add("stale");
   run(() => ask("_row", {}, body), showAnswer).then(() => {
-    if (!$("case-error").hidden) $("case-error").scrollIntoView({ block: "nearest" });
+    if ($("case-error").hidden) return;
+    forgetSource();
+    $("case-error").scrollIntoView({ block: "nearest" });
   });
 }
 
@@ -85,9 +88,13 @@ function reason({ text, size }, _, all) {
   return element("li", {}, bar, text);
 }
 
+function forgetSource() {
+  $("case-source").textContent = NO_SOURCE;
+}
+
 function clear() {
   for (const input of inputs()) input.value = "";
-  $("case-source").textContent = "Leave a missing value blank.";
+  forgetSource();
   run(() => ({ row: null, errors: {}, notes: {} }), showAnswer);
   inputs()[0].focus();
 }
@@ -96,7 +103,10 @@ $("row-form").addEventListener("submit", (event) => {
   event.preventDefault();
   decide();
 });
-$("fields").addEventListener("input", () => $("result").classList.add("stale"));
+$("fields").addEventListener("input", () => {
+  $("result").classList.add("stale");
+  forgetSource();
+});
 $("example").addEventListener("click", () => {
   openCase(now.model.fields.map(({ example }) => example), "Made up from usual values.");
 });

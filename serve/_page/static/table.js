@@ -26,6 +26,12 @@ function decideAgain() {
   if (chosen) load(chosen);
 }
 
+/** The options were for the file before. They stay only for another try at it, while on show. */
+function choose(file) {
+  if (chosen && (chosen.name !== file.name || $("options").hidden)) $("options").reset();
+  load(file);
+}
+
 async function load(file) {
   chosen = file;
   const options = Object.fromEntries([...new FormData($("options"))].filter(([, value]) => value));
@@ -173,7 +179,7 @@ $("more").addEventListener("click", () => {
   body.rows[firstNew].focus();
 });
 $("file").addEventListener("change", ({ target }) => {
-  if (target.files.length) load(target.files[0]);
+  if (target.files.length) choose(target.files[0]);
   target.value = ""; // so that the same file can be chosen again
 });
 for (const type of ["dragover", "dragleave", "drop"]) {
@@ -181,6 +187,6 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop" && now.model) load(event.dataTransfer.files[0]);
+    if (type === "drop" && now.model) choose(event.dataTransfer.files[0]);
   });
 }

@@ -77,7 +77,7 @@ class MeasuringReader:
     def read(self, data: Data, csv: CsvFormat | None) -> MeasuredRows:
         n_empty, max_rows = 0, max(_MAX_PROBABILITIES // len(self._names), 1)
         with (
-            open_table(data, csv, max_rows=max_rows) as source,
+            open_table(data, csv, expected=self._runner.reader.names, max_rows=max_rows) as source,
             closing(self._training),
             closing(self._others_training),
         ):

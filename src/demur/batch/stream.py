@@ -54,9 +54,7 @@ def score_stream(
     formats = list(map(format_of, destinations))
     summary = Summary()
     with ExitStack() as stack:
-        opened = stack.enter_context(
-            closing(_opened(tables, settings, _max_rows(runner, settings)))
-        )
+        opened = stack.enter_context(closing(_opened(tables, runner, settings)))
         first_data, first = next(opened)
         written = pa.schema(field for field in first.schema if field.name not in omitted)
         schema = columns.appended_to(written, runner.card)
@@ -108,7 +106,7 @@ def find_ration(
     """The first pass of a run that has a capacity. It writes and logs nothing."""
 
     def tasks() -> Iterator[Callable[[Runner], Candidates]]:
-        opened = _opened(tables, settings, _max_rows(runner, settings))
+        opened = _opened(tables, runner, settings)
         for n_table, (data, source) in enumerate(opened):
             scorer = PartScorer(
                 settings=settings,
@@ -133,10 +131,11 @@ def _max_rows(runner: Runner, settings: ScoringSettings) -> int:
 
 
 def _opened(
-    tables: Sequence[Data], settings: ScoringSettings, max_rows: int
+    tables: Sequence[Data], runner: Runner, settings: ScoringSettings
 ) -> Generator[tuple[Data, Source]]:
+    names, max_rows = runner.reader.names, _max_rows(runner, settings)
     for data in tables:
-        with open_table(data, settings.csv, max_rows=max_rows) as source:
+        with open_table(data, settings.csv, expected=names, max_rows=max_rows) as source:
             yield data, source
 
 

@@ -27,11 +27,16 @@ class Kind(Record):
             and "code" for one that is read both as a number and as a category.
         spelling: a date's pattern as in strftime, or the unit of a quantity.
         decimal: the decimal mark of a quantity.
+        years: the first and last year of a date in training, which settle one of two digits.
+        zone: the offset from UTC to which times are brought, such as "-05:00". If it is empty,
+            training had none, and a time with one is unfamiliar. If None, offsets are passed over.
     """
 
     name: str
     spelling: str = ""
     decimal: str = "."
+    years: tuple[int, int] | None = None
+    zone: str | None = None
 
     @field_validator("name")
     @classmethod
@@ -44,7 +49,8 @@ class Kind(Record):
 class NumberStyle(Record):
     """How training wrote one numeric column, which settles a cell such as 5.668.
 
-    `smallest` and `largest` are magnitudes, without 0. A mark is empty if none was seen.
+    `smallest` and `largest` are magnitudes, without 0. A mark is empty if none was seen. A
+    `duration` is in seconds.
     """
 
     smallest: float = 0
@@ -52,6 +58,7 @@ class NumberStyle(Record):
     whole: bool = False
     decimal: str = ""
     thousands: str = ""
+    duration: bool = False
 
 
 class Profile(Record):

@@ -106,7 +106,6 @@ class Card(Record):
             self.reviewer_error,
             self.recalibration,
             self.steered_error,
-            self.topic_columns,
             self.keeps_prices and self.stake_column,
             self.guarantee and self.guarantee.class_errors,
         )

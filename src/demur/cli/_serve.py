@@ -6,6 +6,7 @@ from typer import Option
 
 from demur.cli._options import (
     Cost,
+    DayFirst,
     IdColumn,
     Log,
     MistakePrice,
@@ -31,6 +32,7 @@ def serve(
     mistake_price: MistakePrice = None,
     stake_column: StakeColumn = None,
     reviewer_error: ReviewerError = None,
+    day_first: DayFirst = None,
     log: Log = None,
     id_column: IdColumn = None,
     spot_check: SpotCheck = None,
@@ -55,6 +57,7 @@ def serve(
         mistake_price=mistake_price,
         stake_column=stake_column,
         reviewer_error=reviewer_error,
+        day_first=day_first,
         log=log,
         id_column=id_column,
         spot_check=spot_check,

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -14,15 +14,17 @@ from numpy.typing import NDArray
 
 from demur.card.schema import Card
 from demur.columns.kinds import columns_of
+from demur.columns.kinds.date import Date
 from demur.columns.records import cells_by_row
 from demur.common.errors import InputError, notices, quoted, worded
 from demur.tables.cells import cell_text
+from demur.tables.date_order import find_day_first, only
 from demur.tables.dialect import Dialect
 from demur.tables.numbers import why_unreadable
 from demur.tables.table import Table, find_columns, no_rows
 
 _PLAIN_NUMBERS = {float, int, type(None)}
-_PLAIN = Dialect(unit="row")
+_TELLING_ROWS = 200
 _NO_CELLS, _NO_LINES = no_rows(pa.schema([])), np.empty(0, np.int64)
 
 
@@ -77,10 +79,18 @@ class Inputs:
 class InputReader:
     """Reads the columns that one card names. Each kind reads its own cells, however they came."""
 
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: Card, day_first: bool | None = None) -> None:
+        """`day_first` is for rows that come without a table's own word on it."""
+        self.day_first, self._dialect = day_first, Dialect(unit="row", stated_day_first=day_first)
         self._card, self.columns = card, columns_of(card)
-        self._names, n_numbers = card.numbers + card.categories, len(card.numbers)
+        self.names, n_numbers = card.numbers + card.categories, len(card.numbers)
         self._numbers, self._texts = self.columns[:n_numbers], self.columns[n_numbers:]
+        dates = {at: c for at, c in enumerate(self._texts) if isinstance(c, Date) and c.has_days}
+        trained = {column.day_first for column in dates.values()} - {None}
+        self._dates = (
+            list(dates) if len(trained) < 2 else []
+        )  # or else no column speaks for another
+        self._has_own_order = bool(trained)
 
     def check_takes_tables(self) -> None:
         if self._card.interface == "tensor":
@@ -92,10 +102,16 @@ class InputReader:
     def positions(self, names: Sequence[str], origin: str) -> list[int]:
         """Where the card's columns are among `names`."""
         self.check_takes_tables()
-        return find_columns(self._names, names, origin)
+        return find_columns(self.names, names, origin)
 
     def from_table(self, table: Table, *, keep_unreadable: bool = False) -> Inputs:
         positions, n_numbers = self.positions(table.names, table.origin), len(self._numbers)
+        for at in positions:
+            table.check_column(at)
+        dates = (
+            table.cells.column(positions[n_numbers + at])[:_TELLING_ROWS] for at in self._dates
+        )
+        table = self._with_date_order(table, (each.to_pylist() for each in dates))
         inputs = Inputs(
             np.empty((n_numbers, len(table))).T, np.empty((len(table), len(self._texts)), object)
         )
@@ -119,12 +135,12 @@ class InputReader:
         dialect: Dialect | None = None,
     ) -> Inputs:
         """As `from_table`. A key that only some rows lack is a missing value there."""
-        cells, absent = cells_by_row(rows, self._names)
+        cells, absent = cells_by_row(rows, self.names)
         if absent:
             keys = dict.fromkeys(str(key) for row in rows for key in row)
             self.positions(list(keys), "every row" if rows[1:] else "row 0")
         n_numbers = len(self._numbers)
-        categories = [[row[at] for row in cells] for at in range(n_numbers, len(self._names))]
+        categories = [[row[at] for row in cells] for at in range(n_numbers, len(self.names))]
         numbers = [row[:n_numbers] for row in cells] if categories else cells
         return self.from_cells(
             numbers, categories, keep_unreadable=keep_unreadable, dialect=dialect
@@ -139,7 +155,11 @@ class InputReader:
         dialect: Dialect | None = None,
     ) -> Inputs:
         """Values in the card's order: those of its `numbers` by row, and the rest by column."""
-        table = Table("the rows", _NO_CELLS, _NO_LINES, dialect or _PLAIN)
+        table = Table("the rows", _NO_CELLS, _NO_LINES, dialect or self._dialect)
+        if len(self._dates) > 1:
+            table = self._with_date_order(
+                table, (categories[at][:_TELLING_ROWS] for at in self._dates)
+            )
         values = self._number_matrix(numbers, table)
         inputs = Inputs(values, np.empty((len(values), len(categories)), object))
         for at, (column, cells) in enumerate(zip(self._texts, categories, strict=True)):
@@ -161,6 +181,18 @@ class InputReader:
             texts[at][row] = text
         return texts
 
+    def _with_date_order(self, table: Table, dates: Iterable[Sequence[Any]]) -> Table:
+        """A column that the model does not read may settle an order, but not overturn
+        training's."""
+        if not self._dates:
+            return table
+        orders = [find_day_first(cell for cell in cells if type(cell) is str) for cells in dates]
+        shown = table.dialect.day_first.items()
+        orders += [order for name, order in shown if name in self.names or not self._has_own_order]
+        if (order := only(orders)) is None:
+            return table
+        return replace(table, dialect=replace(table.dialect, usual_day_first=order))
+
     def _number_matrix(self, rows: Any, table: Table) -> NDArray[np.float64]:
         if isinstance(rows, np.ndarray) and rows.dtype.kind in "fiu":
             return rows.astype(float, copy=False)
@@ -175,7 +207,7 @@ class InputReader:
         bad = np.isinf(inputs.numbers)
         for row, at in np.argwhere(bad).tolist() if bad.any() else ():
             inputs.bad_cells[row, at] = text = cell_text(cell(row, at))
-            why, name = why_unreadable(text, table.dialect), self._names[at]
+            why, name = why_unreadable(text, table.dialect), self.names[at]
             inputs.faults.append(InputError(*why, ".", row=row, column=name))
             inputs.unreadable.setdefault(row, f"column {quoted(name)}: {worded(why)}")
 

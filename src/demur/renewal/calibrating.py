@@ -72,7 +72,8 @@ def chances_of_dissent(
     n_voices: NDArray[np.int64], slip: float, n_classes: int
 ) -> tuple[Floats, Floats]:
     """How often a verdict differs from a right guess and from a wrong one, if reviewers slip so."""
-    return np.where(n_voices, slip**n_voices, 0.0), (1 - slip / (n_classes - 1)) ** n_voices
+    if_wrong = np.power(1 - slip / (n_classes - 1), n_voices, dtype=float)
+    return np.where(n_voices, slip**n_voices, 0.0), if_wrong
 
 
 def fit_recalibration(guesses: Guesses, rows: Judged, slip: float, n_classes: int) -> Recalibration:

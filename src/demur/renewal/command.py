@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from demur.common.errors import InputError, Option, needs_extra
 from demur.common.files import FilePath, open_input
-from demur.log.events import ENDINGS, add_event, facts_of
+from demur.log.events import ENDINGS, Kind, add_event, facts_of
 from demur.log.store import Store
 from demur.policy.cost import check_share, why_tied
 from demur.renewal.evidence import Evidence, history_of
@@ -64,7 +64,7 @@ def _tables(history: Data | Sequence[Data] | None) -> list[Data]:
     is_many = isinstance(history, list | tuple) and not any(
         isinstance(x, dict) for x in history[:1]
     )
-    tables: list = [] if history is None else list(history) if is_many else [history]  # type: ignore[arg-type]
+    tables: list = [] if history is None else list(history) if is_many else [history]
     for table in tables:
         if is_path(table) and not os.path.isdir(table):  # noqa: PTH112
             open_input(table).close()  # now, and not on the day that a challenger is due
@@ -96,7 +96,7 @@ def _renewed(
         _carry_out(plan, store, history, live, versions, is_news=plan.memory != evidence.memory)
     return Renewal(
         model=live.content_hash,
-        successor=plan.successor and plan.successor.content_hash,
+        successor=plan.successor.content_hash if plan.successor else None,
         changed=bool(plan.successor) and not dry_run,
         steps=plan.steps,
         **plan.figures,
@@ -128,10 +128,10 @@ def _carry_out(
             add_event(connection, model, "alarm", promise=promise)
         if is_news:
             successor = (plan.successor or live).content_hash
-            kind = "renewed" if plan.successor else "kept"
+            kind: Kind = "renewed" if plan.successor else "kept"
             add_event(
                 connection, model, kind, note, successor=successor, memory=asdict(plan.memory)
-            )  # type: ignore[arg-type]
+            )
     if plan.successor:
         versions.install(plan.successor)
         plan.say(

@@ -166,7 +166,7 @@ class Evidence:
         first = min(said.time for said in (*case.opinions.values(), case.truth) if said)
         return any(d.model in self.history.cards and d.time <= first for d in case.decisions)
 
-    def _sample(self, rows: list[Row[Any]]) -> Sample:
+    def _sample(self, rows: list[Any]) -> Sample:
         store, connection = self._store, self._connection
         lots = decisions_in_lots(store, connection, [row.serial for row in rows])
         parts = [as_table(field_columns(store, connection, some)) for some in lots]

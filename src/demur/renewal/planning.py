@@ -152,7 +152,10 @@ class Planner:
             "estimated_error": after.error and round(after.error, 4),
         }
         if plan.successor:
-            counts = {"verdicts": self._evidence.n_verdicts, "rows": self._evidence.n_rows}
+            counts: dict[str, Any] = {
+                "verdicts": self._evidence.n_verdicts,
+                "rows": self._evidence.n_rows,
+            }
             plan.memory = replace(
                 plan.memory, **counts, target_is_held=plan.figures.get("target_is_held", True)
             )

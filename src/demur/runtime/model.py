@@ -87,7 +87,7 @@ class Model:
         if isinstance(named, list | tuple):
             inputs = runner.reader.from_records(named, dialect=typed_dialect(csv or CsvFormat()))
         else:
-            named = read_table(named, csv)
+            named = read_table(named, csv, expected=runner.reader.names)
             inputs = runner.reader.from_table(named)
         notice_unknown(inputs.unknown)
         costs = policy.costs(named) if is_one_cost else policy.given(cost, len(inputs))

@@ -66,7 +66,13 @@ class Runner:
     """A loaded model file. Its methods may be called from several threads at once."""
 
     def __init__(
-        self, content: bytes, origin: str, threads: int | None = None, *, verify: bool = True
+        self,
+        content: bytes,
+        origin: str,
+        threads: int | None = None,
+        *,
+        verify: bool = True,
+        day_first: bool | None = None,
     ) -> None:
         if verify:
             verify_checksum(content, origin)
@@ -75,7 +81,7 @@ class Runner:
         self.card = parse_card(metadata.get(METADATA_KEY), origin)
         self.content = content
         self.content_hash = hashlib.sha256(content).hexdigest()[:16]
-        self.reader = InputReader(self.card)
+        self.reader = InputReader(self.card, day_first)
         columns = [column_of(self.card, name) for name in self.card.categories]
         self._prose = [at for at, column in enumerate(columns) if column.is_prose]
         has_ceilings = self.card.class_costs or self.card.reviewer_error
@@ -117,7 +123,7 @@ class Runner:
 
     def _by_characters(self, inputs: Inputs, rows: slice) -> list[slice]:
         """The graph's memory grows with the text of a run, so a run takes only so much."""
-        texts = inputs.categories[rows, self._prose] if self._prose else np.empty(0)
+        texts: Any = inputs.categories[rows, self._prose] if self._prose else np.empty(0)
         n_runs = min(sum(map(len, texts.flat)) // _SLICE_CHARACTERS + 1, len(texts))
         if n_runs <= 1:
             return [rows]

@@ -1,8 +1,8 @@
 """`RejectingClassifier` and its risk: scikit-learn's conventions around `fit` and `wrap`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d, get_tags
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from demur.common.errors import InputError
+from demur.common.errors import InputError, Option
 from demur.common.files import FilePath, replacing
 from demur.policy.cost import DEFAULT_COST, check_cost, rejects, why_tied
 from demur.runtime.decisions import Decisions
@@ -20,6 +21,7 @@ from demur.runtime.model import Model, runner_of
 from demur.sklearn._labelled import LabelledArrays
 from demur.sklearn._own import wrap_estimator
 from demur.tables.cells import Vocabulary
+from demur.tables.table import find_columns
 
 
 class RejectingClassifier(ClassifierMixin, BaseEstimator):
@@ -41,6 +43,8 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         estimator_: the fitted `estimator`, if one was given.
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True}  # as scikit-learn's group splitters do
+
     def __init__(
         self,
         cost: float | None = None,
@@ -58,10 +62,25 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         self.options = options
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """`X` is a frame, which may hold categories, text and dates, or an array."""
-        rows = LabelledArrays.of(self._frame(X, reset=True, y=y), y, sample_weight)
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """`X` is a frame, which may hold categories, text and dates, or an array.
+
+        Rows that share a value in `groups`, such as a customer's, are never split between fitting
+        and calibration.
+        """
+        frame = self._frame(X, reset=True, y=y)
         options, seed = {"cost": self.cost, **(self.options or {})}, self._seed()
+        if groups is not None and options.get("group") is not None:
+            raise InputError("give ", Option("groups"), " or the option ", Option("group"), ".")
+        if self.estimator is not None and (name := options.pop("group", None)) is not None:
+            groups = frame.iloc[:, find_columns([name], list(frame.columns), "X")[0]]
+        rows = LabelledArrays.of(frame, y, sample_weight, groups)
         if self.estimator is None:
             self.classes_, self.model_ = rows.classes, self._trained(rows, seed, options)
         else:
@@ -76,10 +95,13 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
     def _trained(self, rows: LabelledArrays, seed: int, options: dict[str, Any]) -> Model:
         from demur.train import fit
 
-        table, weight = rows.table(), None
+        table, options = rows.table(), {"preset": self.preset, "seed": seed, **options}
         if rows.weights is not None:
-            table[weight := rows.unused_name("sample_weight")] = rows.weights
-        options = {"preset": self.preset, "seed": seed, "weight": weight, **options}
+            options["weight"] = rows.unused_name("sample_weight")
+            table[options["weight"]] = rows.weights
+        if rows.groups is not None:
+            options["group"] = rows.unused_name("group")
+            table[options["group"]] = rows.groups
         return Model(runner_of(fit(table, rows.target, **options)))
 
     def _seed(self) -> int:
@@ -137,11 +159,24 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-@dataclass(frozen=True)
-class _RiskScorer:
-    cost: float
+class _RiskScorer(BaseEstimator):
+    """It has `set_score_request` and the rest of metadata routing from its base."""
+
+    __metadata_request__score: ClassVar = {"estimator": UNUSED}
+
+    def __init__(self, cost: float) -> None:
+        self.cost = cost
 
     def __call__(
+        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        return self.score(estimator, X, y, sample_weight)
+
+    def _accept_sample_weight(self) -> bool:
+        """A search with several metrics asks this of each, unless metadata routing is on."""
+        return True
+
+    def score(
         self, estimator: Any, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
         guesses, rejected = self._decide(estimator, X)

@@ -8,75 +8,85 @@ from typing import Any
 import numpy as np
 import onnx
 import pandas as pd
-from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto, helper
 from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 from skl2onnx import convert_sklearn, update_registered_converter
 from skl2onnx.common import data_types
+from skl2onnx.common._registration import get_converter
 from skl2onnx.common.shape_calculator import calculate_linear_classifier_output_shapes
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from demur.common.errors import InputError
 from demur.export.graph.stage import ML_DOMAIN, OPSET, Stage, import_ml_if_used
-from demur.export.wrapping.rows import own_choices
+from demur.export.wrapping.rows import chooser
 from demur.export.wrapping.source import prepend
+from demur.sklearn._trials import Trial, first_failure
 from demur.tables.cells import cell_text
 
-_LEAST_AGREEMENT = 0.97  # the graph has float32, and breaks ties in its own way
 _MATRIX = "demur_matrix"
 
+_TREES = (DecisionTreeClassifier, DecisionTreeRegressor)
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
+_FITTED_PARTS = {
+    "best_estimator_",
+    "calibrated_classifiers_",
+    "estimators_",
+    "final_estimator_",
+    "transformer_list",
+    "transformers_",
+}
 
 
-def convert(
-    fitted: Any, rows: pd.DataFrame, target: str, chosen: NDArray[np.intp], path: Path
-) -> list[str] | None:
-    """Write a graph that picks the `chosen` classes for these rows.
+def convert(fitted: Any, trials: list[Trial], target: str, path: Path) -> list[str] | None:
+    """Write a graph that chooses as the estimator does in each trial. The first has real rows.
 
     Returns the columns of its one matrix, or None if it has an input for each column.
     """
-    estimator, problem = deepcopy(fitted), ""
-    for step in _steps(estimator):
+    estimator, rows, problem = deepcopy(fitted), trials[0].rows, ""
+    steps = list(_steps(estimator))
+    for step in steps:
         _prepare(step)
     # The default locale, en_US, is not on every machine that may run the file.
-    options = {id(s): {"locale": "C"} for s in _steps(estimator) if isinstance(s, CountVectorizer)}
+    options = {id(step): {"locale": "C"} for step in steps if isinstance(step, CountVectorizer)}
+    converters = {type(s): _convert_trees for s in steps if isinstance(s, _TREES + _FORESTS)}
     for inputs in _possible_inputs(estimator, rows):
         try:
             model = convert_sklearn(
                 estimator,
                 initial_types=inputs,
                 options=options,
+                custom_conversion_functions=converters,
                 target_opset={"": OPSET, ML_DOMAIN: 3},
             )
-            _route_missing(model, list(_steps(estimator))[-1])
             columns = list(rows.columns) if inputs[0][0] == _MATRIX else None
             if columns and (levels := _category_levels(estimator, rows)):
                 _code_categories(model, columns, levels)
                 columns = None
             onnx.save(model, path)
-            agreement = np.mean(own_choices(path, rows, target, columns) == chosen)
+            failure = first_failure(trials, chooser(path, rows, target, columns))
         except Exception as error:  # the converters' errors share no narrower base
             problem = problem or " ".join(str(error).split())[:400]
             continue
-        if agreement >= _LEAST_AGREEMENT:
+        if failure is None:
             return columns
-        problem = f"the converted graph agrees with it on only {agreement:.0%} of the rows"
+        problem = failure
     raise InputError(f"{type(fitted).__name__} does not convert to ONNX: {problem}")
 
 
-def _steps(estimator: Any) -> Iterator[Any]:
-    yield estimator
-    if isinstance(estimator, Pipeline | ColumnTransformer):
-        parts = estimator.steps if isinstance(estimator, Pipeline) else estimator.transformers_
-        for part in parts:
-            yield from _steps(part[1])
-    elif hasattr(estimator, "best_estimator_"):
-        yield from _steps(estimator.best_estimator_)
+def _steps(holder: Any) -> Iterator[Any]:
+    """The estimators in this one, however they are nested, and itself."""
+    if isinstance(holder, list | tuple):
+        for part in holder:
+            yield from _steps(part)
+    elif hasattr(holder, "fit") or hasattr(holder, "predict_proba"):
+        yield holder
+        # Beside the fitted parts stand the unfitted ones that they were cloned from.
+        fitted = [part for name, part in vars(holder).items() if name in _FITTED_PARTS]
+        yield from _steps(fitted or [vars(holder).get(name) for name in ("steps", "estimator")])
 
 
 def _prepare(step: Any) -> None:
@@ -131,16 +141,17 @@ def library_of(estimator: Any) -> str:
     return type(estimator).__module__.partition(".")[0]
 
 
-def _route_missing(model: ModelProto, last: Any) -> None:
+def _convert_trees(scope: Any, operator: Any, container: Any) -> None:
     """scikit-learn's trees learn which way a missing value goes, and skl2onnx leaves that out."""
-    trees = last.estimators_ if isinstance(last, _FORESTS) else [last]
-    if not isinstance(trees[0], DecisionTreeClassifier):
-        return
-    for node in (node for node in model.graph.node if node.op_type == "TreeEnsembleClassifier"):
-        lists = {entry.name: entry.ints for entry in node.attribute}
-        goes_left = [tree.tree_.missing_go_to_left.tolist() for tree in trees]
-        places = zip(lists["nodes_treeids"], lists["nodes_nodeids"], strict=True)
-        lists["nodes_missing_value_tracks_true"][:] = [goes_left[tree][at] for tree, at in places]
+    n_before = len(container.nodes)
+    get_converter(operator.type)(scope, operator, container)
+    trees = getattr(operator.raw_operator, "estimators_", [operator.raw_operator])
+    goes_left = [tree.tree_.missing_go_to_left.tolist() for tree in trees]
+    for node in container.nodes[n_before:]:
+        if node.op_type.startswith("TreeEnsemble"):
+            lists = {entry.name: entry.ints for entry in node.attribute}
+            places = zip(lists["nodes_treeids"], lists["nodes_nodeids"], strict=True)
+            lists["nodes_missing_value_tracks_true"][:] = [goes_left[t][at] for t, at in places]
 
 
 def _category_levels(estimator: Any, rows: pd.DataFrame) -> dict[str, list[Any]]:

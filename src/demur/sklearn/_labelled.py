@@ -1,4 +1,4 @@
-"""scikit-learn's X, y and sample_weight as the one table that demur learns from."""
+"""scikit-learn's X, y, sample_weight and groups as the one table that demur learns from."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,11 +23,14 @@ class LabelledArrays:
     classes: NDArray[Any]
     indices: NDArray[np.intp]
     weights: NDArray[np.float64] | None
+    groups: NDArray[np.intp] | None
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, y: ArrayLike, weights: ArrayLike | None) -> "LabelledArrays":
+    def of(
+        cls, frame: pd.DataFrame, y: ArrayLike, weights: ArrayLike | None, groups: ArrayLike | None
+    ) -> "LabelledArrays":
         labels = column_or_1d(y, warn=True)
-        check_consistent_length(frame, labels)
+        check_consistent_length(frame, labels, groups)
         if pd.isna(labels).any():
             raise InputError("y has a missing label (NaN or None). Leave such rows out.")
         check_classification_targets(labels)
@@ -38,7 +41,8 @@ class LabelledArrays:
             )
         name = getattr(y, "name", None)
         name = name.strip() if isinstance(name, str) else ""
-        return cls(frame, name or "label", classes, indices, _checked_weights(weights, len(labels)))
+        checked = _checked_weights(weights, len(labels))
+        return cls(frame, name or "label", classes, indices, checked, _numbered(groups))
 
     @property
     def target(self) -> str:
@@ -53,6 +57,14 @@ class LabelledArrays:
     def table(self) -> pd.DataFrame:
         texts = np.array([cell_text(label) for label in self.classes], object)
         return self.frame.assign(**{self.target: texts[self.indices]})
+
+
+def _numbered(groups: ArrayLike | None) -> NDArray[np.intp] | None:
+    """A row whose group is missing is a group of its own."""
+    if groups is None:
+        return None
+    numbers = pd.factorize(column_or_1d(np.asarray(groups, object)))[0]
+    return np.where(numbers < 0, len(numbers) + np.arange(len(numbers)), numbers)
 
 
 def _checked_weights(given: ArrayLike | None, n_rows: int) -> NDArray[np.float64] | None:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from demur.common.errors import InputError
 from demur.export import wrap
@@ -17,9 +19,8 @@ from demur.policy.cost import check_share
 from demur.runtime.model import Model
 from demur.sklearn._convert import convert, library_of
 from demur.sklearn._labelled import LabelledArrays
+from demur.sklearn._trials import trials_of
 from demur.tables.cells import cell_text
-
-_CHECKED_ROWS = 500
 
 
 def wrap_estimator(
@@ -35,16 +36,15 @@ def wrap_estimator(
         fitted, classes = estimator.estimator, estimator.classes_
         fitting = calibrating = np.arange(len(rows.indices))
     else:
-        fitting, calibrating = _split(rows.indices, check_share("calibration_share", share), seed)
+        fitting, calibrating = _split(rows, check_share("calibration_share", share), seed)
         fitted, classes = _fitted(clone(estimator), X, rows, fitting), rows.classes
     if rows.weights is not None:
         calibrating = _drawn_by_weight(calibrating, rows.weights[calibrating])
 
-    checked = fitting[:: len(fitting) // _CHECKED_ROWS + 1]
-    chosen = np.searchsorted(fitted.classes_, fitted.predict(_safe_indexing(X, checked)))
+    trials = trials_of(fitted, rows.frame.iloc[fitting], takes_frame=hasattr(X, "columns"))
     with TemporaryDirectory() as folder:
         source = Path(folder, f"{type(fitted).__name__}.onnx")
-        columns = convert(fitted, rows.frame.iloc[checked], rows.target, chosen, source)
+        columns = convert(fitted, trials, rows.target, source)
         model = wrap(
             source,
             Path(folder, "wrapped.onnx"),
@@ -58,16 +58,21 @@ def wrap_estimator(
 
 
 def _split(
-    indices: NDArray[np.intp], share: float, seed: int
+    rows: LabelledArrays, share: float, seed: int
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """By class. scikit-learn's own split refuses a class of one row, which here is fitted on."""
-    shuffled = np.random.default_rng(seed).permutation(len(indices))
-    order = shuffled[np.argsort(indices[shuffled], kind="stable")]
-    calibrates = np.diff(np.floor(np.arange(len(order) + 1) * share)) > 0
-    calibrates &= np.diff(indices[order], prepend=-1) == 0
+    """By class, and in whole groups. scikit-learn's own splits refuse a class of one row."""
+    units = np.arange(len(rows.indices)) if rows.groups is None else rows.groups
+    shuffled = np.random.default_rng(seed).permutation(len(units))
+    firsts = shuffled[np.sort(np.unique(units[shuffled], return_index=True)[1])]
+    order = firsts[np.argsort(rows.indices[firsts], kind="stable")]
+    is_taken = np.diff(np.floor(np.arange(len(order) + 1) * share)) > 0
+    # Each class keeps a group to be fitted on.
+    kept = units[shuffled[np.unique(rows.indices[shuffled], return_index=True)[1]]]
+    calibrates = np.isin(units, np.setdiff1d(units[order[is_taken]], kept))
     if not calibrates.any():
-        raise InputError(f"{len(order)} rows are too few to set {share:.0%} aside for calibration.")
-    return np.sort(order[~calibrates]), np.sort(order[calibrates])
+        counted = f"{len(order)} {'rows' if rows.groups is None else 'groups'}"
+        raise InputError(f"{counted} are too few to set {share:.0%} aside for calibration.")
+    return np.flatnonzero(~calibrates), np.flatnonzero(calibrates)
 
 
 def _fitted(estimator: Any, X: Any, rows: LabelledArrays, at: NDArray[np.intp]) -> Any:
@@ -78,8 +83,21 @@ def _fitted(estimator: Any, X: Any, rows: LabelledArrays, at: NDArray[np.intp]) 
     # labels stay, since class_weight may name them.
     keeps_labels = library_of(last) != "xgboost" and rows.classes.dtype.kind in "iOU"
     labels = rows.classes[rows.indices[at]] if keeps_labels else rows.indices[at]
+    given = {"sample_weight": rows.weights, "groups": rows.groups}
+    metadata = {name: values[at] for name, values in given.items() if values is not None}
+    if get_config()["enable_metadata_routing"] and _states_requests(estimator, last, metadata):
+        asked = get_routing_for_object(estimator).consumes("fit", metadata)
+        return estimator.fit(_safe_indexing(X, at), labels, **{n: metadata[n] for n in asked})
     weights = {} if rows.weights is None else {prefix + "sample_weight": rows.weights[at]}
-    return estimator.fit(_safe_indexing(X, at), labels, **weights)
+    with config_context(enable_metadata_routing=False):
+        return estimator.fit(_safe_indexing(X, at), labels, **weights)
+
+
+def _states_requests(estimator: Any, last: Any, metadata: dict[str, Any]) -> bool:
+    """Whether it asks for some of the metadata, or its last step has declined the weights."""
+    requests = getattr(getattr(get_routing_for_object(last), "fit", None), "requests", {})
+    asked = get_routing_for_object(estimator).consumes("fit", metadata)
+    return bool(asked) or requests.get("sample_weight") is False
 
 
 def _drawn_by_weight(rows: NDArray[np.intp], weights: NDArray[np.float64]) -> NDArray[np.intp]:

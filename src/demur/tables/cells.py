@@ -5,6 +5,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -14,6 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from demur.tables.arrays import Column, from_texts, to_numpy, whole
+from demur.tables.durations import duration_text
 
 PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 # The words that pandas.read_csv turns into NaN.
@@ -32,6 +34,8 @@ def cell_text(value: object) -> str:
         return ""
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(value + 0.0).removesuffix(".0")
+    if isinstance(value, timedelta):
+        return duration_text(value)
     if isinstance(value, bytes):
         with suppress(UnicodeError):
             return value.decode().strip()
@@ -176,6 +180,10 @@ def plain(column: Column) -> pa.Array:
     if column.type in (pa.large_string(), pa.string_view(), pa.null()):
         return column.cast(pa.string())
     is_extension = isinstance(column.type, pa.BaseExtensionType)
-    if is_extension or pa.types.is_nested(column.type) or "binary" in str(column.type):
+    if (
+        is_extension
+        or pa.types.is_nested(column.type)
+        or re.search("binary|duration", str(column.type))
+    ):
         return from_texts(map(cell_text, column.to_pylist()))
     return column

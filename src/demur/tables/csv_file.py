@@ -76,7 +76,22 @@ def _parse_part(
         cells = _parse_cells(text, names, dialect, numbers)
     except pa.ArrowInvalid:
         raise _ragged_error(Records(text, lines), origin, names, dialect) from None
-    return Table(origin, cells, lines, dialect, text, n_empty, noticed=noticed)
+    return _without_headers(Table(origin, cells, lines, dialect, text, n_empty, noticed=noticed))
+
+
+def _without_headers(table: Table) -> Table:
+    """Files that were joined end to end repeat theirs. Its first name may follow a byte order
+    mark."""
+    columns = table.cells.columns
+    if len(columns) < 2 or any(map(is_numeric, columns)):
+        return table
+    is_header = np.ones(len(table), bool)
+    for column, name in zip(columns, table.names, strict=True):
+        is_header &= to_numpy(pc.equal(pc.utf8_trim(whole(column), '\ufeff" '), scalar(name)))
+        if not is_header.any():
+            return table
+    table.warn_once("In %s, repeats of the header were passed over.", table.origin)
+    return table.filter(~is_header)
 
 
 def as_typed(table: Table) -> pa.Table:

@@ -1,23 +1,34 @@
 """What a column's own cells say about whether 02/04/2023 is in April or in February."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
-_FIELDS = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b(.*)", re.ASCII)
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_FIELDS = re.compile(r"(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b", re.ASCII)
+_STRAYS = 20  # one cell in so many may contradict the others, as a typing error
+
+
+def fields_of(cell: str) -> tuple[int, int] | None:
+    """The first two numbers of a date such as 02/04/2023."""
+    found = _FIELDS.match(cell)
+    return (int(found[1]), int(found[3])) if found else None
+
+
+def orders_shown(cells: Iterable[str]) -> set[bool]:
+    """True if cells show that the day comes first, and False for the month. Both if they mix."""
+    pairs = filter(None, map(fields_of, cells))
+    counts = Counter(
+        a > 12 for a, b in pairs if (a > 12) != (b > 12) and 0 < min(a, b) <= max(a, b) <= 31
+    )
+    return {order for order, n in counts.items() if n * _STRAYS >= max(counts.values())}
 
 
 def find_day_first(cells: Iterable[str]) -> bool | None:
     """None if no cell shows the order, or if they show both."""
-    found = filter(None, map(_FIELDS.match, cells))
-    pairs = ((int(fields[1]), int(fields[3])) for fields in found)
-    shown = {first > 12 for first, second in pairs if (first > 12) != (second > 12)}
-    return shown.pop() if len(shown) == 1 else None
+    return only(orders_shown(cells))
 
 
-def with_month_named(cell: str, *, day_first: bool) -> str:
-    """A date in a spelling that can be read in one way only."""
-    if not (fields := _FIELDS.match(cell)):
-        return cell
-    day, month = (fields[1], int(fields[3])) if day_first else (fields[3], int(fields[1]))
-    return f"{day} {_MONTHS[month - 1]} {fields[4]}{fields[5]}" if 1 <= month <= 12 else cell
+def only(orders: Iterable[bool | None]) -> bool | None:
+    """The order that these agree on, as far as they know one."""
+    known = {order for order in orders if order is not None}
+    return known.pop() if len(known) == 1 else None

@@ -66,6 +66,7 @@ class Dialect:
         marks: by name, for each column of numbers that shows any.
         day_first: by name, for each column of dates that shows its order.
         stated_day_first: the user's word on that order, for every column.
+        usual_day_first: the order that the table's other columns show.
     """
 
     delimiter: str = ","
@@ -78,6 +79,7 @@ class Dialect:
     marks: Mapping[str, Marks] = field(default_factory=dict)
     day_first: Mapping[str, bool] = field(default_factory=dict)
     stated_day_first: bool | None = None
+    usual_day_first: bool | None = None
 
 
 def typed_dialect(stated: CsvFormat, unit: str = "row") -> Dialect:

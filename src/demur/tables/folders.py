@@ -11,6 +11,11 @@ from demur.common.files import FilePath
 PARQUET = (".parquet", ".pq")
 JSON_LINES = (".jsonl", ".ndjson")
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", *JSON_LINES, *PARQUET)
+_VERSIONED = {
+    "_delta_log": "a Delta",
+    ".hoodie": "a Hudi",
+    "metadata/*.metadata.json": "an Iceberg",
+}
 
 
 @dataclass(frozen=True)
@@ -44,10 +49,12 @@ def tables_in(folder: Path, skipped: Iterable[FilePath] = ()) -> list[Path]:
 
 def data_set_in(folder: Path, tables: list[Path]) -> DataSet | None:
     """The folder as one table, if all its `tables` are Parquet."""
-    if (folder / "_delta_log").is_dir():
-        raise InputError(
-            f"{folder} is a Delta table, whose files also hold deleted rows. Export it as Parquet."
-        )
+    for sign, kind in _VERSIONED.items():
+        if any(folder.glob(sign)):
+            raise InputError(
+                f"{folder} is {kind} table, whose files also hold deleted rows. Export it as "
+                f"Parquet."
+            )
     files = tuple(
         file
         for file in tables

@@ -19,6 +19,8 @@ from demur.tables.frames import common_type, typed_array
 from demur.tables.records import Records, split_records
 from demur.tables.table import Output, Request, Source, Table
 
+_MAX_EMPTY_CELLS, _MOST_EMPTY = 5_000_000, 50
+
 
 def is_json(start: bytes) -> bool:
     return bool(re.match(rb'\s*(\[\s*)?\{\s*("(?:[^"\\]|\\.)*"\s*:|\})', start))
@@ -28,12 +30,19 @@ def open_json_lines(read: Callable[[], Iterable[bytes]], request: Request) -> So
     """`read` gives the text from its start. A key or a type may first appear in the last line, so
     the file is read once for its columns and once for its rows."""
     origin, types = request.origin, defaultdict[str, set[type]](set)
+    n_rows = n_values = 0
     for records in split_records(read(), None, origin):
         for row in _objects(_filled(records), origin):
+            n_rows, n_values = n_rows + 1, n_values + len(row)
             for name, value in row.items():
                 # An integer that a float cannot hold is an ID, and keeps its digits as text.
                 types[name].add(str if type(value) is int and abs(value) > 2**53 else type(value))
         check_width(len(types), origin)
+        if n_rows * len(types) > max(_MAX_EMPTY_CELLS, _MOST_EMPTY * n_values):
+            raise InputError(
+                f"{origin} is no table: its first {n_rows:,} lines have {len(types):,} different "
+                f"keys, and fill under 1 in {_MOST_EMPTY} of the cells."
+            )
     schema = pa.schema((name, common_type(found)) for name, found in types.items())
     dialect, noticed = typed_dialect(request.stated, "line"), set[str]()
     parts = (

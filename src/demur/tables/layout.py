@@ -14,11 +14,12 @@ from demur.common.errors import InputError
 from demur.tables.date_order import find_day_first
 from demur.tables.dialect import MAX_COLUMNS, NUMBER_LIKE, Dialect, check_width, typed_dialect
 from demur.tables.numbers import find_decimal_mark, find_marks
-from demur.tables.table import Request
+from demur.tables.table import Request, fold
 
 DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 1 << 16
+_MAX_NOTES = 50  # rows above the header
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,15 @@ def sniff(head: str, request: Request, *, needs_bom: bool) -> Layout:
     origin, stated = request.origin, request.stated
     announced = re.match(r'\s*"?sep=(.)"?[,;\t]*(\r\n?|\n)', head, re.IGNORECASE)
     sample = cache(partial(_sample, head))
-    delimiter = stated.delimiter or (announced[1] if announced else _delimiter(head, sample))
+    delimiter = stated.delimiter or (
+        announced[1] if announced else _delimiter(head, sample, request.expected)
+    )
     rows = sample(delimiter)[bool(announced) :]
     if stated.names is not None:
         names, n_above = list(stated.names), int(bool(announced))
     elif rows:
-        at = header_position(rows)
-        names, n_above = _names(rows[at], rows[at + 1 :], head), rows[at].last_line
+        names, at = find_header(rows, request.expected)
+        names, n_above = _names(names, rows[at + 1 :], head), rows[at].last_line
         rows = rows[at + 1 :]
     else:
         raise empty_error(origin)
@@ -95,7 +98,7 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _delimiter(head: str, sample: Callable[[str], list[Row]]) -> str:
+def _delimiter(head: str, sample: Callable[[str], list[Row]], expected: Sequence[str]) -> str:
     """The delimiter that splits the most rows into the same number of cells."""
 
     def regularity(delimiter: str) -> tuple[float, bool]:
@@ -107,11 +110,62 @@ def _delimiter(head: str, sample: Callable[[str], list[Row]]) -> str:
     is_one_name = len(first.cells) == 1 and not set(first.cells[0]) & set(DELIMITERS)
     if is_one_name and all(NUMBER_LIKE.fullmatch(",".join(r.cells)) for r in others):
         return ";" if any(len(row.cells) > 1 for row in others) else ","  # one column of numbers
+    if is_one_name and list(map(fold, expected)) == [fold(first.cells[0])]:
+        return ","  # one column, whose cells may hold any other mark
     best = max((mark for mark in DELIMITERS if mark in head), key=regularity, default=",")
     return best if regularity(best)[0] > 0.2 or "," in head else ","
 
 
-def header_position(rows: Sequence[Row]) -> int:
+def find_header(rows: Sequence[Row], expected: Sequence[str]) -> tuple[list[str], int]:
+    """The names, and the position of the last row that holds them. They may take two rows.
+
+    The header is the first row with most of the `expected` names, if any has one.
+    """
+    wanted = set(map(fold, expected))
+    counts = [len(wanted & set(map(fold, row.cells))) for row in rows[:_MAX_NOTES]]
+    at = _first_below_titles(rows)
+    if max(counts) > counts[min(at, len(counts) - 1)]:
+        at = counts.index(max(counts))
+    elif wanted and counts[0] == max(counts) > 0:
+        at = 0 if rows[0].n_filled >= rows[at].n_filled / 2 else at
+    for upper in at, at - 1:
+        if upper >= 0 and _is_in_two_rows(rows[upper:], is_lower_found=upper < at):
+            joined = _joined(rows[upper].cells, rows[upper + 1].cells)
+            if len(wanted & set(map(fold, joined))) >= max(counts):
+                return joined, upper + 1
+    return rows[at].cells, at
+
+
+def _is_in_two_rows(rows: Sequence[Row], *, is_lower_found: bool) -> bool:
+    """Whether the first row has a name over several columns, which the second tells apart."""
+    if len(rows) < 3 or len(rows[0].cells) != len(rows[1].cells) or not _could_be_names(rows[1]):
+        return False
+    upper, lower = rows[0].cells, rows[1].cells
+    spanned = [at for at in range(1, len(upper)) if lower[at] and not upper[at] and any(upper[:at])]
+    if is_lower_found:  # it can stand by itself, unless names recur in it
+        return bool(spanned) and len(set(lower) - {""}) < rows[1].n_filled
+    heads_numbers = (
+        lower[at] not in MISSING_MARKERS
+        and all(
+            NUMBER_LIKE.fullmatch(c) or c in MISSING_MARKERS
+            for row in rows[2:]
+            for c in row.cells[at : at + 1]
+        )
+        for at in range(len(lower))
+    )
+    return bool(spanned) and any(heads_numbers)
+
+
+def _joined(upper: list[str], lower: list[str]) -> list[str]:
+    names, group = [], ""
+    for above, below in zip(upper, lower, strict=True):
+        group = above or group * bool(below)
+        names.append(" ".join(dict.fromkeys(filter(None, [group, below]))))
+        group *= below not in ("", above)
+    return names
+
+
+def _first_below_titles(rows: Sequence[Row]) -> int:
     """The first row that is not a title: a line with fewer cells than the names below it."""
     _, width = _usual_width(rows)
     for position, row in enumerate(rows[:20]):
@@ -149,16 +203,16 @@ def _names_more_than(title: Row, row: Row) -> bool:
     )
 
 
-def _names(header: Row, rows: Sequence[Row], head: str) -> list[str]:
+def _names(header: list[str], rows: Sequence[Row], head: str) -> list[str]:
     """The header's names, and an empty one where every row has one cell that it does not name."""
-    if rows and all(len(row.cells) == len(header.cells) + 1 for row in rows):
+    if rows and all(len(row.cells) == len(header) + 1 for row in rows):
         if not any(row.cells[-1] for row in rows):
-            return [*header.cells, ""]
+            return [*header, ""]
         firsts = [row.cells[0] for row in rows]
         numbered = all(
             a.isdecimal() and b.isdecimal() and (len(a), a) < (len(b), b)
             for a, b in pairwise(firsts)
         )
         if len(rows) > 1 and numbered and f'\n"{firsts[0]}"' in head:  # R's row names
-            return ["", *header.cells]
-    return header.cells
+            return ["", *header]
+    return header

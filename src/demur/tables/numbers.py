@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from demur.card.columns import MISSING_MARKERS, NumberStyle
 from demur.common.errors import Option, Words, quoted
 from demur.tables.arrays import Column, from_texts, scalar, to_numpy
-from demur.tables.cells import PLAIN_NUMBER, as_text, cell_text, is_numeric, plain
+from demur.tables.cells import PLAIN_NUMBER, as_text, cell_text, distinct_text, is_numeric, plain
 from demur.tables.dialect import Dialect, Marks
+from demur.tables.durations import are_durations, seconds_of
 from demur.tables.table import Table
 
 _AFFIXES = "-+\u2212$€£¥%() \u00a0"
@@ -42,6 +43,7 @@ _SPACED = "^[-+]?[1-9]\\d{0,2}([ '\u00a0\u202f\u2019]\\d{3})+([.,]\\d*)?$"
 _BAD = scalar("inf")
 _SLACK = 3  # how far outside the training range a reading still fits
 _TELLING_CELLS = 1000
+_FRACTION, _FRACTION_IN_WORKBOOK = 1.5, 10  # a column with no larger number may be percentages
 
 
 def read_numbers(
@@ -58,6 +60,10 @@ def read_numbers(
     if is_numeric(column):
         return as_numbers(column)
     text = column if pa.types.is_string(column.type) else from_texts(as_text(column))
+    if trained.duration if trained else _holds_durations(text):
+        return _seconds(text, markers)
+    if trained and trained.largest <= (_FRACTION_IN_WORKBOOK if table.from_workbook else _FRACTION):
+        text = _without_percent(text, dialect)
     if trained and trained.whole and trained.largest == 1:
         for word, digit in ("true", "1"), ("false", "0"):
             is_word = pc.match_substring_regex(text, rf"^\s*{word}\s*$", ignore_case=True)
@@ -72,6 +78,30 @@ def read_numbers(
             numbers = numbers.copy()
             numbers[to_numpy(rows)] = _read(text.filter(rows), decimal) if decimal else np.inf
     return numbers
+
+
+def _holds_durations(text: pa.Array) -> bool:
+    cells = (cell.strip() for cell in text.drop_null()[:_TELLING_CELLS].to_pylist())
+    return are_durations([cell for cell in cells if cell not in MISSING_MARKERS])
+
+
+def _seconds(text: pa.Array, markers: Sequence[str]) -> NDArray[np.float64]:
+    """A bare number counts seconds, as in the log."""
+    texts, indices = distinct_text(text)
+    bare = as_numbers(from_texts(texts), markers=markers)
+    found = np.array(list(map(seconds_of, texts)), float)
+    return np.where(np.isnan(found), bare, found)[indices]
+
+
+def _without_percent(text: pa.Array, dialect: Dialect) -> pa.Array:
+    """62.7% as 0.627, for a column that held fractions."""
+    is_percentage = pc.match_substring_regex(text, r"^\s*-?\d+([.,]\d+)?\s?%\s*$").fill_null(False)
+    if not is_percentage.true_count:
+        return text
+    digits = pc.utf8_trim(text.filter(is_percentage), " %\u00a0")
+    digits = pc.replace_substring_regex(digits, "[.,]", dialect.decimal)
+    fractions = pc.binary_join_element_wise(digits, scalar("e-2"), scalar(""))
+    return pc.replace_with_mask(text, is_percentage, fractions)
 
 
 def learn_number_style(table: Table, position: int) -> NumberStyle:
@@ -93,6 +123,7 @@ def learn_number_style(table: Table, position: int) -> NumberStyle:
         whole=not (sizes % 1).any(),
         decimal=marks.decimal,
         thousands=marks.thousands,
+        duration=pa.types.is_string(column.type) and _holds_durations(column),
     )
 
 

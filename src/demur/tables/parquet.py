@@ -16,12 +16,14 @@ from demur.tables.frames import rows_in, typed_source
 from demur.tables.table import Output, Request, Source, Table, no_rows
 
 _ROW_GROUP_BYTES = 16 << 20
+# In nanoseconds, Spark's 9999-12-31 would wrap round to a date in 1816.
+_WIDE_TIMES: dict[str, Any] = {"coerce_int96_timestamp_unit": "us"}
 
 
 def open_parquet(file: BinaryIO, request: Request) -> Source:
     origin = request.origin
     with _reading(origin):
-        parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+        parquet = pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False, **_WIDE_TIMES)
     batches = parquet.iter_batches(_part_rows(parquet.metadata, request), use_threads=False)
     return typed_source(parquet.schema_arrow, _guarded(batches, origin), request)
 
@@ -35,7 +37,7 @@ def open_data_set(data: DataSet, request: Request) -> Source:
     with _reading(origin):
         found = ds.dataset(
             list(map(str, data.files)),
-            format="parquet",
+            format=ds.ParquetFileFormat(read_options=_WIDE_TIMES),
             partitioning=ds.HivePartitioning(keys),
             partition_base_dir=str(data.folder),
         )

@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from gzip import GzipFile
 from itertools import chain
 from typing import BinaryIO
 
@@ -23,6 +24,7 @@ from demur.tables.arrays import from_slices, to_numpy
 
 BLOCK_BYTES = 1 << 20
 MAX_RECORD_BYTES = 16 << 20
+_BLANK, _MAX_BLANK_BYTES = b" \t\r\n,;|", 4 << 20
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,15 @@ class Utf8Blocks:
         return self._decoder.encoding is self._stated and self._stated.name == "utf-8"
 
     def __iter__(self) -> Iterator[bytes]:
-        line, block = 1, b"start"
+        line, block, n_blank = 1, b"start", 0
         try:
             while block:
                 block = self._file.read(BLOCK_BYTES)
                 if text := self._decoder.decode(block, final=not block).encode():
+                    if isinstance(self._file, GzipFile):
+                        n_blank += len(text) * (len(text.translate(None, _BLANK)) < len(text) / 100)
+                    if n_blank > _MAX_BLANK_BYTES:
+                        raise InputError(f"{self._origin} unpacks to over 4 MB of blank lines.")
                     yield text
                     line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
         except UnicodeError as error:

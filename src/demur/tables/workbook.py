@@ -1,9 +1,12 @@
 """Reads a sheet of an Excel or OpenDocument workbook."""
 
+import zlib
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, BinaryIO
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -17,34 +20,93 @@ from python_calamine import (
 
 from demur.common.errors import InputError, Option, listed, notices, quoted, suggestion
 from demur.tables.cells import cell_text
-from demur.tables.dialect import CsvFormat, typed_dialect
+from demur.tables.dialect import typed_dialect
 from demur.tables.frames import common_type, typed_array
-from demur.tables.layout import SAMPLE_ROWS, Row, empty_error, header_position
+from demur.tables.layout import SAMPLE_ROWS, Row, empty_error, find_header
+from demur.tables.sheet_facts import Package, SheetFacts, shown
 from demur.tables.table import Part, Request, Source, Table, fold, no_rows, ready
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    name: str
+    values: CalamineSheet
+    facts: SheetFacts
+
+    def rows(self) -> Iterator[tuple[int, list[Any]]]:
+        """Those that are neither blank nor totals, each with its number, as the sheet shows
+        them."""
+        if self.values.start is None:
+            return
+        left = self.values.start[1]
+        merged: dict[
+            int, list[tuple[int, int]]
+        ] = {}  # by its first row: the columns and last rows of merged cells
+        for (top, column), (bottom, _) in self.values.merged_cell_ranges or ():
+            if bottom > top and 0 <= column - left < self.values.width:
+                merged.setdefault(top, []).append((column - left, bottom))
+        spanning: dict[int, tuple[Any, int]] = {}
+        for at, row in enumerate(self.values.iter_rows()):
+            if at in self.facts.totals or row.count("") == len(row):
+                continue
+            for column, number_format in self.facts.formats.get(at, {}).items():
+                if 0 <= column - left < len(row) and type(row[column - left]) in (int, float):
+                    row[column - left] = shown(row[column - left], number_format)
+            spanning = {column: span for column, span in spanning.items() if span[1] >= at}
+            spanning |= {column: (row[column], bottom) for column, bottom in merged.get(at, ())}
+            for column, (value, _) in spanning.items():
+                row[column] = value
+            yield at + 1, row
+
+    def faults(self, origin: str, names: list[str]) -> dict[int, InputError]:
+        left = self.values.start[1] if self.values.start else 0
+        return {
+            column - left: InputError(
+                "the workbook's formulas have not been calculated, so it does not hold their "
+                "values. "
+                "Open it in a spreadsheet program, and save it again.",
+                place=f"{origin}, row {row + 1}",
+                column=names[column - left],
+            )
+            for column, row in self.facts.uncalculated.items()
+            if 0 <= column - left < len(names)
+        }
 
 
 def open_workbook(file: BinaryIO, request: Request) -> Source:
     origin, stated = request.origin, request.stated
     try:
+        package = Package(file, origin)
+        file.seek(0)
         with CalamineWorkbook.from_filelike(file) as workbook:
-            sheet = _chosen_sheet(workbook, origin, stated.sheet)
-    except CalamineError as error:
+            sheet = _chosen_sheet(workbook, package, origin, stated.sheet)
+    except (CalamineError, BadZipFile, ParseError, zlib.error) as error:
         raise InputError(
             f"cannot read {origin} as a workbook ({error}). "
             "Save the table as CSV, or as .xlsx with no password."
         ) from None
     origin = f"{origin}, sheet {quoted(sheet.name)}"
-    names, n_rows_above = _header(sheet, origin, stated)
+    names, n_rows_above = _header(sheet, origin, request)
+    if sheet.facts.totals:
+        totals = listed([row + 1 for row in sorted(sheet.facts.totals)]).replace("'", "")
+        notices.warning("In %s, rows of totals were passed over: %s.", origin, totals)
     types = [set[type]() for _ in names]
-    for _, columns in _blocks(sheet, n_rows_above, request.rows_a_part(len(names))):
+    for _, columns in _blocks(sheet, names, n_rows_above, request.rows_a_part(len(names))):
         for found, values in zip(types, columns, strict=True):
             found.update(map(type, values))
     schema = pa.schema(zip(names, map(common_type, types), strict=True))
     dialect = typed_dialect(stated)
-    start = Table(origin, no_rows(schema), np.empty(0, np.int64), dialect, from_workbook=True)
+    start = Table(
+        origin,
+        no_rows(schema),
+        np.empty(0, np.int64),
+        dialect,
+        faults=sheet.faults(origin, names),
+        from_workbook=True,
+    )
 
     def parts() -> Iterator[Part]:
-        for lines, columns in _blocks(sheet, n_rows_above, request.rows_a_part(len(names))):
+        for lines, columns in _blocks(sheet, names, n_rows_above, request.rows_a_part(len(names))):
             arrays = [
                 typed_array(values, kind, dialect.decimal)
                 for values, kind in zip(columns, schema.types, strict=True)
@@ -54,18 +116,24 @@ def open_workbook(file: BinaryIO, request: Request) -> Source:
     return Source(origin, schema, parts(), dialect)
 
 
-def _chosen_sheet(workbook: CalamineWorkbook, origin: str, wanted: str | None) -> CalamineSheet:
+def _chosen_sheet(
+    workbook: CalamineWorkbook, package: Package, origin: str, wanted: str | None
+) -> _Sheet:
+    def opened(name: str) -> _Sheet:
+        facts = package.facts(name)
+        return _Sheet(name, workbook.get_sheet_by_name(name), facts)
+
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is not None:
         names = [sheet.name for sheet in sheets]
         for name in names:
             if fold(name) == fold(str(wanted)):
-                return workbook.get_sheet_by_name(name)
+                return opened(name)
         hint = suggestion(str(wanted), names) or f" Its sheets: {listed(names)}."
         raise InputError(f"{origin} has no sheet {quoted(wanted)}.{hint}")
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     for position, name in enumerate(names):
-        if (sheet := workbook.get_sheet_by_name(name)).start is not None:
+        if (sheet := opened(name)).values.start is not None:
             if later := names[position + 1 :]:
                 notices.warning(
                     "Of %s, only the sheet %s is read, and not %s. %s names another.",
@@ -75,30 +143,28 @@ def _chosen_sheet(workbook: CalamineWorkbook, origin: str, wanted: str | None) -
     raise empty_error(origin)
 
 
-def _header(sheet: CalamineSheet, origin: str, stated: CsvFormat) -> tuple[list[str], int]:
-    """The names, and the number of the row that holds them."""
-    rows = [Row(list(map(cell_text, row)), line) for line, row in islice(_rows(sheet), SAMPLE_ROWS)]
+def _header(sheet: _Sheet, origin: str, request: Request) -> tuple[list[str], int]:
+    """The names, and the number of the last row that holds them."""
+    rows = [Row(list(map(cell_text, row)), line) for line, row in islice(sheet.rows(), SAMPLE_ROWS)]
+    stated, width = request.stated.names, sheet.values.width
     if not rows:
         raise empty_error(origin)
-    if stated.names is None:
-        header = rows[header_position(rows)]
-        return header.cells, header.last_line
-    if len(stated.names) != sheet.width:
-        raise InputError(f"{origin} has {sheet.width} columns, got {len(stated.names)} names.")
-    return list(stated.names), 0
-
-
-def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
-    """The rows that are not blank, each with its number."""
-    rows = enumerate(sheet.iter_rows() if sheet.start else (), 1)
-    return ((line, row) for line, row in rows if row.count("") < len(row))
+    if stated is None:
+        names, at = find_header(rows, request.expected)
+        return names, rows[at].last_line
+    if len(stated) != width:
+        raise InputError(f"{origin} has {width} columns, got {len(stated)} names.")
+    return list(stated), 0
 
 
 def _blocks(
-    sheet: CalamineSheet, n_rows_above: int, n_rows: int
+    sheet: _Sheet, names: list[str], n_rows_above: int, n_rows: int
 ) -> Iterator[tuple[tuple[int, ...], list[list[Any]]]]:
-    """Row numbers and columns of values. A workbook stores 7 as 7.0."""
-    rows = (numbered for numbered in _rows(sheet) if numbered[0] > n_rows_above)
+    """Row numbers and columns of values, without repeats of the header. 7 is stored as 7.0."""
+    is_wide = len(names) > 1
+    rows = (
+        (n, row) for n, row in sheet.rows() if n > n_rows_above and not (is_wide and row == names)
+    )
     while block := list(islice(rows, n_rows)):
         lines, cells = zip(*block, strict=True)
         yield lines, [list(map(_value, column)) for column in zip(*cells, strict=True)]

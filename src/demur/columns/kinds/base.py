@@ -74,6 +74,10 @@ class CardColumn(ABC):
         """A cell that was read, as text that means the same without its table."""
         return cell
 
+    def why_unreadable(self, cell: Any) -> str | None:
+        """What is wrong with a cell that was read, if the graph will take it for missing."""
+        return None
+
     def unknown(self, cells: Sequence[Any]) -> set[str]:
         """The categories among these that training did not see."""
         return set()

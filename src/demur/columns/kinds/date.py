@@ -1,123 +1,68 @@
-"""Dates and times. A clock is read as written: an offset from UTC changes nothing."""
+"""Dates and times. A cell is read in the one way that fits its table and the training dates.
 
-import re
+Where two ways fit, the cell gets a doubt in brackets. Its row is then unfamiliar.
+"""
+
 from collections.abc import Sequence
-from datetime import date, datetime
-from functools import cache, cached_property
-from typing import Any
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from demur.card.columns import MISSING_MARKERS
+from demur.columns.dates.calendars import (
+    CLOCK,
+    DAY_FIRST,
+    ISO,
+    MONTH_FIRST,
+    PLAIN,
+    USUAL_CENTURY,
+    YEAR_FIRST,
+    YEARS,
+    Moment,
+    fits,
+    moment_of,
+    offset_of,
+    pattern_of,
+    zoneless_pattern_of,
+)
+from demur.columns.dates.tidying import from_number, tidied
 from demur.columns.kinds.base import Cells, distinct
-from demur.columns.kinds.parsed import Parsed, any_of
+from demur.columns.kinds.parsed import Parsed
 from demur.common.errors import quoted
-from demur.tables.date_order import find_day_first, with_month_named
+from demur.tables.date_order import fields_of, only, orders_shown
 from demur.tables.table import Table
 
-ISO, COMPACT, CLOCK = "%Y-%m-%d", "%Y%m%d", "%H:%M:%S"
-SECONDS_A_DAY = 86_400
 _EXAMPLE = datetime(2024, 1, 31, 14, 5)
-YEARS = range(1800, 2200)
-DAY_FIRST = [f"%d{mark}%m{mark}%{year}" for year in "Yy" for mark in "/.-"]
-MONTH_FIRST = [f"%m{mark}%d{mark}%{year}" for year in "Yy" for mark in "/.-"]
-# Whole dates that can be read in one way only.
-_PLAIN = [ISO, "%Y/%m/%d", "%Y.%m.%d", COMPACT, "%b %d, %Y", "%b %d %Y", "%b-%d-%Y", "%Y-%b-%d"]
-_PLAIN += [f"%d{mark}%b{mark}%{year}" for year in "Yy" for mark in "- /"]
-_MONTHS_ONLY = ["%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%m.%Y", "%b %Y", "%b-%Y", "%b-%y"]
-CALENDARS = [*_PLAIN, *DAY_FIRST, *MONTH_FIRST, *_MONTHS_ONLY, ""]
-"""Every spelling of the part before the clock. The empty one is for a time of day alone."""
+_EPOCH = datetime(1970, 1, 1)
+_YEARS_BEFORE, _YEARS_AFTER = 3, 10  # how far outside training's years a reading still fits
 
-_NAMES = "January February March April May June July August September October November December"
-FIELDS: dict[str, dict[str, int]] = {
-    "Y": {str(year): year for year in YEARS},
-    "y": {f"{year % 100:02}": year for year in range(1969, 2069)},
-    "m": {text: month for month in range(1, 13) for text in (str(month), f"{month:02}")},
-    "d": {text: day for day in range(1, 32) for text in (str(day), f"{day:02}")},
-    "b": {
-        case(short): month
-        for month, name in enumerate(_NAMES.split(), 1)
-        for short in dict.fromkeys([name, name[:3], name[:4] if month == 9 else name])
-        for case in (str.title, str.lower, str.upper)
-    },
+_ORDER, _MIXED, _SWAPPED = "day or month first?", "mixed orders?", "day and month swapped?"
+_YEAR, _OFFSET = "which year?", "which time zone?"
+_DOUBTS = {
+    _ORDER: "may have its day or its month first. State the order, or write it like 2024-01-31",
+    _MIXED: "may have its day or its month first, since other cells of the column have both orders",
+    _SWAPPED: "looks to have its day and month swapped: a spreadsheet has made dates of just the "
+    "cells whose day is 12 or less, and left the others as text",
+    _YEAR: "has a year of two digits, which the training dates do not settle. Write it with four",
+    _OFFSET: "has an offset from UTC, and the training times had none. Write it as they were",
 }
-"""For each field of a calendar, its spellings and what they stand for."""
-
-AM, PM = "[aA][mM]", "[pP][mM]"
-_SIXTY = "(?::[0-5][0-9])"
-_CLOCK = (
-    f"(?:(?:[01]?[0-9]|2[0-3]){_SIXTY}(?:{_SIXTY}(?:[.][0-9]{{1,9}})?)?"
-    f"(?:Z| ?[-+][01][0-9](?::?[0-5][0-9])?| UTC| GMT)?"
-    f"|(?:0?[1-9]|1[0-2]){_SIXTY}{{1,2}} ?(?:{AM}|{PM}))"
-)
-_MONTHS_OF_LENGTH = {29: [2], 30: [4, 6, 9, 11], 31: [1, 3, 5, 7, 8, 10, 12]}
-_TIDYING = [
-    (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? |(?<=\d)(ST|ND|RD|TH)\b|(?<=[A-Z])\.", ""),
-    (r"(:\d\d(?: ?[AP]M)?)(?: [A-Z]{1,3}T\b|,\d+$|[-+]\d\d:\d\d:\d\d$)", r"\1"),  # zones, ,123
-    (r"^([A-Z]{3} \d+) (\d+:[\d:]+) (\d{4})$", r"\1 \3 \2"),  # Jan 31 14:05:00 2024
-    (r"^(\d\d?)([A-Z]{3})(\d{4})\b:?", r"\1 \2 \3 "),  # 31JAN2024:14:05:00
-    (r"^(\d{4})[年년] ?(\d+)[月월] ?(\d+)[日일]", r"\1-\2-\3 "),
-]
 
 
-def tidied(text: str) -> str:
-    """Without what the graph does not read and the value does not need, such as the weekday."""
-    text = " ".join(text.upper().split())
-    for pattern, replacement in _TIDYING:
-        text = re.sub(pattern, replacement, text)
-    return " ".join(text.split())
+class _Order(NamedTuple):
+    """Whether the day comes first, or else what to say of a cell that needs to know."""
 
-
-@cache
-def pattern_of(calendar: str) -> str:
-    """A date in this spelling, with or without a clock."""
-    if not calendar:
-        return _CLOCK
-
-    def field(letter: str, n_days: int) -> str:
-        if letter in "Yy":
-            return "(?:1[89]|2[01])[0-9]{2}" if letter == "Y" else "[0-9]{2}"
-        values = range(1, n_days + 1) if letter == "d" else _MONTHS_OF_LENGTH[n_days]
-        padded = calendar == COMPACT or (calendar.endswith(".%y") and letter == "m")  # not 1.2.10
-        texts = [text for text, value in FIELDS[letter].items() if value in values]
-        return any_of([text for text in texts if len(text) > padded])
-
-    parts = re.findall("%.|[^%]+", calendar)
-    dates = (
-        "".join(field(part[1], n_days) if "%" in part else any_of([part]) for part in parts)
-        for n_days in _MONTHS_OF_LENGTH
-    )
-    return f"(?:{'|'.join(dates)})(?:{'[T ]' if calendar == ISO else ',? '}{_CLOCK})?"
-
-
-def fits(text: str, calendar: str) -> bool:
-    return bool(re.fullmatch(pattern_of(calendar), text))
-
-
-def _fields(text: str, calendar: str) -> tuple[int, int, int, int]:
-    """The year, month, day and second of the day, of a text that fits the calendar."""
-    parts = re.findall("[0-9]+|[A-Za-z]+", text)
-    parts = [text[:4], text[4:6], text[6:8]] if calendar == COMPACT else parts
-    letters = re.findall("%(.)", calendar)
-    found = {letter: FIELDS[letter][part] for letter, part in zip(letters, parts, strict=False)}
-    clock = re.search(r"(\d+):(\d+)(?::(\d+))?", text)
-    hour, minute, second = map(int, clock.groups("0")) if clock else (0, 0, 0)
-    if clock and text[-2:].lower() in ("am", "pm"):
-        hour = hour % 12 + 12 * (text[-2:].lower() == "pm")
-    year, month = found.get("Y") or found.get("y", 1970), found.get("m") or found.get("b", 1)
-    return year, month, found.get("d", 1), 3600 * hour + 60 * minute + second
-
-
-def days_before(year: int, month: int) -> int:
-    """From the start of 1970 to the start of this month."""
-    return (date(year, month, 1) - date(1970, 1, 1)).days
+    day_first: bool | None
+    doubt: str = _ORDER
 
 
 class Date(Parsed):
     """`kind.spelling` is a calendar, followed by CLOCK if the time of day counts."""
 
     heading, meaning = "dates", "A date, in ISO 8601 or as the training table spelt it."
+    doubted = r".* \([a-z ]+\?\)"
 
     @property
     def hint(self) -> str:
@@ -137,18 +82,55 @@ class Date(Parsed):
         return bool(self.calendars[0])
 
     @property
+    def day_first(self) -> bool | None:
+        own = self.calendars[0]
+        return own in DAY_FIRST if own in DAY_FIRST + MONTH_FIRST else None
+
+    @cached_property
+    def offset(self) -> int | None:
+        """The minutes ahead of UTC of the clock to which every other is brought."""
+        return offset_of(self.kind.zone or "")
+
+    @property
+    def century(self) -> int:
+        """The first year that two digits stand for. It leaves more room after training than
+        before."""
+        if self.kind.years is None:
+            return USUAL_CENTURY
+        first, last = self.kind.years
+        room = 99 - (last - first)
+        return int(
+            np.clip(
+                first - min(room * 2 // 3, 60) if room > 0 else last - 99, YEARS[0], YEARS[-100]
+            )
+        )
+
+    def pattern_in(self, calendar: str) -> str:
+        if self.kind.zone == "":
+            return zoneless_pattern_of(calendar, has_clock=self.has_clock)
+        return pattern_of(calendar)
+
+    @property
     def pattern(self) -> str:
-        return f"(?:{'|'.join(map(pattern_of, self.calendars))})"
+        return f"(?:{'|'.join(map(self.pattern_in, self.calendars))})"
+
+    def moment(self, text: str) -> Moment | None:
+        """As the graph reads it."""
+        if not self.reads(text):
+            return None
+        return moment_of(
+            text, next(each for each in self.calendars if fits(text, each)), self.century
+        )
 
     def parts(self, cells: Cells) -> NDArray[np.float64]:
         """[4, rows]: the day since 1970, the month, its day, and the second of the day; or NaN."""
         texts, indices = distinct(cells)
         parts = np.full((len(texts), 4), np.nan)
         for at, text in enumerate(texts):
-            calendar = next((each for each in self.calendars if fits(text, each)), None)
-            if calendar is not None:
-                year, month, day, second = _fields(text, calendar)
-                parts[at] = days_before(year, month) + day - 1, month, day, second * self.has_clock
+            if moment := self.moment(text):
+                local = moment.at(self.offset)
+                since = local - _EPOCH
+                parts[at] = since.days, local.month, local.day, since.seconds * self.has_clock
         return parts[indices].T
 
     def measure(self, cells: Cells) -> NDArray[np.float64]:
@@ -158,36 +140,102 @@ class Date(Parsed):
     def read_values(self, values: Sequence[Any], table: Table) -> list[str]:
         texts = super().read_values(values, table)
         unread = self.unread(texts)
-        shown = table.dialect.day_first.get(self.name) if table.dialect else None
-        if shown is None and unread:
-            shown = find_day_first(texts)
-        if shown is not None and self.calendars[0] not in (DAY_FIRST if shown else MONTH_FIRST):
-            if self.calendars[0] in DAY_FIRST + MONTH_FIRST:
-                table.warn_once(
-                    f"Dates in {quoted(self.name)} were read with the {'day' if shown else 'month'}"
-                    " first, as that column shows. In training it was the other way round."
-                )
-            return [self.respelt(with_month_named(text, day_first=shown)) for text in texts]
-        for at in unread:
-            texts[at] = self.respelt(texts[at])
-        return texts
+        order = self._order(texts, table) if unread or self.day_first is not None else _Order(None)
+        is_usual = order.day_first == self.day_first and order.doubt == _ORDER
+        if is_usual and "%y" not in self.calendars[0]:
+            respelt = {texts[at]: self.respelt(texts[at], order) for at in unread}
+        else:
+            respelt = {text: self.respelt(text, order) for text in set(texts)}
+        if _look_swapped(texts):
+            swapped = (text for text in texts if fits(text, ISO) and text[5:7] != text[8:10])
+            respelt |= {text: f"{text} ({_SWAPPED})" for text in swapped}
+        return [respelt.get(text, text) for text in texts] if respelt else texts
 
-    def respelt(self, text: str) -> str:
+    def _order(self, texts: list[str], table: Table) -> _Order:
+        """The column's own cells come first, then the user's word, other columns, and training."""
+        dialect, is_short = table.dialect, "%y" in self.calendars[0]
+        shown = orders_shown(text for text in texts if not (is_short and self._is_year_first(text)))
+        shown |= {dialect.day_first[self.name]} if self.name in dialect.day_first else set()
+        if len(shown) > 1 and dialect.stated_day_first is None:
+            return _Order(None, _MIXED)
+        found = [only(shown), dialect.stated_day_first, dialect.usual_day_first, self.day_first]
+        day_first = next((order for order in found if order is not None), None)
+        if self.day_first not in (None, day_first) and dialect.stated_day_first is None:
+            table.warn_once(
+                f"Dates in {quoted(self.name)} were read with the {'day' if day_first else 'month'}"
+                " first, as this table shows. In training it was the other way round."
+            )
+        return _Order(day_first)
+
+    def _is_year_first(self, text: str) -> bool:
+        return self.calendars[0] in YEAR_FIRST and self.reads(text)
+
+    def respelt(self, text: str, order: _Order | None = None) -> str:
         """In a spelling that the graph reads, if the cell's meaning is beyond doubt."""
-        if not 0 < len(text) < 100 or self.reads(text):
+        if not 0 < len(text) < 100:
             return text
-        tidy = tidied(text)
-        orders = [order for order in (DAY_FIRST, MONTH_FIRST) if self.calendars[0] in order]
-        either = orders[0] if orders else DAY_FIRST + MONTH_FIRST
-        calendars = [*self.calendars, *_PLAIN, *either]
-        readings = {_fields(tidy, calendar) for calendar in calendars if fits(tidy, calendar)}
+        order, own = order or _Order(self.day_first), self.moment(text)
+        if own and not fields_of(text) and self._is_settled(own, self.calendars[0]):
+            return text
+        readings, doubt = self._readings(text, order)
         if len(readings) != 1:
+            return f"{text} ({doubt})" if doubt else text
+        (moment,) = readings
+        if moment == own:
             return text
-        year, month, day, second = readings.pop()
-        clock = f"{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}"
-        return f"{year}-{month:02}-{day:02} {clock}"
+        return str(moment) if self.reads(str(moment)) else f"{text} ({_OFFSET})"
+
+    def _readings(self, text: str, order: _Order) -> tuple[set[Moment], str]:
+        """The moments that a cell may stand for, and the doubt if that is not just one."""
+        if (counted := from_number(text)) and self.has_days and not self.reads(text):
+            moment = moment_of(counted, ISO)
+            moment = moment._replace(offset=None) if self.offset is None else moment
+            return {moment} if self._is_near_training(moment) else set(), ""
+        tidy = text if self.reads(text) else tidied(text)
+
+        def read_as(calendars: list[str]) -> dict[Moment, str]:
+            return {moment_of(tidy, c, self.century): c for c in calendars if fits(tidy, c)}
+
+        stated = {True: DAY_FIRST, False: MONTH_FIRST, None: []}[order.day_first]
+        found = read_as(stated) or read_as([*DAY_FIRST, *MONTH_FIRST])
+        if self._is_year_first(tidy) or not found:
+            found = read_as(self.calendars) or read_as([*PLAIN, *YEAR_FIRST])
+        if self.kind.years is None or not any("%y" in calendar for calendar in found.values()):
+            return set(found), order.doubt * bool(found)
+        # Two digits may be the year at either end, and training's years say which.
+        is_own = self.calendars[0] in found.values()
+        near = set(filter(self._is_near_training, found))
+        if not (near and is_own):
+            near |= set(filter(self._is_near_training, read_as(YEAR_FIRST)))
+        if is_own and near - set(found):
+            return set(), _YEAR
+        settled = {m for m in near or found if self._is_settled(m, "%y") or (is_own and not near)}
+        return settled, order.doubt if len({m.local.year for m in settled}) == 1 else _YEAR
+
+    def _is_settled(self, moment: Moment, calendar: str) -> bool:
+        """Whether the century is beyond doubt."""
+        if "%y" not in calendar or self.kind.years is None:
+            return True
+        return self._is_near_training(moment) and moment.local.year - 100 < self.kind.years[0]
+
+    def _is_near_training(self, moment: Moment) -> bool:
+        first, last = self.kind.years or (1930, 2060)
+        return first - _YEARS_BEFORE <= moment.local.year <= last + _YEARS_AFTER
 
     def why_odd(self, cell: str) -> str:
+        text, _, doubt = cell.removesuffix(")").rpartition(" (")
+        if doubt in _DOUBTS:
+            return f"{quoted(text)} {_DOUBTS[doubt]}"
         spellings = dict.fromkeys([self.kind.spelling, ISO if self.has_days else CLOCK])
         examples = " or ".join(f"{_EXAMPLE:{each}}" for each in spellings)
         return f"{quoted(cell)} is not a date or time written like {examples}"
+
+
+def _look_swapped(texts: list[str]) -> bool:
+    """A spreadsheet that expects the other order converts only the cells that fit it, wrongly."""
+    days = [text[8:10] for text in texts if text[4:5] == "-" == text[7:8]]
+    if not 0 < len(days) < len(texts) or max(days) > "12":
+        return False
+    pairs = [pair for pair in map(fields_of, texts) if pair]
+    by_chance = 0.4 ** len(days) * 0.6 ** len(pairs)
+    return bool(pairs) and all(max(pair) > 12 for pair in pairs) and by_chance < 0.05

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
@@ -15,6 +16,7 @@ from demur.card.columns import MISSING_MARKERS, Familiar, NumberStyle
 from demur.columns.kinds.base import NEVER_MISSING, CardColumn, Cells, is_likely
 from demur.tables.arrays import from_texts
 from demur.tables.cells import cell_text
+from demur.tables.durations import duration_text
 from demur.tables.numbers import is_ambiguous, read_numbers
 from demur.tables.table import Table
 
@@ -68,6 +70,8 @@ class Number(CardColumn):
         return numbers
 
     def typed(self, cell: float) -> str:
+        if self.style and self.style.duration and np.isfinite(cell):
+            return duration_text(timedelta(seconds=cell))
         text = cell_text(cell)
         return text + "0" * is_ambiguous(text)
 

@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow.compute as pc
@@ -24,7 +25,10 @@ def any_of(texts: list[str]) -> str:
 
 class Parsed(CardColumn):
     """A cell that does not fit `pattern` counts as missing. It also makes its row unfamiliar,
-    unless training had such cells, which `familiar.new_category` records."""
+    unless training had such cells, which `familiar.new_category` records. One that fits `doubted`
+    always does."""
+
+    doubted: ClassVar[str] = ""
 
     @property
     @abstractmethod
@@ -54,4 +58,13 @@ class Parsed(CardColumn):
         return Familiar(new_category=bool(self.is_stray(cells).any()))
 
     def is_odd(self, cells: Cells) -> NDArray[np.bool_]:
-        return self.is_stray(cells) & (not self.familiar.new_category)
+        if not self.familiar.new_category:
+            return self.is_stray(cells)
+        return np.array([self.is_doubted(cell) for cell in cells], bool)
+
+    def is_doubted(self, text: str) -> bool:
+        return bool(self.doubted and re.fullmatch(self.doubted, text))
+
+    def why_unreadable(self, cell: Any) -> str | None:
+        is_stray = cell not in MISSING_MARKERS and not self.reads(cell)
+        return self.why_odd(cell) if is_stray else None

@@ -1,0 +1,1 @@
+"""How dates are spelt, and which date a cell stands for."""
