@@ -26,7 +26,10 @@ from demur.train._text_model.pretrained import Pretrained
 from demur.train._text_model.tuning import affordable_folds, fit_tuned
 
 _MAX_CALIBRATION_SCORES = 400_000
-_RECALLING_SHARE = 0.15  # with less, what a member recalls would not decide
+_TRIAL_ROWS = 1000
+_HURRIED_ROWS = 10_000  # from this size on, scoring time has its full price
+_LEAST_SHARE = 0.15  # of a member that validation undervalues. With less it would never decide
+_TEXT_MODEL = "text_model"
 _LEAST_WORK = 150_000  # reading and writing a row take about this many multiply-adds' time
 _WORK_A_TERM = 8_000  # and so many more for each word or pair of words that it holds
 
@@ -118,7 +121,7 @@ def _with_text_model(
     else:
         meaning, logits = fit_frozen(task, Embedder(text_model.transformer()), progress)
     without = _blended(task, preset, fits)
-    validated = _blended(task, preset, fits | {"text_model": relinked(task, meaning, logits)})
+    validated = _blended(task, preset, fits | {_TEXT_MODEL: relinked(task, meaning, logits)})
     labels = torch.tensor(task.rows.labels[validated.validation_rows])
     before, after = (
         sum(
@@ -135,11 +138,7 @@ def _with_text_model(
     validated.choices["text_model_gain"] = round(
         1 - math.exp((after - before) / len(USUAL_COSTS)), 4
     )
-    return (
-        replace(validated, embedding=meaning.embedder)
-        if validated.choices["share_text_model"]
-        else validated
-    )
+    return replace(validated, embedding=meaning.embedder)
 
 
 def _on_folds_of(task: Task, fits: Fits) -> Fits:
@@ -149,11 +148,15 @@ def _on_folds_of(task: Task, fits: Fits) -> Fits:
 
 
 def _fit_members(task: Task, preset: Preset, done: Fits, progress: Progress) -> Fits:
-    """A slow recipe is fitted on all folds only if it adds to the others on the last one."""
+    """A slow recipe is fitted on all folds only if it adds to the others on the last one.
+
+    A small fold cannot tell, and on a small table no recipe is slow.
+    """
     recipes = [
         recipe for recipe in preset.recipes if recipe.name not in done and recipe.suits(task)
     ]
-    on_trial = [recipe for recipe in recipes if recipe.needs_trial(task)]
+    can_tell = len(task.folds[-1].valid) >= _TRIAL_ROWS
+    on_trial = [recipe for recipe in recipes if can_tell and recipe.needs_trial(task)]
     trial = replace(task, folds=task.folds[-1:], n_refits=0)
 
     def fit(chosen: list[Recipe], tried: list[Recipe], part: Progress) -> Fits:
@@ -190,9 +193,10 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
     """The share of each member that pays for its time.
 
     A member stays if it lowers the validation loss by `preset.least_gain` for each doubling of the
-    time that scoring takes, and by three times that past the preset's budget. Folds keep a row's
-    copies together, and so hide what a member gains by recalling them. That gain counts here, and
-    never in the reported figures.
+    time that scoring takes, and by three times that past the preset's budget. On a small table it
+    needs far less, since few rows are scored there and the measured loss is noisy. Folds keep a
+    row's copies together, and so hide what a member gains by recalling them. That gain counts here,
+    and never in the reported figures.
     """
     fair = _calibration_rows(task)
     validated = np.concatenate([fold.valid for fold in task.folds])
@@ -200,9 +204,13 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
 
     is_new = torch.tensor(~np.isin(validated[fair], task.rows.repeated))
 
+    haste = min(task.rows.n_given / _HURRIED_ROWS, 1) ** 2
+
     def judge(names: list[str]) -> tuple[float, dict[str, float]]:
         scores = torch.stack([fits[name][1][fair] for name in names], dim=-1)
-        floors = torch.tensor([_RECALLING_SHARE * fits[name][0].recalls for name in names])
+        floors = _LEAST_SHARE * torch.tensor(
+            [fits[n][0].recalls or n == _TEXT_MODEL for n in names]
+        )
         weights, loss = blend(task.criterion, task.offset, scores, labels, floors)
         shares = {name: w for name, w in zip(names, weights.tolist(), strict=True) if w}
         members = within_budget([fits[name][0] for name in shares], preset.budget)
@@ -213,7 +221,7 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
             )
         work = task.least_work + sum(member.work for member in members)
         beyond = max(work / (task.least_work + preset.budget), 1)
-        price = preset.least_gain * math.log2(work * beyond**2)
+        price = preset.least_gain * haste * math.log2(work * beyond**2)
         return math.log(loss + 0.01) + strictness * price, shares
 
     # A member with no share stays a candidate, since it may take the place of a slower one.
@@ -221,8 +229,9 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
     best = judge(left)
     while len(left) > 1:
         without = {gone: judge([name for name in left if name != gone]) for gone in best[1]}
-        gone = min(without, key=lambda name: without[name][0])
-        if without[gone][0] >= best[0]:
+        without.pop(_TEXT_MODEL, None)  # it knows words that no validation row has
+        gone = min(without, key=lambda name: without[name][0], default="")
+        if not gone or without[gone][0] >= best[0]:
             break
         best = without[gone]
         left.remove(gone)

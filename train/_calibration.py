@@ -95,8 +95,8 @@ def blend(
 
     bounds = [(max(floor, 1e-3), 3.0) for floor in floors.tolist()]
     shares = normalised(_minimise(pulled, [1 / n_members] * n_members, bounds))
-    weakest = int(shares.argmin())
-    if shares[weakest] >= _MIN_SHARE * shares.sum():
+    weakest = int(torch.where(floors > 0, torch.inf, shares).argmin())
+    if floors[weakest] or shares[weakest] >= _MIN_SHARE * shares.sum():
         return shares, float(loss(shares.double()))
     kept = torch.arange(n_members) != weakest
     shares[weakest] = 0

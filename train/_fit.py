@@ -126,7 +126,8 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
         validated.scorer, rows, sources, len(columns), link=card.link, seed=options.seed
     )
     by_column = dict(zip(columns, shares.tolist(), strict=True))
-    _notice_text(prepared, validated, by_column)
+    if options.text_model or not options.like:
+        _notice_text(prepared, validated, by_column)
     topics, is_off_topic = learn_topics(prepared.encoding, rows, validated.embedding, by_column)
     guard = replace(prepared.guard, unfamiliar_rows=prepared.guard.unfamiliar_rows | is_off_topic)
     prepared = replace(prepared, guard=guard)
@@ -175,11 +176,7 @@ def _notice_text(prepared: Prepared, validated: Validated, influences: dict[str,
     gain = validated.choices.get("text_model_gain")
     if isinstance(gain, float):
         outcome = f"lowers the validation risk by {gain:.1%}" if gain > 0 else "gains nothing"
-        if validated.embedding is None:
-            notices.warning(
-                "The text model adds nothing to the words, so the file does not hold it."
-            )
-        elif gain < _WORTHWHILE_GAIN:
+        if gain < _WORTHWHILE_GAIN:
             notices.warning(
                 "The text model %s, which is not worth its time. Train without it.", outcome
             )

@@ -28,6 +28,7 @@ from demur.export.wrapping.encoders import FALSE, TRUE, Known, read_known
 from demur.export.wrapping.scores import FLOATS, find_scores
 from demur.export.wrapping.source import Feed, Port, Runnable, SourceModel, open_source
 from demur.tables.cells import cell_text, distinct_text, is_numeric
+from demur.tables.frames import to_arrow
 from demur.tables.labels import read_labels
 from demur.tables.sources import Data, is_path, read_table
 from demur.tables.table import Table, find_columns
@@ -248,7 +249,7 @@ def chooser(
     refuses_nan = np.array([not known[name].takes_nan for name in card.numbers], bool)
 
     def choose(rows: Data) -> NDArray[np.int64]:
-        inputs = InputReader(card).from_table(read_table(rows))
+        inputs = InputReader(card).from_table(read_table(to_arrow(rows)))
         labels = reference.labels(str(found.label_output), table_feed(slots, known, card, inputs))
         is_refused = (np.isnan(inputs.numbers) & refuses_nan).any(axis=1)
         return np.where(is_refused, -1, class_indices(found.labels, np.array(labels, object)))

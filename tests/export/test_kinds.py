@@ -16,7 +16,6 @@ from demur.card.schema import Card
 from demur.columns.dates.calendars import CALENDARS, CLOCK
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import column_of
-from demur.columns.kinds.text import SEPARATORS
 from demur.export import rebuild, to_onnx
 from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.stage import STRING_OPSET, Stage
@@ -121,7 +120,13 @@ WORDS = [
 
 
 @SEEDED
-@given(st.lists(st.lists(st.sampled_from(WORDS * 3 + [*SEPARATORS, *" " * 30])).map("".join)))
+@given(
+    st.lists(
+        st.lists(st.sampled_from(WORDS * 3 + [*"\n\t\u00a0!,.-'…€4中\u0301\u200d", *" " * 20])).map(
+            "".join
+        )
+    )
+)
 def test_the_graph_finds_the_words_that_training_does(trained, model, texts):
     texts += [
         "refund " * 1100 + "leaking",

@@ -9,6 +9,8 @@ from support import write_csv
 
 from demur import InputError
 from demur.columns.kinds import column_of
+from demur.export import to_onnx
+from demur.train import fit
 from demur.train._data.prepare import prepare
 from demur.train.options import Options
 
@@ -68,7 +70,7 @@ def test_mixed_units_are_never_read_as_one(prepared, units):
 )
 def test_a_date_is_read_as_training_spelt_it_and_as_iso(prepared, spelling):
     card = prepared(lambda i: f"{day(i):{spelling}}").card
-    cells = np.array([f"{date(2031, 3, 4):{spelling}}", "2031-03-04T10:00:00Z"], object)
+    cells = np.array([f"{date(2031, 3, 4):{spelling}}", "2031-03-04T10:00:00"], object)
     assert column_of(card, "x").parts(cells)[1:3].tolist() == [[3, 3], [4, 4]]
     assert (card.period.first, card.period.last) == ("2023-01-01", str(day(N - 1)))
 
@@ -114,11 +116,6 @@ def test_options_overrule_a_role(prepared):
         prepared(lambda i: "soon", date=["x"])
 
 
-def test_a_script_without_spaces_gets_a_notice(prepared, caplog):
-    prepared(lambda i: "商品が届いていません" + chr(0x4E00 + i))
-    assert "'x' is in a script without spaces" in caplog.text
-
-
 def test_spellings_of_a_category_are_merged_unless_they_differ_in_case(prepared, caplog):
     card = prepared(lambda i: ["caf\u00e9", "caf\u00e9", "cafe\u0301", "tech", "TECH"][i % 5]).card
     assert card.known_categories["x"] == ["caf\u00e9", "TECH", "tech"]
@@ -153,24 +150,24 @@ def test_amounts_that_cannot_be_read_as_one_are_categories_if_they_recur(
     assert "x" in prepared(lambda i: spellings[i % 2].format(i)).left_out
 
 
-@pytest.mark.parametrize(
-    ("make", "notice"),
-    [
-        (lambda i: f"€{i + 1}.200", "could group thousands"),
-        (lambda i: f"{day(i * 70 - 30_000):%d/%m/%y}", "lie years ahead"),
-        (lambda i: f"{day(i):%y-%m-%d}", "lie years ahead"),
-    ],
-)
-def test_a_doubtful_reading_is_never_silent(prepared, make, notice, caplog):
-    prepared(make)
-    assert notice in caplog.text
+def test_a_doubtful_reading_is_never_silent(prepared, caplog):
+    caplog.set_level("INFO", "demur")
+    prepared(lambda i: f"€{i + 1}.200")
+    assert "could group thousands" in caplog.text
+    prepared(lambda i: f"{date(1940 + i % 66, 1 + i % 12, 1 + i % 28):%d/%m/%y}")
+    assert "are read as 1940 to 2005" in caplog.text
 
 
 @pytest.mark.parametrize(
     "spellings",
     [
         ["%m/%d/%Y 10:05 AM EST"],
-        ["%Y-%m-%d 10:05:00,123", "%Y-%m-%d 10:05:00 CEST", "%Y-%m-%d 10:05:00+00:19:32"],
+        [
+            "%Y-%m-%d 10:05:00,123",
+            "%Y-%m-%d 10:05:00 CEST",
+            "%Y-%m-%d 10:05:00+02",
+            "%Y-%m-%d 08:24:00+00:19:32",
+        ],
         ["%a %b %d 10:05:00 %Y"],
         ["%d%b%Y:10:05:00"],
         ["%Y年%m月%d日 10:05"],
@@ -215,8 +212,20 @@ def test_a_word_is_one_word_in_the_capitals_and_marks_of_its_language(prepared, 
     assert first.tolist() == second.tolist()
 
 
-def test_a_text_without_a_frequent_word_is_named(prepared, caplog):
-    prepared(lambda i: f"a{i} b{i}", text=["x"])
-    assert "No word of 'x' is in 5 rows" in caplog.text
-    with pytest.raises(InputError, match="only text to learn from"):
-        prepared(lambda i: f"a{i} b{i}", text=["x"], ignore=["z"])
+def test_on_a_small_table_what_is_unknown_is_unfamiliar_only_in_a_column_that_matters(tmp_path):
+    rng = np.random.default_rng(0)
+    cells = zip(rng.choice(list("abcd"), 200), rng.choice(list("xyz"), 200), strict=True)
+    rows = [{"city": city, "desk": desk, "y": str(city == "a")} for city, desk in cells]
+    model = to_onnx(fit(rows, "y", preset="fast"), tmp_path / "model.onnx")
+    new = [{"city": "e", "desk": "x"}, {"city": "", "desk": "x"}, {"city": "b", "desk": "new"}]
+    assert model.predict(new).reason.tolist() == ["unfamiliar", "unfamiliar", ""]
+
+
+def test_amounts_that_recur_are_no_codes():
+    rng = np.random.default_rng(0)
+    levels, teams = rng.integers(200, size=3000), rng.integers(2, size=200)
+    rows = [
+        {"net": n * 7.25, "Gross sales": n * 30, "agent": n, "z": rng.normal(), "y": teams[n]}
+        for n in levels.tolist()
+    ]
+    assert list(prepare(rows, Options("y", shuffle=True)).card.kinds) == ["agent"]

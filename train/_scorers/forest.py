@@ -15,7 +15,7 @@ from demur.train._scorers.base import Member, Task
 from demur.train._scorers.blend import relinked
 from demur.train._scorers.trees import Floats, Nodes, TreeInputs, Trees
 
-_MIN_ROWS = 1500  # with fewer it seldom adds to the other members
+_MIN_ROWS = 400  # with fewer it seldom adds to the other members
 _MAX_ROWS = 30_000
 _MIN_TREES = 24
 _MIN_REPEATED = 0.02

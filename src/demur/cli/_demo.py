@@ -23,7 +23,7 @@ def demo(
         Option(metavar="FOLDER", help="Only write the manual's tables, into an empty folder."),
     ] = None,
 ) -> None:
-    """Train, price, review and raise an alarm on synthetic claims, then serve.
+    """Train, price, review, raise an alarm and renew on synthetic claims, then serve.
 
     Example: demur demo --port 3000
     """
@@ -48,12 +48,17 @@ def demo(
         _say("March: reviewers get the rejected claims, and a fifth of the rest as spot checks.")
         _work_through("march")
         _say("April: a fraud spreads that looks like an ordinary claim.")
-        _work_through("april", "--limit 250")
+        _work_through("april")
+        _say("renew learns from the reviewers' answers, and replaces the file.")
+        _run("renew tuned.onnx --log log.db --history claims.csv")
+        _say("May: the fraud goes on. How often is the renewed model wrong?")
+        _score("may")
+        _run("evaluate tuned.onnx may.csv")
 
         url = f"http://127.0.0.1:{port}"
         body = json.dumps({"rows": [_borderline_claim()], "cost": 0.05})
         print(
-            f"\nTry the model at {url}, and review April's open cases at {url}/review.\n"
+            f"\nTry the model at {url}, and review May's open cases at {url}/review.\n"
             "Or send this, and then again with a cost of 0.3:\n\n"
             f"curl {url}/predict -H 'Content-Type: application/json' -d {shlex.quote(body)}"
         )
@@ -66,12 +71,18 @@ def _hand_over(folder: Path) -> None:
         raise InputError(f"the tables go into a new or empty folder, and {folder} holds files.")
     write_tables(folder)
     (folder / "vehicle.csv").write_bytes((files(__package__) / "vehicle.csv").read_bytes())
-    notices.info("Wrote vehicle.csv, and the synthetic claims.csv, march.csv and april.csv.")
+    notices.info(
+        "Wrote vehicle.csv, and the synthetic claims.csv, march.csv, april.csv and may.csv."
+    )
 
 
-def _work_through(month: str, queue_options: str = "") -> None:
+def _score(month: str) -> None:
     _run(f"score tuned.onnx {month}.csv -o scored.csv --log log.db --id claim --spot-check 0.2")
-    _run(f"review queue log.db -o queue.csv {queue_options}")
+
+
+def _work_through(month: str) -> None:
+    _score(month)
+    _run("review queue log.db -o queue.csv")
     _say("The demo plays the reviewer, and answers with the true outcomes.")
     outcomes = {row["claim"]: row["outcome"] for row in read_rows(Path(f"{month}.csv"))}
     answered = [row | {"answer": outcomes[row["claim"]]} for row in read_rows(Path("queue.csv"))]

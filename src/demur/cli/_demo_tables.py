@@ -25,12 +25,13 @@ _DAYS_TO_FILE = 30
 
 
 def write_tables(folder: Path) -> None:
-    """A year of settled claims, a month like it, and a month in which a fraud spreads."""
+    """A year of settled claims, a month like it, and two months in which a fraud spreads."""
     rng = Random(0)
     for name, first_day, n_days, n_rows, fraud_share in (
         ("claims", date(2024, 1, 1), 365, 6000, 0),
         ("march", date(2025, 3, 1), 31, 1000, 0),
         ("april", date(2025, 4, 1), 30, 1000, 0.3),
+        ("may", date(2025, 5, 1), 31, 1000, 0.3),
     ):
         rows = [
             {"claim": f"{first_day:%y%m}-C{n:04}"}

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
 from demur.assess.billing import Charges, mistake_prices
 from demur.card.schema import Card
@@ -25,7 +24,7 @@ _MIN_HELD, _MAX_HELD = 80, 3000
 _RECENT = 1000  # verdicts, or as many as are new. About a third of them are held out
 _MIN_CLASS_ROWS = 5
 _MIN_AGREEMENT = 0.15  # Cohen's kappa
-_SIGMAS = 1.0
+_SIGMAS = 1.0  # by which the log loss must be lower too, since a bill from few verdicts is noisy
 
 
 @dataclass(frozen=True)
@@ -131,9 +130,13 @@ def _trained(evidence: Evidence, live: Runner, history: Sequence[Data], held: se
     weight = str((training.options.get("weight") if training else None) or "demur_weight")
     with collected_warnings(quiet=True):  # they would repeat those of the first training
         table = evidence.training_table([each for each in examples if each.verdict.answer in known])
-        roots = pa.array(np.sqrt(table.column(-3).to_numpy()))  # as in the recalibration
-        table = table.select(range(1, table.num_columns - 3)).append_column(weight, roots)
-        return runner_of(fit([*history, table], like=Model(live), weight=weight))
+        table = table.select(range(1, table.num_columns - 3)).append_column(
+            weight, table.column(-3)
+        )
+        # Verdicts are mostly of hard rows, which training would take for a change over time.
+        is_random = live.card.validation is not None and live.card.validation.split == "random"
+        trained = fit([*history, table], like=Model(live), weight=weight, shuffle=is_random)
+    return runner_of(trained)
 
 
 def _losses(

@@ -110,9 +110,10 @@ class Planner:
         after, is_promoted = Outlook.of(renewed, latest, fitted), plan.figures.get("promoted")
         if target:
             at_target = renewed_policy(policy, latest, fitted, target=target, aim=target)
-            loosest = replace(at_target, tuned_cost=1.0)
-            shares = [Outlook.of(each, latest, fitted).share for each in (at_target, loosest)]
-            plan.figures["target_is_held"] = shares[0] >= min(USEFUL_SHARE, shares[1])
+            # Prices or rules may never have accepted much.
+            as_trained_share = Outlook.of(policy_for(model, policy.untuned()), latest, fitted).share
+            useful = min(USEFUL_SHARE, as_trained_share / 2)
+            plan.figures["target_is_held"] = Outlook.of(at_target, latest, fitted).share >= useful
         is_sound = not (is_promoted or plan.is_alarmed) and (
             not (target and aim) or (aim >= _SLACK * target and (before.error or 0) <= target)
         )
@@ -207,9 +208,7 @@ class Planner:
         if not (target and aim):
             plan.say("steer", False, f"There is no target for the error. {change}")
             return
-        debt = f", and for now to {100 * aim:.3g}% to make up for earlier mistakes" * (
-            aim < 0.995 * target
-        )
+        debt = ", and for now lower, to make up for earlier mistakes" * (aim < 0.995 * target)
         plan.say("steer", True, f"The error is steered to {100 * target:g}%{debt}. {change}")
         self._explain_promise(after)
 

@@ -89,18 +89,28 @@ def renewed_policy(
     # Only a bare cost that a guarantee had loosened is no price.
     keeps_prices = stored.is_priced or stored.keeps_prices or not stored.promises.concern_errors
     loosest = policy.tuned(1.0, keeps_prices=keeps_prices, class_costs=stored.class_costs)
-    cost = _highest_cost(loosest, guesses, fitted, aim)
+    # A row that is less often wrong than the target pays the debt off, so rejecting it cannot help.
+    cost = _highest_cost(loosest, guesses, fitted, aim, always=target)
     return replace(loosest, tuned_cost=cost).promising(steered_error=target)
 
 
-def _highest_cost(loosest: Policy, guesses: Guesses, fitted: Recalibration, aim: float) -> float:
+def _highest_cost(
+    loosest: Policy, guesses: Guesses, fitted: Recalibration, aim: float, always: float
+) -> float:
     allowed = Outlook.of(loosest, guesses, fitted).accepted
     confidence = confidences(loosest, guesses)[allowed]
     order = np.argsort(-confidence, kind="stable")
     doubts = (1 - guesses.recalibrated(fitted)[allowed])[order]
     errors = doubts.cumsum() / np.arange(1, len(order) + 1)
     ends_a_tie = np.diff(confidence[order], append=-1) < 0
-    n_accepted = int(np.flatnonzero((errors <= aim) & ends_a_tie).max(initial=-1)) + 1
+    n_accepted = (
+        int(
+            np.flatnonzero(
+                ((errors <= aim) | ((doubts <= always) & (errors <= always))) & ends_a_tie
+            ).max(initial=-1)
+        )
+        + 1
+    )
     if n_accepted == len(order):
         return (
             1.0

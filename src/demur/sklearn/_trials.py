@@ -57,13 +57,10 @@ def _changed(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
             continue
         emptied = column.mask(np.ones(len(rows), bool))
         yield f"the rows in which {quoted(name)} is missing", rows.assign(**{name: emptied})
-        if not is_numeric_dtype(column):
-            new = pd.Series(_NEW_CATEGORY, rows.index, "category" if _is_coded(column) else None)
+        # A column of codes has none for a new value, which the graph takes for missing.
+        if not is_numeric_dtype(column) and not isinstance(column.dtype, pd.CategoricalDtype):
+            new = pd.Series(_NEW_CATEGORY, rows.index)
             yield f"the rows with a new value in {quoted(name)}", rows.assign(**{name: new})
-
-
-def _is_coded(column: pd.Series) -> bool:
-    return isinstance(column.dtype, pd.CategoricalDtype)
 
 
 def _choices(fitted: Any, X: Any) -> NDArray[np.intp]:
