@@ -87,9 +87,7 @@ def report(rows: pd.DataFrame, peers: Path | None) -> None:
     table.loc["geometric mean"] = np.exp(np.log(table).mean())
     print_table(table.round(4))
     times = ours.set_index("dataset")[["megabytes", "seconds", "cpu_seconds"]]
-    times["both peers, CPU"] = theirs.groupby("dataset")["cpu_seconds"].sum()
     times.loc["total"] = times.sum()
-    times["CPU / both peers"] = times["cpu_seconds"] / times["both peers, CPU"]
     print_table(times.round(2))
 
 
@@ -101,7 +99,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     log = Log(WORK / "business.csv")
     for folder in sorted(path.parent for path in options.data.glob("business/*/train.csv.gz")):
-        if log.holds(dataset=folder.name):
+        if log.holds(dataset=folder.name, model="demur"):
             continue
         train, test = (
             pd.read_csv(folder / f"{part}.csv.gz", dtype=str, keep_default_na=False)
@@ -111,8 +109,9 @@ def main() -> None:
         results["demur"]["megabytes"] = round(MODEL.stat().st_size / 1e6, 2)
         card = demur.load(MODEL.replace(WORK / f"{folder.name}.onnx")).card
         with threadpool_limits(1):
-            results["skrub-lightgbm"] = run_skrub(train, test, card)
-            results["tfidf-logistic"] = run_tfidf(train, test, card)
+            for name, run in {"skrub-lightgbm": run_skrub, "tfidf-logistic": run_tfidf}.items():
+                if not log.holds(dataset=folder.name, model=name):
+                    results[name] = run(train, test, card)
         log.add([{"dataset": folder.name, "model": name} | each for name, each in results.items()])
     log.rows.to_csv(RESULTS / "business.csv", index=False)
     report(log.rows, options.peers)

@@ -65,7 +65,7 @@ def measure(data: Path, log: str, folder: Path) -> dict[str, str]:
         def next_case() -> None:
             case = claim(store, "reviewer")
             settle(store, case.decision_id, case.card.classes[0], "reviewer")
-            count_open(store)
+            count_open(store, "reviewer")
 
         queue = folder / "queue.csv"
         looking = {

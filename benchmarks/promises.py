@@ -13,7 +13,6 @@ from guarantee import LEVEL, POWER, A, B, true_coverage, true_error
 
 from demur.assess.guarantee import certified_cost, counts_of
 from demur.assess.rows import MeasuredRows
-from demur.assess.statistics import mean_interval
 from demur.policy.cost import cost_for_budget, rejects
 
 N_SETS, N_GROUPS = 1000, 400
@@ -44,7 +43,7 @@ def simulate(*, knows_groups: bool) -> dict[str, str]:
         rows = calibration_set(rng, knows_groups=knows_groups)
         costs.append(certified_cost(counts_of(rows), MAX_ERROR, LEVEL))
         accepted = ~rejects(rows.confidence, COST)
-        low, high = mean_interval(rows.wrong[accepted], rows.groups_of(accepted))
+        low, high = rows.sums(rows.wrong, accepted).interval()
         covered.append(low <= true_error(COST) <= high)
         budgets.append(cost_for_budget(rows.confidence, MAX_REJECT, rows.group_size))
     certified = np.array([cost for cost in costs if cost is not None])

@@ -51,3 +51,20 @@ def tickets(n_rows, seed=0):
         }
         for team in teams
     ]
+
+
+def model_with_everything(tmp_path_factory):
+    """A file with a text model, rules, a promise for one class and reviewers who err, and rows."""
+    import demur
+    from demur.export import rebuild
+    from demur.train import fit
+
+    path = tmp_path_factory.getbasetemp() / "everything.onnx"
+    if not path.exists():
+        encoder = tiny_encoder(tmp_path_factory.mktemp("encoder"))
+        trained = fit(tickets(200), "team", cost=0.1, preset="fast", text_model=encoder)
+        rules = {"accept_only": ["billing", "repair"], "always_review": ["age > 1"]}
+        rebuild(trained, path, reviewer_error=0.05, **rules)
+        rebuild(path, path, tuning=demur.tune(path, tickets(600, 5), max_error=["billing=0.1"]))
+    odd = ["", "tide planet winter piano", "Refund…😡 中文 unable", "broken " * 300]
+    return path, tickets(30, 1) + [row | {"body": text} for row in tickets(3, 2) for text in odd]

@@ -10,11 +10,14 @@ from pathlib import Path
 
 import pytest
 from pages import PAGES, examples, first_line_missing
+from postgres import postgres as postgres
 from support import ROOT, VEHICLE, run_demur
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
-def test_the_examples_run_in_order_and_print_what_is_shown(page, tmp_path):
+def test_the_examples_run_in_order_and_print_what_is_shown(page, tmp_path, request):
+    needs_database = "$DATABASE" in page.read_text()
+    database = request.getfixturevalue("postgres").new_database() if needs_database else ""
     if page.name != "tutorial.md":  # which starts in an empty folder
         shutil.copy(VEHICLE, tmp_path)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -23,7 +26,7 @@ def test_the_examples_run_in_order_and_print_what_is_shown(page, tmp_path):
         result = subprocess.run(
             [*shell, "-c", code],
             cwd=tmp_path,
-            env=os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"},
+            env=os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1", "DATABASE": database},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -22,7 +22,7 @@ def test_every_format_has_fixtures():
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_file_opens_whole_and_decides_as_it_did_also_with_a_new_rejector(path, tmp_path):
     stored = {entry.key: entry.value for entry in onnx.load(path).metadata_props}["demur"]
-    assert demur.load(path).card.model_dump(exclude_unset=True) == json.loads(stored)
+    assert demur.load(path).card.model_dump(mode="json", exclude_unset=True) == json.loads(stored)
 
     expected = [
         row for row in read_csv(path.with_name("decisions.csv")) if row["model"] == path.name

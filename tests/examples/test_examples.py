@@ -10,6 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import sources
 from browser import browser_page
+from encoders import model_with_everything
 from messages import RAW_CELLS, awkward_messages, messages, trained_on_messages, with_each
 from playwright.sync_api import expect
 from runtimes import EXAMPLES, assert_results_agree, awkward_claims, give_up, run_example
@@ -104,6 +105,11 @@ def test_a_program_takes_each_rows_cost_from_its_stake(program, model_path, tmp_
     assert_results_agree(model, rows, [min(1, 110 / row["amount"]) for row in rows], results)
 
 
+def test_a_program_agrees_on_a_text_model_and_rules(program, tmp_path_factory, tmp_path):
+    model, rows = model_with_everything(tmp_path_factory)
+    assert_results_agree(model, rows, None, run_example(program, model, rows, None, tmp_path))
+
+
 def test_the_released_program_runs_a_model_with_text_and_dates(messages_model, tmp_path):
     program = [sys.executable, ROOT / "tests" / "fixtures" / "released" / "decide.py"]
     rows = messages(100, seed=3) + with_each(messages(3, seed=4), RAW_CELLS)
@@ -160,6 +166,13 @@ def test_the_page_reads_awkward_cells_as_demur_does(page, messages_model):
     page.set_input_files("#model", messages_model)
     wait_for_status(page, "of 1 rejected at cost 0.15.")
     assert_results_agree(messages_model, rows, 0.1, results_on(page, rows, 0.1))
+
+
+def test_the_page_agrees_on_a_text_model_and_rules(page, tmp_path_factory):
+    model, rows = model_with_everything(tmp_path_factory)
+    page.set_input_files("#model", model)
+    wait_for_status(page, "of 1 rejected")
+    assert_results_agree(model, rows, 0.3, results_on(page, rows, 0.3))
 
 
 def test_the_lock_file_names_no_registry():

@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 import sources
+from encoders import model_with_everything
 from messages import awkward_messages, trained_on_messages
 from runtimes import EXAMPLES, PRICES, assert_results_agree, awkward_claims, run_example
 from support import claims
@@ -63,3 +64,7 @@ def test_a_wrapped_source_of_an_old_opset_agrees(oldest, tmp_path):
 def test_raw_text_dates_and_quantities_agree(oldest, tmp_path_factory, tmp_path):
     model = trained_on_messages(tmp_path_factory)
     assert_agrees_there(oldest, model, awkward_messages(), tmp_path)
+
+
+def test_a_text_model_and_rules_agree(oldest, tmp_path_factory, tmp_path):
+    assert_agrees_there(oldest, *model_with_everything(tmp_path_factory), tmp_path)

@@ -94,3 +94,13 @@ def test_a_migration_runs_once_and_whole_or_not_at_all(old_log, monkeypatch):
 
 def test_a_decision_keeps_its_id_from_release_to_release():
     assert decision_ids(stable_lots(["C1042"], ["m\x000.2\x00[1]"])) == ["de880ca7c522e9a85bb4b"]
+
+
+def test_a_stored_log_of_format_2_opens_whole(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "log.db")) as connection:
+        connection.executescript((ROOT / "tests/fixtures/log-2/sqlite.sql").read_text("utf-8"))
+    (status,) = review.monitor(path).models
+    assert (status.decisions, status.backlog) == (90, 10)
+    assert [event.kind for event in status.events] == ["renewed"]
+    assert len(review.trace(path, "C2-0").decisions[0].answers) == 2
+    assert review.export(path, tmp_path / "answers.csv") == 80

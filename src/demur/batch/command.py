@@ -1,6 +1,8 @@
 """`demur.score`: checks a request, works out which files it means, and has workers score them."""
 
 import os
+import stat
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
@@ -116,7 +118,7 @@ def score(
         explain=explain or 0,
         audit=audit,
         bad_rows=bad_rows,
-        verbatim=verbatim,
+        verbatim=verbatim or (output is None and _is_between_pipes(data)),
         csv=csv or CsvFormat(),
         log=None if log is None else LogLocation.of(log),
         id_column=id_column,
@@ -260,3 +262,16 @@ def _tables(item: Data, written_to: Sequence[FilePath]) -> list[Data]:
     if str(path) != "-" and not path.is_fifo():
         open_input(path).close()
     return [path]
+
+
+def _is_between_pipes(data: Data) -> bool:
+    """Whether a program sends the rows, and another reads them."""
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    if not (is_path(first) and str(first) == "-"):
+        return False
+    try:
+        return all(
+            stat.S_ISFIFO(os.fstat(file.fileno()).st_mode) for file in (sys.stdin, sys.stdout)
+        )
+    except (AttributeError, OSError, ValueError):  # closed, or not a file
+        return False

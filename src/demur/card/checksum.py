@@ -37,7 +37,8 @@ def verify_checksum(content: bytes, origin: str) -> None:
     if _KEY in content or _VALUE in content[-len(_VALUE) - _N_DIGITS :]:
         raise InputError(
             f"{origin} does not match its checksum: it is damaged, or was edited after demur wrote "
-            "it. Copy it again from its source. If the edit was on purpose, accept it with "
+            "it. Copy it again from its source. MLflow keeps it whole with "
+            "save_as_external_data=False. If the edit was on purpose, accept it with "
             "`demur export FILE --reseal -o NEW`."
         )
 
