@@ -18,6 +18,7 @@ TensorInputs = dict[str, NDArray[Any]]
 
 # So much is decided and worded in about a millisecond, which is not worth a thread.
 _FEW_ROWS, _FEW_VALUES = 32, 2000
+_FEW_CHARACTERS, _FEW_CHARACTERS_TO_EMBED = 10_000, 100
 
 
 @dataclass(slots=True)
@@ -77,10 +78,22 @@ def check_rows(
         named = float(cost) if isinstance(costs, float) else None
         if now.recorder or card.guarantee:
             is_as_filed = policy.are_as_filed(costs, None)
-    is_plain = isinstance(inputs, Inputs) and not n_reasons
-    is_light = is_plain and n_rows <= _FEW_ROWS and n_values <= _FEW_VALUES
+    is_light = (
+        not n_reasons
+        and n_rows <= _FEW_ROWS
+        and n_values <= _FEW_VALUES
+        and _is_brief(card, inputs)
+    )
     options = probabilities, n_reasons, is_light
     return CheckedRows(now, inputs, n_rows, kept, costs, named, is_as_filed, *options)
+
+
+def _is_brief(card: Card, inputs: Inputs | TensorInputs) -> bool:
+    if not isinstance(inputs, Inputs):
+        return False
+    has_text_model = card.training is not None and "text_model" in card.training.options
+    limit = _FEW_CHARACTERS_TO_EMBED if has_text_model else _FEW_CHARACTERS
+    return not card.kinds or sum(map(len, inputs.categories.ravel().tolist())) <= limit
 
 
 def word_faults(inputs: Inputs, spell: Spelling) -> None:

@@ -178,8 +178,8 @@ def test_the_fraction_behind_a_spreadsheets_percentage_is_that_percentage(tmp_pa
         ("%Y-%m-%d", ["25/04/2023"], "2023-04-02 10:30:00"),
         ("%Y-%m-%d", ["4/25/23"], "2023-02-04 10:30:00"),
         ("%d/%m/%Y", ["04/25/2023"], "2023-02-04 10:30:00"),
-        ("%d/%m/%Y", ["04/25/2023", "25/04/2023"], "02/04/2023 10:30"),
-        ("%Y-%m-%d", [], "02/04/2023 10:30"),
+        ("%d/%m/%Y", ["04/25/2023", "25/04/2023"], "02/04/2023 10:30 (mixed orders?)"),
+        ("%Y-%m-%d", [], "02/04/2023 10:30 (day or month first?)"),
     ],
 )
 def test_the_order_of_day_and_month_follows_the_column(trained, others, expected):

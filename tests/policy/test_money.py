@@ -160,4 +160,4 @@ def test_the_interval_of_a_bill_covers_it_with_skewed_stakes_and_is_no_mere_boun
 def test_a_loose_promise_leaves_the_bill_as_the_prices_make_it(model_path, prices):
     tuning = demur.tune(model_path, ROWS, max_error=0.3, review_price=10, **prices)
     priced = demur.evaluate(model_path, ROWS, review_price=10, **prices)
-    assert tuning.bill.total == pytest.approx(priced.bill.total)
+    assert tuning.bill.total == pytest.approx(priced.costs[0].bill.total)

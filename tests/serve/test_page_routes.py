@@ -96,7 +96,7 @@ def test_a_guarantee_is_not_shown_at_another_cost(model_path, tmp_path):
     promise = Guarantee(max_error=0.1, confidence=0.95, cost=0.2, rows=900, rows_hash="ab")
     now = in_force(with_card(model_path, tmp_path / "model.onnx", guarantee=promise))
     assert "at most 10%" in describe(now)["policy"]["guarantee"]
-    moved = InForce(1, now.runner, now.policy.under(cost=0.3), "put", [], None, None)
+    moved = InForce(1, now.runner, now.policy.under(cost=0.3), "put", False, [], None, None)
     assert describe(moved)["policy"]["guarantee"].startswith("None")
 
 

@@ -25,6 +25,14 @@ from demur.train import fit
 
 CLASSES = [f"part {at:02}" for at in range(37)] + ["<b>Œil</b> é"]
 KEYS = {"DEMUR_API_KEY": "for clients", "DEMUR_REVIEW_KEY": "for-réviewers"}
+LOSE_NEXT_RESPONSE = """() => {
+  const real = fetch;
+  window.fetch = async (...request) => {
+    window.fetch = real;
+    await real(...request);
+    throw new TypeError("Failed to fetch");
+  };
+}"""
 
 
 def parts(n_rows, seed):
@@ -161,11 +169,10 @@ def test_a_double_press_answers_one_case(page, folder):
 
 def test_undo_after_a_lost_response_takes_back_that_answer(page, folder):
     earlier, case = press(page, "3"), case_on(page)
-    page.route("**/review/next", lambda route: (route.fetch(), route.abort()))
+    page.evaluate(LOSE_NEXT_RESPONSE)
     pause(page)
     page.keyboard.press("4")
     expect(page.locator("#error")).to_be_visible()
-    page.unroute("**/review/next")
     assert answer_of(folder, case) is not None
     page.click("#undo")
     expect(page.locator("#error")).to_be_hidden()

@@ -23,7 +23,7 @@ def test_influence_ranks_the_columns_that_the_network_uses():
     rows = table(np.arange(500) % 2, rng.normal(size=(2, 500)), rng.integers(2, size=(2, 500)))
     own = np.arange(4).repeat(2).reshape(4, 2)
     shares = influence(
-        Formula(), rows, Sources(own[:2], own[2:], own[:0]), 4, link="softmax", seed=0
+        Formula(), rows, Sources(own[:2], own[2:], own[:0], own[:0]), 4, link="softmax", seed=0
     )
     assert shares[1] > shares[2] > 0.01 and shares[0] == shares[3] == 0
     assert np.isclose(shares.sum(), 1)

@@ -3,6 +3,7 @@
 Where two ways fit, the cell gets a doubt in brackets. Its row is then unfamiliar.
 """
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
@@ -36,6 +37,7 @@ from demur.tables.date_order import fields_of, only, orders_shown
 from demur.tables.table import Table
 
 _EXAMPLE = datetime(2024, 1, 31, 14, 5)
+_CLOCK = re.compile(r",? \d\d?:.*")
 _EPOCH = datetime(1970, 1, 1)
 _YEARS_BEFORE, _YEARS_AFTER = 3, 10  # how far outside training's years a reading still fits
 
@@ -142,10 +144,12 @@ class Date(Parsed):
         unread = self.unread(texts)
         order = self._order(texts, table) if unread or self.day_first is not None else _Order(None)
         is_usual = order.day_first == self.day_first and order.doubt == _ORDER
-        if is_usual and "%y" not in self.calendars[0]:
-            respelt = {texts[at]: self.respelt(texts[at], order) for at in unread}
-        else:
-            respelt = {text: self.respelt(text, order) for text in set(texts)}
+        to_respell = [texts[at] for at in unread] if is_usual else texts
+        if is_usual and "%y" in self.calendars[0]:  # each day is checked once, whatever its clocks
+            days = {text: _CLOCK.sub("", text) for text in texts}
+            odd = {day for day in set(days.values()) if self.respelt(day, order) != day}
+            to_respell += [text for text, day in days.items() if day in odd]
+        respelt = {text: self.respelt(text, order) for text in set(to_respell)}
         if _look_swapped(texts):
             swapped = (text for text in texts if fits(text, ISO) and text[5:7] != text[8:10])
             respelt |= {text: f"{text} ({_SWAPPED})" for text in swapped}
