@@ -183,7 +183,7 @@ def _blended(task: Task, preset: Preset, fits: Fits) -> Validated:
         labels = torch.tensor(task.rows.labels[validated[fair]])
         choices["tau"] = tau = hinge_threshold(task.criterion, (offset + added)[fair], labels)
         offset = offset - tau
-    members = within_budget([fits[name][0] for name in shares], preset.budget)
+    members = within_budget([fits[name][0] for name in shares], preset.budget / _haste(task))
     order = validated.argsort()
     scorer = Blend(members, torch.tensor(list(shares.values())), offset)
     return Validated(scorer, validated[order], (offset + added).numpy()[order], choices)
@@ -193,7 +193,7 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
     """The share of each member that pays for its time.
 
     A member stays if it lowers the validation loss by `preset.least_gain` for each doubling of the
-    time that scoring takes, and by three times that past the preset's budget. On a small table it
+    time that scoring takes, and by three times that past twice the budget. On a small table it
     needs far less, since few rows are scored there and the measured loss is noisy. Folds keep a
     row's copies together, and so hide what a member gains by recalling them. That gain counts here,
     and never in the reported figures.
@@ -204,7 +204,7 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
 
     is_new = torch.tensor(~np.isin(validated[fair], task.rows.repeated))
 
-    haste = min(task.rows.n_given / _HURRIED_ROWS, 1) ** 2
+    haste = _haste(task)
 
     def judge(names: list[str]) -> tuple[float, dict[str, float]]:
         scores = torch.stack([fits[name][1][fair] for name in names], dim=-1)
@@ -213,14 +213,14 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
         )
         weights, loss = blend(task.criterion, task.offset, scores, labels, floors)
         shares = {name: w for name, w in zip(names, weights.tolist(), strict=True) if w}
-        members = within_budget([fits[name][0] for name in shares], preset.budget)
+        members = within_budget([fits[name][0] for name in shares], preset.budget / haste)
         if any(member.recalls for member in members) and is_new.any():
             blended = (task.offset + scores @ weights)[is_new]
             loss = float(
                 task.criterion.validation_loss(blended, labels[is_new]) * is_new.float().mean()
             )
         work = task.least_work + sum(member.work for member in members)
-        beyond = max(work / (task.least_work + preset.budget), 1)
+        beyond = max(work / (task.least_work + 2 * preset.budget), 1)
         price = preset.least_gain * haste * math.log2(work * beyond**2)
         return math.log(loss + 0.01) + strictness * price, shares
 
@@ -236,6 +236,11 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
         best = without[gone]
         left.remove(gone)
     return best[1]
+
+
+def _haste(task: Task) -> float:
+    """How much scoring time counts, from nearly 0 on a small table to 1 on a large one."""
+    return min(task.rows.n_given / _HURRIED_ROWS, 1) ** 2
 
 
 def _calibration_rows(task: Task) -> Indices:

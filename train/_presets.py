@@ -16,10 +16,10 @@ class Preset:
     """Each recipe trains a member on each fold, and `n_refits` more on every row.
 
     Attributes:
-        budget: multiply-adds a row. As many networks are shipped as fit in it, the refits first,
-            and at least one of each recipe in the blend.
+        budget: multiply-adds a row on a large table, and more on a small one. As many networks are
+            shipped as fit in it, the refits first, and at least one of each recipe in the blend.
         least_gain: the share of the validation loss that a doubling of scoring time must save.
-            Past the budget it must save three times that.
+            Past twice the budget it must save three times that.
         fine_tunes: whether a text model is trained further, or stays frozen.
     """
 
@@ -95,7 +95,7 @@ PRESETS = {
             ForestRecipe(),
             LinearRecipe(),
         ),
-        budget=300_000,
+        budget=150_000,
         least_gain=0.005,
     ),
     "best": Preset(

@@ -29,6 +29,7 @@ Word = tuple[int, ...]
 """The values of its letters."""
 
 _MAX_WORDS = 30_000
+_MAX_VARIED_WORDS = 1500
 _MAX_TERMS = 130_000
 _MAX_BUCKETS = 30_000
 _MAX_WEIGHTS = 4_000_000  # terms times classes, over all columns
@@ -198,8 +199,23 @@ def _learn(name: str, cells: Cells, n_terms: int, *, is_counted: bool) -> Words:
         if len(its) == 1 and term[its[0]] >= 0 and chunks[chunk] > 1 and len(chunk) < 40
     }
     words = {found.words[at]: new for new, at in enumerate(kept.tolist())}
+    forms |= _other_forms(forms, words, alphabet)
     n_firm = int(np.sum(n_rows > MIN_ROWS))
     return Words([name], alphabet, words, forms, np.sort(pairs), n_buckets, n_firm, is_counted)
+
+
+def _other_forms(
+    forms: dict[str, int], words: dict[Word, int], alphabet: Alphabet
+) -> dict[str, int]:
+    """The commonest words in the other usual ways to type them, which then need no spelling."""
+    bare = (form for form, term in forms.items() if term < _MAX_VARIED_WORDS and form.isalpha())
+    cased = (each for form in bare for each in (form.lower(), form.capitalize(), form.upper()))
+    return {
+        form + ending: words[its[0]]
+        for form in dict.fromkeys(cased)
+        if len(its := alphabet.words_of(form)) == 1 and its[0] in words
+        for ending in ("", ",", ".", "?")
+    }
 
 
 def _fragment_keys(words: list[Word]) -> tuple[Indices, Indices]:

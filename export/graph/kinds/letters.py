@@ -24,6 +24,8 @@ PLACE_VALUES = np.random.RandomState(0).randint(1, 2**32, READ_LENGTH + 1, np.in
 """A word's key is the sum of its letters' values, each times the entry for its position."""
 
 _POINTERS = [chr(0x100 + at) for at in range(READ_LENGTH)]
+_USUAL = "\0abcdefghijklmnopqrstuvwxyz"  # a separator, and the letters that get the lowest numbers
+_LOW_BITS = 5
 
 
 class Role(IntEnum):
@@ -43,8 +45,10 @@ class Alphabet:
     @classmethod
     def of(cls, roles: NDArray[np.int64], values: NDArray[np.int64]) -> "Alphabet":
         """From the role and the value of each code point."""
-        found, numbers = np.unique((values * len(Role) + roles) * (roles > 0), return_inverse=True)
-        return cls(numbers, found % len(Role), found // len(Role))
+        keys = (values * len(Role) + roles) * (roles > 0)
+        found, numbers = np.unique(keys, return_inverse=True)
+        order = np.argsort(~np.isin(found, keys[list(map(ord, _USUAL))]), kind="stable")
+        return cls(order.argsort()[numbers], found[order] % len(Role), found[order] // len(Role))
 
     def words_of(self, chunk: str) -> list[tuple[int, ...]]:
         """The values of the letters of each word, as `write_letters` finds them."""
@@ -137,9 +141,19 @@ def _spelt(stage: Stage, chunks: str, numbers: NDArray[np.int64]) -> tuple[str, 
     pointer = stage.op("Gather", stage.constant(_POINTERS, object), position)
     pointed = stage.op("StringConcat", pointer, stage.op("Gather", chunks, chunk))
     skip = reduce(lambda inner, pointer: f"(?:{inner}.|{pointer})", reversed(_POINTERS))
-    bits = range(int(numbers.max()).bit_length())
-    patterns = [f"(?s){skip}{_any_of(numbers >> bit & 1)}.*" for bit in bits]
-    return _from_bits(stage, pointed, patterns), chunk
+
+    def read(texts: str, numbers: NDArray[np.int64]) -> str:
+        bits = range(int(numbers.max()).bit_length())
+        return _from_bits(stage, texts, [f"(?s){skip}{_any_of(numbers >> b & 1)}.*" for b in bits])
+
+    high, low = np.divmod(numbers, 2**_LOW_BITS)
+    number = read(pointed, low)
+    if high.any():  # these bits are read only for the few characters that have one of them
+        at = stage.places(matches(stage, pointed, f"(?s){skip}{_any_of(high.clip(0, 1))}.*"))
+        more = read(stage.op("Gather", pointed, at), high)
+        more = stage.op("Mul", more, stage.integers(2**_LOW_BITS))
+        number = stage.op("Add", number, stage.sums(more, at, like=number))
+    return number, chunk
 
 
 def _lengths(stage: Stage, chunks: str) -> str:
