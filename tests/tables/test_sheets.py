@@ -118,3 +118,21 @@ def test_a_small_file_that_would_cost_much_is_refused(tmp_path, cause):
     program = "import sys; from demur.tables.sources import read_table; read_table(sys.argv[1])"
     result = subprocess.run([sys.executable, "-c", program, path], capture_output=True, text=True)
     assert "InputError" in result.stderr and cause in result.stderr
+
+
+def test_an_error_in_a_sheet_is_the_text_that_its_csv_file_would_hold(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("B1", ["n", 1, 2])
+        sheet.write_column("C1", ["ratio", "x"])
+        sheet.write_formula("C3", "=1/0", None, "#DIV/0!")
+    assert rows_of(tmp_path / "a.xlsx") == [["n", "ratio"], [1, "x"], [2, "#DIV/0!"]]
+
+
+def test_the_sheet_with_the_wanted_columns_is_read_after_a_cover_sheet(tmp_path, caplog):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet("Notes").write_column("A1", ["Claims of March", "Draft"])
+        book.add_worksheet("Data").write_column("A1", ["Amount", 7])
+    assert rows_of(tmp_path / "a.xlsx", ["amount"]) == [["Amount"], [7]]
+    assert "only the sheet 'Data' is read, and not 'Notes'" in caplog.text
+    assert rows_of(tmp_path / "a.xlsx", ["other"]) == [["Claims of March"], ["Draft"]]

@@ -31,6 +31,7 @@ _PARTS = {
     "shared": r'^[^>]*\bt="s"[^>]*>\s*<(?:\w+:)?v>(?P<x>\d{1,9})',
     "formula": r"^[^>]*>\s*<(?:\w+:)?f\b[^>]*>(?P<x>[^<]*)",
     "value": r"<(?:\w+:)?v>(?P<x>[^<]+)",
+    "error": r'^[^>]*\bt="e"(?s:.*?)<(?:\w+:)?v>(?P<x>#[^<]+)',
 }
 _TOTAL = re.compile(
     r"(?:SUM|AVERAGE|COUNTA?|MIN|MAX)\(\$?([A-Z]+)\$?\d+:\$?\1\$?(\d+)\)|(SUBTOTAL|AGGREGATE)\(.*"
@@ -45,11 +46,13 @@ class SheetFacts:
 
     Attributes:
         formats: of the cells that show their number as a percentage or with leading zeros.
+        errors: the cells that show one, such as #DIV/0!.
         totals: the rows that add up those above them.
         uncalculated: by column, the first row of formulas that have no result.
     """
 
     formats: dict[int, dict[int, str]] = field(default_factory=dict)
+    errors: dict[int, dict[int, str]] = field(default_factory=dict)
     totals: set[int] = field(default_factory=set)
     uncalculated: dict[int, int] = field(default_factory=dict)
 
@@ -108,6 +111,9 @@ class Package:
             styles = _integers(_part(cells, "style").fill_null("0")) if formats else rows[:0]
             for at in np.flatnonzero(np.isin(styles, list(formats))).tolist():
                 facts.formats.setdefault(rows[at], {})[columns[at]] = formats[styles[at]]
+            errors = _part(cells, "error")
+            for at in pc.indices_nonzero(errors.is_valid()).to_pylist():
+                facts.errors.setdefault(rows[at], {})[columns[at]] = errors[at].as_py()
             texts = _part(cells, "formula")
             index = pc.indices_nonzero(texts.is_valid())
             found = index, texts.take(index), _part(cells.take(index), "value")

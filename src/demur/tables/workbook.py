@@ -34,19 +34,19 @@ class _Sheet:
     facts: SheetFacts
 
     def rows(self) -> Iterator[tuple[int, list[Any]]]:
-        """Those that are neither blank nor totals, each with its number, as the sheet shows
-        them."""
+        """The rows as the sheet shows them, each with its number, without blanks and totals."""
         if self.values.start is None:
             return
         left = self.values.start[1]
-        merged: dict[
-            int, list[tuple[int, int]]
-        ] = {}  # by its first row: the columns and last rows of merged cells
+        merged: dict[int, list[tuple[int, int]]] = {}  # by first row: each column and last row
         for (top, column), (bottom, _) in self.values.merged_cell_ranges or ():
             if bottom > top and 0 <= column - left < self.values.width:
                 merged.setdefault(top, []).append((column - left, bottom))
         spanning: dict[int, tuple[Any, int]] = {}
         for at, row in enumerate(self.values.iter_rows()):
+            for column, error in self.facts.errors.get(at, {}).items():
+                if 0 <= column - left < len(row):
+                    row[column - left] = error
             if at in self.facts.totals or row.count("") == len(row):
                 continue
             for column, number_format in self.facts.formats.get(at, {}).items():
@@ -79,7 +79,7 @@ def open_workbook(file: BinaryIO, request: Request) -> Source:
         package = Package(file, origin)
         file.seek(0)
         with CalamineWorkbook.from_filelike(file) as workbook:
-            sheet = _chosen_sheet(workbook, package, origin, stated.sheet)
+            sheet = _chosen_sheet(workbook, package, request)
     except (CalamineError, BadZipFile, ParseError, zlib.error) as error:
         raise InputError(
             f"cannot read {origin} as a workbook ({error}). "
@@ -116,9 +116,10 @@ def open_workbook(file: BinaryIO, request: Request) -> Source:
     return Source(origin, schema, parts(), dialect)
 
 
-def _chosen_sheet(
-    workbook: CalamineWorkbook, package: Package, origin: str, wanted: str | None
-) -> _Sheet:
+def _chosen_sheet(workbook: CalamineWorkbook, package: Package, request: Request) -> _Sheet:
+    """The named one, or the first with the columns that are looked for, or the first with cells."""
+    origin, wanted = request.origin, request.stated.sheet
+
     def opened(name: str) -> _Sheet:
         facts = package.facts(name)
         return _Sheet(name, workbook.get_sheet_by_name(name), facts)
@@ -132,15 +133,25 @@ def _chosen_sheet(
         hint = suggestion(str(wanted), names) or f" Its sheets: {listed(names)}."
         raise InputError(f"{origin} has no sheet {quoted(wanted)}.{hint}")
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    for position, name in enumerate(names):
-        if (sheet := opened(name)).values.start is not None:
-            if later := names[position + 1 :]:
-                notices.warning(
-                    "Of %s, only the sheet %s is read, and not %s. %s names another.",
-                    *(origin, quoted(name), listed(later), Option("sheet")),
-                )
-            return sheet
-    raise empty_error(origin)
+    filled = (sheet for sheet in map(opened, names) if sheet.values.start is not None)
+    if (chosen := next(filled, None)) is None:
+        raise empty_error(origin)
+    others = names[names.index(chosen.name) :]
+    if others[1:]:
+        if not _has_columns(chosen, request):
+            chosen = next((sheet for sheet in filled if _has_columns(sheet, request)), chosen)
+        others.remove(chosen.name)
+        notices.warning(
+            "Of %s, only the sheet %s is read, and not %s. %s names another.",
+            *(origin, quoted(chosen.name), listed(others), Option("sheet")),
+        )
+    return chosen
+
+
+def _has_columns(sheet: _Sheet, request: Request) -> bool:
+    rows = islice(sheet.rows(), SAMPLE_ROWS)
+    texts = {fold(cell) for _, row in rows for cell in row if isinstance(cell, str)}
+    return texts.issuperset(map(fold, request.expected))
 
 
 def _header(sheet: _Sheet, origin: str, request: Request) -> tuple[list[str], int]:
