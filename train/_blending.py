@@ -183,7 +183,9 @@ def _blended(task: Task, preset: Preset, fits: Fits) -> Validated:
         labels = torch.tensor(task.rows.labels[validated[fair]])
         choices["tau"] = tau = hinge_threshold(task.criterion, (offset + added)[fair], labels)
         offset = offset - tau
-    members = within_budget([fits[name][0] for name in shares], preset.budget / _haste(task))
+    members = within_budget(
+        [fits[name][0] for name in shares], [*shares.values()], preset.budget / _haste(task)
+    )
     order = validated.argsort()
     scorer = Blend(members, torch.tensor(list(shares.values())), offset)
     return Validated(scorer, validated[order], (offset + added).numpy()[order], choices)
@@ -213,7 +215,9 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
         )
         weights, loss = blend(task.criterion, task.offset, scores, labels, floors)
         shares = {name: w for name, w in zip(names, weights.tolist(), strict=True) if w}
-        members = within_budget([fits[name][0] for name in shares], preset.budget / haste)
+        members = within_budget(
+            [fits[name][0] for name in shares], [*shares.values()], preset.budget / haste
+        )
         if any(member.recalls for member in members) and is_new.any():
             blended = (task.offset + scores @ weights)[is_new]
             loss = float(

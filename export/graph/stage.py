@@ -96,6 +96,14 @@ class Stage:
         """Where the flags [n] are true."""
         return self.flat(self.op("NonZero", flags))
 
+    def take(self, x: str, at: str) -> str:
+        """x[at], both of one axis. onnxruntime's Gather takes several times as long over this."""
+        return self.op("GatherElements", x, at)
+
+    def take_shaped(self, x: str, at: str) -> str:
+        """As `take`, in the shape of `at`."""
+        return self.op("Reshape", self.take(x, self.flat(at)), self.op("Shape", at), allowzero=1)
+
     def kept(self, flags: str, *tensors: str) -> list[str]:
         """The entries of each where the flags [n] are true."""
         return [self.op("Compress", tensor, flags, axis=0) for tensor in tensors]

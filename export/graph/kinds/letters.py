@@ -90,7 +90,7 @@ class Letters:
     def position(self, stage: Stage) -> str:
         """[letters], within the word."""
         at = stage.count_to(stage.size(self.word, 0))
-        return stage.op("Sub", at, stage.op("Gather", self.first, self.word))
+        return stage.op("Sub", at, stage.take(self.first, self.word))
 
     def window(self, stage: Stage, offsets: range) -> tuple[str, str]:
         """[letters, offsets]: the values around each letter, 0 outside its word, and where not."""
@@ -100,7 +100,7 @@ class Letters:
             stage.integers([-1] * len(offsets)),
         )
         value, word = (
-            stage.op("Gather", stage.op("Concat", x, beyond, axis=0), at)
+            stage.take_shaped(stage.op("Concat", x, beyond, axis=0), at)
             for x in (self.value, self.word)
         )
         is_inside = stage.op("Equal", word, stage.upright(self.word))
@@ -117,9 +117,7 @@ def write_chunks(stage: Stage, cell: str, limit: int) -> tuple[str, str]:
 def write_letters(stage: Stage, chunks: str, alphabet: Alphabet) -> Letters:
     """`chunks` is string [chunks]."""
     number, chunk = _spelt(stage, chunks, alphabet.numbers)
-    role, value = (
-        stage.op("Gather", stage.integers(x), number) for x in (alphabet.roles, alphabet.values)
-    )
+    role, value = (stage.take(stage.integers(x), number) for x in (alphabet.roles, alphabet.values))
     opens_chunk = stage.op("Not", stage.op("Equal", chunk, stage.shifted(chunk, -1)))
     is_mark = stage.op("Equal", role, stage.integers(Role.MARK))
     is_whole = stage.op("Or", opens_chunk, stage.op("Not", is_mark))
@@ -138,8 +136,8 @@ def _spelt(stage: Stage, chunks: str, numbers: NDArray[np.int64]) -> tuple[str, 
     lengths = _lengths(stage, chunks)
     found = stage.op("NonZero", stage.within(stage.largest(lengths), lengths))
     chunk, position = (stage.op("Gather", found, stage.integers(axis)) for axis in (0, 1))
-    pointer = stage.op("Gather", stage.constant(_POINTERS, object), position)
-    pointed = stage.op("StringConcat", pointer, stage.op("Gather", chunks, chunk))
+    pointer = stage.take(stage.constant(_POINTERS, object), position)
+    pointed = stage.op("StringConcat", pointer, stage.take(chunks, chunk))
     skip = reduce(lambda inner, pointer: f"(?:{inner}.|{pointer})", reversed(_POINTERS))
 
     def read(texts: str, numbers: NDArray[np.int64]) -> str:
@@ -150,7 +148,7 @@ def _spelt(stage: Stage, chunks: str, numbers: NDArray[np.int64]) -> tuple[str, 
     number = read(pointed, low)
     if high.any():  # these bits are read only for the few characters that have one of them
         at = stage.places(matches(stage, pointed, f"(?s){skip}{_any_of(high.clip(0, 1))}.*"))
-        more = read(stage.op("Gather", pointed, at), high)
+        more = read(stage.take(pointed, at), high)
         more = stage.op("Mul", more, stage.integers(2**_LOW_BITS))
         number = stage.op("Add", number, stage.sums(more, at, like=number))
     return number, chunk

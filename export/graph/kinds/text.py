@@ -60,25 +60,22 @@ def write_terms(raw: RawColumns, name: str, encoder: Words, *, is_counted: bool)
     width = stage.op("Max", stage.size(split, 1), stage.integers(1))
     quick_place = stage.places(stage.op("Greater", found, stage.integers(_NOTHING)))
     slow_place = stage.places(stage.op("Equal", found, stage.integers(_UNKNOWN)))
-    chunks = stage.op("Gather", stage.flat(split), slow_place)
+    chunks = stage.take(stage.flat(split), slow_place)
     letters = write_letters(stage, chunks, encoder.alphabet)
-    spelt, spelt_place = (
-        _words(stage, letters, encoder),
-        stage.op("Gather", slow_place, letters.chunk),
-    )
+    spelt, spelt_place = _words(stage, letters, encoder), stage.take(slow_place, letters.chunk)
     is_unknown = stage.op("Less", spelt, stage.integers(0))
 
     slow_word, slow_place = stage.kept(stage.op("Not", is_unknown), spelt, spelt_place)
     place = stage.op("Concat", quick_place, slow_place, axis=0)
-    word = stage.op("Concat", stage.op("Gather", found, quick_place), slow_word, axis=0)
+    word = stage.op("Concat", stage.take(found, quick_place), slow_word, axis=0)
     place, order = stage.ops("TopK", 2, place, stage.op("Shape", place), largest=0)  # it is stable
-    word, row = stage.op("Gather", word, order), stage.op("Div", place, width)
+    word, row = stage.take(word, order), stage.op("Div", place, width)
     pairs = _pairs(stage, word, row, encoder)
     known = stage.op("Concat", stage.upright(word), stage.upright(pairs), axis=1)
     n_known = stage.counts(row, like=cell)
 
     spelt_row = stage.op("Div", spelt_place, width)
-    by_letter = (stage.op("Gather", x, letters.word) for x in (is_unknown, spelt_row))
+    by_letter = (stage.take(x, letters.word) for x in (is_unknown, spelt_row))
     fragments, row = stage.kept(
         next(by_letter), _fragments(stage, letters, encoder), next(by_letter)
     )
@@ -102,7 +99,7 @@ def write_terms(raw: RawColumns, name: str, encoder: Words, *, is_counted: bool)
 
 def _words(stage: Stage, letters: Letters, encoder: Words) -> str:
     """The term of each word, or -1."""
-    factor = stage.op("Gather", stage.integers(PLACE_VALUES), letters.position(stage))
+    factor = stage.take(stage.integers(PLACE_VALUES), letters.position(stage))
     key = stage.sums(stage.op("Mul", letters.value, factor), letters.word, like=letters.first)
     keys = {int(PLACE_VALUES[: len(word)] @ word): term for word, term in encoder.words.items()}
     return stage.look_up_integers(key, keys)

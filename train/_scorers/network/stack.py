@@ -85,8 +85,14 @@ class Stack(nn.Module):
         return Stack(self.features, self.activation, tables, weights, biases)
 
 
-def within_budget(members: list[Member], budget: float) -> list[Member]:
-    """The members, with as many networks in each stack as fit in so many multiply-adds in all."""
+def within_budget(members: list[Member], shares: list[float], budget: float) -> list[Member]:
+    """The members, with as many networks in each stack as fit in so many multiply-adds in all.
+
+    The networks get the part of the budget that is their share of the blend, since averaging more
+    of them changes little where they count for little.
+    """
+    theirs = sum(share for m, share in zip(members, shares, strict=True) if isinstance(m, Stack))
+    budget = budget * theirs / sum(shares) if theirs else 0
     each = sum(m.work / len(m.weights[0]) for m in members if isinstance(m, Stack))
     n_networks = int(min(max(budget / max(each, 1), 1), 1000))
     return [m.last(n_networks) if isinstance(m, Stack) else m for m in members]
