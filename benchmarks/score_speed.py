@@ -1,6 +1,6 @@
 """Whole processes that score a CSV file into a CSV file: demur beside the usual way.
 
-python benchmarks/score_speed.py DATA [--only covtype|text|start]
+python benchmarks/score_speed.py DATA [--only covtype|text|encoder|start]
 """
 
 import argparse
@@ -33,6 +33,27 @@ model = make_pipeline(words, LogisticRegression()).fit(rows.drop(columns="label"
 with open(sys.argv[2], "wb") as file:
     pickle.dump(model, file)
 """
+TRAIN_ON_VECTORS = """
+import pickle, sys, pandas
+from sentence_transformers import SentenceTransformer
+from sklearn.linear_model import LogisticRegression
+rows = pandas.read_csv(sys.argv[2])
+vectors = SentenceTransformer(sys.argv[1], device="cpu").encode(list(rows["text"]))
+with open(sys.argv[3], "wb") as file:
+    pickle.dump(LogisticRegression(C=20, max_iter=300).fit(vectors, rows["label"]), file)
+"""
+SENTENCE_TRANSFORMERS = """
+import pickle, sys, pandas
+from sentence_transformers import SentenceTransformer
+with open(sys.argv[2], "rb") as file:
+    model = pickle.load(file)
+rows = pandas.read_csv(sys.argv[3])
+encoder = SentenceTransformer(sys.argv[1], device="cpu", local_files_only=True)
+probabilities = model.predict_proba(encoder.encode(list(rows["text"])))
+rows["best_guess"] = model.classes_[probabilities.argmax(1)]
+rows["rejected"] = probabilities.max(1) <= 0.9
+rows.to_csv(sys.argv[4], index=False)
+"""
 PANDAS = """
 import pickle, sys, numpy, pandas
 with open(sys.argv[1], "rb") as file:
@@ -62,6 +83,7 @@ subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subpr
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 DEMUR = ["-m", "demur.cli"]
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 OUT = WORK / "scored.csv"
 Commands = dict[str, list[str | Path]]
 
@@ -119,6 +141,19 @@ def on_text(data: Path) -> Commands:
     }
 
 
+def with_encoder(data: Path) -> Commands:
+    """The linear model's training rows do not change its speed, so it takes the few."""
+    train, test = (data / "messages/banking77" / f"{n}.csv.gz" for n in ("train", "test"))
+    few = data / "messages/banking77_few/train.csv.gz"
+    linear = made(WORK / "banking77-minilm.pickle", ["-c", TRAIN_ON_VECTORS, ENCODER, few])
+    training = [*DEMUR, "train", train, "--target=label", "--text-model", ENCODER, "-o"]
+    model, usual = made(WORK / "banking77-encoder.onnx", training), ["-c", SENTENCE_TRANSFORMERS]
+    return {
+        "sentence-transformers and a logistic regression": [*usual, ENCODER, linear, test, OUT],
+        "demur": [*DEMUR, "score", model, test, "-o", OUT],
+    }
+
+
 def at_start(data: Path) -> Commands:
     rows = repeated(covtype(data, "test"), 100)
     return {
@@ -128,7 +163,12 @@ def at_start(data: Path) -> Commands:
 
 
 # What is scored, and how many rounds the medians are of.
-STUDIES = {"covtype": (on_covtype, 2), "text": (on_text, 1), "start": (at_start, 11)}
+STUDIES = {
+    "covtype": (on_covtype, 3),
+    "text": (on_text, 1),
+    "encoder": (with_encoder, 3),
+    "start": (at_start, 11),
+}
 
 
 def main() -> None:
