@@ -61,7 +61,8 @@ def main() -> None:
         "--fresh", action="store_true", help="measure this model and LightGBM again"
     )
     options = parser.parse_args()
-    folders = [path.parent for path in sorted(options.data.glob("[pm]*/*/train.csv.gz"))]
+    tables = (options.data.glob(f"{kind}/*/train.csv.gz") for kind in ("mixed", "paper"))
+    folders = [path.parent for paths in tables for path in sorted(paths)]
     if not folders:
         parser.error(f"{options.data} holds no paper/SET/train.csv.gz or mixed/SET/train.csv.gz")
 

@@ -91,7 +91,7 @@ def check_rows(
 def _is_brief(card: Card, inputs: Inputs | TensorInputs) -> bool:
     if not isinstance(inputs, Inputs):
         return False
-    has_text_model = card.training is not None and "text_model" in card.training.options
+    has_text_model = card.training and card.training.has_text_model
     limit = _FEW_CHARACTERS_TO_EMBED if has_text_model else _FEW_CHARACTERS
     return not card.kinds or sum(map(len, inputs.categories.ravel().tolist())) <= limit
 

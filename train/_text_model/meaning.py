@@ -1,7 +1,7 @@
 """A member that reads what the texts mean: a logistic regression on an encoder's vectors."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from demur.runtime.runner import open_session
 from demur.train._calibration import tempered_log_loss
 from demur.train._rows import Encoded, Indices, Progress, Rows, Tensors
 from demur.train._scorers.base import Task
-from demur.train._side_by_side import part_of
+from demur.train._side_by_side import part_of, side_by_side
 from demur.train.losses import cross_entropy
 
 VECTORS = "demur.vectors"
@@ -85,8 +85,7 @@ class Meaning:
 
 
 def fit_frozen(task: Task, embedder: Embedder, progress: Progress) -> tuple[Meaning, Floats]:
-    """The member to ship, and the logits of the validation rows. The last fold picks the
-    penalty."""
+    """The member to ship, and the validation rows' logits. The last fold picks the penalty."""
     rows = task.rows
     assert rows.texts is not None
     vectors = embedder.vectors(rows.texts, part_of(progress, 0, 0.9)).reshape(len(rows), -1)
@@ -96,21 +95,26 @@ def fit_frozen(task: Task, embedder: Embedder, progress: Progress) -> tuple[Mean
     def logits(head: Tensor, index: Indices) -> Floats:
         return (x[index] @ head[:-1] + head[-1]).numpy()
 
-    least, chosen = np.inf, _PENALTIES[0]
+    least, chosen, heads = np.inf, _PENALTIES[0], {}
     for penalty in _PENALTIES:
-        head = _fitted(x, rows, last.train, penalty)
+        heads[penalty] = head = _fitted(x, rows, last.train, penalty)
         loss = tempered_log_loss(logits(head, last.valid), rows, last.valid, _TEMPERATURES)
         if loss > 0.99 * least:
             break
         least, chosen = loss, penalty
-    found = [logits(_fitted(x, rows, fold.train, chosen), fold.valid) for fold in task.folds]
-    *weights, bias = _fitted(
-        x, rows, task.everything if task.n_refits else last.train, chosen
-    ).numpy()
+    indices = [fold.train for fold in task.folds[:-1]] + [task.everything] * bool(task.n_refits)
+    jobs = [partial(_fitted, x, rows, index, chosen) for index in indices]
+    others = side_by_side(jobs, part_of(progress, 0.9, 1)) if jobs else []
+    shipped = others.pop() if task.n_refits else heads[chosen]
+    pairs = zip([*others, heads[chosen]], task.folds, strict=True)
+    found = [logits(head, fold.valid) for head, fold in pairs]
+    *weights, bias = shipped.numpy()
     return Meaning(embedder, np.array(weights), bias - mean @ weights), np.vstack(found)
 
 
-def _fitted(x: Tensor, rows: Rows, index: Indices, penalty: float) -> Tensor:
+def _fitted(
+    x: Tensor, rows: Rows, index: Indices, penalty: float, _progress: Progress | None = None
+) -> Tensor:
     """[inputs + 1, classes], the last row being the bias."""
     index = np.random.default_rng(0).permutation(index)[: _MAX_SCORES // rows.n_classes]
     x, labels = x[index], torch.from_numpy(rows.labels[index])

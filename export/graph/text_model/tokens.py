@@ -48,9 +48,7 @@ def write_tokens(stage: Stage, texts: str, tokenizer: WordPieces) -> tuple[str, 
     is_stuck = stage.op("And", is_taken, stage.op("Less", token, stage.integers(0)))
     is_far = stage.op("GreaterOrEqual", position, stage.integers(tokenizer.longest_word))
     failures = stage.cast(stage.op("Or", is_stuck, is_far), TensorProto.INT64)
-    failures = stage.op(
-        "Gather", stage.sums(failures, letters.word, like=letters.first), letters.word
-    )
+    failures = stage.take(stage.sums(failures, letters.word, like=letters.first), letters.word)
     is_spelt = stage.op("Equal", failures, stage.integers(0))
     token = stage.op("Where", is_spelt, token, stage.integers(tokenizer.unknown))
     token, word = stage.kept(
@@ -90,5 +88,5 @@ def _reached(stage: Stage, opens: str, length: str, n_steps: int) -> str:
     reached = stage.cast(opens, TensorProto.INT64)
     for _ in range(n_steps.bit_length()):
         reached = stage.op("ScatterElements", reached, following, reached, reduction="add")
-        following = stage.op("Gather", following, following)
+        following = stage.take(following, following)
     return stage.op("Greater", reached, stage.integers(0))

@@ -27,6 +27,8 @@ from demur.tables.writing import Destination, format_of, open_output
 if TYPE_CHECKING:
     from demur.log.scoring import ScoringLog
 
+_ROWS_TO_EMBED = 256  # a second's work or more, so that even a short file keeps every core busy
+
 
 def score_stream(
     runner: Runner,
@@ -125,6 +127,8 @@ def find_ration(
 
 def _max_rows(runner: Runner, settings: ScoringSettings) -> int:
     """A part is sized by what comes out too: every row has a probability for each class."""
+    if runner.card.training and runner.card.training.has_text_model:
+        return _ROWS_TO_EMBED
     n_classes = len(runner.card.classes)
     n_cells = n_classes if settings.probabilities else n_classes // 4
     return CELLS_A_PART // (n_cells + 10 + 20 * settings.explain) + 1

@@ -57,6 +57,10 @@ class Training(Record):
     influence: dict[str, float] = {}
     fingerprints: Fingerprints | None = None
 
+    @property
+    def has_text_model(self) -> bool:
+        return "text_model" in self.options
+
 
 class Period(Record):
     """The earliest and latest value of a date column in the training rows, as ISO 8601.
