@@ -12,7 +12,10 @@ from support import read_csv, run_demur, write_csv
 import demur
 from demur import InputError, review
 from demur.export import rebuild
+from demur.log.store import Store
+from demur.renewal.evidence import Evidence, history_of
 from demur.renewal.versions import Versions
+from demur.runtime.runner import Runner
 from demur.train import fit
 
 
@@ -186,3 +189,16 @@ def test_two_runs_at_once_renew_once_and_need_no_torch(desk):
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     assert sorted(run.communicate()[0].strip() for run in runs) == ["False", "True"]
     assert [run.returncode for run in runs] == [0, 0]
+
+
+def test_the_outlook_of_a_challenger_rests_on_no_row_that_it_was_trained_on(desk):
+    rows = cases(1000, 1, new_rule="deny")
+    desk.work(rows, spot_check=1)
+    assert desk.renew(history=desk.history).promoted
+    live = Runner.open(desk.model)
+    with Store(desk.log) as store, store.reading() as connection:
+        history = history_of(store, connection, live.content_hash)
+        evidence = Evidence(store, connection, history, live, Versions(desk.model))
+        latest, held = evidence.latest(evidence.memory), evidence.judged(evidence.unseen())
+    assert latest.table.num_rows == len(rows)
+    assert set(latest.table["x"].to_pylist()) <= set(held.table["x"].to_pylist())

@@ -151,9 +151,8 @@ def _keeps_prices(rows: MeasuredRows, policy: Policy, targets: Targets) -> bool:
     if commonest not in targets.by_class:
         notices.warning(
             "Always answering %s would meet this target, since only %.2g%% of the rows have "
-            "another "
-            "class. So the model's cost of %g is not loosened. To bound the share of those rows "
-            "that slip through, promise a lower error for that one class, as with %s.",
+            "another class. So the model's cost of %g is not loosened. To bound the share of those "
+            "rows that slip through, promise a lower error for that one class, as with %s.",
             *(quoted(commonest), 100 * (1 - max(shares)), policy.cost),
             Option("max_error", f"{commonest}={max(1 - max(shares), 0.004) / 4:.1g}"),
         )

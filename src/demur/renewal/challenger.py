@@ -66,17 +66,17 @@ def challenge(
         )
     keys = [each.decision.case_key for each in examples]
     challenger = _trained(evidence, live, history, set(keys))
+    promoted = replace(memory, trained_until=evidence.examples[-1].decision.serial, held_out=keys)
     (old_bill, old_loss), (new_bill, new_loss) = (
-        _losses(model, policy_for(model, policy), held, evidence.latest(), target, slip)
-        for model in (live, challenger)
+        _losses(model, policy_for(model, policy), held, evidence.latest(its), target, slip)
+        for model, its in ((live, memory), (challenger, promoted))
     )
     gain = (old_loss - new_loss) * np.sqrt(held.weights)
     is_clear = gain.mean() > _SIGMAS * gain.std() / np.sqrt(len(gain))
     before, after = (np.average(bill, weights=held.weights) for bill in (old_bill, new_bill))
     words = (
         f"On {len(keys):,} recent verdicts that neither trained on, a row costs {after:.4g} with "
-        f"the "
-        f"challenger and {before:.4g} with the live model"
+        f"the challenger and {before:.4g} with the live model"
     )
     if after >= before or not is_clear:
         doubt = ", which could be chance" * bool(after < before)
@@ -85,8 +85,7 @@ def challenge(
     words += ". The challenger is promoted" + f", with the new classes {listed(added)}" * bool(
         added
     )
-    memory = replace(memory, trained_until=evidence.examples[-1].decision.serial, held_out=keys)
-    return Contest(f"{words}.", memory, challenger, held)
+    return Contest(f"{words}.", promoted, challenger, held)
 
 
 def policy_for(model: Runner, policy: Policy) -> Policy:

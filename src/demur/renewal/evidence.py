@@ -1,6 +1,7 @@
 """What the log holds about a live model, read at one moment."""
 
 from dataclasses import dataclass, field
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -138,8 +139,12 @@ class Evidence:
     def n_voices(self, case: Heard) -> int:
         return 0 if case.truth else 2 if case.check and self.verdicts.is_a_team else 1
 
-    def latest(self) -> Sample:
-        """The latest rows, answered or not, as a guide to the next ones."""
+    def latest(self, memory: Memory) -> Sample:
+        """The latest rows, answered or not, as a guide to the next ones.
+
+        A model is too sure of a row that it was trained on, so for the model that `memory`
+        describes, a held-out row with the same fate stands in for each such row.
+        """
         n_new = self.n_rows - self.memory.rows if self.memory.rows else 0
         query = select(decisions.c.serial, decisions.c.stake).where(
             decisions.c.model.in_(self.history.cards),
@@ -149,7 +154,18 @@ class Evidence:
         )
         n_rows = min(max(n_new, _LATEST_ROWS), _MAX_LATEST_ROWS)
         found = self._connection.execute(query.order_by(decisions.c.serial.desc()).limit(n_rows))
-        return self._sample(list(found)[::-1])
+        earlier = [e.decision for e in self.examples if e.decision.serial <= memory.trained_until]
+        held = set(memory.held_out)
+        trained = {each.serial: each.rejected for each in earlier if each.case_key not in held}
+        spare = [each for each in reversed(earlier) if each.case_key in held]
+        stand_ins = {
+            fate: cycle([each for each in spare if each.rejected == fate]) for fate in (False, True)
+        }
+        rows = [
+            next(stand_ins[trained[row.serial]], row) if row.serial in trained else row
+            for row in found
+        ]
+        return self._sample(rows[::-1])
 
     def training_table(self, examples: list[Example]) -> pa.Table:
         """It ends in the weight, and who answered when."""

@@ -62,8 +62,7 @@ class Planner:
                 "verdicts",
                 False,
                 f"{evidence.n_new:,} are new, of {len(unseen):,}. A renewal needs "
-                f"{MIN_NEW_VERDICTS} "
-                f"new ones, and {_MIN_VERDICTS} in all.",
+                f"{MIN_NEW_VERDICTS} new ones, and {_MIN_VERDICTS} in all.",
             )
             plan.figures["target_is_held"] = is_new_target or evidence.memory.target_is_held
             return plan
@@ -73,12 +72,12 @@ class Planner:
             plan.is_alarmed = finding.evidence >= THRESHOLD
         model, policy, rows = as_trained(self._live), self._repriced(), evidence.judged(unseen)
         fitted = self._fitted(model, rows)
-        latest = Guesses.of(model, evidence.latest())
+        latest = Guesses.of(model, evidence.latest(evidence.memory))
         before = Outlook.of(self._stored, latest, fitted)
         if history and (contest := self._contest(model, policy, history)) and contest.winner:
             model, rows = contest.winner, contest.held
             policy, fitted = policy_for(model, policy), self._fitted(model, rows)
-            latest = Guesses.of(model, evidence.latest())
+            latest = Guesses.of(model, evidence.latest(contest.memory))
         self._settle(model, policy, latest, fitted, before)
         return plan
 
@@ -178,7 +177,7 @@ class Planner:
         lost = [n for n in self._stored.promises.names if n not in [*policy.promises.names, "aim"]]
         if lost:
             notices.warning(
-                "The renewed file has no %s. demur tune sets one.", " and no ".join(lost)
+                "The renewed file no longer has the %s of the file before.", " and the ".join(lost)
             )
         try:
             check_successor(policy, self._stored)

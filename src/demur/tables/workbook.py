@@ -63,8 +63,7 @@ class _Sheet:
         return {
             column - left: InputError(
                 "the workbook's formulas have not been calculated, so it does not hold their "
-                "values. "
-                "Open it in a spreadsheet program, and save it again.",
+                "values. Open it in a spreadsheet program, and save it again.",
                 place=f"{origin}, row {row + 1}",
                 column=names[column - left],
             )
