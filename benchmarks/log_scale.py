@@ -24,6 +24,8 @@ from demur.review.queues.claims import claim, count_open, settle
 sys.path.append(str(HERE.parent / "tests"))
 from postgres import Postgres
 
+UNTESTED = 4  # the monitor's status, since hardly a spot check is answered here
+
 
 def seconds(work: Callable[[], object], times: int = 1) -> float:
     """The median."""
@@ -35,9 +37,14 @@ def seconds(work: Callable[[], object], times: int = 1) -> float:
     return sorted(taken)[times // 2]
 
 
-def command(*arguments: object, times: int = 1) -> float:
-    line = [sys.executable, "-m", "demur.cli", *map(str, arguments)]
-    return seconds(lambda: subprocess.run(line, check=True, capture_output=True), times)
+def command(*arguments: object, times: int = 1, status: int = 0) -> float:
+    def run() -> None:
+        line = [sys.executable, "-m", "demur.cli", *map(str, arguments)]
+        ended = subprocess.run(line, check=False, capture_output=True, text=True)
+        if ended.returncode != status:
+            sys.exit(f"{arguments[0]} ended with status {ended.returncode}: {ended.stderr}")
+
+    return seconds(run, times)
 
 
 def tables(data: Path) -> tuple[Path, Path]:
@@ -75,7 +82,7 @@ def measure(data: Path, log: str, folder: Path) -> dict[str, str]:
             "the same, as a Python call": seconds(lambda: review.queue(log, queue, limit=200), 3),
             "trace": command("review", "trace", log, "C0400000", times=3),
             "the next case: claim, answer, count": seconds(next_case, 9),
-            "monitor": command("monitor", log, "--max-error", 0.05),
+            "monitor": command("monitor", log, "--max-error", 0.05, status=UNTESTED),
             "queue --limit 100000": command(
                 "review", "queue", log, "-o", queue, "--limit", 100_000
             ),
