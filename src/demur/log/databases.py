@@ -85,6 +85,9 @@ class SQLite:
         self._inode = self._inode or self._path.stat().st_ino
 
     def insert(self, connection: Connection, table: Table, columns: Columns) -> None:
+        # The driver binds an int several times faster than a bool.
+        flags = [name for name in columns if isinstance(table.c[name].type, Boolean)]
+        columns = {**columns, **{name: bytes(columns[name]) for name in flags}}
         # Many rows a statement, because the driver gives up Python's lock at each statement.
         width, into = len(columns), _with_columns(table, columns)
         for start in range(0, len(next(iter(columns.values()))), _ROWS_A_STATEMENT):
@@ -93,7 +96,8 @@ class SQLite:
             for at, column in enumerate(some):
                 values[at::width] = column
             marks = ",".join([f"({','.join('?' * width)})"] * len(some[0]))
-            connection.exec_driver_sql(f"INSERT INTO {into} VALUES {marks}", tuple(values))
+            # A failure undoes the whole transaction, so the statement needs no journal of its own.
+            connection.exec_driver_sql(f"INSERT OR FAIL INTO {into} VALUES {marks}", tuple(values))
 
     def purge(self, tries: int) -> bool:
         """Overwrite erased values, and say whether that could be done now.

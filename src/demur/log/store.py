@@ -96,7 +96,12 @@ class Store:
         """Add rows in the database's fastest way. `same` has the values that all of them share."""
         if n_rows := len(next(iter(columns.values()), ())):
             shared = {name: [value] * n_rows for name, value in (same or {}).items()}
-            self._database.insert(connection, table, {**columns, **shared})
+            filled = {
+                name: column
+                for name, column in {**columns, **shared}.items()
+                if column[0] is not None or column.count(None) < n_rows
+            }
+            self._database.insert(connection, table, filled)
 
     def one_of(self, column: Column[int], numbers: Sequence[int]) -> ColumnElement[bool]:
         """As `in_`, for any count of numbers: they travel as one JSON array."""

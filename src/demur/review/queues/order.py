@@ -31,13 +31,11 @@ class Backlog:
             )
             is_due = open_cases.c.time > time.time() - SECOND_OPINION_SECONDS
             self._is_offered = or_(self._is_offered, is_due & ~theirs.exists())
-        count = select(func.count()).select_from(open_cases)
-        is_check = open_cases.c.spot_check == true()
-        n_rejections = (connection.scalar(count) or 0) - (
-            connection.scalar(count.where(is_check)) or 0
-        )
-        self.n_checks = connection.scalar(count.where(is_check, self._is_offered)) or 0
-        self.size = n_rejections + self.n_checks
+        n_open = connection.execute(select(func.count()).select_from(open_cases)).scalar_one()
+        counts = select(func.count(), func.count().filter(self._is_offered))
+        checks = counts.select_from(open_cases).where(open_cases.c.spot_check == true())
+        n_all_checks, self.n_checks = connection.execute(checks).one()
+        self.size = n_open - n_all_checks + self.n_checks
 
     def in_order(self, *, checks: bool) -> Select[Any]:
         """The serial numbers of the decisions behind the cases of one kind."""
