@@ -59,6 +59,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     folders = [path.parent for path in sorted(data.glob("*/*/train.csv.gz"))]
+    folders = [each for each in folders if each.parent.name != "messages"]  # they hold no numbers
     for name, table in {
         "unfamiliar": pd.DataFrame(map(unfamiliar_rows, folders)).set_index("set"),
         "adapted-prior": adapted_prior(data),
