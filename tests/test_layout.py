@@ -84,7 +84,15 @@ def test_a_module_with_an_underscore_stays_inside_its_package():
 
 
 def test_no_modules_import_each_other():
-    TopologicalSorter({module: imports(module) for module in modules()}).prepare()
+    """Importing from another package runs that package's `__init__` too."""
+
+    def loaded_by(module):
+        packages = {name.rpartition(".")[0] for name in imports(module)} & modules().keys()
+        return imports(module) | {
+            name for name in packages if not f"{module}.".startswith(f"{name}.")
+        }
+
+    TopologicalSorter({module: loaded_by(module) for module in modules()}).prepare()
 
 
 def test_the_commands_load_no_extra_until_they_run():

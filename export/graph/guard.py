@@ -6,8 +6,9 @@ from demur.card.columns import MISSING_MARKERS, Familiar
 from demur.card.schema import Card
 from demur.columns.kinds.category import MISSING, UNKNOWN, Category
 from demur.columns.kinds.number import Number
-from demur.columns.kinds.parsed import Parsed, any_of
+from demur.columns.kinds.parsed import Parsed
 from demur.columns.kinds.quantity import Quantity
+from demur.columns.patterns import any_of
 from demur.export.graph.interface import codes, number_type, raw_numbers
 from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.kinds.quantity import value_of

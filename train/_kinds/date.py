@@ -47,6 +47,7 @@ _MAYBE = re.compile(r"(?=.{4,80}$)(\d{8}(T?\d{6}Z?)?$|.*\d ?[-/.:年년] ?\d|.*[
 _NEARLY = re.compile(
     r"(?=.{6,40}$)(.*\b\d\d?([-/])\d\d?\2\d\d|\W*\d\d?\W+\w+\W+(19|20)\d\d\b|(19|20)\d\d\W+\w+\W+\d\d?\b)"
 )
+_SMALL_NUMBER = re.compile(r"-?\d{1,3}(\.\d+)?")
 _YEARS_AHEAD = 15  # a year of two digits that lies further ahead is a century earlier
 _MAX_PLACEHOLDERS = 3  # such as "open" or 9999-12-31, which may fill any share of a column
 _N_PERIODS = 24
@@ -125,6 +126,8 @@ def spellings(column: Evidence) -> list[Date]:
     ):
         return []
     sample = column.sample
+    if not is_stated and all(map(_SMALL_NUMBER.fullmatch, sample)):
+        return []  # at once, since a table may have thousands of such columns
     maybe = [tidied(text) for text in sample if _MAYBE.match(text) and not from_number(text)]
     # Numbers are counts of days only among dates, or if the user says so.
     if (

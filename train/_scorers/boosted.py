@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MAX_CELLS = 6_000_000  # rows times columns in one fit
 _MAX_NODES = 200_000
+_MAX_BINS = 60_000  # over all columns. On a wide table, trying each as a split takes most time
 _MIN_ROUNDS = 25
 _CHECK_EVERY = 10
 _PATIENCE = 3
@@ -95,6 +96,7 @@ class BoostedRecipe:
             "num_class": n_outputs,
             "learning_rate": max(self.rate, min(15 / self._n_rounds(task), 0.3)),
             "num_leaves": self._n_leaves(task),
+            "max_bin": int(np.clip(_MAX_BINS // x.shape[1], 31, 255)),
             "min_data_in_leaf": 10,
             "lambda_l2": 3.0,
             "feature_fraction_bynode": 0.5,

@@ -3,8 +3,8 @@
 import numpy as np
 from onnx import TensorProto
 
-from demur.columns.kinds.parsed import any_of
 from demur.columns.kinds.quantity import MAX_GROUPS, MINUS_SIGNS, SPACES, Quantity
+from demur.columns.patterns import any_of
 from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.strings import joined, matches, pieces, without
 

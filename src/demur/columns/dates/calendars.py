@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 from functools import cache
 from typing import NamedTuple
 
-from demur.columns.kinds.parsed import any_of
+from demur.columns.patterns import any_of
 
 ISO, COMPACT, CLOCK = "%Y-%m-%d", "%Y%m%d", "%H:%M:%S"
 SECONDS_A_DAY = 86_400

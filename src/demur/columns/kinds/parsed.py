@@ -17,12 +17,6 @@ from demur.tables.arrays import from_texts, to_numpy
 _FEW = 200  # below this, a call to Arrow costs more than it saves
 
 
-def any_of(texts: list[str]) -> str:
-    """A pattern for one of these texts, escaped as both Python and RE2 accept."""
-    escaped = (re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text) for text in texts)
-    return f"(?:{'|'.join(escaped)})"
-
-
 class Parsed(CardColumn):
     """A cell that does not fit `pattern` counts as missing. It also makes its row unfamiliar,
     unless training had such cells, which `familiar.new_category` records. One that fits `doubted`

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from demur.card.columns import Familiar
 from demur.columns.kinds.base import Cells, distinct
 from demur.columns.kinds.number import Number, is_number
-from demur.columns.kinds.parsed import Parsed, any_of
+from demur.columns.kinds.parsed import Parsed
+from demur.columns.patterns import any_of
 from demur.common.errors import quoted
 from demur.tables.cells import is_numeric
 from demur.tables.dialect import Dialect, Marks
