@@ -121,13 +121,9 @@ def _warn_if_nearly_dates(column: Evidence) -> None:
 def spellings(column: Evidence) -> list[Date]:
     """The way to read this column as dates. Two if day-first and month-first are both possible."""
     is_stated = column.stated == "date"
-    if pa.types.is_floating(column.cells.type) and not (
-        is_stated or np.nanmin(column.numbers, initial=1e8) > 1e7
-    ):
+    if not is_stated and _holds_small_numbers(column):
         return []
     sample = column.sample
-    if not is_stated and all(map(_SMALL_NUMBER.fullmatch, sample)):
-        return []  # at once, since a table may have thousands of such columns
     maybe = [tidied(text) for text in sample if _MAYBE.match(text) and not from_number(text)]
     # Numbers are counts of days only among dates, or if the user says so.
     if (
@@ -152,6 +148,13 @@ def spellings(column: Evidence) -> list[Date]:
     allowed = max(_MAX_PLACEHOLDERS * (len(sample) > 10), (1 - MOSTLY) * len(sample))
     is_date = n_strays <= allowed * (calendar not in (COMPACT, "%Y-%m"))  # 2012-13 is a season
     return candidates if is_date or is_stated else []
+
+
+def _holds_small_numbers(column: Evidence) -> bool:
+    """Too small to be dates like 20240131. A table may have thousands of such columns."""
+    if pa.types.is_floating(column.cells.type) and np.nanmin(column.numbers, initial=1e8) <= 1e7:
+        return True
+    return all(map(_SMALL_NUMBER.fullmatch, column.sample))
 
 
 def _merit(texts: list[str], calendar: str) -> tuple[int, int]:
