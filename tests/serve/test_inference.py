@@ -130,6 +130,7 @@ GOOD = [tensor("amount", [5]), tensor("region", ["NA"], "BYTES"), tensor("channe
         (tensor("age", ["old"], "BYTES"), "row 0, column 'age'"),
         (tensor("age", [1], "BF16"), "'BF16'"),
         (tensor("age", [1], parameters={"binary_data_size": 8}), "add up to"),
+        (tensor("age", ["NDA="], "BYTES", parameters={"content_type": "base64"}), "'base64'"),
         (tensor("age", [1]) | {"data": None}, "either data or"),
     ],
 )
