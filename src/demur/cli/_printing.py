@@ -1,10 +1,11 @@
 """Tables, shares and progress, as the commands show them."""
 
+import math
 import os
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
 from demur.common.errors import Option
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
     from demur.card.training import Outcome
 
 _FLAGS = {"id_column": "--id"}  # those that are not spelt like their Python keyword
+_SECONDS_BETWEEN_LINES = 5
+# Before this much time and work, the pace so far says little about the time left.
+_SECONDS_BEFORE_ESTIMATE = 30
+_SHARE_BEFORE_ESTIMATE = 0.02
 
 
 def as_flag(option: Option) -> str:
@@ -64,7 +69,7 @@ def print_outcomes(
         ["cost", "risk", "rejected", "accepted accuracy", "risk, never reject", "risk, reject all"],
         [
             [
-                f"{at.cost:g}" + " (default)" * (at.cost == default),
+                f"{at.cost:g} (default)" if at.cost == default else f"{at.cost:g}",
                 f"{at.risk:.4f}",
                 percent(at.reject_rate),
                 percent(at.accepted_accuracy),
@@ -76,18 +81,27 @@ def print_outcomes(
     )
 
 
+def _describe_share(share: float, seconds: float) -> str:
+    """Return the share that is done, with the minutes left once they can be estimated."""
+    if share > _SHARE_BEFORE_ESTIMATE and seconds > _SECONDS_BEFORE_ESTIMATE:
+        minutes_left = round(seconds * (1 - share) / share / 60)
+        if minutes_left > 0:
+            return f"{share:.0%}, about {minutes_left:,} min left"
+    return f"{share:.0%}"
+
+
 @contextmanager
 def showing_progress(label: str, *, as_share: bool) -> Iterator[Callable[[float], None]]:
-    """Takes a share of the work or a count of rows: a live bar on a terminal, else a few lines."""
+    """Yield a function that takes the share of the work that is done, or a count of rows.
 
-    start = time.monotonic()
+    It draws a live bar on a terminal. Elsewhere it prints a line every few seconds.
+    """
+    start = monotonic()
 
     def words(done: float) -> str:
-        if not as_share:
-            return f"{label} {done:,} rows"
-        seconds = time.monotonic() - start
-        left = seconds * (1 - done) / done if done > 0.02 and seconds > 30 else 0
-        return f"{label} {done:.0%}" + f", about {left / 60:,.0f} min left" * (left > 30)
+        if as_share:
+            return f"{label} {_describe_share(float(done), monotonic() - start)}"
+        return f"{label} {done:,} rows"
 
     if sys.stderr.isatty():
         from rich.console import Console
@@ -101,12 +115,12 @@ def showing_progress(label: str, *, as_share: bool) -> Iterator[Callable[[float]
             yield lambda done: bar.update(task, completed=done, description=words(done))
         return
 
-    last_shown = -float("inf") if as_share else time.monotonic()
+    last_shown = -math.inf if as_share else start
 
     def show(done: float) -> None:
         nonlocal last_shown
-        if time.monotonic() - last_shown > 5:
-            last_shown = time.monotonic()
+        if monotonic() - last_shown > _SECONDS_BETWEEN_LINES:
+            last_shown = monotonic()
             say(words(done))
 
     yield show
