@@ -8,7 +8,7 @@ from starlette.routing import Route
 
 from demur.common.errors import InputError
 from demur.log.writing import earlier_response, keep_response
-from demur.review.answers.recording import Giver, read_answers, record_answers
+from demur.review.answers.recording import AnswerSource, read_answers, record_answers
 from demur.review.page.turns import Turn, take_turn
 from demur.runtime.runner import Runner
 from demur.serve._http.access import Level
@@ -33,7 +33,7 @@ def routes(log: Log, runner: Callable[[], Runner]) -> list[Route]:
         body = read_body(request.body, Answers)
         given = [(answer.decision_id or answer.id, answer.answer) for answer in body.answers]
         name, store = body.by.strip(), log.store
-        giver = Giver(name or "POST /answers", is_named=bool(name), is_truth=body.truth)
+        source = AnswerSource(name or "POST /answers", is_named=bool(name), is_truth=body.truth)
         labels, keyed = read_answers(store, given), repeatable(request, b"")
         with store.writing() as connection:
             earlier = earlier_response(connection, keyed) if keyed else None
@@ -41,7 +41,7 @@ def routes(log: Log, runner: Callable[[], Runner]) -> list[Route]:
                 raise HTTPException(422, str(earlier))
             if earlier is not None:
                 return Response(earlier, 200, {"idempotent-replayed": "true"}, JSON)
-            response = json_response(record_answers(store, connection, labels, giver))
+            response = json_response(record_answers(store, connection, labels, source))
             if keyed:
                 keep_response(connection, keyed._replace(response=bytes(response.body)))
         return response

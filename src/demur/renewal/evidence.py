@@ -14,7 +14,7 @@ from demur.log.schema import decisions
 from demur.log.store import Store
 from demur.renewal.versions import Versions
 from demur.review.answers.classes import NONE_OF_THESE
-from demur.review.answers.hearing import Heard
+from demur.review.answers.current import CaseAnswers
 from demur.review.answers.reviewers import team_error
 from demur.review.answers.verdicts import Verdicts
 from demur.review.monitoring.checks import Accepted
@@ -136,7 +136,7 @@ class Evidence:
             n_voices=np.array(list(map(self.n_voices, cases)), np.int64),
         )
 
-    def n_voices(self, case: Heard) -> int:
+    def n_voices(self, case: CaseAnswers) -> int:
         return 0 if case.truth else 2 if case.check and self.verdicts.is_a_team else 1
 
     def latest(self, memory: Memory) -> Sample:
@@ -172,12 +172,12 @@ class Evidence:
         kept = [each for each in examples if each.verdict.answer != NONE_OF_THESE]
         return as_training_table(self._store, self._connection, kept)
 
-    def _is_own(self, case: Heard) -> bool:
+    def _is_own(self, case: CaseAnswers) -> bool:
         return case.decisions[0].model in self.history.cards or (
             case.decisions[-1].model in self.history.cards and self._came_after(case)
         )
 
-    def _came_after(self, case: Heard) -> bool:
+    def _came_after(self, case: CaseAnswers) -> bool:
         """Whether it was first answered once this history had begun."""
         first = min(said.time for said in (*case.opinions.values(), case.truth) if said)
         return any(d.model in self.history.cards and d.time <= first for d in case.decisions)

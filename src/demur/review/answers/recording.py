@@ -15,7 +15,7 @@ from demur.log.schema import answers, decisions, holds, open_cases
 from demur.log.store import Store, check_storable, next_serial
 from demur.log.writing import ranks
 from demur.review.answers.classes import Classes
-from demur.review.answers.hearing import UNNAMED, Heard, hear
+from demur.review.answers.current import UNNAMED, CaseAnswers, current_answers
 from demur.review.answers.reviewers import note_reviewer
 from demur.tables.cells import cell_text
 
@@ -37,7 +37,7 @@ class Answered:
 
 
 @dataclass(frozen=True)
-class Giver:
+class AnswerSource:
     """Who answers: a reviewer, or whoever reports real outcomes. `by` is for the record."""
 
     by: str
@@ -52,27 +52,29 @@ class Giver:
         """The same however the name is typed."""
         return " ".join(self.by.casefold().split()) if self.is_named else UNNAMED
 
-    def answer_to(self, case: Heard) -> str | None:
-        said = case.truth if self.is_truth else case.opinions.get(self.reviewer)
-        return said.answer if said else None
+    def answer_to(self, case: CaseAnswers) -> str | None:
+        given = case.truth if self.is_truth else case.opinions.get(self.reviewer)
+        return given.answer if given else None
 
 
-def record_answers(store: Store, connection: Connection, labels: Labels, giver: Giver) -> Answered:
-    """In a writing transaction. Another answer corrects only the same giver's own."""
-    heard = hear(store, connection, list(labels))
-    before = {key: giver.answer_to(heard[key]) for key in labels}
+def record_answers(
+    store: Store, connection: Connection, labels: Labels, source: AnswerSource
+) -> Answered:
+    """In a writing transaction. Another answer corrects only the same source's own."""
+    answered_cases = current_answers(store, connection, list(labels))
+    before = {key: source.answer_to(answered_cases[key]) for key in labels}
     changed = {key: label for key, label in labels.items() if before[key] != label}
     first = next_serial(connection, answers)
     columns = {
         "serial": range(first, first + len(changed)),
-        "decision": [heard[key].decisions[-1].serial for key in changed],
+        "decision": [answered_cases[key].decisions[-1].serial for key in changed],
         "answer": list(changed.values()),
         "case_key": list(changed),
     }
-    same = {"time": time.time(), "by": giver.by, "reviewer": giver.reviewer}
-    store.insert(connection, answers, columns, same | {"is_truth": giver.is_truth})
-    if not giver.is_truth:
-        note_reviewer(connection, giver.reviewer)
+    same = {"time": time.time(), "by": source.by, "reviewer": source.reviewer}
+    store.insert(connection, answers, columns, same | {"is_truth": source.is_truth})
+    if not source.is_truth:
+        note_reviewer(connection, source.reviewer)
     _reopen(store, connection, list(changed))
     n_new = sum(label is None for label in before.values())
     return Answered(n_new, len(changed) - n_new, len(labels) - len(changed))
@@ -83,9 +85,9 @@ def _reopen(store: Store, connection: Connection, keys: list[int]) -> None:
     serials = select(decisions.c.serial).where(store.one_of(decisions.c.case_key, keys))
     for table in (open_cases, holds):
         connection.execute(delete(table).where(table.c.decision.in_(serials)))
-    heard, rows = hear(store, connection, keys), []
+    answered_cases, rows = current_answers(store, connection, keys), []
     for key, draw in zip(keys, draws(keys, "second opinion").tolist(), strict=True):
-        case = heard[key]
+        case = answered_cases[key]
         sent = [d for d in case.decisions if (d.rejected or d.spot_check) and not d.forgotten]
         is_single = len(case.opinions) == 1 and UNNAMED not in case.opinions and not case.truth
         if sent and not case:

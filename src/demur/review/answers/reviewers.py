@@ -13,7 +13,7 @@ import numpy as np
 from sqlalchemy import Connection, func, insert, select, update
 
 from demur.log.schema import SECONDS_A_DAY, reviewers
-from demur.review.answers.hearing import UNNAMED, Heard
+from demur.review.answers.current import UNNAMED, CaseAnswers
 
 _ACTIVE_SECONDS = 30 * SECONDS_A_DAY
 _MIN_COMPARED = 5
@@ -22,7 +22,7 @@ _N_ROUNDS = 40
 
 
 @dataclass(frozen=True)
-class Record:
+class ReviewerScore:
     """`error` is None until enough of the answers can be compared with another's or an outcome."""
 
     answers: int
@@ -45,7 +45,7 @@ def is_a_team(connection: Connection) -> bool:
     return (connection.scalar(select(func.count()).where(lately)) or 0) > 1
 
 
-def measure_reviewers(cases: Collection[Heard], n_classes: int) -> dict[str, Record]:
+def measure_reviewers(cases: Collection[CaseAnswers], n_classes: int) -> dict[str, ReviewerScore]:
     cases = [case for case in cases if case.opinions and case.decisions]
     names = sorted({name for case in cases for name in case.opinions})
     position = {name: at for at, name in enumerate(names)}
@@ -58,7 +58,7 @@ def measure_reviewers(cases: Collection[Heard], n_classes: int) -> dict[str, Rec
     chance = 1 - 1 / n_classes
     margins = np.sqrt(chance * (1 - chance) / n_answers.clip(min=1))
     return {
-        name: Record(
+        name: ReviewerScore(
             answers=int(n_answers[at]),
             compared=int(n_compared[at]),
             error=round(float(errors[at]), 4) if n_compared[at] >= _MIN_COMPARED else None,
@@ -68,13 +68,13 @@ def measure_reviewers(cases: Collection[Heard], n_classes: int) -> dict[str, Rec
     }
 
 
-def team_error(records: Collection[Record]) -> float | None:
+def team_error(records: Collection[ReviewerScore]) -> float | None:
     """The mean over their answers."""
     known = [(record.error, record.answers) for record in records if record.error is not None]
     return round(sum(e * n for e, n in known) / sum(n for _, n in known), 4) if known else None
 
 
-def _errors(cases: list[Heard], position: dict[str, int], n_classes: int) -> np.ndarray:
+def _errors(cases: list[CaseAnswers], position: dict[str, int], n_classes: int) -> np.ndarray:
     """By expectation and maximisation. A candidate is a class that someone named for a case."""
     voters, candidates, case_of, is_ruled_out = [], [], list[int](), []
     is_settled = np.array([case.truth is not None for case in cases])

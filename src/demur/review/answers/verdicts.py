@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select
 
 from demur.log.schema import SECONDS_A_DAY, decisions, tallies
 from demur.log.store import Store
-from demur.review.answers.hearing import Heard, hear
+from demur.review.answers.current import CaseAnswers, current_answers
 from demur.review.answers.reviewers import is_a_team, measure_reviewers
 
 SECOND_OPINION_SECONDS = 7 * SECONDS_A_DAY
@@ -30,19 +30,19 @@ class Verdicts:
 
     def __init__(self, store: Store, connection: Connection) -> None:
         self._connection, self.is_a_team = connection, is_a_team(connection)
-        found = hear(store, connection)
+        found = current_answers(store, connection)
         self.cases = {key: case for key, case in found.items() if case and case.decisions}
         cards = (store.card(connection, m) for m in connection.scalars(select(tallies.c.model)))
         self._n_classes = max((len(card.classes) for card in cards), default=2)
         self.reviewers = measure_reviewers(self.cases.values(), self._n_classes)
 
-    def is_waiting(self, case: Heard) -> bool:
+    def is_waiting(self, case: CaseAnswers) -> bool:
         """Whether a second opinion is still to be expected."""
         if not (self.is_a_team and case.is_disputed):
             return False
         return time.time() - next(iter(case.opinions.values())).time < SECOND_OPINION_SECONDS
 
-    def of(self, case: Heard) -> Verdict | None:
+    def of(self, case: CaseAnswers) -> Verdict | None:
         """The outcome, or else the answer with most support. None if only guessers answered.
 
         A spot check needs a majority against the model, whose guess wins a tie. Other answers weigh

@@ -11,8 +11,8 @@ from demur.log.cases import Case, as_case, find_one
 from demur.log.schema import decisions, holds, open_cases
 from demur.log.store import Store
 from demur.review.answers.classes import Classes
-from demur.review.answers.hearing import hear
-from demur.review.answers.recording import Giver, record_answers
+from demur.review.answers.current import current_answers
+from demur.review.answers.recording import AnswerSource, record_answers
 from demur.review.answers.reviewers import note_reviewer
 from demur.review.queues.order import Backlog
 
@@ -22,7 +22,7 @@ SKIP_SECONDS = 3600
 
 def claim(store: Store, name: str) -> Case | None:
     """The case that this reviewer holds, for longer, or else the next that nobody holds."""
-    reviewer = _giver(name).reviewer
+    reviewer = _source_named(name).reviewer
     with store.writing() as connection:
         note_reviewer(connection, reviewer)
     with store.reading() as connection:
@@ -46,28 +46,28 @@ def claim(store: Store, name: str) -> Case | None:
 
 def settle(store: Store, decision_id: str, answer: object, name: str) -> None:
     """Answer a case. Only `undo` changes an answer here, since another tab may have given it."""
-    giver = _giver(name)
+    source = _source_named(name)
     with store.writing() as connection:
-        decision, own = _look_up(store, connection, decision_id, giver)
+        decision, own = _look_up(store, connection, decision_id, source)
         label = Classes(store.card(connection, decision.model).classes).read(answer)
         if own not in (None, label):
             raise InputError("you have answered this case already, and that answer stands.")
-        record_answers(store, connection, {decision.case_key: label}, giver)
+        record_answers(store, connection, {decision.case_key: label}, source)
 
 
 def skip(store: Store, decision_id: str, name: str) -> None:
     """Leave a case to the other reviewers for a while."""
     with store.writing() as connection:
         decision = find_one(store, connection, decision_id)[-1]
-        _hold(connection, decision.serial, _giver(name).reviewer, skipped=True)
+        _hold(connection, decision.serial, _source_named(name).reviewer, skipped=True)
 
 
 def undo(store: Store, decision_id: str, name: str) -> Case:
     """Withdraw this reviewer's answer or skip, and hold that case in place of the present one."""
-    giver = _giver(name)
+    source = _source_named(name)
     with store.writing() as connection:
-        decision, own = _look_up(store, connection, decision_id, giver)
-        serial, reviewer = decision.serial, giver.reviewer
+        decision, own = _look_up(store, connection, decision_id, source)
+        serial, reviewer = decision.serial, source.reviewer
         mine = select(holds).where(holds.c.decision == serial, holds.c.reviewer == reviewer)
         others = select(holds).where(
             holds.c.decision == serial,
@@ -78,7 +78,7 @@ def undo(store: Store, decision_id: str, name: str) -> Case:
         if decision.forgotten is not None:
             raise InputError("this case has been forgotten.")
         if own is not None:
-            record_answers(store, connection, {decision.case_key: None}, giver)
+            record_answers(store, connection, {decision.case_key: None}, source)
         elif connection.execute(others).first():
             raise InputError("another reviewer has this case now.")
         elif not connection.execute(mine).first():
@@ -90,22 +90,22 @@ def undo(store: Store, decision_id: str, name: str) -> Case:
 
 def count_open(store: Store, name: str) -> int:
     with store.reading() as connection:
-        return Backlog(connection, _giver(name).reviewer).size
+        return Backlog(connection, _source_named(name).reviewer).size
 
 
-def _giver(name: str) -> Giver:
+def _source_named(name: str) -> AnswerSource:
     if not name.strip():
         raise InputError("a reviewer needs a name.")
-    return Giver(name.strip())
+    return AnswerSource(name.strip())
 
 
 def _look_up(
-    store: Store, connection: Connection, decision_id: str, giver: Giver
+    store: Store, connection: Connection, decision_id: str, source: AnswerSource
 ) -> tuple[Row[Any], str | None]:
     """A decision, and this reviewer's answer to its case."""
     decision = find_one(store, connection, decision_id)[-1]
-    return decision, giver.answer_to(
-        hear(store, connection, [decision.case_key])[decision.case_key]
+    return decision, source.answer_to(
+        current_answers(store, connection, [decision.case_key])[decision.case_key]
     )
 
 

@@ -17,7 +17,7 @@ from demur.log.cases import find
 from demur.log.schema import answers, decisions, models
 from demur.log.store import Location, Store, is_storable, opened
 from demur.review.answers.classes import NONE_OF_THESE, Classes
-from demur.review.answers.recording import Answered, Giver, read_answers, record_answers
+from demur.review.answers.recording import Answered, AnswerSource, read_answers, record_answers
 from demur.review.answers.reviewers import note_reviewer
 from demur.review.queues.order import Backlog
 from demur.review.records.sheets import (
@@ -60,7 +60,7 @@ def queue(
     """
     if limit is not None and limit < 1:
         raise InputError(Option("limit"), f" must be at least 1, got {limit}.")
-    reviewer = Giver(by or "").reviewer
+    reviewer = AnswerSource(by or "").reviewer
     with ExitStack() as stack:
         log = stack.enter_context(opened(store))
         check_sheet(output, log)
@@ -117,7 +117,7 @@ def answer(
             given = _filled_in(table, *_columns(log, connection, table, id_column, truth))
         rows, name = list(given), (by or "").strip()
         shown = (name or Path(table.origin).name[:200]).encode(errors="replace").decode()
-        giver = Giver(shown, is_named=bool(name), is_truth=truth)
+        source = AnswerSource(shown, is_named=bool(name), is_truth=truth)
         labels = read_answers(
             log,
             list(given.values()),
@@ -125,7 +125,7 @@ def answer(
             new_classes=[name.strip() for name in new_classes],
         )
         with log.writing() as connection:
-            return record_answers(log, connection, labels, giver)
+            return record_answers(log, connection, labels, source)
 
 
 def _columns(

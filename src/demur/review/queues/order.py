@@ -12,7 +12,7 @@ import numpy as np
 from sqlalchemy import Connection, Select, false, func, or_, select, true
 
 from demur.log.schema import answers, decisions, open_cases
-from demur.review.answers.hearing import UNNAMED
+from demur.review.answers.current import UNNAMED
 from demur.review.answers.reviewers import is_a_team
 from demur.review.answers.verdicts import SECOND_OPINION_SECONDS
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, false, select
 from demur.log.cases import Fields, as_case, find_one
 from demur.log.schema import answers, decisions, open_cases
 from demur.log.store import Location, Store, opened
-from demur.review.answers.hearing import hear
+from demur.review.answers.current import current_answers
 from demur.review.answers.verdicts import Verdicts
 from demur.review.monitoring.results import LogResult
 
@@ -89,9 +89,9 @@ def trace(store: Location, id: str) -> Trace:
 
 def _verdicts(store: Store, connection: Connection, keys: list[int]) -> dict[int, str | None]:
     """Only a case with several opinions needs the whole log, to weigh its reviewers."""
-    heard, found = hear(store, connection, keys), {}
+    answered_cases, found = current_answers(store, connection, keys), {}
     weighed = cache(partial(Verdicts, store, connection))
-    for key, case in heard.items():
+    for key, case in answered_cases.items():
         said: Any = case.truth or next(iter(case.opinions.values()), None)
         if len(case.opinions) > 1:
             said = weighed().of(case)

@@ -14,14 +14,14 @@ UNNAMED = ""
 """The one reviewer behind all the answers that were stored without a name."""
 
 
-class Said(NamedTuple):
+class Answer(NamedTuple):
     answer: str
     by: str
     time: float
 
 
 @dataclass
-class Heard:
+class CaseAnswers:
     """Of one case.
 
     Attributes:
@@ -29,8 +29,8 @@ class Heard:
         decisions: oldest first, without repeats and without their inputs.
     """
 
-    opinions: dict[str, Said] = field(default_factory=dict)
-    truth: Said | None = None
+    opinions: dict[str, Answer] = field(default_factory=dict)
+    truth: Answer | None = None
     decisions: list[Row[Any]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
@@ -49,17 +49,17 @@ class Heard:
         return next(iter(self.opinions.values())).answer != self.check.best_guess
 
 
-def hear(
+def current_answers(
     store: Store, connection: Connection, keys: Sequence[int] | None = None
-) -> dict[int, Heard]:
+) -> dict[int, CaseAnswers]:
     """These cases, or every case that has ever had an answer."""
-    heard = defaultdict[int, Heard](Heard)
+    answered_cases = defaultdict[int, CaseAnswers](CaseAnswers)
     given = select(*answers.c["case_key", "reviewer", "is_truth", "answer", "by", "time", "serial"])
     if keys is not None:
         given = given.where(store.one_of(answers.c.case_key, keys))
     rows = sorted(connection.execute(given), key=lambda row: row[-1])
     for key, reviewer, is_truth, answer, by, at, _ in rows:
-        case, said = heard[key], None if answer is None else Said(answer, by, at)
+        case, said = answered_cases[key], None if answer is None else Answer(answer, by, at)
         if is_truth:
             case.truth = said
         elif said:
@@ -68,9 +68,9 @@ def hear(
             case.opinions.pop(reviewer, None)
     unread = {"inputs", "kept", "notes", "lookup_key"}
     query = select(*(column for column in decisions.c if column.name not in unread)).where(
-        store.one_of(decisions.c.case_key, list(heard) if keys is None else keys),
+        store.one_of(decisions.c.case_key, list(answered_cases) if keys is None else keys),
         decisions.c.is_repeat == false(),
     )
     for decision in sorted(connection.execute(query), key=lambda row: row[0]):
-        heard[decision.case_key].decisions.append(decision)
-    return dict(heard)
+        answered_cases[decision.case_key].decisions.append(decision)
+    return dict(answered_cases)
