@@ -25,7 +25,7 @@ def _a_minute_passes_at_each_look(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
 
 
-def shown_by(*arguments, screen=io.StringIO):
+def shown_by(*arguments, screen):
     """Run a command in this process, and return its standard error."""
     with redirect_stderr(screen()) as stderr:
         build_app(arguments[0])([*map(str, arguments)], standalone_mode=False)
@@ -60,12 +60,8 @@ def test_a_slow_training_with_an_encoder_writes_its_model(tmp_path, screen):
     shown = shown_by("train", rows, "--target", "team", *options, "-o", model, screen=screen)
     assert model.exists()
     assert "Training 100%" in shown
-
-
-def test_a_slow_training_says_how_long_is_left(tmp_path):
-    rows = write_csv(tmp_path / "rows.csv", claims(90))
-    shown = shown_by("train", rows, "--target", "outcome", "-o", tmp_path / "model.onnx")
-    assert re.search(r"Training \d+%, about [\d,]+ min left", shown)
+    if screen is not Terminal:  # a live bar draws only some of its states
+        assert re.search(r"Training \d+%, about [\d,]+ min left", shown)
 
 
 @pytest.mark.parametrize("screen", [io.StringIO, Terminal])
