@@ -24,6 +24,14 @@ _FIREFOX_OFFLINE = {
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
 }
+WORDS_BROKEN_ACROSS_LINES = """selector => [...document.querySelectorAll(selector)].flatMap(node =>
+  [...node.childNodes].filter(text => text.nodeType === Node.TEXT_NODE).flatMap(text =>
+    [...text.data.matchAll(/\\p{L}+/gu)].filter(word => {
+      const range = new Range();
+      range.setStart(text, word.index);
+      range.setEnd(text, word.index + word[0].length);
+      return new Set([...range.getClientRects()].filter(r => r.width).map(r => r.top)).size > 1;
+    }).map(word => word[0])))"""
 _NGINX = """daemon off; master_process off; pid pid; error_log stderr; events {}
 http {
   access_log off;

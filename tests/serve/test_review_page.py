@@ -2,12 +2,11 @@
 
 import json
 import re
-import time
 
 import httpx
 import numpy as np
 import pytest
-from browser import behind_nginx, browser_page, firefox
+from browser import WORDS_BROKEN_ACROSS_LINES, behind_nginx, browser_page, firefox
 from logs import card_with
 from playwright.sync_api import expect
 from serving import serving, wait_until
@@ -19,11 +18,16 @@ from demur.log.cases import Case
 from demur.log.store import Store
 from demur.review import trace
 from demur.review.page.hints import _likeliest
+from demur.review.page.keys import keys_for
 from demur.review.page.turns import Turn, take_turn
 from demur.review.queues import claims
 from demur.train import fit
 
-CLASSES = [f"part {at:02}" for at in range(37)] + ["<b>Œil</b> é"]
+CLASSES = [
+    *(f"part {rack}{shelf}" for rack in "abcd" for shelf in "rstuvwxyz"),
+    "returned_because_it_was_not_recognised_on_arrival",
+    "<b>Œil</b> é",
+]
 KEYS = {"DEMUR_API_KEY": "for clients", "DEMUR_REVIEW_KEY": "for-réviewers"}
 LOSE_NEXT_RESPONSE = """() => {
   const real = fetch;
@@ -68,7 +72,7 @@ def address(folder):
 @pytest.fixture(scope="module")
 def page(address):
     expect.set_options(timeout=30_000)
-    with browser_page() as tab:
+    with browser_page(1366, 650) as tab:
         tab.clock.install(time=0)
         tab.clock.pause_at(3600)  # so that the page looks again only when a test says
         tab.goto(address + "review/")
@@ -96,7 +100,6 @@ def case_on(page):
 def pause(page):
     """For longer than a double press takes."""
     page.clock.run_for(450)
-    time.sleep(0.45)
 
 
 def press(page, key):
@@ -136,14 +139,15 @@ def test_any_class_is_found_by_typing(page, folder):
     page.keyboard.type("supers")
     assert (case_on(page), page.input_value("#find")) == (case, "supers")
     page.keyboard.press("Escape")
-    page.keyboard.type("part 1")
+    page.keyboard.type("part b")
     page.keyboard.press("ArrowDown")
-    assert answer_of(folder, press(page, "Enter")) == "part 11"
+    assert answer_of(folder, press(page, "Enter")) == "part bs"
 
 
 def test_an_answer_that_did_not_arrive_can_be_given_again(page, folder):
     case = case_on(page)
     page.route("**/review/next", lambda route: route.abort())
+    pause(page)
     page.keyboard.press("1")
     expect(page.locator("#error")).to_contain_text("Your answer may not have been saved.")
     page.unroute("**/review/next")
@@ -159,20 +163,50 @@ def test_every_class_can_be_browsed_and_none_can_be_answered(page, folder):
     assert answer_of(folder, press(page, "0")) == "none of these"
 
 
-def test_a_double_press_answers_one_case(page, folder):
+def test_a_double_press_answers_one_case_and_says_so(page, folder):
     press(page, "2")
     case = case_on(page)
     page.keyboard.press("2")
-    pause(page)
+    expect(page.locator("#notice")).to_contain_text("Too fast: 1 press")
     assert (case_on(page), answer_of(folder, case)) == (case, None)
+
+
+def test_a_steady_run_of_one_key_answers_every_case(page, folder):
+    cases = [press(page, "2") for _ in range(3)]
+    assert None not in [answer_of(folder, case) for case in cases]
+    expect(page.locator("#notice")).to_be_hidden()
+
+
+def lose_the_response_to(page, key):
+    page.evaluate(LOSE_NEXT_RESPONSE)
+    pause(page)
+    page.keyboard.press(key)
+    expect(page.locator("#error")).to_be_visible()
+
+
+@pytest.mark.parametrize("second_key", ["5", "ArrowRight"])
+def test_a_second_try_replaces_a_lost_answer_and_undo_takes_it_back(page, folder, second_key):
+    earlier, case = press(page, "3"), case_on(page)
+    fifth = page.locator("#choices span").nth(4).inner_text()
+    lose_the_response_to(page, "4")
+    press(page, second_key)
+    assert answer_of(folder, case) == (fifth if second_key == "5" else None)
+    press(page, "ArrowLeft")
+    assert (case_on(page), answer_of(folder, case)) == (case, None)
+    assert answer_of(folder, earlier) is not None
+
+
+def test_a_lost_answer_is_confirmed_and_counted_once_by_trying_again(page):
+    n_answered, case = int(page.inner_text("#done").split()[0]), case_on(page)
+    lose_the_response_to(page, "4")
+    page.click("#retry")
+    expect(page.locator("#done")).to_have_text(f"{n_answered + 1} answered here")
+    assert case_on(page) != case
 
 
 def test_undo_after_a_lost_response_takes_back_that_answer(page, folder):
     earlier, case = press(page, "3"), case_on(page)
-    page.evaluate(LOSE_NEXT_RESPONSE)
-    pause(page)
-    page.keyboard.press("4")
-    expect(page.locator("#error")).to_be_visible()
+    lose_the_response_to(page, "4")
     assert answer_of(folder, case) is not None
     page.click("#undo")
     expect(page.locator("#error")).to_be_hidden()
@@ -181,10 +215,12 @@ def test_undo_after_a_lost_response_takes_back_that_answer(page, folder):
 
 def test_a_case_that_was_answered_in_another_tab_keeps_that_answer(page, address, folder):
     case = case_on(page)
-    turn(address, reviewer="desk 1", action="answer", decision_id=case, answer="part 05")
+    turn(address, reviewer="desk 1", action="answer", decision_id=case, answer="part av")
     press(page, "1")
     expect(page.locator("#notice")).to_contain_text("answered this case already")
-    assert answer_of(folder, case) == "part 05"
+    assert answer_of(folder, case) == "part av"
+    press(page, "ArrowLeft")
+    assert (case_on(page), answer_of(folder, case)) == (case, None)
 
 
 def test_the_page_keeps_its_case_and_notices_when_it_has_gone(page, address):
@@ -192,10 +228,28 @@ def test_the_page_keeps_its_case_and_notices_when_it_has_gone(page, address):
     with page.expect_response("**/review/next") as renewal:
         page.clock.run_for(15_000)
     assert renewal.value.json()["case"]["decision_id"] == case
-    turn(address, reviewer="desk 1", action="answer", decision_id=case, answer="part 05")
+    turn(address, reviewer="desk 1", action="answer", decision_id=case, answer="part av")
     page.clock.run_for(15_000)
     expect(page.locator("#notice")).to_contain_text("answered elsewhere")
     assert case_on(page) != case
+
+
+def test_skipped_cases_can_be_brought_back(page):
+    press(page, "ArrowRight")
+    page.get_by_role("button", name=re.compile(r"Bring back \d skipped case")).click()
+    expect(page.locator("#unskip")).to_be_hidden()
+
+
+@pytest.mark.parametrize("size", [(360, 740), (1366, 650)])
+def test_no_class_is_cut_off_or_broken_inside_a_word(page, size):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    if size[0] > 1000:
+        for button in page.locator("#answers button").all():
+            expect(button).to_be_in_viewport(ratio=1)
+    page.click("#all")
+    assert page.evaluate(WORDS_BROKEN_ACROSS_LINES, "#choices span") == []
+    assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+    page.click("#all")
 
 
 def test_a_reviewers_name_goes_into_the_log(page, folder):
@@ -220,10 +274,49 @@ def test_an_abandoned_case_comes_back(folder, tmp_path, monkeypatch):
     demur.score(model, parts(1, 3), tmp_path / "scored.csv", cost=0, log=log)
     with Store(log) as store:
         held = take_turn(store, model._runner, Turn("first"))
-        assert take_turn(store, model._runner, Turn("second")) == {"case": None, "left": 1}
+        nothing = {"case": None, "left": 1, "skipped": 0}
+        assert take_turn(store, model._runner, Turn("second")) == nothing
         monkeypatch.setattr(claims, "CLAIM_SECONDS", 0)
         take_turn(store, model._runner, Turn("first"))
         assert take_turn(store, model._runner, Turn("second")) == held
+
+
+def test_a_reviewer_gets_back_only_their_own_skipped_cases(folder, tmp_path):
+    model, log = demur.load(folder / "model.onnx"), tmp_path / "log.db"
+    demur.score(model, parts(1, 3), tmp_path / "scored.csv", cost=0, log=log)
+    with Store(log) as store:
+        for name in ("first", "second"):
+            held = take_turn(store, model._runner, Turn(name))
+            after = take_turn(store, model._runner, Turn(name, "skip", held["case"]["decision_id"]))
+            assert after == {"case": None, "left": 1, "skipped": 1}
+        assert take_turn(store, model._runner, Turn("first", "unskip")) == held
+        assert take_turn(store, model._runner, Turn("second"))["skipped"] == 1
+
+
+@pytest.mark.parametrize(
+    ("classes", "keys", "key_for_none"),
+    [
+        (["no", "yes"], "12", "0"),
+        (["0", "1"], "01", "*"),
+        (["0.0", "1.0"], "01", "*"),
+        (["2", "4"], "24", "0"),
+        (["-1", "0", "1"], " 01", "*"),
+        (["1", "10", "2", "other"], "  23", "0"),
+        (["1", "01", "1.5"], "   ", "*"),
+        (["class_0", "class_1", "class_2"], "012", "*"),
+        (["1 star", "3 stars", "5 stars"], "135", "0"),
+        (["36 months", "60 months"], "  ", "0"),
+        (["<=50K", ">50K"], "12", "0"),
+        (["taxes", "w2", "weather"], "123", "0"),
+    ],
+)
+def test_a_key_stands_for_no_other_class_than_it_spells(classes, keys, key_for_none):
+    expected = {key: name for key, name in zip(keys, classes, strict=True) if key != " "}
+    assert keys_for(classes, classes) == expected | {key_for_none: "none of these"}
+
+
+def test_the_key_of_a_class_that_is_not_listed_answers_nothing():
+    assert keys_for(["1", "2", "other"], ["2", "other"]).keys() == {"2", "3", "0"}
 
 
 def test_a_spot_check_and_a_rejection_look_the_same(folder, tmp_path):
@@ -238,8 +331,8 @@ def test_a_spot_check_and_a_rejection_look_the_same(folder, tmp_path):
             for reviewer in "abcdefghijkl":
                 answer = take_turn(store, model._runner, Turn(reviewer))
                 cases.append(re.sub(r'"decision_id": "\w+"', "", json.dumps(answer)))
-                assert answer["case"]["on_keys"] == sorted(answer["case"]["on_keys"])
-                assert len(answer["case"]["on_keys"]) == 9
+                assert answer["case"]["listed"] == sorted(answer["case"]["listed"])
+                assert len(answer["case"]["listed"]) == 9
                 assert sum(field["matters"] for field in answer["case"]["fields"]) == 3
         seen.append(sorted(cases))
     assert seen[0] == seen[1]

@@ -1,12 +1,17 @@
 // What the service's pages share. Users' text goes into a page as text nodes, never as HTML.
 
 export const $ = (id) => document.getElementById(id);
-export const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const counted = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
 
 export function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);
   return node;
+}
+
+/** A name as nodes that can wrap between its words, as in card_not_working or cardNotWorking. */
+export function wrappable(name) {
+  return name.split(/(?<=[_/|])|(?<=\p{Ll}\.?)(?=\p{Lu})|(?<=\p{L}\.)/u).flatMap((word) => [word, element("wbr", {})]);
 }
 
 /** Show a message in a node, which is hidden while it has none. */

@@ -2,7 +2,7 @@
 
 A confidence, a reason's size and a shortlist's length all show how sure the model was, and its
 best guess would sway the check. So every case gets the same amount of help, in an order that says
-nothing: which columns mattered, and which classes are worth a key.
+nothing: which columns mattered, and which classes to list.
 """
 
 import zlib
@@ -16,12 +16,12 @@ from demur.log.cases import Case
 from demur.runtime.explain.reasons import explain
 from demur.runtime.runner import GraphError, Runner
 
-N_KEYS = 9
+N_LISTED = 9  # as many as there are keys from 1
 N_MARKED = 3
 
 
 def hints_for(case: Case, runner: Runner) -> tuple[list[str], set[str]]:
-    """The classes for the keys from 1, in the card's order, and the columns that mattered."""
+    """Return the classes to list, in the card's order, and the columns that mattered most."""
     card = runner.card
     # The model in force may be a later one, which cannot read this case.
     with suppress(InputError, GraphError):
@@ -31,13 +31,14 @@ def hints_for(case: Case, runner: Runner) -> tuple[list[str], set[str]]:
             n_marked = N_MARKED if len(card.numbers + card.categories) > 2 * N_MARKED else 0
             marked = {reason.column for reason in explain(runner, inputs, decided, n_marked)[0]}
             return _likeliest(case, card.classes, decided.probabilities[0]), marked
-    return case.card.classes[:N_KEYS], set()
+    return case.card.classes[:N_LISTED], set()
 
 
 def _likeliest(case: Case, classes: list[str], probabilities: NDArray[np.float32]) -> list[str]:
+    """Return the likeliest of the case's classes, unranked. `classes` are the model's in force."""
     by_class = dict(zip(classes, probabilities.tolist(), strict=True))
     # A sure model gives most classes 0. Ties that fell the same way each time would show that.
     rng = np.random.default_rng(zlib.crc32(case.decision_id.encode()))
     shuffled = rng.permutation(len(case.card.classes)).tolist()
     ranked = sorted(shuffled, key=lambda at: -by_class.get(case.card.classes[at], 0))
-    return [case.card.classes[at] for at in sorted(ranked[:N_KEYS])]
+    return [case.card.classes[at] for at in sorted(ranked[:N_LISTED])]

@@ -8,7 +8,8 @@ from demur.columns.kinds import column_of
 from demur.log.cases import Case
 from demur.log.store import Store
 from demur.review.page.hints import hints_for
-from demur.review.queues.claims import claim, count_open, settle, skip, undo
+from demur.review.page.keys import keys_for
+from demur.review.queues import claims
 from demur.runtime.runner import Runner
 from demur.tables.cells import cell_text
 
@@ -16,39 +17,58 @@ _MAX_CHARACTERS = 100_000  # of a cell: megabytes would freeze the browser
 
 
 class Turn(msgspec.Struct, forbid_unknown_fields=True):
-    """`reviewer` is a person's name. To "leave" is to skip and take no other case."""
+    """What the page sends. Sending a turn twice does what sending it once does.
+
+    Attributes:
+        reviewer: a person's name.
+        action: "unskip" brings back all their skipped cases. "leave" skips, and takes no other.
+    """
 
     reviewer: Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
-    action: Literal["look", "answer", "skip", "undo", "leave"] = "look"
+    action: Literal["look", "answer", "skip", "unskip", "undo", "leave"] = "look"
     decision_id: str = ""
     answer: str = ""
 
 
 def take_turn(store: Store, runner: Runner, turn: Turn) -> dict[str, Any]:
-    """`runner` is the model in force. Nothing here depends on what was decided for the case."""
+    """Carry out a turn, and return the next case with the counts of open and skipped ones.
+
+    `runner` is the model in force. Nothing in the result depends on what was decided for the case.
+    """
     case = _act(store, turn)
-    return {"case": case and _shown(case, runner), "left": count_open(store, turn.reviewer)}
+    return {
+        "case": case and _shown(case, runner),
+        "left": claims.count_open(store, turn.reviewer),
+        "skipped": claims.count_skipped(store, turn.reviewer),
+    }
 
 
 def _act(store: Store, turn: Turn) -> Case | None:
-    if turn.action == "undo":
-        return undo(store, turn.decision_id, turn.reviewer)
-    if turn.action == "answer":
-        settle(store, turn.decision_id, turn.answer, turn.reviewer)
-    elif turn.action != "look":
-        skip(store, turn.decision_id, turn.reviewer)
-    return None if turn.action == "leave" else claim(store, turn.reviewer)
+    match turn.action:
+        case "undo":
+            return claims.undo(store, turn.decision_id, turn.reviewer)
+        case "leave":
+            claims.skip(store, turn.decision_id, turn.reviewer)
+            return None
+        case "answer":
+            claims.settle(store, turn.decision_id, turn.answer, turn.reviewer)
+        case "skip":
+            claims.skip(store, turn.decision_id, turn.reviewer)
+        case "unskip":
+            claims.release_skipped(store, turn.reviewer)
+    return claims.claim(store, turn.reviewer)
 
 
 def _shown(case: Case, runner: Runner) -> dict[str, Any]:
-    on_keys, mattering = hints_for(case, runner)
+    listed, mattering = hints_for(case, runner)
     card = case.card  # a large stake hints at a rejection, so it is shown only if it is an input
     hidden = {card.stake_column} - {*card.numbers, *card.categories}
     return {
         "decision_id": case.decision_id,
         "target": case.card.target,
         "classes": case.card.classes,
-        "on_keys": on_keys,
+        "listed": listed,
+        "keys": keys_for(card.classes, listed),
         "fields": [
             {
                 "name": name,

@@ -4,7 +4,7 @@ import random
 import time
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, or_, select
+from sqlalchemy import Connection, Row, delete, func, insert, or_, select
 
 from demur.common.errors import InputError
 from demur.log.cases import Case, as_case, find_one
@@ -60,6 +60,25 @@ def skip(store: Store, decision_id: str, name: str) -> None:
     with store.writing() as connection:
         decision = find_one(store, connection, decision_id)[-1]
         _hold(connection, decision.serial, _source_named(name).reviewer, skipped=True)
+
+
+def count_skipped(store: Store, name: str) -> int:
+    """Return how many open cases this reviewer's own skips keep from them."""
+    with store.reading() as connection:
+        skips = select(func.count()).where(
+            holds.c.reviewer == _source_named(name).reviewer,
+            holds.c.skipped,
+            holds.c.until > time.time(),
+            holds.c.decision.in_(select(open_cases.c.decision)),
+        )
+        return connection.execute(skips).scalar_one()
+
+
+def release_skipped(store: Store, name: str) -> None:
+    """Offer the cases that this reviewer skipped to them again."""
+    reviewer = _source_named(name).reviewer
+    with store.writing() as connection:
+        connection.execute(delete(holds).where(holds.c.reviewer == reviewer, holds.c.skipped))
 
 
 def undo(store: Store, decision_id: str, name: str) -> Case:

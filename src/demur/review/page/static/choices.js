@@ -1,6 +1,9 @@
-// The classes to choose from: nine on the number keys, and the rest found by typing or browsing.
+// The classes to choose from: the likeliest are listed with their keys, and the rest are found by typing.
 
-import { $, element } from "./common.js";
+import { $, element, wrappable } from "./common.js";
+
+export const NONE = "none of these";
+const LONG_NAME = 44; // characters, beyond which the panel is widened
 
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 
@@ -11,10 +14,16 @@ let showsAll = false;
 export function showChoices(aCase, onChoice) {
   [current, choose] = [aCase, onChoice];
   $("question").textContent = `Which ${aCase.target}?`;
-  $("all").hidden = aCase.classes.length === aCase.on_keys.length;
-  $("find").placeholder = "Type to find a class";
+  $("all").hidden = aCase.classes.length === aCase.listed.length;
+  $("app").classList.toggle("long-names", aCase.classes.some((name) => name.length > LONG_NAME));
+  $("none").querySelector("kbd").textContent = $("none").ariaKeyShortcuts = keyOf(NONE);
   $("find").value = "";
   show();
+}
+
+/** The key that gives this answer, or "". */
+function keyOf(answer) {
+  return Object.keys(current.keys).find((key) => current.keys[key] === answer) ?? "";
 }
 
 /** The classes that hold every word typed: the exact one first, and then those that start so. */
@@ -28,15 +37,16 @@ function found() {
 
 function show() {
   const isFinding = $("find").value.trim() !== "";
-  const names = isFinding ? found() : showsAll ? current.classes : current.on_keys;
+  const names = isFinding ? found() : showsAll ? current.classes : current.listed;
   const buttons = names.map((name, at) => {
     const isPicked = isFinding && at === picked;
-    const key = element("kbd", {}, isFinding ? (isPicked ? "↵" : "") : current.on_keys.indexOf(name) + 1 || "");
+    const key = element("kbd", {}, isFinding ? (isPicked ? "↵" : "") : keyOf(name));
     const className = isPicked ? "plain picked" : "plain";
-    const onclick = (event) => choose(name, event);
-    return element("button", { type: "button", className, onclick }, key, element("span", {}, name));
+    const onclick = () => choose(name);
+    return element("button", { type: "button", className, onclick }, key, element("span", {}, ...wrappable(name)));
   });
   $("choices").replaceChildren(...(names.length ? buttons : [element("p", { className: "quiet" }, "No class matches.")]));
+  $("choices").classList.toggle("scrolling", isFinding || showsAll);
   $("choices").querySelector(".picked")?.scrollIntoView({ block: "nearest" });
   $("all").textContent = showsAll ? "Show the likeliest" : `Show all ${current.classes.length.toLocaleString("en")}`;
 }

@@ -1,55 +1,67 @@
 // One case at a time. The server holds it for this reviewer, and takes it back if the tab falls silent.
 
-import { showChoices } from "./choices.js";
-import { $, call, counted, element, say, showBanner, startWith } from "./common.js";
+import { NONE, showChoices } from "./choices.js";
+import { $, call, counted, element, say, showBanner, startWith, wrappable } from "./common.js";
 
 const LOOK_EVERY_MS = 15_000;
 const AWAY_AFTER_MS = 15 * 60_000;
 const N_UNDOS = 100;
-const DOUBLE_PRESS_MS = 400;
-const NONE = "none of these";
+const DOUBLE_PRESS_MS = 300;
+const LOOK = { action: "look" };
 
-// What a reload must not lose. `past` holds the turns that can be undone.
+// What a reload must not lose. `past` holds the answers and skips that can be undone, one a case.
+// `unconfirmed` is a turn that got no response, so that it may or may not have been stored.
 const tab = JSON.parse(sessionStorage.getItem("demur review")) ?? {
   name: localStorage.getItem("demur reviewer") ?? "",
   past: [],
   nAnswered: 0,
+  unconfirmed: null,
 };
 let current = null;
+let shownAt = 0;
 let isBusy = false;
 let nTurns = 0;
 let lastActive = Date.now();
-
-let lastPress = { what: null, at: 0 };
+let lastPress = null;
+let nIgnored = 0;
 
 const send = (turn) => call("review/next", JSON.stringify({ reviewer: tab.name, ...turn }));
 const save = () => sessionStorage.setItem("demur review", JSON.stringify(tab));
 
-/** The second half of a double press would land on a case that nobody has seen. */
-function isDouble(what, { timeStamp }) {
-  const isSame = lastPress.what === what && timeStamp - lastPress.at < DOUBLE_PRESS_MS;
-  lastPress = { what, at: timeStamp };
-  return isSame;
+/** Act on a key or a click, unless it would land on a case that nobody has seen. Then say so. */
+function press(action, answer = "") {
+  const isDouble = lastPress === `${action} ${answer}` && performance.now() - shownAt < DOUBLE_PRESS_MS;
+  if (isBusy || isDouble) {
+    nIgnored += 1;
+    return say($("notice"), `Too fast: ${counted(nIgnored, "press", "presses")} came before this case was on show, and did nothing.`);
+  }
+  lastPress = `${action} ${answer}`;
+  if (action === "undo") {
+    if (tab.past.length) take({ action, decision_id: tab.past.at(-1).decision_id });
+  } else if (current) {
+    const { decision_id } = current;
+    // Noted before it is sent, so that whatever the response, Undo goes back to this case.
+    forget(decision_id);
+    tab.past = [...tab.past, { decision_id, answer, isCounted: false }].slice(-N_UNDOS);
+    $("undo").disabled = false;
+    take({ action, decision_id, answer });
+  }
 }
 
-/** Keys count for nothing meanwhile, so that none answers a case before it has been seen. */
-async function take(turn, whenDone = () => {}) {
+/** Send a turn, and show the case that comes next. */
+async function take(turn) {
   if (isBusy) return;
   isBusy = $("answers").ariaBusy = true;
   nTurns += 1;
+  nIgnored = 0;
   say($("notice"), "");
   try {
-    let answer;
-    try {
-      answer = await send(turn);
-      whenDone();
-    } catch (error) {
-      if (error.status !== 400) throw error;
-      say($("notice"), error.message);
-      tab.past = tab.past.filter(({ decision_id }) => decision_id !== turn.decision_id);
-      answer = await send({ action: "look" });
-    }
-    show(answer);
+    await withdrawIfReplacedBy(turn);
+    tab.unconfirmed = turn.decision_id ? turn : null;
+    save();
+    const response = await sendOrLook(turn);
+    tab.unconfirmed = null;
+    show(response);
   } catch (error) {
     const unsaved = turn.action === "answer" ? " Your answer may not have been saved." : "";
     showBanner(error.message && error.message + unsaved);
@@ -57,70 +69,102 @@ async function take(turn, whenDone = () => {}) {
   isBusy = $("answers").ariaBusy = false;
 }
 
-function finish(action, answer = "") {
-  if (!current || isBusy) return;
-  const { decision_id } = current;
-  // Before it is sent: if the response is lost, this is still the turn that Undo takes back.
-  const turn = { decision_id, answer, isCounted: false };
-  tab.past = [...tab.past.filter((each) => each.decision_id !== decision_id), turn].slice(-N_UNDOS);
-  $("undo").disabled = false;
-  save();
-  take({ action, decision_id, answer }, () => {
-    turn.isCounted = Boolean(answer);
-    tab.nAnswered += turn.isCounted;
-    $("last").textContent = answer ? `Answered ${answer}.` : "Skipped.";
+/** An answer whose response was lost may be in the log. A second answer or a skip replaces it. */
+async function withdrawIfReplacedBy({ action, decision_id, answer }) {
+  const earlier = tab.unconfirmed;
+  if (earlier?.action !== "answer" || earlier.decision_id !== decision_id) return;
+  if (action === "undo" || answer === earlier.answer) return;
+  await send({ action: "undo", decision_id }).catch((error) => {
+    if (error.status !== 400) throw error;
   });
 }
 
-function undo() {
-  const last = tab.past.at(-1);
-  if (!last) return;
-  take({ action: "undo", decision_id: last.decision_id }, () => {
-    tab.past.pop();
-    tab.nAnswered -= last.isCounted;
-    $("last").textContent = last.answer ? `Took back ${last.answer}.` : "Took back the skip.";
-  });
+/** The response to a turn. If the server refuses it, say why and ask for the next case instead. */
+async function sendOrLook(turn) {
+  try {
+    const response = await send(turn);
+    noteStored(turn);
+    return response;
+  } catch (error) {
+    if (error.status !== 400) throw error;
+    say($("notice"), error.message);
+    $("last").textContent = "";
+    if (turn.action === "undo") tab.past = tab.past.filter((each) => each.decision_id !== turn.decision_id);
+    return send(LOOK);
+  }
 }
 
-function show({ case: next, left }) {
+/** Count a turn that the server has confirmed, and say what it did. */
+function noteStored({ action, decision_id, answer }) {
+  const noted = tab.past.find((each) => each.decision_id === decision_id);
+  const said = (...words) => $("last").replaceChildren(...wrappable(words.join(" ") + "."));
+  if (action === "answer") {
+    if (noted && !noted.isCounted) tab.nAnswered += 1;
+    if (noted) noted.isCounted = true;
+    said("Answered", answer);
+  } else if (action === "skip") {
+    said("Skipped");
+  } else if (action === "unskip") {
+    tab.past = tab.past.filter((each) => each.answer); // no skip is left to undo
+    said("Your skipped cases are back in the queue");
+  } else if (action === "undo") {
+    forget(decision_id);
+    said("Took back", noted?.answer || "the skip");
+  }
+}
+
+/** Take a case out of the turns that can be undone, and out of the count of answers. */
+function forget(decision_id) {
+  if (tab.past.some((each) => each.decision_id === decision_id && each.isCounted)) tab.nAnswered -= 1;
+  tab.past = tab.past.filter((each) => each.decision_id !== decision_id);
+}
+
+function show({ case: next, left, skipped }) {
   save();
   showBanner("");
   $("app").hidden = $("who").hidden = false;
   $("who").textContent = tab.name;
   $("left").textContent = `${left.toLocaleString("en")} left`;
   $("done").textContent = tab.nAnswered ? `${tab.nAnswered.toLocaleString("en")} answered here` : "";
+  say($("unskip"), skipped ? `Bring back ${counted(skipped, "skipped case")}` : "");
   $("undo").disabled = !tab.past.length;
-  $("skip").disabled = $("choosing").hidden = $("footer").hidden = !next;
-  const others = left ? `${counted(left, "open case")}: skipped by you, or with other reviewers.` : "Nothing is left to review.";
-  say($("empty"), next ? "" : `${others} New cases appear here by themselves.`);
+  $("skip").disabled = $("none").hidden = $("choosing").hidden = $("footer").hidden = !next;
+  say($("empty"), next ? "" : `${whyNoCase(left, skipped)} New cases appear here by themselves.`);
   if (next && next.decision_id === current?.decision_id) return;
   current = next;
+  shownAt = performance.now();
   $("fields").replaceChildren(...(next?.fields ?? []).map(field));
   if (!next) return;
   $("case").focus({ preventScroll: true });
   scrollTo(0, 0);
   $("decision-id").textContent = next.decision_id;
   $("legend").hidden = !next.fields.some(({ matters }) => matters);
-  showChoices(next, (name, event) => event.detail > 1 || finish("answer", name));
+  showChoices(next, (name) => press("answer", name));
+}
+
+function whyNoCase(left, skipped) {
+  if (skipped) return `You have skipped ${counted(skipped, "case")}, and no other is free.`;
+  return left ? `Other reviewers have the last ${counted(left, "open case")}.` : "Nothing is left to review.";
 }
 
 function field({ name, text, is_prose, matters }) {
-  const node = element("div", {}, element("dt", {}, name), element("dd", {}, text));
+  const node = element("div", {}, element("dt", {}, ...wrappable(name)), element("dd", {}, text));
   node.classList.toggle("prose", is_prose);
   node.classList.toggle("matters", matters);
   return node;
 }
 
-/** Keeps the case while the reviewer is here, and fetches one if there was none. */
+/** Keep the case while the reviewer is here, and fetch one if there was none. */
 async function lookAgain() {
   if (isBusy || $("app").hidden || Date.now() - lastActive > AWAY_AFTER_MS) return;
+  if (tab.unconfirmed) return take(tab.unconfirmed);
   const before = nTurns;
-  const answer = await send({ action: "look" }).catch(() => null); // the next key shows any error
-  if (!answer || nTurns !== before) return;
-  if (current && answer.case?.decision_id !== current.decision_id) {
+  const response = await send(LOOK).catch(() => null); // the next key shows any error
+  if (!response || nTurns !== before) return;
+  if (current && response.case?.decision_id !== current.decision_id) {
     say($("notice"), "The case that was here went to someone else, or was answered elsewhere.");
   }
-  show(answer);
+  show(response);
 }
 
 function noteActivity() {
@@ -129,31 +173,47 @@ function noteActivity() {
   if (wasAway) lookAgain();
 }
 
+/** The answer that a key gives for the case on show, if any. */
+function answerOf({ key, code, shiftKey }) {
+  if (!current) return undefined;
+  if (Object.hasOwn(current.keys, key)) return current.keys[key];
+  // A French keyboard needs Shift for its digits. Without it they count too, unless they begin a class.
+  const beginsClass = current.classes.some((name) => name.toLowerCase().startsWith(key.toLowerCase()));
+  const digit = /^Digit([1-9])$/.exec(code)?.[1];
+  return shiftKey || beginsClass ? undefined : current.keys[digit];
+}
+
 document.addEventListener("keydown", (event) => {
   if (event.target.matches("input") || event.repeat || event.altKey || $("app").hidden) return;
-  const held = event.ctrlKey || event.metaKey ? "ctrl+" : "";
-  const key = held + event.key.toLowerCase();
-  // Some layouts need Shift for a digit, and some for the slash, which shares a digit's key.
-  const digit = Number(/^[1-9]$/.test(key) ? key : !held && /^Digit([1-9])$/.exec(event.code)?.[1]);
-  const chosen = key === "0" ? NONE : current?.on_keys[digit - 1];
+  const hasControl = event.ctrlKey || event.metaKey;
+  const key = (hasControl ? "ctrl+" : "") + event.key.toLowerCase();
+  const answer = hasControl ? undefined : answerOf(event);
   const action = {
     "/": () => $("find").focus(),
-    arrowright: () => finish("skip"),
-    arrowleft: undo,
-    "ctrl+z": undo,
-  }[key] ?? (chosen && (() => finish("answer", chosen)));
+    arrowright: () => press("skip"),
+    arrowleft: () => press("undo"),
+    "ctrl+z": () => press("undo"),
+  }[key] ?? (answer && (() => press("answer", answer)));
   if (action) {
     event.preventDefault();
-    if (key === "/" || !isDouble(key, event)) action();
-  } else if (/^\S$/u.test(key)) $("find").focus(); // which then gets this letter
+    action();
+  } else if (/^\S$/u.test(key)) $("find").focus(); // which then gets this character
 });
 for (const type of ["keydown", "pointermove", "wheel"]) document.addEventListener(type, noteActivity);
 
-const clicks = { none: () => finish("answer", NONE), skip: () => finish("skip"), undo };
-for (const [id, action] of Object.entries(clicks)) $(id).addEventListener("click", ({ detail }) => detail > 1 || action());
+$("none").addEventListener("click", () => press("answer", NONE));
+$("skip").addEventListener("click", () => press("skip"));
+$("undo").addEventListener("click", () => press("undo"));
+$("unskip").addEventListener("click", () => take({ action: "unskip" }));
+
+/** Any turn can be sent twice, so one that got no response is sent again. */
+function start() {
+  if (tab.name) take(tab.unconfirmed ?? LOOK);
+  else askName();
+}
 
 function askName() {
-  $("app").hidden = $("who").hidden = true;
+  $("app").hidden = $("who").hidden = $("unskip").hidden = true;
   $("name-form").hidden = false;
   $("name").value = tab.name;
   $("name").select();
@@ -168,11 +228,11 @@ $("name-form").addEventListener("submit", async (event) => {
   if (name !== tab.name) {
     // The case is held under the old name. If this fails, it comes back in its own time.
     if (left) await send({ action: "leave", decision_id: left.decision_id }).catch(() => null);
-    Object.assign(tab, { name, past: [], nAnswered: 0 });
+    Object.assign(tab, { name, past: [], nAnswered: 0, unconfirmed: null });
     localStorage.setItem("demur reviewer", name);
   }
-  take({ action: "look" });
+  start();
 });
 
 setInterval(lookAgain, LOOK_EVERY_MS);
-startWith(() => (tab.name ? take({ action: "look" }) : askName()));
+startWith(start);
