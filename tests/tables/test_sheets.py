@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import re
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -54,6 +56,127 @@ def test_a_merged_cell_counts_for_each_of_its_rows_and_totals_are_passed_over(tm
     rows = [["shop", "n"], ["a", 1], [None, 2], ["b", 3], ["c", 4], ["Total", "=SUM(B2:B5)"]]
     path = workbook(tmp_path / "a.xlsx", rows, merged=["A2:A3"])
     assert rows_of(path) == [["shop", "n"], ["a", 1], ["a", 2], ["b", 3], ["c", 4]]
+
+
+HEADER = ["claim", "region", "age", "amount"]
+CASES = [[f"C{n}", "north", 30 + n, 100 * n] for n in range(1, 7)]
+
+
+def calculated(path, rows):
+    """A workbook in which every formula has the result 42."""
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                if str(cell).startswith("="):
+                    sheet.write_formula(row, column, cell, None, 42)
+                else:
+                    sheet.write(row, column, cell)
+    return path
+
+
+def edited(path, pattern, replacement=""):
+    """A copy of the workbook with a replacement in its sheet's XML."""
+    copy = path.with_stem(f"{path.stem}-edited")
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(copy, "w") as new:
+        for name in old.namelist():
+            text = old.read(name).decode()
+            if "worksheets/" in name:
+                text, n_replaced = re.subn(pattern, replacement, text)
+                assert n_replaced
+            new.writestr(name, text)
+    return copy
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        ["C7", "south", 50, "=AVERAGE(D2:D7)"],
+        ["C7", "south", "=MEDIAN(C2:C7)", "=AVERAGE(D2:D7)"],
+        ["C7", None, None, "=ROUND(AVERAGE(D2:D7),0)"],
+        ["C7", "south", None, "=SUM(D2:D7)"],
+        [7, None, None, "=SUM(D2:D7)"],
+        ["C7", "total loss", 50, "=MAX(D2:D7)"],
+        ["C7", "south", 50, 700, None, "=SUBTOTAL(9,D2:D8)"],
+        ["C7", None, None, None, "=SUBTOTAL(9,D2:D8)"],
+        ["=Other!A8", "=Other!B8", "=Other!C8", "=AVERAGE(D2:D7)"],
+        ["C7", None, None, "=SUM(B8:C8)"],
+    ],
+)
+def test_a_row_with_values_of_its_own_is_a_case_whatever_its_formulas(tmp_path, caplog, row):
+    path = calculated(tmp_path / "a.xlsx", [HEADER, *CASES, row])
+    assert read_table(path, expected=HEADER).lines.tolist() == list(range(2, 9))
+    assert "totals" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        [None, None, None, "=ROUND(SUM(D2:D7),0)"],
+        ["Total", None, "=AVERAGE(C2:C7)", "=IFERROR(SUM($D$2:$D$7)/1000,0)"],
+        ["All claims", "-", None, '=SUMIF(B2:B7,"north!",D2:D7)'],
+        ["north", "Subtotal", None, "=SUBTOTAL(9,D2:D7)"],
+        ["Ensemble", None, None, "=SUBTOTAL(109,Claims[amount])"],
+        ["Mittelwert", None, None, "=AVERAGE(D2:D7)"],
+        ["Highest", None, None, "=MAX(D2:D7)"],
+        ["合计", None, None, "=D2+D3+D4+D5+D6+D7"],
+        ["Sum:", "=SUM(D:D)"],
+        ['="Total of "&COUNTA(A2:A7)', "=D8/C8", "=SUM(C2:C7)", "=SUM(D2:OFFSET(D8,-1,0))"],
+    ],
+)
+def test_a_row_of_formulas_over_other_rows_and_a_label_is_a_total(tmp_path, caplog, row):
+    assert rows_of(calculated(tmp_path / "a.xlsx", [HEADER, *CASES, row])) == [HEADER, *CASES]
+    assert "totals were passed over: 8" in caplog.text
+
+
+def test_a_total_that_was_copied_to_the_next_column_is_a_total(tmp_path):
+    total = ["Total", None, "=SUM(C2:C7)", "=SUM(D2:D7)"]
+    path = calculated(tmp_path / "a.xlsx", [HEADER, *CASES, total])
+    path = edited(path, r"<f>(?=SUM\(C)", '<f t="shared" ref="C8:D8" si="0">')
+    path = edited(path, r"<f>SUM\(D2:D7\)</f>", '<f t="shared" si="0"/>')
+    assert rows_of(path) == [HEADER, *CASES]
+
+
+def test_a_table_in_which_every_row_is_a_sum_keeps_its_rows(tmp_path):
+    sums = [[name, f"=SUM(B2:B{n})"] for n, name in enumerate("cdefg", 3)]
+    path = calculated(tmp_path / "a.xlsx", [["shop", "n"], ["a", 1], ["b", 2], *sums])
+    assert len(read_table(path)) == 7
+
+
+@pytest.mark.parametrize("write", [calculated, workbook])
+@pytest.mark.parametrize("expected", [(), ["claim"]])
+@pytest.mark.parametrize(
+    "top",
+    [
+        [[*HEADER, None, "=SUBTOTAL(9,D2:D7)"]],
+        [["Claims", "March", None, "=SUBTOTAL(9,D3:D8)"], HEADER],
+        [[None, None, None, "=SUBTOTAL(9,D3:D8)"], HEADER],
+    ],
+)
+def test_a_formula_in_or_above_the_header_changes_no_column(tmp_path, write, expected, top):
+    path = write(tmp_path / "a.xlsx", [*top, *CASES])
+    assert [row[:4] for row in rows_of(path, expected)] == [HEADER, *CASES]
+    assert not read_table(path, expected=expected).faults
+
+
+@pytest.mark.parametrize(
+    "left_out",
+    [r'(?<=<c) r="\w+"', r'(?<=<row) r="\d+"', r' r="\w+"', r'(?<=<c) r="[BD]\d+"'],
+)
+def test_rows_and_cells_need_not_state_their_positions(tmp_path, left_out):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet, percent = book.add_worksheet(), book.add_format({"num_format": "0%"})
+        sheet.write_row("A1", ["shop", "note", "rate", "n"])
+        sheet.write_row("A2", ["a", None, 0.25], percent)
+        sheet.write_row("A3", ["b", None, 0.5], percent)
+        sheet.write_row("A4", ["Total", None, None], percent)
+        sheet.write_formula("D2", "=1/0", None, "#DIV/0!")
+        sheet.write_formula("D3", "=NA()", None, "#N/A")
+        sheet.write_formula("D4", "=SUM(D2:D3)", None, 3)
+    assert rows_of(edited(tmp_path / "a.xlsx", left_out))[1:] == [
+        ["a", None, "25%", "#DIV/0!"],
+        ["b", None, "50%", "#N/A"],
+    ]
 
 
 def test_formulas_without_results_are_refused_only_where_they_are_read(tmp_path):

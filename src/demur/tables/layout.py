@@ -38,6 +38,11 @@ class Row:
     def n_filled(self) -> int:
         return sum(1 for cell in self.cells if cell)
 
+    @property
+    def n_names(self) -> int:
+        """The filled cells that are not numbers."""
+        return sum(1 for cell in self.cells if cell and not NUMBER_LIKE.fullmatch(cell))
+
 
 def sniff(head: str, request: Request, *, needs_bom: bool) -> Layout:
     """The layout of the file that starts with the whole lines in `head`."""
@@ -159,9 +164,11 @@ def _is_in_two_rows(rows: Sequence[Row], *, is_lower_found: bool) -> bool:
 def _joined(upper: list[str], lower: list[str]) -> list[str]:
     names, group = [], ""
     for above, below in zip(upper, lower, strict=True):
-        group = above or group * bool(below)
+        if above or not below:
+            group = above
         names.append(" ".join(dict.fromkeys(filter(None, [group, below]))))
-        group *= below not in ("", above)
+        if below in ("", above):
+            group = ""
     return names
 
 

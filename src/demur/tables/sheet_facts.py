@@ -1,4 +1,4 @@
-"""What an .xlsx file says of a sheet beyond its values: formats, totals, formulas and size.
+"""What an .xlsx file says of a sheet beyond its values: formats, errors, formulas and size.
 
 The library that reads the values passes over these, and holds a sheet as one full rectangle.
 """
@@ -6,9 +6,10 @@ The library that reads the values passes over these, and holds a sheet as one fu
 import posixpath
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from html import unescape
+from typing import Any, BinaryIO, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,6 +18,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from demur.common.errors import InputError
+from demur.tables.sheet_totals import Formula, classify_formula, column_number
+
+Integers = NDArray[np.int64]
 
 MAX_UNPACKED_BYTES = 1 << 30
 _MAX_TEXT = 200 << 20
@@ -24,20 +28,29 @@ _MAX_SMALL_PART = 50 << 20
 _MAX_EMPTY_AREA, _MOST_EMPTY = 10_000_000, 20  # cells, and as a multiple of the filled ones
 _BLOCK_BYTES = 4 << 20
 
-_CELL_START = r"<(?:\w+:)?c\b"
+_ROW_START, _CELL_START = r"<(?:\w+:)?row\b", r"<(?:\w+:)?c\b"
+_LAST_ROW_END = re.compile(rb".*</(?:\w+:)?row>", re.DOTALL)
 _PARTS = {
-    "place": r'^[^>]*\br="(?P<column>[A-Z]{1,3})(?P<row>\d{1,7})"',
+    "row": r'^[^>]*\br="[A-Z]{0,3}(?P<x>\d{1,7})"',
+    "column": r'^[^>]*\br="(?P<x>[A-Z]{1,3})\d',
     "style": r'^[^>]*\bs="(?P<x>\d{1,6})"',
     "shared": r'^[^>]*\bt="s"[^>]*>\s*<(?:\w+:)?v>(?P<x>\d{1,9})',
     "formula": r"^[^>]*>\s*<(?:\w+:)?f\b[^>]*>(?P<x>[^<]*)",
+    "formula group": r'<(?:\w+:)?f\b[^>]*\bsi="(?P<x>\d+)"',
     "value": r"<(?:\w+:)?v>(?P<x>[^<]+)",
     "error": r'^[^>]*\bt="e"(?s:.*?)<(?:\w+:)?v>(?P<x>#[^<]+)',
 }
-_TOTAL = re.compile(
-    r"(?:SUM|AVERAGE|COUNTA?|MIN|MAX)\(\$?([A-Z]+)\$?\d+:\$?\1\$?(\d+)\)|(SUBTOTAL|AGGREGATE)\(.*"
-)
 _PERCENTAGES: dict[str | None, str] = {"9": "0%", "10": "0.00%"}
 _LITERAL = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|_.|\*.')
+
+
+class FormulaCell(NamedTuple):
+    """`result` is the stored one, as text, or None if there is none."""
+
+    row: int
+    column: int
+    reads: Formula
+    result: str | None
 
 
 @dataclass
@@ -47,14 +60,35 @@ class SheetFacts:
     Attributes:
         formats: of the cells that show their number as a percentage or with leading zeros.
         errors: the cells that show one, such as #DIV/0!.
-        totals: the rows that add up those above them.
-        uncalculated: by column, the first row of formulas that have no result.
+        needs_calculating: whether the workbook asks to be calculated when it is opened.
     """
 
     formats: dict[int, dict[int, str]] = field(default_factory=dict)
     errors: dict[int, dict[int, str]] = field(default_factory=dict)
-    totals: set[int] = field(default_factory=set)
-    uncalculated: dict[int, int] = field(default_factory=dict)
+    formulas: list[FormulaCell] = field(default_factory=list)
+    needs_calculating: bool = False
+
+    def possible_totals(self) -> dict[int, dict[int, Formula]]:
+        """Return, by row and column, the formulas of the rows that have one over other rows."""
+        wide = Formula.OTHER_ROWS, Formula.COLUMN_ABOVE
+        found: dict[int, dict[int, Formula]] = {f.row: {} for f in self.formulas if f.reads in wide}
+        for formula in self.formulas:
+            if formula.row in found:
+                found[formula.row][formula.column] = formula.reads
+        return found
+
+    def uncalculated(self, first_row: int, totals: Container[int]) -> dict[int, int]:
+        """Return, by column, the first case with a formula that has no result.
+
+        Programs that write formulas store no result, or a 0 with a request to calculate.
+        """
+        cases = [f for f in self.formulas if f.row >= first_row and f.row not in totals]
+        calculated = {f.column for f in cases if f.result not in ("0", None)}
+        found: dict[int, int] = {}
+        for row, column, _, result in cases:
+            if result is None or (self.needs_calculating and column not in calculated):
+                found.setdefault(column, row)
+        return found
 
 
 def shown(number: Any, number_format: str) -> str | float:
@@ -93,11 +127,8 @@ class Package:
             return facts
         formats, lengths = self._formats(), self._text_lengths()
         n_cells = n_characters = height = width = 0
-        formulas: dict[int, list[tuple[int, str | None]]] = {}
-        for cells in self._cells(part):
-            place = pc.extract_regex(cells, _PARTS["place"])
-            cells, place = cells.filter(place.is_valid()), place.drop_null()
-            rows, columns = _integers(place.field("row")) - 1, _columns(place.field("column"))
+        groups: dict[str, Formula] = {}
+        for cells, rows, columns in self._cells(part):
             n_cells += len(cells)
             height, width = (
                 max(height, rows.max(initial=0) + 1),
@@ -114,52 +145,50 @@ class Package:
             errors = _part(cells, "error")
             for at in pc.indices_nonzero(errors.is_valid()).to_pylist():
                 facts.errors.setdefault(rows[at], {})[columns[at]] = errors[at].as_py()
-            texts = _part(cells, "formula")
-            index = pc.indices_nonzero(texts.is_valid())
-            found = index, texts.take(index), _part(cells.take(index), "value")
-            for at, text, value in zip(*(each.to_pylist() for each in found), strict=True):
-                is_text = cells[at].as_py().partition(">")[0].count('t="str"')
-                formulas.setdefault(columns[at], []).append(
-                    (rows[at], value or ("" if is_text else None))
-                )
-                if _is_total(text, rows[at], columns[at]):
-                    facts.totals.add(rows[at])
+            facts.formulas += _formulas(cells, rows, columns, groups)
         if height * width > max(_MAX_EMPTY_AREA, _MOST_EMPTY * n_cells):
             raise self._too_large(
                 f"its {n_cells:,} cells are spread over {height:,} rows and {width:,} columns. "
                 "Delete any stray cell far from the table"
             )
-        if len(facts.totals) > max(height / 3, 1):  # then they are the table's own values
-            facts.totals.clear()
-        facts.uncalculated = self._uncalculated(formulas, facts.totals)
+        calculation = self._elements("xl/workbook.xml", "calcPr")
+        facts.needs_calculating = any(e.get("fullCalcOnLoad") in ("1", "true") for e in calculation)
         return facts
 
-    def _uncalculated(
-        self, formulas: dict[int, list[tuple[int, str | None]]], totals: set[int]
-    ) -> dict[int, int]:
-        """Programs that write formulas store no result, or a 0 with a request to calculate."""
-        calculation = self._elements("xl/workbook.xml", "calcPr")
-        is_due = any(each.get("fullCalcOnLoad") in ("1", "true") for each in calculation)
-        found = {}
-        for column, cells in formulas.items():
-            own = [(row, value) for row, value in cells if row not in totals]
-            are_zeros = is_due and all(value in ("0", None) for _, value in own)
-            if rows := [row for row, value in own if value is None or are_zeros]:
-                found[column] = rows[0]
-        return found
+    def _cells(self, part: str) -> Iterator[tuple[pa.Array, Integers, Integers]]:
+        """Yield the XML of the filled cells from their attributes on, and their rows and columns.
 
-    def _cells(self, part: str) -> Iterator[pa.Array]:
-        """The XML of the cells that are not empty, from their attributes on."""
+        A row or a cell that does not state its position follows the one before it.
+        """
+        last_row = -1
+        for rows in self._rows(part):
+            stated = _integers(_part(rows, "row").fill_null("0")) - 1
+            numbers = _counted_on(np.append(last_row, stated))[1:]
+            last_row = numbers[-1]
+            by_row = pc.list_slice(pc.split_pattern_regex(rows, _CELL_START), 1)
+            cells, parents = pc.list_flatten(by_row), pc.list_parent_indices(by_row).to_numpy()
+            cell_rows = _integers(_part(cells, "row").fill_null("0")) - 1
+            cell_rows = np.where(cell_rows < 0, numbers[parents], cell_rows)
+            columns = _columns(_part(cells, "column").fill_null(""))
+            is_first = np.diff(parents, prepend=-1) > 0
+            columns = _counted_on(np.where(is_first, columns.clip(0), columns))
+            is_filled = ~pc.match_substring_regex(cells, "^[^>]*/>").to_numpy(zero_copy_only=False)
+            yield cells.filter(is_filled), cell_rows[is_filled], columns[is_filled]
+
+    def _rows(self, part: str) -> Iterator[pa.Array]:
+        """Yield the XML of some rows at a time, each from its attributes on."""
         assert self._zip
         with self._zip.open(part) as file:
             rest = b""
             while block := file.read(_BLOCK_BYTES):
-                whole, end, rest = (rest + block).rpartition(b"row>")
+                rest += block
+                last_end = _LAST_ROW_END.match(rest)
+                whole, rest = (last_end[0], rest[last_end.end() :]) if last_end else (b"", rest)
                 if len(rest) > _MAX_SMALL_PART:
                     raise self._too_large("one of its rows is over 50 MB")
-                text = pa.array([(whole + end).decode(errors="replace")])
-                cells = pc.split_pattern_regex(text, _CELL_START).values[1:]
-                yield cells.filter(pc.invert(pc.match_substring_regex(cells, "^[^>]*/>")))
+                text = pa.array([whole.decode(errors="replace")])
+                if len(rows := pc.split_pattern_regex(text, _ROW_START).values[1:]):
+                    yield rows
 
     def _part_of(self, sheet: str) -> str | None:
         links = self._elements("xl/_rels/workbook.xml.rels", "Relationship")
@@ -187,7 +216,7 @@ class Package:
                 found[at] = code
         return found
 
-    def _text_lengths(self) -> NDArray[np.int64]:
+    def _text_lengths(self) -> Integers:
         lengths = []
         if self._zip and "xl/sharedStrings.xml" in self._sizes:
             with self._zip.open("xl/sharedStrings.xml") as file:
@@ -214,19 +243,41 @@ def _part(cells: pa.Array, name: str) -> pa.Array:
     return pc.struct_field(pc.extract_regex(cells, _PARTS[name]), "x")
 
 
-def _integers(texts: pa.Array) -> NDArray[np.int64]:
+def _integers(texts: pa.Array) -> Integers:
     return texts.cast(pa.int64()).to_numpy()
 
 
-def _columns(letters: pa.Array) -> NDArray[np.int64]:
+def _columns(letters: pa.Array) -> Integers:
+    """Return each column's number, or -1 for no letters."""
     coded = letters.dictionary_encode()
-    return np.array(list(map(_column, coded.dictionary.to_pylist())), int)[coded.indices.to_numpy()]
+    numbers = np.array(list(map(column_number, coded.dictionary.to_pylist())), int)
+    return numbers[coded.indices.to_numpy()]
 
 
-def _column(letters: str) -> int:
-    return sum((ord(letter) - 64) * 26**at for at, letter in enumerate(reversed(letters))) - 1
+def _counted_on(positions: Integers) -> Integers:
+    """Replace each -1 but a first with one more than the position before it."""
+    index = np.arange(len(positions))
+    last_stated = np.maximum.accumulate(np.where(positions >= 0, index, 0))
+    return positions[last_stated] + index - last_stated
 
 
-def _is_total(formula: str, row: int, column: int) -> bool:
-    found = _TOTAL.fullmatch(formula)
-    return bool(found and (found[3] or (_column(found[1]) == column and int(found[2]) <= row)))
+def _formulas(
+    cells: pa.Array, rows: Integers, columns: Integers, groups: dict[str, Formula]
+) -> Iterator[FormulaCell]:
+    """Of a formula that was copied to a group of cells, only the first holds the text.
+
+    `groups` keeps what each group's formula reads, from one block of cells to the next.
+    """
+    index = pc.indices_nonzero(_part(cells, "formula").is_valid()).to_numpy()
+    cells = cells.take(index)
+    found = [_part(cells, name).to_pylist() for name in ("formula", "formula group", "value")]
+    are_text = pc.match_substring_regex(cells, '^[^>]*t="str"').to_pylist()
+    places = rows[index].tolist(), columns[index].tolist()
+    for row, column, text, group, result, is_text in zip(*places, *found, are_text, strict=True):
+        if text:
+            reads = classify_formula(unescape(text), row, column)
+            if group is not None:
+                groups[group] = reads
+        else:
+            reads = groups.get(group, Formula.VALUE)
+        yield FormulaCell(row, column, reads, result or ("" if is_text else None))

@@ -3,7 +3,8 @@
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cached_property
+from itertools import islice, pairwise
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
@@ -24,6 +25,7 @@ from demur.tables.dialect import typed_dialect
 from demur.tables.frames import common_type, typed_array
 from demur.tables.layout import SAMPLE_ROWS, Row, empty_error, find_header
 from demur.tables.sheet_facts import Package, SheetFacts, shown
+from demur.tables.sheet_totals import Formula, find_totals
 from demur.tables.table import Part, Request, Source, Table, fold, no_rows, ready
 
 
@@ -32,6 +34,18 @@ class _Sheet:
     name: str
     values: CalamineSheet
     facts: SheetFacts
+
+    @cached_property
+    def possible_totals(self) -> dict[int, dict[int, Formula]]:
+        return self.facts.possible_totals()
+
+    @cached_property
+    def totals(self) -> set[int]:
+        """The rows of totals, counted from 0."""
+        if self.values.start is None:
+            return set()
+        left = self.values.start[1]
+        return find_totals(self.values.iter_rows(), self.possible_totals, left)
 
     def rows(self) -> Iterator[tuple[int, list[Any]]]:
         """The rows as the sheet shows them, each with its number, without blanks and totals."""
@@ -47,7 +61,7 @@ class _Sheet:
             for column, error in self.facts.errors.get(at, {}).items():
                 if 0 <= column - left < len(row):
                     row[column - left] = error
-            if at in self.facts.totals or row.count("") == len(row):
+            if at in self.totals or row.count("") == len(row):
                 continue
             for column, number_format in self.facts.formats.get(at, {}).items():
                 if 0 <= column - left < len(row) and type(row[column - left]) in (int, float):
@@ -58,7 +72,7 @@ class _Sheet:
                 row[column] = value
             yield at + 1, row
 
-    def faults(self, origin: str, names: list[str]) -> dict[int, InputError]:
+    def faults(self, origin: str, names: list[str], n_rows_above: int) -> dict[int, InputError]:
         left = self.values.start[1] if self.values.start else 0
         return {
             column - left: InputError(
@@ -67,7 +81,7 @@ class _Sheet:
                 place=f"{origin}, row {row + 1}",
                 column=names[column - left],
             )
-            for column, row in self.facts.uncalculated.items()
+            for column, row in self.facts.uncalculated(n_rows_above, self.totals).items()
             if 0 <= column - left < len(names)
         }
 
@@ -86,8 +100,8 @@ def open_workbook(file: BinaryIO, request: Request) -> Source:
         ) from None
     origin = f"{origin}, sheet {quoted(sheet.name)}"
     names, n_rows_above = _header(sheet, origin, request)
-    if sheet.facts.totals:
-        totals = listed([row + 1 for row in sorted(sheet.facts.totals)]).replace("'", "")
+    if sheet.totals:
+        totals = listed([row + 1 for row in sorted(sheet.totals)]).replace("'", "")
         notices.warning("In %s, rows of totals were passed over: %s.", origin, totals)
     types = [set[type]() for _ in names]
     for _, columns in _blocks(sheet, names, n_rows_above, request.rows_a_part(len(names))):
@@ -100,7 +114,7 @@ def open_workbook(file: BinaryIO, request: Request) -> Source:
         no_rows(schema),
         np.empty(0, np.int64),
         dialect,
-        faults=sheet.faults(origin, names),
+        faults=sheet.faults(origin, names, n_rows_above),
         from_workbook=True,
     )
 
@@ -160,11 +174,23 @@ def _header(sheet: _Sheet, origin: str, request: Request) -> tuple[list[str], in
     if not rows:
         raise empty_error(origin)
     if stated is None:
+        rows = _without_titles_that_sum(rows, sheet)
         names, at = find_header(rows, request.expected)
         return names, rows[at].last_line
     if len(stated) != width:
         raise InputError(f"{origin} has {width} columns, got {len(stated)} names.")
     return list(stated), 0
+
+
+def _without_titles_that_sum(rows: list[Row], sheet: _Sheet) -> list[Row]:
+    """Drop lines such as `March, =SUBTOTAL(...)`, which would pass for a header's upper row."""
+    titles = {
+        row.last_line
+        for row, below in pairwise(rows)
+        if row.last_line - 1 in sheet.possible_totals
+        and row.n_names < below.n_names == below.n_filled
+    }
+    return [row for row in rows if row.last_line not in titles]
 
 
 def _blocks(
