@@ -145,6 +145,7 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
         left_out=prepared.left_out,
         influence={columns[at]: round(float(shares[at]), 4) for at in strongest},
         fingerprints=prepared.fingerprints,
+        texts=prepared.texts,
     )
     measured = {
         "training": training,

@@ -27,6 +27,8 @@ def holdout(
     if times is not None:
         return times >= _first_time_after(times, 1 - fraction)
     unit, sizes, order = _units(labels, groups, seed)
+    # A small group fits sooner than a large one, so those of about one size are dealt together.
+    order = order[np.argsort(-np.floor(2 * np.log2(sizes[order])), kind="stable")]
     taken = np.zeros(len(sizes), dtype=bool)
     owed = 0.0
     for index, size in zip(order.tolist(), sizes[order].tolist(), strict=True):

@@ -7,20 +7,20 @@ from support import claims, run_demur, write_csv
 import demur
 from demur.assess.seen import fingerprints_of
 from demur.columns.inputs import Inputs
-from demur.export import rebuild
 from demur.train import fit
 
 TRAINED, NEW = claims(600), claims(2000, seed=1)
 
 
 @pytest.mark.parametrize(
+    "promise", [{"max_error": 0.3}, {"max_error": "pay=0.3"}, {"shortlist": 0.9}], ids=str
+)
+@pytest.mark.parametrize(
     "rows", [TRAINED, TRAINED[:300], NEW + TRAINED, NEW[:500] + TRAINED[200:400]], ids=len
 )
-def test_a_table_with_training_rows_gets_a_cost_but_no_guarantee(model_path, tmp_path, rows):
-    tuning = demur.tune(model_path, rows, max_error=0.3)
-    card = rebuild(model_path, tmp_path / "tuned.onnx", tuning=tuning).card
-    assert (tuning.guarantee, card.guarantee) == (None, None)
-    assert card.cost == tuning.cost != 0.2
+def test_a_table_with_training_rows_promises_nothing(model_path, rows, promise):
+    with pytest.raises(demur.InputError, match="the model has seen them"):
+        demur.tune(model_path, rows, **promise)
 
 
 def test_new_rows_are_certified(model_path, caplog):
@@ -28,12 +28,13 @@ def test_new_rows_are_certified(model_path, caplog):
     assert "too good" not in caplog.text
 
 
-def test_the_command_says_how_much_was_seen_and_promises_nothing(model_path, tmp_path):
+def test_the_command_says_how_much_was_seen_and_writes_no_file(model_path, tmp_path):
     table = write_csv(tmp_path / "all.csv", NEW + TRAINED)
-    result = run_demur("tune", model_path, table, "--max-error", "0.3")
+    tuned = tmp_path / "tuned.onnx"
+    result = run_demur("tune", model_path, table, "--max-error", "0.3", "-o", tuned, status=2)
     assert "holds about 100% of the training rows" in result.stderr
-    assert "There is no guarantee" in result.stdout
-    assert "95% confidence" not in result.stdout
+    assert not result.stdout
+    assert not tuned.exists()
 
 
 def test_held_out_rows_are_new_until_a_retraining_takes_them_in(tmp_path):

@@ -64,3 +64,10 @@ def test_one_group_or_one_time_cannot_be_split():
 def test_groups_that_are_the_classes_cannot_be_held_out():
     with pytest.raises(InputError, match="every class"):
         holdout(LABELS, LABELS, None, 0.2, seed=0)
+
+
+def test_a_holdout_takes_large_groups_as_often_as_small_ones():
+    sizes = np.tile([1, 10], 100)
+    groups = np.arange(200).repeat(sizes)
+    held = np.unique(groups[holdout(groups % 3, groups, None, 0.3, seed=0)])
+    assert np.bincount(sizes[held])[[1, 10]].tolist() == [30, 30]

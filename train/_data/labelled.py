@@ -8,17 +8,23 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from demur.card.schema import Card
 from demur.columns.dates.calendars import SECONDS_A_DAY
 from demur.columns.inputs import InputReader, Inputs
 from demur.columns.kinds import is_raw_text
 from demur.columns.kinds.base import distinct
+from demur.columns.near_copies import (
+    find_boilerplate,
+    joined_groups,
+    lowest_of_copies,
+    near_copy_groups,
+    text_keys,
+)
 from demur.columns.repeats import repeat_groups
 from demur.columns.spellings import learn_spellings
 from demur.common.errors import InputError, Option, quoted
+from demur.common.hashing import Hashes
 from demur.tables.arrays import from_texts
 from demur.tables.cells import Vocabulary, as_text, distinct_categories
 from demur.tables.date_order import find_day_first
@@ -89,16 +95,22 @@ class Labelled:
 
     Attributes:
         tables: the position of the table that it is from.
-        copies: shared only by copies of one row, and so is a group.
+        copies: shared only by copies of one row.
+        near_copies: shared by those, and by rows with the same long text. Such rows are in one
+            group, and have the time of the earliest.
+        text_keys: [rows, text columns], with 0 for a short text and for `boilerplate`.
     """
 
     inputs: Inputs
     labels: NDArray[np.object_]
     tables: Indices
     copies: Indices | None
+    near_copies: Indices | None
     groups: Indices | None
     times: Indices | None
     weights: NDArray[np.float64] | None
+    text_keys: Hashes
+    boilerplate: Hashes
 
     @classmethod
     def read(
@@ -112,25 +124,37 @@ class Labelled:
                 np.vstack([part.categories for part in parts]),
             )
         copies, groups, times = repeat_groups(inputs, labels), None, None
+        keys = text_keys(card, inputs)
+        boilerplate = find_boilerplate(keys)
+        keys[np.isin(keys, boilerplate)] = 0
+        near_copies = near_copy_groups(keys.T, copies)
         if options.group is not None:
             groups = read_groups(tables, options.group)
         if options.time is not None:
             times = read_times(tables, options.time, options.day_first)
+            times = lowest_of_copies(times, near_copies)
         weights = None if options.weight is None else _weights(tables, options.weight)
         source = np.repeat(np.arange(len(tables)), list(map(len, tables)))
-        return cls(inputs, labels, source, copies, joined_groups(groups, copies), times, weights)
+        groups = joined_groups(groups, near_copies)
+        return cls(
+            inputs, labels, source, copies, near_copies, groups, times, weights, keys, boilerplate
+        )
 
     @property
     def once(self) -> Indices:
         """The rows that are no copy of an earlier one."""
-        if self.copies is None:
+        return self.first_rows(self.copies)
+
+    def first_rows(self, groups: Indices | None) -> Indices:
+        """Return the first row of each of these groups."""
+        if groups is None:
             return np.arange(len(self.labels))
-        return np.sort(np.unique(self.copies, return_index=True)[1])
+        return np.sort(np.unique(groups, return_index=True)[1])
 
     def take(self, rows: NDArray[np.bool_]) -> "Labelled":
-        keys = (self.tables, self.copies, self.groups, self.times, self.weights)
-        kept: list = [None if key is None else key[rows] for key in keys]
-        return Labelled(self.inputs.take(rows), self.labels[rows], *kept)
+        arrays = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        kept: dict = {name: x[rows] for name, x in arrays.items() if name != "boilerplate"}
+        return replace(self, inputs=self.inputs.take(rows), **kept)
 
 
 def _cells(tables: Sequence[Table], name: str) -> NDArray[np.object_]:
@@ -142,15 +166,6 @@ def read_groups(tables: Sequence[Table], name: str) -> Indices:
     texts, indices = distinct_categories(from_texts(_cells(tables, name)))
     groups = np.where((texts == "")[indices], len(texts) + np.arange(len(indices)), indices)
     return np.unique(groups, return_inverse=True)[1]
-
-
-def joined_groups(first: Indices | None, second: Indices | None) -> Indices | None:
-    """Groups that keep together whatever either of these does."""
-    if first is None or second is None:
-        return second if first is None else first
-    size = first.max() + second.max() + 2
-    links = coo_array((np.ones(len(first)), (first, first.max() + 1 + second)), (size, size))
-    return connected_components(links, directed=False)[1][first].astype(np.int64)
 
 
 def read_times(tables: Sequence[Table], name: str, day_first: bool | None) -> Indices:

@@ -6,15 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from demur.assess.seen import fingerprints_of
+from demur.assess.seen import fingerprints_of, training_texts
 from demur.card.columns import Kind
 from demur.card.links import LINKS, TIED_LINKS
 from demur.card.schema import Card, choose_reject_label
-from demur.card.training import Fingerprints, Period
+from demur.card.training import Fingerprints, Period, TrainingTexts
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import column_of, is_raw_text
 from demur.columns.kinds.category import learn_categories
 from demur.columns.kinds.date import Date
+from demur.columns.near_copies import lowest_of_copies
 from demur.columns.profile import learn_profile
 from demur.common.errors import Option, notices, quoted
 from demur.policy.cost import DEFAULT_COST
@@ -24,13 +25,7 @@ from demur.tables.table import Table
 from demur.train import _folds
 from demur.train._data.dating import Dating, find_dating
 from demur.train._data.encoding import Encoding
-from demur.train._data.labelled import (
-    Labelled,
-    as_one,
-    joined_groups,
-    read_labelled,
-    with_spellings,
-)
+from demur.train._data.labelled import Labelled, as_one, read_labelled, with_spellings
 from demur.train._data.pricing import with_policy
 from demur.train._data.roles import assign_roles
 from demur.train._data.target import find_classes
@@ -57,6 +52,7 @@ class Prepared:
     guard: Guard
     left_out: dict[str, str]
     fingerprints: Fingerprints | None
+    texts: TrainingTexts | None
     held_out: Table | None
 
 
@@ -83,13 +79,17 @@ def prepare(data: Data, options: Options) -> Prepared:
     card = with_policy(with_spellings(card, tables), largest, options)
     given = Labelled.read(tables, texts, card, options)
     card = card.model_copy(update={"data_hash": given.inputs.content_hash()})
-    if given.copies is not None:
-        n_copies = f"{len(texts) - given.copies.max() - 1:,}"
-        notices.info("Rows that are copies of another stay with it in validation: %s.", n_copies)
+    originals = given.first_rows(given.near_copies)
+    if len(originals) < len(texts):
+        notices.info(
+            "Rows that are copies of another, or share its long text, stay with it in "
+            "validation: %s.",
+            f"{len(texts) - len(originals):,}",
+        )
 
     dating = None
     if not (options.group or options.time or options.shuffle):
-        dating = find_dating(card, given.inputs, _indices(texts, classes), given.once)
+        dating = find_dating(card, given.inputs, _indices(texts, classes), originals)
         given = _kept_apart(given, dating) if dating and dating.matters else given
     held_out = None
     if options.holdout is not None:
@@ -125,18 +125,20 @@ def prepare(data: Data, options: Options) -> Prepared:
         guard=guard,
         left_out=roles.left_out,
         fingerprints=fingerprints_of(inputs.take(given.once), given.tables[given.once]),
+        texts=training_texts(given.text_keys, given.boilerplate),
         held_out=held_out,
     )
 
 
 def _kept_apart(given: Labelled, dating: Dating) -> Labelled:
     """The rows with the times or the groups that their dates call for."""
+    days = lowest_of_copies(dating.days, given.near_copies)
     if dating.matters == "time":
         finding, choice = "Later rows differ from earlier ones", "the latest rows"
-        given = replace(given, times=dating.days)
+        given = replace(given, times=days)
     else:
         finding, choice = "The rows of one day are alike", "whole days"
-        given = replace(given, groups=joined_groups(dating.days, given.copies))
+        given = replace(given, groups=days)
     notices.info(
         "%s, by %s. So validation and any holdout take %s. If you will decide rows of the same "
         "days as these, give %s.",

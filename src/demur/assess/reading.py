@@ -15,6 +15,12 @@ from demur.assess.statistics import Groups
 from demur.columns.inputs import Inputs, notice_unknown
 from demur.columns.kinds import column_of
 from demur.columns.kinds.date import Date
+from demur.columns.near_copies import (
+    joined_groups,
+    lowest_of_copies,
+    near_copy_groups,
+    text_keys,
+)
 from demur.common.errors import InputError, Option, listed, notices, quoted
 from demur.policy.policy import Policy
 from demur.policy.shortlist import shortlist_sizes
@@ -63,6 +69,7 @@ class MeasuringReader:
         self._names = {name: at for at, name in enumerate(runner.card.classes)}
         self._segments: dict[str, int] = {}
         self._kept = defaultdict[str, GrowingArray](GrowingArray)
+        self._text_keys = defaultdict[int, GrowingArray](GrowingArray)
         self._hasher, self._training = RowHasher(), TrainingRowsCheck(runner.card)
         self._others_training = TrainingRowsCheck((other[0] if other else runner).card)
         self.has_training_rows = False
@@ -126,6 +133,8 @@ class MeasuringReader:
         self._training.add(inputs, table)
         kept = self._decided(inputs, self._indices(labels.tolist()))
         kept["hashes"] = self._hasher.hashes(inputs, labels)
+        for at, keys in enumerate(text_keys(self._runner.card, inputs).T):
+            self._text_keys[at].extend(keys)
         if self._target is not None and self._policy.prices.stake_column is not None:
             kept["stakes"] = self._policy.stakes(table)
         if self.weight is not None:
@@ -204,10 +213,13 @@ class MeasuringReader:
             )
         return np.array(numbers, np.int16)[indices]
 
-    def _alike_days(self, kept: dict[str, Any], groups: Groups) -> dict[str, Any]:
+    def _alike_days(
+        self, kept: dict[str, Any], groups: Groups, near_copies: Groups
+    ) -> dict[str, Any]:
         """Each row's day, if training or these rows show that the rows of a day are alike."""
         undated = -1e6 - np.arange(len(kept["days"]))  # each is a day of its own
         days = numbered(np.where(np.isnan(kept["days"]), undated, kept["days"]))
+        days = lowest_of_copies(days, near_copies)
         wrong, confidence = kept["actual"] != kept["guess"], kept["confidence"]
         once = slice(None) if groups is None else one_of_each(groups, kept["hashes"])
         period = self._runner.card.period
@@ -226,17 +238,12 @@ class MeasuringReader:
                 self._oddity,
             )
         copies = self._hasher.copies(kept["hashes"])
-        if copies is not None:
-            n_copies = len(copies) - copies.max() - 1
-            tell = notices.warning if n_copies > len(copies) / 100 else notices.info
-            tell(
-                "Rows that are copies of another do not count as evidence: %s of %s.",
-                f"{n_copies:,}",
-                f"{len(copies):,}",
-            )
-        groups = merged_groups(kept.pop("named", None), copies)
+        near_copies = near_copy_groups((keys.values() for keys in self._text_keys.values()), None)
+        _notice_repeats("are copies of another", copies)
+        _notice_repeats("repeat the long text of another", near_copies)
+        groups = joined_groups(merged_groups(kept.pop("named", None), copies), near_copies)
         if "days" in kept:
-            kept |= self._alike_days(kept, groups)
+            kept |= self._alike_days(kept, groups, near_copies)
         names, n_classes = list(self._names), len(self._runner.card.classes)
         unseen = kept["actual"][kept["actual"] >= n_classes]
         if len(unseen) and self._target is not None:
@@ -246,3 +253,11 @@ class MeasuringReader:
                 f"{len(unseen):,}",
             )
         return MeasuredRows(names=names, segment_names=list(self._segments), groups=groups, **kept)
+
+
+def _notice_repeats(what: str, groups: Groups) -> None:
+    if groups is None:
+        return
+    n_repeats = len(groups) - groups.max() - 1
+    tell = notices.warning if n_repeats > len(groups) / 100 else notices.info
+    tell(f"Rows that {what} do not count as evidence: {n_repeats:,} of {len(groups):,}.")

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 
 from demur.assess.independence import Hashes, input_hashes
 from demur.card.schema import Card
-from demur.card.training import Fingerprints
+from demur.card.training import Fingerprints, TrainingTexts
 from demur.columns.inputs import Inputs
+from demur.columns.near_copies import text_keys
 from demur.common.errors import Option, notices
 from demur.tables.cells import as_text
 from demur.tables.table import Table
 
 _N_FINGERPRINTS = 256
 _CHANCE_MARGIN = 3  # for rows that repeat more often later than they did in training
+_MAX_RECURRING = 0.25  # of new rows may repeat a training text, as common questions do
 
 
 def fingerprints_of(inputs: Inputs, tables: NDArray[np.integer]) -> Fingerprints | None:
@@ -36,8 +38,28 @@ def fingerprints_of(inputs: Inputs, tables: NDArray[np.integer]) -> Fingerprints
     chance = 2 * (np.count_nonzero(counts == 2) + 1) / len(every) / len(single)
     shares = [single[source == at] for at in np.unique(source)]
     n_each = max(_N_FINGERPRINTS // len(shares), 32)
-    kept = " ".join(f"{value:x}" for some in shares for value in some[:n_each].tolist())
+    kept = _as_text(np.concatenate([some[:n_each] for some in shares]))
     return Fingerprints(hashes=kept, chance=float(f"{chance:.2g}"))
+
+
+def training_texts(keys: Hashes, boilerplate: Hashes) -> TrainingTexts | None:
+    """Return what the card keeps of the training rows' text keys, or None if they have no text."""
+    if not keys.size:
+        return None
+    others = np.unique(keys[keys != 0])
+    return TrainingTexts(
+        boilerplate=_as_text(boilerplate),
+        hashes=_as_text(others[:_N_FINGERPRINTS]),
+        distinct=len(others),
+    )
+
+
+def _as_text(hashes: Hashes) -> str:
+    return " ".join(f"{value:x}" for value in hashes.tolist())
+
+
+def _from_text(listed: str) -> Hashes:
+    return np.array([int(text, 16) for text in listed.split()], np.uint64)
 
 
 def _short_hashes(inputs: Inputs) -> Hashes:
@@ -45,17 +67,18 @@ def _short_hashes(inputs: Inputs) -> Hashes:
 
 
 class TrainingRowsCheck:
-    """Finds a part of the training rows by their fingerprints, or the whole table by its hash."""
+    """Finds the whole training table by its hash, or a part by its rows' or texts' fingerprints."""
 
     def __init__(self, card: Card) -> None:
         self._card = card
         self._whole = _WholeTable(card)
         self._prints = card.training.fingerprints if card.training else None
-        listed = self._prints.hashes.split() if self._prints else []
-        self._hashes = np.array([int(text, 16) for text in listed], np.uint64)
-        self._is_found, self._n_rows = np.zeros(len(listed), bool), 0
+        self._hashes = _from_text(self._prints.hashes if self._prints else "")
+        self._is_found, self._n_rows = np.zeros(len(self._hashes), bool), 0
+        self._texts = _KnownTexts(card)
 
     def add(self, inputs: Inputs, table: Table) -> None:
+        self._texts.add(inputs)
         inputs = inputs.scored(self._card)
         self._whole.add(inputs, table)
         self._n_rows += len(inputs)
@@ -68,6 +91,8 @@ class TrainingRowsCheck:
             finding = f"is the {'training' if training else 'calibration'} table"
         elif share := self._share_found():
             finding = f"holds about {share:.0%} of the training rows"
+        elif share := self._texts.share_found():
+            finding = f"repeats, in about {share:.0%} of its rows, a text from the training rows"
         else:
             return False
         notices.warning(
@@ -94,6 +119,35 @@ class TrainingRowsCheck:
 
     def close(self) -> None:
         self._whole.close()
+
+
+class _KnownTexts:
+    """Estimates the share of rows whose long text was trained on, from the card's sample."""
+
+    def __init__(self, card: Card) -> None:
+        self._card = card
+        texts = card.training.texts if card.training else None
+        self._sample = _from_text(texts.hashes if texts else "")
+        self._n_distinct = texts.distinct if texts else 0
+        self._is_found = np.zeros(len(self._sample), bool)
+        self._n_rows = self._n_matching = 0
+
+    def add(self, inputs: Inputs) -> None:
+        if not len(self._sample):
+            return
+        keys = text_keys(self._card, inputs)
+        self._is_found |= np.isin(self._sample, keys)
+        self._n_matching += np.count_nonzero(np.isin(keys, self._sample).any(axis=1))
+        self._n_rows += len(inputs)
+
+    def share_found(self) -> float:
+        """0 unless it is clearly more than new rows would repeat by nature."""
+        if not (n_found := np.count_nonzero(self._is_found)):
+            return 0
+        sampled = len(self._sample) / self._n_distinct
+        share = self._n_matching / sampled / self._n_rows
+        at_least = share * (1 - 2 * math.sqrt((1 - sampled) / n_found))
+        return min(share, 1) if at_least > _MAX_RECURRING else 0
 
 
 class _WholeTable:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from demur.assess.certifying import MaxError, Targets, certify
+from demur.assess.certifying import CannotCertify, MaxError, Targets, certify
 from demur.assess.figures import bill_of, charges_of
 from demur.assess.independence import one_of_each
 from demur.assess.reading import MeasuringReader
@@ -26,7 +26,6 @@ _GUARANTEE_ASSUMES = (
     "This assumes that the {0} are independent, were not used in training, and are drawn like "
     "future {0}. It holds for one run: trying targets or models until one passes weakens it."
 )
-_NO_GUARANTEE = "There is no guarantee or shortlist, because the model has seen these rows."
 _BUDGET_ASSUMES = "The budget is met on average, not in every batch, by rows drawn like these."
 _SHORTLIST_ASSUMES = "The shortlist's rate holds at this cost, for rows drawn like these."
 
@@ -57,8 +56,8 @@ def tune(
         max_error: guarantee that at most this share of accepted rows is wrong. `{"pay": 0.01}`
             promises it among the rows accepted as one class, and the key None stands for all rows.
             A list such as `[0.05, "pay=0.01"]` does the same. If the rows cannot certify it, the
-            InputError says what they can, and about how many more are needed. On rows that the
-            model is found to have seen, there is a cost but no guarantee.
+            InputError says what they can, and about how many more are needed. Rows that the
+            model is found to have seen certify nothing, and calibrate no shortlist.
         max_reject: reject at most this share of new rows. On its own it needs no labels.
         shortlist: give each rejected row a list of classes that holds the true one at this rate.
         confidence: the probability with which the guarantee holds.
@@ -87,6 +86,10 @@ def tune(
         keep_truth=shortlist is not None,
     )
     rows = reader.read(data, csv)
+    if reader.has_training_rows and needs_labels:
+        raise CannotCertify(
+            "nothing can be promised from these rows, because the model has seen them."
+        )
     fair, assumptions = _fair_sample(rows), []
 
     if targets:
@@ -108,9 +111,7 @@ def tune(
             _notice_dearer(rows, before, policy)
 
     guarantee, calibrated = policy.promises.guarantee if targets else None, None
-    if reader.has_training_rows and needs_labels:
-        guarantee, assumptions = None, [_NO_GUARANTEE]
-    elif shortlist is not None:
+    if shortlist is not None:
         calibrated = _shortlist(fair, policy, shortlist)
         assumptions.append(_SHORTLIST_ASSUMES)
     charges = charges_of(rows, policy)

@@ -6,6 +6,8 @@ from pydantic import Field, JsonValue
 
 from demur.card.record import Record
 
+_HASHES = r"^([0-9a-f]{1,12}( [0-9a-f]{1,12})*)?$"
+
 
 class Outcome(Record):
     """What happens to labelled rows at one cost."""
@@ -40,6 +42,23 @@ class Fingerprints(Record):
     chance: float = Field(ge=0)
 
 
+class TrainingTexts(Record):
+    """What is kept of the training rows' long texts, as hashes in the form of `Fingerprints`.
+
+    Attributes:
+        boilerplate: of the texts that so many rows shared that they make no row a near-copy.
+        hashes: of a sample of the other texts, by which near-copies of training rows are found.
+        distinct: how many of those other texts there were.
+    """
+
+    boilerplate: str = Field(pattern=_HASHES)
+    hashes: str = Field(pattern=_HASHES)
+    distinct: int = Field(ge=0)
+
+    def boilerplate_keys(self) -> list[int]:
+        return [int(text, 16) for text in self.boilerplate.split()]
+
+
 class Training(Record):
     """How the model was trained.
 
@@ -56,6 +75,7 @@ class Training(Record):
     left_out: dict[str, str] = {}
     influence: dict[str, float] = {}
     fingerprints: Fingerprints | None = None
+    texts: TrainingTexts | None = None
 
     @property
     def has_text_model(self) -> bool:

@@ -13,6 +13,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from demur.columns.near_copies import (
+    find_boilerplate,
+    joined_groups,
+    long_text_keys,
+    near_copy_groups,
+)
 from demur.common.errors import InputError
 from demur.export import wrap
 from demur.policy.cost import check_share
@@ -21,6 +27,8 @@ from demur.sklearn._convert import convert, library_of
 from demur.sklearn._labelled import LabelledArrays
 from demur.sklearn._trials import trials_of
 from demur.tables.cells import cell_text
+
+_MIN_MEAN_WORDS = 4  # a column of shorter strings is taken to hold categories
 
 
 def wrap_estimator(
@@ -61,7 +69,8 @@ def _split(
     rows: LabelledArrays, share: float, seed: int
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """By class, and in whole groups. scikit-learn's own splits refuse a class of one row."""
-    units = np.arange(len(rows.indices)) if rows.groups is None else rows.groups
+    groups = joined_groups(rows.groups, _near_copies(rows))
+    units = np.arange(len(rows.indices)) if groups is None else groups
     shuffled = np.random.default_rng(seed).permutation(len(units))
     firsts = shuffled[np.sort(np.unique(units[shuffled], return_index=True)[1])]
     order = firsts[np.argsort(rows.indices[firsts], kind="stable")]
@@ -70,9 +79,21 @@ def _split(
     kept = units[shuffled[np.unique(rows.indices[shuffled], return_index=True)[1]]]
     calibrates = np.isin(units, np.setdiff1d(units[order[is_taken]], kept))
     if not calibrates.any():
-        counted = f"{len(order)} {'rows' if rows.groups is None else 'groups'}"
+        counted = f"{len(order)} {'rows' if groups is None else 'groups'}"
         raise InputError(f"{counted} are too few to set {share:.0%} aside for calibration.")
     return np.flatnonzero(~calibrates), np.flatnonzero(calibrates)
+
+
+def _near_copies(rows: LabelledArrays) -> NDArray[np.int64] | None:
+    """Return a number for each row, shared by the rows with the same long text."""
+    columns = []
+    for _, cells in rows.frame.select_dtypes(exclude="number").items():
+        texts = np.array([cell if isinstance(cell, str) else "" for cell in cells], object)
+        n_words = sum(len(text.split()) for text in texts)
+        if n_words >= _MIN_MEAN_WORDS * np.count_nonzero(texts != ""):
+            keys = long_text_keys(texts)
+            columns.append(np.where(np.isin(keys, find_boilerplate(keys)), np.uint64(0), keys))
+    return near_copy_groups(columns, None)
 
 
 def _fitted(estimator: Any, X: Any, rows: LabelledArrays, at: NDArray[np.intp]) -> Any:
