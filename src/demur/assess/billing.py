@@ -1,7 +1,4 @@
-"""What a policy does to decided rows, and what that costs: in mistakes, and in money.
-
-The service uses this too, and has no SciPy.
-"""
+"""What a policy does to decided rows, and what that costs: in mistakes, and in money."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,6 +1,6 @@
 """`demur.evaluate`: how a model does on labelled rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -82,7 +82,9 @@ def evaluate(
             policies = [in_force.at(each) for each in asked.tolist()] or in_force.with_usual_costs()
         figures, segments = figures_of(rows, policies), segments_of(rows, policies)
         is_as_tuned = rows.own_costs is None and policies[0].own.is_as_filed
-        _check_guarantee(runner.card, rows, Figures(**figures), segments, by, is_as_tuned)
+        whole = Figures(**figures)
+        for warning in guarantee_warnings(runner.card, rows, whole, segments, by, is_as_tuned):
+            notices.warning("%s", warning)
     evaluation = Evaluation(
         **figures,
         priced=runner.card.cost_matrix is not None,
@@ -105,28 +107,32 @@ def evaluate(
     return evaluation
 
 
-def _check_guarantee(
+def guarantee_warnings(
     card: Card,
     rows: MeasuredRows,
     whole: Figures,
     segments: list[Segment],
     by: str | None,
     is_as_tuned: bool,
-) -> None:
+) -> Iterator[str]:
+    """Yield a sentence for each way in which these rows contradict the guarantee or cannot test it.
+
+    `is_as_tuned` says whether the first of the costs decides rows as the model file does.
+    """
     promise = card.guarantee
     if promise is None:
         return
     if promise.rows == len(rows) and promise.rows_hash == table_hash(rows.hashes):
-        notices.warning("These rows certified the guarantee, so they are no new test of it.")
+        yield "These rows certified the guarantee, so they are no new test of it."
     if not is_as_tuned:
-        notices.warning("The guarantee is for cost %g, and not for the first here.", promise.cost)
+        yield f"The guarantee is for cost {promise.cost:g}, and not for the first here."
         return
     for found in whole.costs[0].classes:
         allowed, n_wrong = promise.class_errors.get(found.name, 1), found.accepted_as - found.right
         if rows.weights is None and bdtrc(n_wrong - 1, found.accepted_as, allowed) < 0.025:
-            notices.warning(
-                "%.1f%% of the rows accepted as %s are wrong, clearly above the guaranteed %g%%.",
-                *(100 * n_wrong / found.accepted_as, quoted(found.name), 100 * allowed),
+            yield (
+                f"{n_wrong / found.accepted_as:.1%} of the rows accepted as {quoted(found.name)} "
+                f"are wrong, clearly above the guaranteed {100 * allowed:g}%."
             )
     if promise.max_error is None:
         return
@@ -137,9 +143,7 @@ def _check_guarantee(
             at.accepted_accuracy_interval
             and 1 - at.accepted_accuracy_interval[1] > promise.max_error
         ):
-            notices.warning(
-                "%.1f%% of accepted rows are wrong%s, clearly above the guaranteed %g%%.",
-                100 * (1 - (at.accepted_accuracy or 0)),
-                place,
-                100 * promise.max_error,
+            yield (
+                f"{1 - (at.accepted_accuracy or 0):.1%} of accepted rows are wrong{place}, "
+                f"clearly above the guaranteed {100 * promise.max_error:g}%."
             )

@@ -265,25 +265,50 @@ def evaluation_summary(evaluation: Evaluation) -> list[Section]:
     return sections + [Section(line) for line in _closing_lines(evaluation)]
 
 
-def _money(first: CostResult, at_first: str) -> list[Section]:
-    if (bill := first.bill) is None:
+@dataclass(frozen=True)
+class BillLine:
+    """What one way of deciding the rows costs. Only a model's line has an interval."""
+
+    name: str
+    reviews: float
+    mistakes: float
+    per_row: float
+    per_row_interval: tuple[float, float] | None = None
+
+    @property
+    def total(self) -> float:
+        return self.reviews + self.mistakes
+
+
+def bill_lines(result: CostResult) -> list[BillLine]:
+    """Return the model's bill, any other model's, and those of reviewing everything and nothing.
+
+    The list is empty without prices in money.
+    """
+    if (own := result.bill) is None:
         return []
-    n_rows = sum(each.rows for each in first.classes)
+    bills = {"this model": own, "the other model": result.against and result.against.bill}
+    n_rows = sum(each.rows for each in result.classes)  # with weights, the rows that they stand for
+    return [
+        *(
+            BillLine(name, bill.reviews, bill.mistakes, bill.per_row, bill.per_row_interval)
+            for name, bill in bills.items()
+            if bill
+        ),
+        BillLine("review everything", own.review_everything, 0, own.review_everything / n_rows),
+        BillLine("review nothing", 0, own.review_nothing, own.review_nothing / n_rows),
+    ]
 
-    def line(name: str, reviews: float, mistakes: float, a_row: str = "") -> Row:
-        total = reviews + mistakes
-        amounts = {"reviews": reviews, "mistakes": mistakes, "bill": total}
+
+def _money(first: CostResult, at_first: str) -> list[Section]:
+    rows = []
+    for line in bill_lines(first):
+        amounts = {"reviews": line.reviews, "mistakes": line.mistakes, "bill": line.total}
         cells = {heading: f"{money:,.2f}" for heading, money in amounts.items()}
-        return {"policy": name, **cells, "a row": a_row or amount(total / n_rows)}
-
-    own = _ranged(bill.per_row, bill.per_row_interval, amount)
-    lines = [line("this model", bill.reviews, bill.mistakes, own)]
-    if first.against and (theirs := first.against.bill):
-        other = _ranged(theirs.per_row, theirs.per_row_interval, amount)
-        lines.append(line("the other model", theirs.reviews, theirs.mistakes, other))
-    lines.append(line("review everything", bill.review_everything, 0))
-    lines.append(line("review nothing", 0, bill.review_nothing))
-    return [Section(f"{at_first}, in money:", lines)]
+        interval = line.per_row_interval
+        a_row = _ranged(line.per_row, interval, amount) if interval else amount(line.per_row)
+        rows.append({"policy": line.name, **cells, "a row": a_row})
+    return [Section(f"{at_first}, in money:", rows)] if rows else []
 
 
 def _segments(evaluation: Evaluation, at_first: str, risk: str) -> list[Section]:

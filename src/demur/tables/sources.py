@@ -87,7 +87,9 @@ def open_table(
                 f"cannot read {folder}: a folder is one table only if it is a Parquet data set. "
                 "Name a file in it."
             )
-    if isinstance(data, DataSet):
+    if isinstance(data, Source):  # which the caller has opened
+        yield data
+    elif isinstance(data, DataSet):
         from demur.tables.parquet import open_data_set
 
         yield open_data_set(data, request)

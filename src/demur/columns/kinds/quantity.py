@@ -38,6 +38,10 @@ class Quantity(Parsed):
         return sorted(filter(None, self.kind.spelling.split("|")), key=len, reverse=True)
 
     @property
+    def hint(self) -> str:
+        return f"in {self.units[0]}" if self.units else ""
+
+    @property
     def group_mark(self) -> str:
         return "," if self.kind.decimal == "." else "."
 
