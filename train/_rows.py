@@ -25,7 +25,7 @@ class Encoded:
         codes: [rows, codes]. 0 is an unknown category, 1 is missing, and the known categories
             follow from 2, the most frequent first.
         terms: for each text, [rows, terms]: how often each word or pair of words occurs.
-        texts: [rows, text columns], the cells themselves. None if there are no such columns.
+        texts: [rows, text columns], without quotations and signatures. None if there are none.
     """
 
     numbers: NDArray[np.float32]

@@ -75,6 +75,43 @@ def test_a_script_without_spaces_is_read(tmp_path):
     model = saved(notes(300, deciding, fillers, glue=""), tmp_path)
     fresh = notes(50, deciding, fillers, glue="", seed=1)
     assert model.predict(fresh).prediction.tolist() == [row["y"] for row in fresh]
+    long = [{"note": row["note"] * n} for row in fresh[:6] for n in (80, 2000)]
+    assert model.predict(long).prediction.tolist() == [row["y"] for row in fresh[:6] for _ in "12"]
+
+
+@pytest.mark.parametrize("glue", ["\n", "\r\n", "\t", "\u00a0", "\u3000", ",", "/"])
+@pytest.mark.parametrize("n_words", [400, 20_000])
+def test_the_beginning_of_a_long_text_without_spaces_is_read(model, glue, n_words):
+    rows = [{"note": glue.join([word, "my"] * (n_words // 2))} for word in ("broken", "lovely")]
+    assert model.predict(rows).best_guess.tolist() == ["refund", "fine"]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "\n\nOn Monday, Ann wrote:\n> lovely box\n> great item\n> lovely order",
+        "\n-----Original Message-----\nlovely box, great item, lovely order",
+        f"\n--\n{OFF_TOPIC}. {OFF_TOPIC}.",
+        f"\n\nAnn Lee, {OFF_TOPIC}. Visit our new showroom.",
+    ],
+)
+def test_a_quotation_or_a_signature_changes_nothing(model, ending):
+    new = "please help with my broken order"
+    decided = model.predict([{"note": new}, {"note": new + ending}])
+    assert decided.prediction.tolist() == ["refund", "refund"]
+    np.testing.assert_allclose(decided.probabilities[1], decided.probabilities[0], atol=1e-6)
+
+
+def test_a_text_that_is_all_quotation_is_read_whole(model):
+    texts = ["my broken box today", "my lovely box today", OFF_TOPIC]
+    decided = model.predict([{"note": f"> please help\n> {text}"} for text in texts])
+    assert decided.prediction.tolist() == ["refund", "fine", "reject"]
+
+
+def test_quotations_decide_where_they_did_in_training(tmp_path):
+    rows = notes(200, {"refund": ["broken"], "fine": ["lovely"]})
+    rows = [row | {"note": f"see below\n> {row['note']}"} for row in rows]
+    assert saved(rows, tmp_path).predict(rows).best_guess.tolist() == [row["y"] for row in rows]
 
 
 def test_a_text_in_unknown_words_is_unfamiliar_unless_that_is_turned_off(model, folder):

@@ -101,8 +101,8 @@ class Encoding:
         return next(e for e in self.encoders if isinstance(e, Words) and e.names == [name])
 
     def encode(self, inputs: Inputs) -> Encoded:
-        texts = [self.card.categories.index(name) for name in self.text_columns]
         derived = _derive(self.card, self.encoders, inputs)
+        texts = [cells for each in derived for cells in each.texts]
         columns = zip(columns_of(self.card), inputs.columns, strict=True)
         codes = [column.codes(cells) for column, cells in columns if isinstance(column, Category)]
         numbers = _stacked([column for each in derived for column in each.numbers], len(inputs))
@@ -110,7 +110,7 @@ class Encoding:
             np.hstack([self.scaling.apply(inputs.numbers), self.derived_scaling.apply(numbers)]),
             _stacked(codes + [c for each in derived for c in each.codes], len(inputs), np.int64),
             terms=tuple(counts for each in derived for counts in each.terms),
-            texts=inputs.categories[:, texts] if texts else None,
+            texts=np.column_stack(texts) if texts else None,
         )
 
     def write(self) -> tuple[list[Stage], Tensors]:
@@ -130,7 +130,7 @@ class Encoding:
         codes += [stage.upright(code) for each in derived for code in each.codes]
         joined = [stage.side_by_side(each) if each else None for each in (values, missing, codes)]
         terms = [add_up for each in derived for add_up in each.terms]
-        cells = [stage.upright(raw.text(name)) for name in self.text_columns]
+        cells = [stage.upright(text) for each in derived for text in each.texts]
         texts = stage.side_by_side(cells) if cells else None
         shares = {name: x for each in derived for name, x in each.unknown_shares.items()}
         return [first, stage], Tensors(joined[0], joined[1], joined[2], terms, texts, shares)

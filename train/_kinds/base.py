@@ -148,6 +148,7 @@ class Derived:
     numbers: list[NDArray[np.float64]] = field(default_factory=list)
     codes: list[Indices] = field(default_factory=list)
     terms: list[csr_array] = field(default_factory=list)
+    texts: list[Cells] = field(default_factory=list)
 
 
 class Encoder(Protocol):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import ClassVar
@@ -18,9 +18,11 @@ from demur.columns.kinds.text import Text, chunks_of
 from demur.export.graph.kinds.base import DerivedTensors, RawColumns
 from demur.export.graph.kinds.letters import PLACE_VALUES, Alphabet
 from demur.export.graph.kinds.letters import Role as Part
+from demur.export.graph.kinds.mail import MailParts
 from demur.export.graph.kinds.text import ASSUMED_WORDS, FRAGMENT, write_terms
 from demur.train._kinds.alphabet import UNSPACED, learn_alphabet
 from demur.train._kinds.base import Derived, Encoder, Evidence, Material, Role
+from demur.train._kinds.mail import learn_mail_parts, own_texts, with_vocabulary
 from demur.train._rows import Indices
 
 MIN_ROWS = 5  # a rarer word could be a name or a number of one person, so it is never stored
@@ -66,7 +68,8 @@ class Words:
         forms: the term of each chunk that is often typed, and is just one known word.
         pairs: in order, the first word's term times the number of words, plus the second's.
         n_firm: so many of the first words would be known without any one row.
-        is_counted: whether the number of known words is a feature too.
+        mail: the parts of a text that are left out, or None if the column holds categories. The
+            number of a text's known words is a feature too.
     """
 
     levels: ClassVar[None] = None
@@ -78,7 +81,7 @@ class Words:
     pairs: Indices
     n_buckets: int
     n_firm: int
-    is_counted: bool
+    mail: MailParts | None
 
     @property
     def n_codes(self) -> list[int]:
@@ -89,7 +92,8 @@ class Words:
         return len(self.words) + len(self.pairs) + self.n_buckets
 
     def encode(self, *columns: Cells) -> Derived:
-        found, n_rows = _Found.of(columns[0], self.alphabet), len(columns[0])
+        cells = columns[0] if self.mail is None else own_texts(columns[0], self.mail)
+        found, n_rows = _Found.of(cells, self.alphabet), len(cells)
         word, row = self._terms(found)[found.which], found.rows
         is_known = word >= 0
         keys, key_rows = _pairs(word[is_known], row[is_known], len(self.words))
@@ -102,11 +106,13 @@ class Words:
         rare, which = np.unique(found.which[~is_known], return_inverse=True)
         fragments = self._fragments([found.words[at] for at in rare])
         counts += _counted(row[~is_known], which, n_rows, len(rare)) @ fragments
+        if self.mail is None:
+            return Derived(terms=[counts])
         n_words = np.bincount(row[is_known], minlength=n_rows)
-        return Derived([np.where(n_words, n_words, np.nan)] * self.is_counted, terms=[counts])
+        return Derived([np.where(n_words, n_words, np.nan)], terms=[counts], texts=[cells])
 
     def write(self, raw: RawColumns) -> DerivedTensors:
-        return write_terms(raw, self.names[0], self, is_counted=self.is_counted)
+        return write_terms(raw, self.names[0], self)
 
     def unknown_shares(self, cells: Cells) -> NDArray[np.float64]:
         """Of each training text's words, had it not been trained on. Numbers do not count."""
@@ -178,10 +184,20 @@ def fit(material: Material) -> list[Encoder]:
         or (len(column.known) >= _MIN_WORDY_CATEGORIES and _mean_words(column.known[:500]) >= 1.5)
     ]
     n_terms = min(_MAX_TERMS, _MAX_WEIGHTS // len(material.card.classes) // max(len(wordy), 1))
-    return [_learn(c.name, cells, n_terms, is_counted=isinstance(c, Text)) for c, cells in wordy]
+    return [
+        (_learn_text if isinstance(column, Text) else _learn_words)(column.name, cells, n_terms)
+        for column, cells in wordy
+    ]
 
 
-def _learn(name: str, cells: Cells, n_terms: int, *, is_counted: bool) -> Words:
+def _learn_text(name: str, cells: Cells, n_terms: int) -> Words:
+    mail = learn_mail_parts(cells)
+    words = _learn_words(name, own_texts(cells, mail), n_terms)
+    common = [form for form, term in words.forms.items() if term < _MAX_VARIED_WORDS]
+    return replace(words, mail=with_vocabulary(mail, cells, common))
+
+
+def _learn_words(name: str, cells: Cells, n_terms: int) -> Words:
     chunks = Counter(chunk for cell in cells for chunk in chunks_of(cell))
     alphabet = learn_alphabet(chunks.elements() if len(chunks) < 5000 else chunks)
     found = _Found.of(cells, alphabet)
@@ -201,7 +217,7 @@ def _learn(name: str, cells: Cells, n_terms: int, *, is_counted: bool) -> Words:
     words = {found.words[at]: new for new, at in enumerate(kept.tolist())}
     forms |= _other_forms(forms, words, alphabet)
     n_firm = int(np.sum(n_rows > MIN_ROWS))
-    return Words([name], alphabet, words, forms, np.sort(pairs), n_buckets, n_firm, is_counted)
+    return Words([name], alphabet, words, forms, np.sort(pairs), n_buckets, n_firm, None)
 
 
 def _other_forms(
@@ -214,7 +230,7 @@ def _other_forms(
         form + ending: words[its[0]]
         for form in dict.fromkeys(cased)
         if len(its := alphabet.words_of(form)) == 1 and its[0] in words
-        for ending in ("", ",", ".", "?")
+        for ending in ("", ",", ".", "?", "!")
     }
 
 

@@ -39,10 +39,12 @@ class DerivedTensors:
 
     Each of `terms` takes a table with a row for each term, and gives the sum of the rows of a
     text's terms: float32 [rows, the table's width]. `unknown_shares` has, by column, float32
-    [rows]: the share of a text's words that are not known.
+    [rows]: the share of a text's words that are not known. Each of `texts` is string [rows]: a
+    text column as the model reads it.
     """
 
     numbers: list[str] = field(default_factory=list)
     codes: list[str] = field(default_factory=list)
     terms: list[Callable[[Stage, np.ndarray], str]] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
     unknown_shares: dict[str, str] = field(default_factory=dict)

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from demur.card.columns import MISSING_MARKERS
-from demur.columns.kinds.text import MAX_CHUNK_LENGTH, READ_LENGTH
+from demur.columns.kinds.text import READ_LENGTH
+from demur.export.graph.loops import concatenate_steps
 from demur.export.graph.stage import Stage
 from demur.export.graph.strings import matches
 
@@ -26,6 +27,9 @@ PLACE_VALUES = np.random.RandomState(0).randint(1, 2**32, READ_LENGTH + 1, np.in
 _POINTERS = [chr(0x100 + at) for at in range(READ_LENGTH)]
 _USUAL = "\0abcdefghijklmnopqrstuvwxyz"  # a separator, and the letters that get the lowest numbers
 _LOW_BITS = 5
+_REST = r"\C*"  # any bytes. RE2 stops reading there, as it does not at .*
+_HUGE = 4 * r"\C{1000}" + _REST  # RE2 counts only up to 1,000
+_HUGE_COPIES_A_STEP = 8
 
 
 class Role(IntEnum):
@@ -52,8 +56,8 @@ class Alphabet:
 
     def words_of(self, chunk: str) -> list[tuple[int, ...]]:
         """The values of the letters of each word, as `write_letters` finds them."""
-        points = [ord(each) for each in chunk[: READ_LENGTH * (len(chunk) <= MAX_CHUNK_LENGTH)]]
-        numbers = self.numbers[[point * (point < N_CODE_POINTS) for point in points]]
+        points = [ord(each) for each in chunk[:READ_LENGTH]]
+        numbers = self.numbers[[point if point < N_CODE_POINTS else 0 for point in points]]
         words: list[list[int]] = []
         before = Role.SEPARATOR
         for role, value in zip(
@@ -116,7 +120,7 @@ def write_chunks(stage: Stage, cell: str, limit: int) -> tuple[str, str]:
 
 def write_letters(stage: Stage, chunks: str, alphabet: Alphabet) -> Letters:
     """`chunks` is string [chunks]."""
-    number, chunk = _spelt(stage, chunks, alphabet.numbers)
+    number, chunk = write_characters(stage, chunks, alphabet.numbers)
     role, value = (stage.take(stage.integers(x), number) for x in (alphabet.roles, alphabet.values))
     opens_chunk = stage.op("Not", stage.op("Equal", chunk, stage.shifted(chunk, -1)))
     is_mark = stage.op("Equal", role, stage.integers(Role.MARK))
@@ -131,39 +135,79 @@ def write_letters(stage: Stage, chunks: str, alphabet: Alphabet) -> Letters:
     return Letters(value, stage.runs(opens), stage.places(opens), *stage.kept(opens, chunk, role))
 
 
-def _spelt(stage: Stage, chunks: str, numbers: NDArray[np.int64]) -> tuple[str, str]:
-    """The number of each character of all chunks in order, and its chunk."""
-    lengths = _lengths(stage, chunks)
+def write_characters(stage: Stage, chunks: str, numbers: NDArray[np.int64]) -> tuple[str, str]:
+    """The number of each character of all chunks in order, and its chunk.
+
+    Regular expressions take most of the time here, so they read each distinct chunk only once.
+    """
+    distinct, _, which, _ = stage.ops("Unique", 4, chunks, sorted=0)
+    lengths = _lengths(stage, distinct)
+    spellings = _character_numbers(stage, distinct, lengths, numbers)
+    starts = stage.take(stage.op("CumSum", lengths, stage.integers(0), exclusive=1), which)
+    chunk, position = _characters(stage, stage.take(lengths, which))
+    return stage.take(spellings, stage.op("Add", stage.take(starts, chunk), position)), chunk
+
+
+def _characters(stage: Stage, lengths: str) -> tuple[str, str]:
+    """The chunk of each character that is read, and its position there."""
     found = stage.op("NonZero", stage.within(stage.largest(lengths), lengths))
     chunk, position = (stage.op("Gather", found, stage.integers(axis)) for axis in (0, 1))
-    pointer = stage.take(stage.constant(_POINTERS, object), position)
-    pointed = stage.op("StringConcat", pointer, stage.take(chunks, chunk))
+    return chunk, position
+
+
+def _character_numbers(stage: Stage, chunks: str, lengths: str, numbers: NDArray[np.int64]) -> str:
+    """The numbers of the first `lengths` characters of each chunk, end to end.
+
+    Reading a character takes a copy of its whole chunk. So a step reads only a few characters of
+    huge chunks, and without those there is just one step.
+    """
+    chunk, position = _characters(stage, lengths)
+    is_huge = stage.cast(matches(stage, chunks, _HUGE), TensorProto.INT64)
+    n_copies = stage.op("CumSum", stage.take(is_huge, chunk), stage.integers(0))
+    steps = stage.op("Div", n_copies, stage.integers(_HUGE_COPIES_A_STEP))
+    last = stage.op(
+        "ReduceMax", stage.op("Concat", steps, stage.integers([-1]), axis=0), keepdims=0
+    )
+
+    def write_step(body: Stage, step: str, chunks: str, *characters: str) -> str:
+        chunk, position, steps = characters
+        chunk, position = body.kept(body.op("Equal", steps, step), chunk, position)
+        pointer = body.take(body.constant(_POINTERS, object), position)
+        return _read(body, body.op("StringConcat", pointer, body.take(chunks, chunk)), numbers)
+
+    inputs = {chunks: object, chunk: np.int64, position: np.int64, steps: np.int64}
+    n_steps = stage.op("Add", last, stage.integers(1))
+    return concatenate_steps(stage, n_steps, write_step, inputs, np.int64)
+
+
+def _read(stage: Stage, pointed: str, numbers: NDArray[np.int64]) -> str:
+    """The number of the character that each text's first character points to."""
     skip = reduce(lambda inner, pointer: f"(?:{inner}.|{pointer})", reversed(_POINTERS))
 
-    def read(texts: str, numbers: NDArray[np.int64]) -> str:
+    def pattern(is_member: NDArray[np.int64]) -> str:
+        return f"(?s){skip}{_any_of(is_member)}{_REST}"
+
+    def read_bits(texts: str, numbers: NDArray[np.int64]) -> str:
         bits = range(int(numbers.max()).bit_length())
-        return _from_bits(stage, texts, [f"(?s){skip}{_any_of(numbers >> b & 1)}.*" for b in bits])
+        return _from_bits(stage, texts, [pattern(numbers >> bit & 1) for bit in bits])
 
     high, low = np.divmod(numbers, 2**_LOW_BITS)
-    number = read(pointed, low)
-    if high.any():  # these bits are read only for the few characters that have one of them
-        at = stage.places(matches(stage, pointed, f"(?s){skip}{_any_of(high.clip(0, 1))}.*"))
-        more = read(stage.take(pointed, at), high)
-        more = stage.op("Mul", more, stage.integers(2**_LOW_BITS))
-        number = stage.op("Add", number, stage.sums(more, at, like=number))
-    return number, chunk
+    number = read_bits(pointed, low)
+    if not high.any():
+        return number
+    # The high bits are read only for the few characters that have one of them.
+    at = stage.places(matches(stage, pointed, pattern(high.clip(0, 1))))
+    more = stage.op("Mul", read_bits(stage.take(pointed, at), high), stage.integers(2**_LOW_BITS))
+    return stage.op("Add", number, stage.sums(more, at, like=number))
 
 
 def _lengths(stage: Stage, chunks: str) -> str:
     """How many characters of each are read."""
     sizes = [2**bit for bit in range(READ_LENGTH.bit_length())]
     patterns = [f"(?s)(?:.{{{2 * n}}})*.{{{n},{2 * n - 1}}}" for n in sizes]
-    is_long = matches(stage, chunks, f"(?s).{{{READ_LENGTH},}}")
-    is_too_long = matches(stage, chunks, f"(?s).{{{MAX_CHUNK_LENGTH}}}.+")
-    length = stage.op(
-        "Where", is_long, stage.integers(READ_LENGTH), _from_bits(stage, chunks, patterns)
-    )
-    return stage.op("Where", is_too_long, stage.integers(0), length)
+    is_long = matches(stage, chunks, f"(?s).{{{READ_LENGTH}}}{_REST}")
+    length = _from_bits(stage, chunks, patterns)
+    return stage.op("Where", is_long, stage.integers(READ_LENGTH), length)
 
 
 def _from_bits(stage: Stage, texts: str, patterns: list[str]) -> str:

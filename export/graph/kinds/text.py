@@ -20,6 +20,7 @@ from demur.export.graph.kinds.letters import (
     write_chunks,
     write_letters,
 )
+from demur.export.graph.kinds.mail import MailParts, write_own_text
 from demur.export.graph.stage import Stage
 
 FRAGMENT = range(-1, 4)
@@ -50,9 +51,14 @@ class Words(Protocol):
     @property
     def n_terms(self) -> int: ...
 
+    @property
+    def mail(self) -> MailParts | None: ...
 
-def write_terms(raw: RawColumns, name: str, encoder: Words, *, is_counted: bool) -> DerivedTensors:
+
+def write_terms(raw: RawColumns, name: str, encoder: Words) -> DerivedTensors:
     stage, cell = raw.stage, raw.text(name)
+    if encoder.mail is not None:
+        cell = write_own_text(stage, cell, encoder.mail)
     split, is_chunk = write_chunks(stage, cell, MAX_CHUNKS)
     found = stage.look_up(split, encoder.forms | {"": _NOTHING}, _UNKNOWN)
     found = stage.flat(stage.op("Where", is_chunk, found, stage.integers(_NOTHING)))
@@ -89,10 +95,14 @@ def write_terms(raw: RawColumns, name: str, encoder: Words, *, is_counted: bool)
         stage.cast(n, TensorProto.DOUBLE) for n in (stage.counts(row, like=cell), n_known)
     )
     n_all = stage.op("Add", stage.op("Add", n_odd, count), raw.double(ASSUMED_WORDS))
+    terms = partial(_sum_of_terms, blocks)
+    if encoder.mail is None:
+        return DerivedTensors(terms=[terms])
     count = stage.op("Where", stage.op("Greater", count, raw.double(0)), count, raw.double(np.nan))
     return DerivedTensors(
-        [count] * is_counted,
-        terms=[partial(_sum_of_terms, blocks)],
+        [count],
+        terms=[terms],
+        texts=[cell],
         unknown_shares={name: stage.cast(stage.op("Div", n_odd, n_all))},
     )
 

@@ -8,7 +8,6 @@ from demur.columns.kinds.base import CardColumn, Cells
 
 # A cell is cut at its spaces into chunks. These limits bound the work on any cell.
 MAX_CHUNKS = 1000
-MAX_CHUNK_LENGTH = 1000  # a longer one is no writing, and is passed over
 READ_LENGTH = 255  # the characters of a chunk that are read
 
 

@@ -1,0 +1,75 @@
+"""Which parts of an e-mail a model leaves out: those that its training texts hardly ever had."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from demur.card.columns import MISSING_MARKERS
+from demur.columns.kinds.base import Cells
+from demur.export.graph.kinds.mail import BREAKS, LINE_CHUNKS, MailParts, Vocabulary, write_own_text
+from demur.export.graph.stage import ML_DOMAIN, ML_OPSET, STRING_OPSET, Stage
+from demur.runtime.runner import open_session
+
+# A part that this share of the texts has is read. The model then learns what it is worth.
+_USUAL_SHARE = 0.05
+_MAX_TEXTS = 2000
+_LEAST_KNOWN_WORDS = 3
+_LEAST_UNKNOWN_SHARE = 0.4
+_ODD_SHARE = 0.025  # of training's own texts, which would not count as an ordinary message
+_HAS_BREAKS = re.compile(BREAKS)
+
+
+def learn_mail_parts(cells: Cells) -> MailParts:
+    texts = _sample(cells)
+    whole = own_texts(texts, MailParts())
+
+    def is_rare(part: MailParts) -> bool:
+        return bool(np.sum(own_texts(texts, part) != whole) <= _USUAL_SHARE * len(texts))
+
+    return MailParts(
+        drops_quotations=is_rare(MailParts(drops_quotations=True)),
+        drops_signatures=is_rare(MailParts(drops_signatures=True)),
+    )
+
+
+def with_vocabulary(parts: MailParts, cells: Cells, known: list[str]) -> MailParts:
+    """Return parts that also drop unmarked signatures, if training's texts are single lines."""
+    texts, is_known = _sample(cells), set(known).__contains__
+    n_of_several_lines = sum("\n" in text or "\r" in text for text in texts)
+    if not known or n_of_several_lines > _USUAL_SHARE * len(texts):
+        return parts
+    chunks = [text.split(maxsplit=LINE_CHUNKS) for text in texts]
+    n_known = np.array([sum(map(is_known, each)) for each in chunks])
+    unknown_shares = 1 - n_known / np.array([max(len(each), 1) for each in chunks])
+    vocabulary = Vocabulary(
+        known,
+        least_known=max(int(np.median(n_known)) // 2, _LEAST_KNOWN_WORDS),
+        most_unknown=max(float(np.quantile(unknown_shares, 1 - _ODD_SHARE)), _LEAST_UNKNOWN_SHARE),
+    )
+    return replace(parts, vocabulary=vocabulary)
+
+
+def own_texts(cells: Cells, parts: MailParts) -> Cells:
+    """Return each cell as the model reads it, by running the nodes that will be shipped."""
+    rows = [at for at, cell in enumerate(cells) if _HAS_BREAKS.search(cell)]
+    if not rows:
+        return cells
+    stage = Stage("mail", STRING_OPSET)
+    output = helper.make_empty_tensor_value_info(write_own_text(stage, "cells", parts))
+    given = helper.make_tensor_value_info("cells", TensorProto.STRING, [None])
+    graph = helper.make_graph(stage.nodes, "mail", [given], [output], stage.constants)
+    opsets = [helper.make_opsetid("", STRING_OPSET), helper.make_opsetid(ML_DOMAIN, ML_OPSET)]
+    model = helper.make_model(graph, ir_version=9, opset_imports=opsets)
+    session, texts = open_session(model.SerializeToString(), "the model", threads=1), cells.copy()
+    for start in range(0, len(rows), 512):
+        some = rows[start : start + 512]
+        (texts[some],) = session.run(None, {"cells": cells[some]})
+    return texts
+
+
+def _sample(cells: Cells) -> Cells:
+    """Filled cells from all over the column."""
+    filled = cells[[cell not in MISSING_MARKERS for cell in cells]]
+    return np.random.default_rng(0).permutation(filled)[:_MAX_TEXTS]
