@@ -46,8 +46,8 @@ class Team:
         for turn, name in enumerate(self.names * (2 if self.slip else 1)):
             with self.store.reading() as connection:
                 backlog = Backlog(connection, name)
-                serials = backlog.first(limit or backlog.size // max(n_names - turn, 1))
-            cases = [self.cases[serial - 1] for serial in serials]
+                taken = backlog.first(connection, limit or backlog.size // max(n_names - turn, 1))
+            cases = [self.cases[case.decision - 1] for case in taken]
             slips = self.rng.random(len(cases)) < self.slip
             pairs = [
                 (case, "deny" if wrong ^ slip else "pay")

@@ -10,9 +10,10 @@ from time import perf_counter
 from starlette.exceptions import HTTPException
 
 from demur.common.errors import InputError, notices
-from demur.log.recorder import Entry, Recorder, Repeatable
+from demur.log.recorder import Entry, Recorder
+from demur.log.requests import KeyedRequest, Replay
 from demur.log.store import Store, StoreError
-from demur.log.writing import Appended, append
+from demur.log.writing import append
 from demur.policy.policy import Policy
 from demur.serve._http.routing import Request, in_thread
 from demur.serve._settings import Settings
@@ -23,12 +24,14 @@ _GATHERING_SECONDS = 0.01
 _TURNS_A_REQUEST = 8  # of the event loop, from one response to the same client's next commit
 
 
-def repeatable(request: Request, content: bytes) -> Repeatable | None:
+def keyed_request(request: Request, content: bytes) -> KeyedRequest | None:
     if (key := request.headers.get(b"idempotency-key")) is None:
         return None
     if not key.strip():  # or every request of a careless client would have the same
         raise InputError("the Idempotency-Key is empty. Give each request its own.")
-    return Repeatable(key.decode("latin-1"), hashlib.sha256(request.body).hexdigest()[:32], content)
+    return KeyedRequest(
+        key.decode("latin-1"), hashlib.sha256(request.body).hexdigest()[:32], content
+    )
 
 
 class Log:
@@ -42,7 +45,7 @@ class Log:
         self._store: Store | None = None
         self._opening = threading.Lock()
         self._writer = ThreadPoolExecutor(1)
-        self._waiting: list[tuple[Entry | None, asyncio.Future[Appended]]] = []
+        self._waiting: list[tuple[Entry | None, asyncio.Future[Replay]]] = []
         self._committing: asyncio.Task[None] | None = None
         self._is_down = False
 
@@ -76,7 +79,7 @@ class Log:
 
     async def keep(self, entry: Entry, request: Request, content: bytes) -> bytes | None:
         """Return once the entry is on disk, or else give the response that its key got before."""
-        entry.repeatable = repeatable(request, content)
+        entry.request = keyed_request(request, content)
         earlier = await self._commit(entry)
         if isinstance(earlier, InputError):
             raise HTTPException(422, str(earlier))
@@ -86,7 +89,7 @@ class Log:
         """Raise `Down` unless an entry could be kept now."""
         await self._commit(None)
 
-    def _commit(self, entry: Entry | None) -> asyncio.Future[Appended]:
+    def _commit(self, entry: Entry | None) -> asyncio.Future[Replay]:
         future = asyncio.get_running_loop().create_future()
         self._waiting.append((entry, future))
         self._committing = self._committing or asyncio.create_task(self._commit_waiting())
@@ -120,7 +123,7 @@ class Log:
             for _ in range(_TURNS_A_REQUEST):
                 await asyncio.sleep(0)
 
-    async def _append(self, entries: list[Entry]) -> list[Appended]:
+    async def _append(self, entries: list[Entry]) -> list[Replay]:
         try:
             async with asyncio.timeout(_COMMIT_SECONDS):
                 outcomes = await in_thread(
@@ -137,6 +140,6 @@ class Log:
         self._is_down = False
         return outcomes
 
-    def _ping(self) -> list[Appended]:
+    def _ping(self) -> list[Replay]:
         self.store.ping()
         return []

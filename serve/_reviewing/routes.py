@@ -7,9 +7,10 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from demur.common.errors import InputError
-from demur.log.writing import earlier_response, keep_response
+from demur.log.requests import keep_response, replays
 from demur.review.answers.recording import AnswerSource, read_answers, record_answers
 from demur.review.page.turns import Turn, take_turn
+from demur.review.queues.reopening import judge_if_compared
 from demur.runtime.runner import Runner
 from demur.serve._http.access import Level
 from demur.serve._http.bodies import read_body
@@ -23,7 +24,7 @@ from demur.serve._http.routing import (
     waiting,
 )
 from demur.serve._reviewing.bodies import Answers
-from demur.serve._reviewing.log import Log, repeatable
+from demur.serve._reviewing.log import Log, keyed_request
 
 
 def routes(log: Log, runner: Callable[[], Runner]) -> list[Route]:
@@ -34,9 +35,9 @@ def routes(log: Log, runner: Callable[[], Runner]) -> list[Route]:
         given = [(answer.decision_id or answer.id, answer.answer) for answer in body.answers]
         name, store = body.by.strip(), log.store
         source = AnswerSource(name or "POST /answers", is_named=bool(name), is_truth=body.truth)
-        labels, keyed = read_answers(store, given), repeatable(request, b"")
+        labels, keyed = read_answers(store, given), keyed_request(request, b"")
         with store.writing() as connection:
-            earlier = earlier_response(connection, keyed) if keyed else None
+            (earlier,) = replays(connection, [keyed])
             if isinstance(earlier, InputError):
                 raise HTTPException(422, str(earlier))
             if earlier is not None:
@@ -44,6 +45,7 @@ def routes(log: Log, runner: Callable[[], Runner]) -> list[Route]:
             response = json_response(record_answers(store, connection, labels, source))
             if keyed:
                 keep_response(connection, keyed._replace(response=bytes(response.body)))
+        judge_if_compared(store, list(labels))
         return response
 
     def turn(request: Request) -> Response:

@@ -12,7 +12,7 @@ from postgres import PASSWORD
 
 from demur import InputError, review
 from demur.columns.inputs import InputReader
-from demur.log.recorder import Repeatable
+from demur.log.requests import KeyedRequest
 from demur.log.store import Store, StoreError
 from demur.log.writing import append
 
@@ -23,7 +23,7 @@ def n_logged(store):
 
 def keyed(key, fingerprint, response):
     entry = entry_of([0.5, 0.9], first=2 * ord(key))
-    entry.repeatable = Repeatable(key, fingerprint, response)
+    entry.request = KeyedRequest(key, fingerprint, response)
     return entry
 
 

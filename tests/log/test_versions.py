@@ -11,8 +11,8 @@ from support import ROOT, read_csv
 
 from demur import InputError, review
 from demur.log import migrations as _migrations
-from demur.log.ids import decision_ids, stable_lots
-from demur.log.recorder import Repeatable
+from demur.log.ids import decision_ids, hashed_id_bytes
+from demur.log.requests import KeyedRequest
 from demur.log.store import Store
 from demur.log.writing import append
 
@@ -58,7 +58,7 @@ def test_a_stored_log_opens_whole(old_log, tmp_path):
     assert first.answer == "deny"
 
     repeated = entry_of([0.9])
-    repeated.repeatable = Repeatable("key-1", "rows", b"new")
+    repeated.request = KeyedRequest("key-1", "rows", b"new")
     with Store(old_log) as store:
         assert append(store, [repeated]) == [b"{}"]
         log(store, [0.5])
@@ -93,7 +93,9 @@ def test_a_migration_runs_once_and_whole_or_not_at_all(old_log, monkeypatch):
 
 
 def test_a_decision_keeps_its_id_from_release_to_release():
-    assert decision_ids(stable_lots(["C1042"], ["m\x000.2\x00[1]"])) == ["de880ca7c522e9a85bb4b"]
+    assert decision_ids(hashed_id_bytes(["C1042"], ["m\x000.2\x00[1]"])) == [
+        "de880ca7c522e9a85bb4b"
+    ]
 
 
 def test_a_stored_log_of_format_2_opens_whole(tmp_path):

@@ -23,7 +23,7 @@ def test_a_disputed_spot_check_goes_to_another_reviewer(store, tmp_path):
     answer(store, [(record, "deny") for record in records], by="Ana")
     assert figures(store) == (3, 3, 0)
     assert len(offered(store, tmp_path, "ben")) == 3
-    assert (offered(store, tmp_path, "ana"), figures(store)) == ([], (0, 0, 3))
+    assert (offered(store, tmp_path, "ana"), figures(store)) == ([], (3, 3, 0))
     answer(store, zip(records, ["deny", "pay"], strict=False), by="ben")
     assert figures(store) == (2, 1, 1)
     assert answer(store, [(records[0], "pay")], by="ana ").corrected == 1

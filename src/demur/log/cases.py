@@ -45,7 +45,7 @@ def find(connection: Connection, ids: Iterable[str]) -> dict[str, list[Row[Any]]
     for some in in_lots(list(ours)):
         keys = [lookup_key(ours[name]) for name in some]
         near = connection.execute(select(decisions).where(decisions.c.lookup_key.in_(keys)))
-        by_id = {decision.decision_id: decision for decision in near}
+        by_id = {each.decision_id: each for each in sorted(near, key=lambda row: row.serial)}
         found.update((name, [by_id[ours[name]]]) for name in some if ours[name] in by_id)
     for some in in_lots([name for name in wanted if name not in found]):
         query = select(decisions).where(decisions.c.case_id.in_(some))

@@ -1,4 +1,9 @@
-"""All that differs between SQLite and PostgreSQL."""
+"""All that differs between SQLite and PostgreSQL.
+
+Each database has a guard against older writers. A server that was started before a migration
+does not look at the log's format again, so triggers refuse the rows of every connection that has
+not declared the log's format.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -27,6 +32,12 @@ from demur.log.location import LogLocation
 Columns = Mapping[str, Sequence[Any]]
 
 _ROWS_A_STATEMENT = 1000  # SQLite takes 32,766 values in one
+_SQLITE_SETTINGS = (
+    "synchronous = FULL",
+    "secure_delete = ON",
+    "cache_size = -65536",
+    "trusted_schema = ON",  # the guard's triggers call a function of ours
+)
 _COPY_TYPES: dict[type, str] = {
     BigInteger: "int8",
     Boolean: "bool",
@@ -35,12 +46,16 @@ _COPY_TYPES: dict[type, str] = {
     Text: "text",
 }
 _WRITERS_LOCK = int.from_bytes(b"demur")
+# A server's readiness probe deletes no row from this table, so an older server stops being ready.
+_PROBED_TABLE = "demur_models"
 
 
 class SQLite:
     EACH_OF_JSON = "SELECT value FROM json_each(:numbers)"
 
-    def __init__(self, path: Path, create: bool, patience: float) -> None:
+    def __init__(
+        self, path: Path, log_format: int, patience: float, *, create: bool, read_only: bool
+    ) -> None:
         if path.exists() and not path.is_file():
             raise InputError(f"cannot use {path} as a log: it is a folder, a pipe or a device.")
         if create:
@@ -52,15 +67,36 @@ class SQLite:
         self._path = path.resolve()
         self._patience = patience
         self._inode: int | None = None
-        url = URL.create("sqlite", database=str(self._path))
+        # Only a connection that has this function can compile the guard's triggers. SQLite shows
+        # the name to the others in its error.
+        self._guard_function = f"upgrade_demur_to_write_log_format_{log_format}"
+        # A normal connection would move a killed writer's commits into the main file. Without such
+        # commits, a read-only connection would leave two empty files behind.
+        mode = "ro" if read_only and Path(f"{self._path}-wal").exists() else "rw"
+        url = URL.create(
+            "sqlite", database=self._path.as_uri(), query={"uri": "true", "mode": mode}
+        )
         self.engine = create_engine(url, connect_args={"timeout": patience}, max_overflow=-1)
         event.listen(self.engine, "connect", self._set_up)
 
-    @staticmethod
-    def _set_up(driver: Any, _: object) -> None:
+    def _set_up(self, driver: Any, _: object) -> None:
         driver.isolation_level = None  # `begin` starts each transaction
-        for setting in ("synchronous = FULL", "secure_delete = ON", "cache_size = -65536"):
+        driver.create_function(self._guard_function, 0, bool)
+        for setting in _SQLITE_SETTINGS:
             driver.execute(f"PRAGMA {setting}")
+
+    def add_guard(self, connection: Connection, tables: Sequence[str]) -> None:
+        guarded = [(table, "INSERT") for table in tables] + [(_PROBED_TABLE, "DELETE")]
+        for table, action in guarded:
+            connection.exec_driver_sql(
+                f"CREATE TRIGGER {table}_guard_{action.lower()} BEFORE {action} ON {table} "
+                f"WHEN 0 BEGIN SELECT {self._guard_function}(); END"
+            )
+
+    def remove_guard(self, connection: Connection) -> None:
+        query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND name GLOB ?"
+        for name in connection.exec_driver_sql(query, ("demur_*_guard_*",)).scalars().all():
+            connection.exec_driver_sql(f"DROP TRIGGER {name}")
 
     def check_present(self) -> None:
         """SQLite would go on writing to a file that was removed or replaced, and lose it all."""
@@ -118,10 +154,10 @@ class PostgreSQL:
     # The inner SELECT hides how many there are, so that the planner looks each one up.
     EACH_OF_JSON = "SELECT unnest((SELECT CAST(translate(:numbers, '[]', '{}') AS bigint[])))"
 
-    def __init__(self, location: LogLocation, patience: float) -> None:
+    def __init__(self, location: LogLocation, log_format: int, patience: float) -> None:
         with needs_extra("review"):
             import psycopg  # noqa: F401
-        self._patience_ms = int(patience * 1000)
+        self._format, self._patience_ms = log_format, int(patience * 1000)
         limits = {
             "connect_timeout": str(int(min(max(patience, 2), 10))),
             "tcp_user_timeout": str(self._patience_ms),
@@ -139,6 +175,24 @@ class PostgreSQL:
             max_overflow=-1,
         )
 
+    def add_guard(self, connection: Connection, tables: Sequence[str]) -> None:
+        connection.exec_driver_sql(f"""
+            CREATE FUNCTION demur_guard() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                IF current_setting('demur.format', true) IS DISTINCT FROM '{self._format}' THEN
+                    RAISE 'it has format {self._format} now. Upgrade demur to write to it';
+                END IF;
+                RETURN NULL;
+            END $$""")
+        for table in tables:
+            actions = "INSERT OR DELETE" if table == _PROBED_TABLE else "INSERT"
+            connection.exec_driver_sql(
+                f"CREATE TRIGGER demur_guard BEFORE {actions} ON {table} "
+                "FOR EACH STATEMENT EXECUTE FUNCTION demur_guard()"
+            )
+
+    def remove_guard(self, connection: Connection) -> None:
+        connection.exec_driver_sql("DROP FUNCTION IF EXISTS demur_guard CASCADE")
+
     def check_present(self) -> None: ...
 
     def prepare(self) -> None: ...
@@ -150,6 +204,7 @@ class PostgreSQL:
         # The second limit frees the lock of a writer that has frozen or lost its network.
         connection.exec_driver_sql(
             "BEGIN ISOLATION LEVEL READ COMMITTED;"
+            f"SET LOCAL demur.format = {self._format};"
             f"SET LOCAL lock_timeout = {self._patience_ms};"
             "SET LOCAL idle_in_transaction_session_timeout = 20000;"
             # Until a new table has statistics, the planner would read all of it at each commit.
@@ -168,6 +223,9 @@ class PostgreSQL:
     def purge(self, tries: int) -> bool:
         """The server's own vacuum does it."""
         return True
+
+
+Database = SQLite | PostgreSQL
 
 
 def _with_columns(table: Table, columns: Columns) -> str:

@@ -1,7 +1,7 @@
 """The IDs of decisions, the keys of cases, and what is drawn for a case.
 
-A decision's lot is 32 bytes: random ones, or a hash where it must come out the same again. The
-first 10 are its ID. All that is drawn for a case follows from its key, which no reviewer sees.
+A decision's ID is the first 10 of 32 bytes. They are random, or a hash where scoring again must
+give the same ID. Every random choice about a case follows from its key, which no reviewer sees.
 """
 
 import hashlib
@@ -15,36 +15,36 @@ from numpy.typing import ArrayLike, NDArray
 
 from demur.common.hashing import mixed
 
-_LOT = np.dtype([("head", "<u2"), ("body", "V6"), ("tail", "<u2"), ("spare", "V22")])
+_ID_BYTES = np.dtype([("head", "<u2"), ("body", "V6"), ("tail", "<u2"), ("spare", "V22")])
 _DIGITS = 20
 _ID = re.compile(f"d[0-9a-f]{{{_DIGITS}}}")
 _PURPOSES = ("spot check", "order", "second opinion")
 
-Lots = NDArray[np.void]
+IdBytes = NDArray[np.void]
 
 
-def random_lots(n_rows: int) -> Lots:
-    return np.frombuffer(urandom(_LOT.itemsize * n_rows), _LOT)
+def random_id_bytes(n_rows: int) -> IdBytes:
+    return np.frombuffer(urandom(_ID_BYTES.itemsize * n_rows), _ID_BYTES)
 
 
-def stable_lots(names: Sequence[str], contents: Iterable[str]) -> Lots:
-    """The same for the same name and content.
+def hashed_id_bytes(names: Sequence[str], contents: Iterable[str]) -> IdBytes:
+    """Return the bytes of IDs that are the same for the same name and content.
 
     Names that differ only in their last three characters get lookup keys that lie together, so
     that logging a large file touches few pages of the index. The IDs do not show it.
     """
     pairs = zip(names, contents, strict=True)
     hashes = (hashlib.sha256(f"{name}\0{content}".encode()).digest() for name, content in pairs)
-    lots = np.frombuffer(bytearray().join(hashes), _LOT)
+    id_bytes = np.frombuffer(bytearray().join(hashes), _ID_BYTES)
     stems = np.array([zlib.crc32(name[:-3].encode()) >> 16 for name in names], "<u2")
-    lots["head"] = stems ^ lots["tail"]
-    return lots
+    id_bytes["head"] = stems ^ id_bytes["tail"]
+    return id_bytes
 
 
-def decision_ids(lots: Lots) -> list[str]:
-    """The letter stops a spreadsheet from reading an ID as a number."""
-    digits = lots.tobytes().hex()
-    return ["d" + digits[at : at + _DIGITS] for at in range(0, len(digits), 2 * _LOT.itemsize)]
+def decision_ids(id_bytes: IdBytes) -> list[str]:
+    """Spell the IDs. Their first letter stops a spreadsheet from reading them as numbers."""
+    digits = id_bytes.tobytes().hex()
+    return ["d" + digits[at : at + _DIGITS] for at in range(0, len(digits), 2 * _ID_BYTES.itemsize)]
 
 
 def is_decision_id(text: str) -> bool:
@@ -52,14 +52,18 @@ def is_decision_id(text: str) -> bool:
 
 
 def lookup_key(decision_id: str) -> int:
-    """The number under which the index holds an ID: 63 of its bits, its tail undoing its head."""
+    """Return the 63-bit number under which an ID is indexed.
+
+    XOR with the ID's last two bytes recovers the hash of the name's stem, which
+    `hashed_id_bytes` has hidden in the first two.
+    """
     bits = int(decision_id[1:], 16)
     return (bits >> 16 ^ (bits & 0xFFFF) << 48) >> 1
 
 
-def lookup_keys(lots: Lots) -> list[int]:
-    """The same for each of these lots' IDs."""
-    octets = lots.view(np.uint8).reshape(-1, _LOT.itemsize)
+def lookup_keys(id_bytes: IdBytes) -> list[int]:
+    """Return the `lookup_key` of many IDs at once."""
+    octets = id_bytes.view(np.uint8).reshape(-1, _ID_BYTES.itemsize)
     first = octets[:, :8].copy()
     first[:, :2] ^= octets[:, 8:10]
     return (first.view(">u8")[:, 0] >> 1).tolist()
@@ -68,8 +72,11 @@ def lookup_keys(lots: Lots) -> list[int]:
 def case_keys(
     target: str, ids: Sequence[str | None], rows: Iterable[str], source: str = ""
 ) -> NDArray[np.int64]:
-    """63 bits that are the same for the same ID and inputs, or without an ID the same inputs from
-    the same source. The first 12 come from an ID's stem, which keeps the index's pages together."""
+    """Return a 63-bit key for each case: a hash of its inputs and its ID, or else its source.
+
+    The first 12 bits come from an ID without its last three characters, so that consecutive IDs
+    share the index's pages. Logs store these keys, so the hash must never change.
+    """
     digests = (
         hashlib.blake2b(f"{target}\0{name or source}\0{row}".encode(), digest_size=8).digest()
         for name, row in zip(ids, rows, strict=True)
@@ -83,6 +90,6 @@ def case_keys(
 
 
 def draws(keys: ArrayLike, purpose: str) -> NDArray[np.float64]:
-    """A number from 0 to 1 for each case. It is drawn once, however often the case is decided."""
+    """Return a uniform number from 0 to 1 for each case, the same whenever it is decided."""
     salted = np.asarray(keys, np.int64).astype(np.uint64) + np.uint64(_PURPOSES.index(purpose))
     return (mixed(mixed(salted)) >> np.uint64(11)) / 2.0**53

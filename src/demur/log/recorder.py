@@ -12,7 +12,15 @@ from pydantic_core import from_json, to_json
 
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, Option
-from demur.log.ids import case_keys, decision_ids, draws, lookup_keys, random_lots, stable_lots
+from demur.log.ids import (
+    case_keys,
+    decision_ids,
+    draws,
+    hashed_id_bytes,
+    lookup_keys,
+    random_id_bytes,
+)
+from demur.log.requests import KeyedRequest
 from demur.log.store import check_storable, is_storable
 from demur.policy.policy import Policy
 from demur.runtime.decisions import Decisions
@@ -43,14 +51,6 @@ class DecisionColumns(NamedTuple):
     stake: Sequence[float | None]
 
 
-class Repeatable(NamedTuple):
-    """A request with an Idempotency-Key: a hash of what it asked, and what it was told."""
-
-    key: str
-    fingerprint: str
-    response: bytes
-
-
 @dataclass
 class Entry:
     """Decisions of one model. If `may_be_logged`, those already in the log are passed over."""
@@ -60,7 +60,7 @@ class Entry:
     records: DecisionColumns
     review_price: float | None = None
     may_be_logged: bool = False
-    repeatable: Repeatable | None = None
+    request: KeyedRequest | None = None
 
     @property
     def ids(self) -> list[str]:
@@ -130,14 +130,18 @@ class Recorder:
         case_ids = self._case_ids(texts, n_rows, origin)
         costs = _or_none(decisions.cost)
         if origin is None:
-            lots = random_lots(n_rows)
+            id_bytes = random_id_bytes(n_rows)
         else:
             places = zip(case_ids, origin.lines, strict=True)
             names = [case or f"\0{origin.source} {line}" for case, line in places]
-            lots = stable_lots(names, map("{}\0{}\0{}".format, repeat(self._model), costs, rows))
-        ids = decision_ids(lots)
+            contents = list(map("{}\0{}\0{}".format, repeat(self._model), costs, rows))
+            # With room for it, the same row would have been another decision.
+            for row in np.flatnonzero(decisions.reason == "overflow").tolist():
+                contents[row] += "\0overflow"
+            id_bytes = hashed_id_bytes(names, contents)
+        ids = decision_ids(id_bytes)
         if inputs is None:  # tensors are not logged, so only an ID tells that they came before
-            contents: Any = ["" if case else own for case, own in zip(case_ids, ids, strict=True)]
+            contents = ["" if case else own for case, own in zip(case_ids, ids, strict=True)]
         else:
             contents = json_rows(inputs.scored(card)) if card.rule_columns else rows
         keys = case_keys(card.target, case_ids, contents, origin.source if origin else "")
@@ -145,7 +149,7 @@ class Recorder:
         chances = np.where(decisions.rejected, 1.0, self.chance * is_free)
         common = policy.common_stake if policy.prices.review_price else None
         records = DecisionColumns(
-            lookup_key=lookup_keys(lots),
+            lookup_key=lookup_keys(id_bytes),
             decision_id=ids,
             case_id=case_ids,
             cost=costs,

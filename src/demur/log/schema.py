@@ -31,8 +31,8 @@ def _serial_key(name: str) -> Column[int]:
 
 version = Table("demur_version", metadata, Column("version", Integer, nullable=False))
 
-# The record. Rows are only ever added. `forget` erases inputs, and a higher share of spot checks
-# raises a decision's `chance` and may draw it.
+# The record. Rows are never deleted. `forget` erases a decision's inputs, and scoring again with a
+# higher share of spot checks raises its `chance` and may draw it.
 
 models = Table(
     "demur_models",
@@ -47,7 +47,7 @@ decisions = Table(
     _serial_key("serial"),
     Column("time", Double, nullable=False),
     Column("model", Text, nullable=False),
-    Column("lookup_key", BigInteger, nullable=False),  # from the ID, as `ids.py` has it
+    Column("lookup_key", BigInteger, nullable=False),  # see `ids.lookup_key`
     Column("decision_id", Text, nullable=False),
     Column("case_id", Text),  # the user's own ID
     Column("cost", Double),  # none where the row's cost was unreadable
@@ -61,12 +61,13 @@ decisions = Table(
     Column("inputs", Text),  # a JSON array: the card's numbers, then its categories
     Column("kept", Text),  # a JSON object: the ID, group, time and stake columns
     Column("notes", Text),  # a JSON object: the detail, shortlist and reasons that were given
-    Column("forgotten", Double),  # when the three columns above were erased
+    Column("forgotten", Double),  # when `inputs`, `kept`, `notes` and `hidden` were erased
     Column("case_key", BigInteger, nullable=False),  # shared by the decisions of one case
-    Column("is_repeat", Boolean, nullable=False),  # the model has decided this case alike before
-    Column("is_as_filed", Boolean, nullable=False),  # by the file's own policy, and so its promise
+    Column("is_repeat", Boolean, nullable=False),  # the model gave this case that result before
+    Column("is_as_filed", Boolean, nullable=False),  # decided by the model file's own policy
     Column("stake", Double),  # the price of a mistake, if there are prices
-    Column("run", BigInteger, nullable=False),  # the first serial of its file's run, or commit
+    Column("run", BigInteger, nullable=False),  # the first serial of its scoring run or commit
+    Column("hidden", Text),  # a JSON object: further columns, which reviewers are not shown
     Index("demur_decisions_by_id", "lookup_key"),
     Index("demur_decisions_by_key", "case_key", "is_repeat"),
 )
@@ -91,7 +92,17 @@ answers = Table(
     Column("case_key", BigInteger, nullable=False),
     Column("reviewer", Text, nullable=False),  # `by` in small letters, or empty if it is no name
     Column("is_truth", Boolean, nullable=False),  # a real outcome, and not an opinion
+    Column("was_asked", Boolean, nullable=False),  # the case had been handed out for review
     Index("demur_answers_by_case", "case_key"),
+)
+
+# Cases that a reviewer reached and did not answer. A row stays when the case is answered later.
+passes = Table(
+    "demur_passes",
+    metadata,
+    Column("case_key", BigInteger, primary_key=True),
+    Column("reviewer", Text, primary_key=True),
+    Column("time", Double, nullable=False),
 )
 
 events = Table(
@@ -128,7 +139,7 @@ tallies = Table(
     Column("rejected", BigInteger, nullable=False),
     Column("first_decision", BigInteger, nullable=False),
     Column("last_decision", BigInteger, nullable=False),
-    Column("outside", BigInteger, nullable=False),  # not decided as filed
+    Column("outside", BigInteger, nullable=False),  # decided by another policy than the file's
     Column("review_bill", Double, nullable=False),
 )
 
@@ -136,7 +147,12 @@ reviewers = Table(
     "demur_reviewers",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("seen", Double, nullable=False),
+    Column("seen", Double, nullable=False),  # when they last answered
+)
+
+# Reviewers who are no better than chance, so that their answers close no case.
+discarded_reviewers = Table(
+    "demur_discarded_reviewers", metadata, Column("name", Text, primary_key=True)
 )
 
 open_cases = Table(
@@ -147,8 +163,23 @@ open_cases = Table(
     Column("model", Text, nullable=False),
     Column("spot_check", Boolean, nullable=False),
     Column("rank", Double, nullable=False),  # the lowest is reviewed first
-    Column("is_second", Boolean, nullable=False),  # it has one answer, and waits for another
-    Index("demur_open_cases_in_order", "spot_check", "rank", "decision"),
+    Column("is_second", Boolean, nullable=False),  # it has a verdict, and awaits another opinion
+    Column("case_key", BigInteger, nullable=False),
+    Column("is_fresh", Boolean, nullable=False),  # nobody has answered it or passed it over
+    Index("demur_open_cases_in_order", "is_fresh", "spot_check", "rank", "decision"),
+)
+
+# The cases that reviewers were given lately, in the order in which they saw them.
+handouts = Table(
+    "demur_handouts",
+    metadata,
+    _serial_key("serial"),
+    Column("handout", BigInteger, nullable=False),  # the first serial of the same hand-out
+    Column("time", Double, nullable=False),
+    Column("reviewer", Text, nullable=False),
+    Column("case_key", BigInteger, nullable=False),
+    Column("is_pending", Boolean, nullable=False),  # neither answered nor passed over since
+    Index("demur_handouts_by_case", "case_key"),
 )
 
 holds = Table(
@@ -156,6 +187,7 @@ holds = Table(
     metadata,
     Column("decision", BigInteger, primary_key=True),
     Column("reviewer", Text, primary_key=True),
-    Column("skipped", Boolean, nullable=False),  # or else claimed
+    Column("skipped", Boolean, nullable=False),  # kept from this reviewer, and not from the others
     Column("until", Double, nullable=False),
+    Column("is_in_queue", Boolean, nullable=False),  # held by a named queue, and not by the page
 )

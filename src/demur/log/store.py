@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeAlias, TypeVar
 
 from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Table, bindparam, select, text
@@ -11,9 +13,9 @@ from sqlalchemy.exc import DBAPIError
 from demur.card.schema import Card, parse_card
 from demur.common.errors import InputError, Option, quoted
 from demur.common.files import FilePath
-from demur.log.databases import Columns, PostgreSQL, SQLite
+from demur.log.databases import Columns, Database, PostgreSQL, SQLite
 from demur.log.location import LogLocation
-from demur.log.migrations import latest_version, migrate, stored_version
+from demur.log.migrations import copy_tables, latest_version, migrate, stored_version
 from demur.log.schema import models
 
 _MAX_NAME_LENGTH = 200
@@ -25,22 +27,33 @@ class StoreError(InputError):
 
 
 class Store:
-    """Threads may share one. Writers take turns, in every process, so they cannot conflict.
+    """An open log, which threads may share. Writers take turns, also across processes.
 
     Args:
         create: make the log if there is none.
+        read_only: change nothing. A log of an older format is then read from a temporary copy,
+            which is migrated in its place.
         patience: the seconds to wait for another writer.
     """
 
     def __init__(
-        self, location: FilePath | LogLocation, *, create: bool = False, patience: float = 60
+        self,
+        location: FilePath | LogLocation,
+        *,
+        create: bool = False,
+        read_only: bool = False,
+        patience: float = 60,
     ) -> None:
         self.location = where = LogLocation.of(location)
         self.name = where.name
-        self._database = (
-            SQLite(where.path, create, patience) if where.path else PostgreSQL(where, patience)
+        self._read_only = read_only
+        self._database: Database = (
+            SQLite(where.path, latest_version(), patience, create=create, read_only=read_only)
+            if where.path
+            else PostgreSQL(where, latest_version(), patience)
         )
         self._cards: dict[str, Card] = {}
+        self._temporary_files = ExitStack()
         try:
             self._bring_up_to_date(create)
         except InputError:
@@ -58,11 +71,23 @@ class Store:
                 f"{latest_version()}. Upgrade demur to open it."
             )
         if found != latest_version():
-            with self.writing() as connection:
-                migrate(connection)
+            if self._read_only:
+                self._switch_to_a_copy()
+            with self._transaction(writing=True) as connection:
+                migrate(connection, self._database)
         if create:
             with self._failures():
                 self._database.prepare()
+
+    def _switch_to_a_copy(self) -> None:
+        folder = self._temporary_files.enter_context(TemporaryDirectory(prefix="demur-log-"))
+        copy = SQLite(Path(folder, "log.db"), latest_version(), 0, create=True, read_only=False)
+        with self.reading() as source, copy.engine.connect() as target:
+            copy.begin(target, writing=True)
+            copy_tables(source, target)
+            target.commit()
+        self._database.engine.dispose()
+        self._database = copy
 
     def __enter__(self) -> Self:
         return self
@@ -72,6 +97,7 @@ class Store:
 
     def close(self) -> None:
         self._database.engine.dispose()
+        self._temporary_files.close()
 
     def reading(self) -> AbstractContextManager[Connection]:
         """A transaction that sees the log as it was at one moment."""
@@ -79,6 +105,8 @@ class Store:
 
     def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that no other writer overlaps, and that is on disk when it ends."""
+        if self._read_only:
+            raise StoreError(f"cannot write to the log {self.name}: it was opened for reading.")
         return self._transaction(writing=True)
 
     def ping(self) -> None:
@@ -93,7 +121,7 @@ class Store:
         columns: Columns,
         same: Mapping[str, Any] | None = None,
     ) -> None:
-        """Add rows in the database's fastest way. `same` has the values that all of them share."""
+        """Insert rows, given by column. `same` has the columns with one value for all rows."""
         if n_rows := len(next(iter(columns.values()), ())):
             shared = {name: [value] * n_rows for name, value in (same or {}).items()}
             filled = {
@@ -103,14 +131,21 @@ class Store:
             }
             self._database.insert(connection, table, filled)
 
+    def insert_rows(
+        self, connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]
+    ) -> None:
+        """Insert rows that all have the same columns."""
+        if rows:
+            self.insert(connection, table, {name: [row[name] for row in rows] for name in rows[0]})
+
     def one_of(self, column: Column[int], numbers: Sequence[int]) -> ColumnElement[bool]:
-        """As `in_`, for any count of numbers: they travel as one JSON array."""
+        """Return `column.in_(numbers)`, without a limit on how many numbers there are."""
         given: Any = bindparam("numbers", json.dumps(sorted(numbers)), unique=True)
         listed = text(self._database.EACH_OF_JSON).bindparams(given)
         return column.in_(listed.columns(value=BigInteger))
 
     def purge(self, tries: int = 100) -> bool:
-        """Move all that is committed into the database's own file, over any erased values."""
+        """Overwrite erased values on disk, and return whether that could be done now."""
         with self._failures():
             return self._database.purge(tries)
 
@@ -151,7 +186,7 @@ Location: TypeAlias = FilePath | LogLocation | Store
 
 
 def opened(location: Location) -> AbstractContextManager[Store]:
-    """A store that stays open only if it was given open."""
+    """Open a log for a `with` block. A store that is given open is left open."""
     return nullcontext(location) if isinstance(location, Store) else Store(location)
 
 
@@ -160,7 +195,7 @@ def next_serial(connection: Connection, table: Table) -> int:
 
 
 def in_lots(items: Sequence[_T], size: int = 5000) -> Iterator[Sequence[_T]]:
-    """Few enough at a time for one statement's parameters."""
+    """Split items into batches that are small enough for one statement's parameters."""
     return (items[start : start + size] for start in range(0, len(items), size))
 
 

@@ -4,104 +4,157 @@ Format 1 did not record a row's file, so rows without an ID are one case if thei
 Its answers become those of one unnamed reviewer, so that the latest still stands.
 """
 
-from collections import defaultdict
-from typing import Any
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any, Self
 
-from sqlalchemy import Connection, Row, Table, bindparam, delete, false, insert, select, update
+from sqlalchemy import Connection, Row, text
 
-from demur.card.schema import Card, parse_card
 from demur.log.ids import case_keys
-from demur.log.schema import (
-    SECONDS_A_DAY,
-    answers,
-    decisions,
-    events,
-    models,
-    open_cases,
-    reviewers,
-    tallies,
-)
-from demur.policy.policy import Policy
 
-_ADDED: dict[Table, dict[str, object]] = {
-    decisions: {"case_key": 0, "is_repeat": False, "is_as_filed": True, "stake": None, "run": 0},
-    answers: {"case_key": 0, "reviewer": "''", "is_truth": False},
-    open_cases: {"is_second": False},
-    tallies: {"outside": 0, "review_bill": 0},
+_NEW_COLUMNS = (
+    "demur_decisions ADD case_key BIGINT NOT NULL DEFAULT 0",
+    "demur_decisions ADD is_repeat BOOLEAN NOT NULL DEFAULT FALSE",
+    "demur_decisions ADD is_as_filed BOOLEAN NOT NULL DEFAULT TRUE",
+    "demur_decisions ADD stake {double}",
+    "demur_decisions ADD run BIGINT NOT NULL DEFAULT 0",
+    "demur_answers ADD case_key BIGINT NOT NULL DEFAULT 0",
+    "demur_answers ADD reviewer TEXT NOT NULL DEFAULT ''",
+    "demur_answers ADD is_truth BOOLEAN NOT NULL DEFAULT FALSE",
+    "demur_open_cases ADD is_second BOOLEAN NOT NULL DEFAULT FALSE",
+    "demur_tallies ADD outside BIGINT NOT NULL DEFAULT 0",
+    "demur_tallies ADD review_bill {double} NOT NULL DEFAULT 0",
+)
+_NEW_TABLES = (
+    """demur_events (
+        serial {serial} NOT NULL PRIMARY KEY, time {double} NOT NULL, model TEXT NOT NULL,
+        kind TEXT NOT NULL, last_decision BIGINT NOT NULL, note TEXT NOT NULL, facts TEXT NOT NULL
+    )""",
+    "demur_reviewers (name TEXT NOT NULL PRIMARY KEY, seen {double} NOT NULL)",
+)
+_TYPES = {
+    "sqlite": {"serial": "INTEGER", "double": "DOUBLE"},
+    "postgresql": {"serial": "BIGINT", "double": "DOUBLE PRECISION"},
 }
 _ROWS_AT_A_TIME = 20_000
+_SECONDS_A_DAY = 86_400
 
 
 def to_format_2(connection: Connection) -> None:
-    for table, defaults in _ADDED.items():
-        for name, default in defaults.items():
-            kind = table.c[name].type.compile(connection.dialect)
-            rule = "" if default is None else f" NOT NULL DEFAULT {default}"
-            connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD {name} {kind}{rule}")
-    for table in (events, reviewers):
-        table.create(connection)
-    cards = {
-        m: parse_card(card, f"the model {m}") for m, card in connection.execute(select(models))
-    }
-    _find_cases(connection, cards)
-    of_decision = select(decisions.c.case_key).where(decisions.c.serial == answers.c.decision)
-    connection.execute(update(answers).values(case_key=of_decision.scalar_subquery()))
-    connection.exec_driver_sql("DROP INDEX demur_answers_by_decision")
-    for index in (*decisions.indexes, *answers.indexes):
-        if "case_key" in index.columns:
-            index.create(connection)
-    _open_each_case_once(connection)
-    connection.execute(insert(events).values((1, 0, "", "migrated", 0, "", "{}")))
-
-
-def _find_cases(connection: Connection, cards: dict[str, Card]) -> None:
-    policies = {model: Policy.of(card) for model, card in cards.items()}
-    kinds, counted, counts = set[Any](), set[Any](), defaultdict[Any, list[int]](lambda: [0, 0, 0])
-    last, run = 0, (0, 0.0)
-    query = select(decisions).order_by(decisions.c.serial).limit(_ROWS_AT_A_TIME)
-    while rows := connection.execute(query.where(decisions.c.serial > last)).all():
-        changes = []
-        for row in rows:
-            policy, run = policies[row.model], run if run[1] == row.time else (row.serial, row.time)
-            key = _key_of(row, policy.card)
-            is_as_filed = bool(policy.stake_in_force or row.cost == policy.cost)
-            kind = hash((key, row.model, is_as_filed, row.rejected))
-            stake = policy.common_stake if policy.prices.review_price else None
-            found = {"case_key": key, "is_repeat": kind in kinds, "is_as_filed": is_as_filed}
-            changes.append(found | {"stake": stake, "run": run[0], "of": row.serial})
-            tally = counts[row.model, int(row.time // SECONDS_A_DAY)]
-            if (case := hash((key, row.model))) not in counted:
-                tally[:] = tally[0] + 1, tally[1] + row.rejected, tally[2] + (not is_as_filed)
-            kinds.add(kind)
-            counted.add(case)
-        connection.execute(update(decisions).where(decisions.c.serial == bindparam("of")), changes)
-        last = rows[-1].serial
-    for (model, day), (n_cases, n_rejected, n_outside) in counts.items():
-        bill = n_rejected * (policies[model].prices.review_price or 0)
-        values = {"decisions": n_cases, "rejected": n_rejected, "outside": n_outside}
-        that_day = update(tallies).where(tallies.c.model == model, tallies.c.day == day)
-        connection.execute(that_day.values(**values, review_bill=bill))
-
-
-def _key_of(row: Row[Any], card: Card) -> int:
-    return int(case_keys(card.target, [row.case_id], [row.inputs or row.decision_id])[0])
-
-
-def _open_each_case_once(connection: Connection) -> None:
-    in_order = select(answers.c.case_key, answers.c.answer).order_by(answers.c.serial)
-    latest = {key: answer for key, answer in connection.execute(in_order)}  # noqa: C416
-    closed = {key for key, answer in latest.items() if answer is not None}
-    query = select(open_cases.c.decision, decisions.c.case_key).join(
-        decisions, decisions.c.serial == open_cases.c.decision
+    """The open cases are left as they are, since the next step rebuilds them."""
+    run_sql(connection, *(f"ALTER TABLE {change}" for change in _NEW_COLUMNS))
+    run_sql(connection, *(f"CREATE TABLE {table}" for table in _NEW_TABLES))
+    find_cases(connection)
+    run_sql(
+        connection,
+        """UPDATE demur_answers SET case_key = (
+            SELECT case_key FROM demur_decisions WHERE serial = demur_answers.decision
+        )""",
+        "DROP INDEX demur_answers_by_decision",
+        "CREATE INDEX demur_decisions_by_key ON demur_decisions (case_key, is_repeat)",
+        "CREATE INDEX demur_answers_by_case ON demur_answers (case_key)",
+        "INSERT INTO demur_events VALUES (1, 0, '', 'migrated', 0, '', '{{}}')",
     )
-    spare = []
-    for serial, key in connection.execute(query.order_by(open_cases.c.decision)).all():
-        spare += [{"of": serial}] * (key in closed)
-        closed.add(key)
-    if spare:
-        gone = delete(open_cases).where(open_cases.c.decision == bindparam("of"))
-        connection.execute(gone, spare)
-    # Format 1 handed spot checks out in rising order, which gave them away.
-    scattered = open_cases.c.decision * 40_503 % 65_537 / 65_537.0 - open_cases.c.time
-    is_check = open_cases.c.spot_check != false()
-    connection.execute(update(open_cases).where(is_check).values(rank=scattered))
+
+
+def run_sql(connection: Connection, *statements: str) -> None:
+    """Run statements in which {serial} and {double} stand for the database's own types."""
+    for statement in statements:
+        connection.execute(text(statement.format(**_TYPES[connection.dialect.name])))
+
+
+@dataclass(frozen=True)
+class _Card:
+    """What the step needs from a card of format 1.
+
+    Attributes:
+        cost: the cost of every row, or None if each row's comes from its stake.
+        stake: the price of a mistake, if all rows share one.
+    """
+
+    target: str
+    cost: float | None
+    stake: float | None
+    review_price: float
+
+    @classmethod
+    def parse(cls, stored: str) -> Self:
+        card = defaultdict[str, Any](lambda: None, json.loads(stored))
+        has_one_cost = card["guarantee"] or card["max_reject"] or card["review_cost"] is not None
+        cost = None if card["stake_column"] and not has_one_cost else card["cost"]
+        stake = None
+        if card["review_price"] and not card["stake_column"]:
+            matrix = card["cost_matrix"]
+            stake = card["mistake_price"] or (max(map(max, matrix)) if matrix else None)
+        return cls(card["target"], cost, stake, card["review_price"] or 0)
+
+
+def find_cases(connection: Connection) -> None:
+    """Fill in the new columns of each decision that lacks them, and count each case once."""
+    stored = connection.execute(text("SELECT model, card FROM demur_models"))
+    finder = _CaseFinder({model: _Card.parse(card) for model, card in stored})
+    read = text(
+        f"""SELECT serial, time, model, decision_id, case_id, cost, rejected, inputs,
+            case_key, is_as_filed, run
+        FROM demur_decisions WHERE serial > :last ORDER BY serial LIMIT {_ROWS_AT_A_TIME}"""
+    )
+    fill_in = text(
+        """UPDATE demur_decisions SET case_key = :case_key, is_repeat = :is_repeat,
+            is_as_filed = :is_as_filed, stake = :stake, run = :run
+        WHERE serial = :serial"""
+    )
+    last = 0
+    while rows := connection.execute(read, {"last": last}).all():
+        if changes := [change for row in rows if (change := finder.see(row))]:
+            connection.execute(fill_in, changes)
+        last = rows[-1].serial
+    correct_tally = text(
+        """UPDATE demur_tallies SET decisions = decisions - :repeats,
+            rejected = rejected - :rejected_repeats, outside = outside + :outside,
+            review_bill = review_bill + :review_price * :rejected
+        WHERE model = :model AND day = :day"""
+    )
+    for (model, day), counts in finder.counts.items():
+        price = float(finder.cards[model].review_price)
+        names = "repeats", "rejected_repeats", "outside", "rejected"
+        values = {name: counts[name] for name in names}
+        connection.execute(
+            correct_tally, {**values, "model": model, "day": day, "review_price": price}
+        )
+
+
+class _CaseFinder:
+    """Goes through the decisions in order. Format 1's are those whose `run` is 0.
+
+    Attributes:
+        counts: by model and day, what corrects format 1's tallies, which counted every decision.
+    """
+
+    def __init__(self, cards: dict[str, _Card]) -> None:
+        self.cards = cards
+        self.counts = defaultdict[tuple[str, int], Counter[str]](Counter)
+        self._cases, self._results = set[int](), set[int]()
+        self._run, self._run_time = 0, 0.0
+
+    def see(self, row: Row[Any]) -> dict[str, Any] | None:
+        """Return the decision's new columns, or None if it has them already."""
+        card, key, is_as_filed = self.cards[row.model], row.case_key, bool(row.is_as_filed)
+        if not row.run:
+            key = int(case_keys(card.target, [row.case_id], [row.inputs or row.decision_id])[0])
+            is_as_filed = card.cost is None or row.cost == card.cost
+        case, result = hash((key, row.model)), hash((key, row.model, is_as_filed, row.rejected))
+        is_counted, is_repeat = case in self._cases, result in self._results
+        self._cases.add(case)
+        self._results.add(result)
+        if row.run:
+            return None
+        counts = self.counts[row.model, int(row.time // _SECONDS_A_DAY)]
+        if is_counted:
+            counts.update(repeats=1, rejected_repeats=int(row.rejected))
+        else:
+            counts.update(rejected=int(row.rejected), outside=int(not is_as_filed))
+        if row.time != self._run_time:
+            self._run, self._run_time = row.serial, row.time
+        found = {"case_key": key, "is_repeat": is_repeat, "is_as_filed": is_as_filed}
+        return found | {"serial": row.serial, "stake": card.stake, "run": self._run}

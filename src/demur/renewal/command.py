@@ -51,7 +51,7 @@ def renew(
         check_share("max_error", max_error)
     versions = Versions(model)
     with (
-        nullcontext() if log is None else Store(log) as store,
+        nullcontext() if log is None else Store(log, read_only=dry_run) as store,
         nullcontext() if dry_run else versions.locked(),
     ):
         live = Runner.open(model)

@@ -66,7 +66,7 @@ def current_answers(
             case.opinions[reviewer] = said
         else:
             case.opinions.pop(reviewer, None)
-    unread = {"inputs", "kept", "notes", "lookup_key"}
+    unread = {"inputs", "kept", "notes", "hidden", "lookup_key"}
     query = select(*(column for column in decisions.c if column.name not in unread)).where(
         store.one_of(decisions.c.case_key, list(answered_cases) if keys is None else keys),
         decisions.c.is_repeat == false(),

@@ -6,22 +6,20 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import Connection, Row
 
 from demur.common.errors import InputError, quoted
 from demur.log.cases import find, unknown_id
-from demur.log.ids import draws
-from demur.log.schema import answers, decisions, holds, open_cases
+from demur.log.schema import answers
 from demur.log.store import Store, check_storable, next_serial
-from demur.log.writing import ranks
 from demur.review.answers.classes import Classes
 from demur.review.answers.current import UNNAMED, CaseAnswers, current_answers
-from demur.review.answers.reviewers import note_reviewer
+from demur.review.queues.handouts import handed_out, note_answered
+from demur.review.queues.reopening import judge_if_compared, update_open_cases
+from demur.review.queues.team import note_answer_by
 from demur.tables.cells import cell_text
 
 _MAX_PROBLEMS_NAMED = 10
-_SECOND_OPINIONS = 0.05  # the share of all answered cases that get one, to measure the reviewers
-_SOON = 1e9  # taken off the rank of a second opinion, which puts it before any spot check
 
 Labels = Mapping[int, str | None]
 """By the key of a case. None withdraws an answer."""
@@ -49,7 +47,7 @@ class AnswerSource:
 
     @property
     def reviewer(self) -> str:
-        """The same however the name is typed."""
+        """The name in small letters and with single spaces, or `UNNAMED`."""
         return " ".join(self.by.casefold().split()) if self.is_named else UNNAMED
 
     def answer_to(self, case: CaseAnswers) -> str | None:
@@ -57,49 +55,37 @@ class AnswerSource:
         return given.answer if given else None
 
 
+def store_answers(store: Store, labels: Labels, source: AnswerSource) -> Answered:
+    """Record answers in a transaction of their own, and then judge the reviewers by them."""
+    with store.writing() as connection:
+        answered = record_answers(store, connection, labels, source)
+    judge_if_compared(store, list(labels))
+    return answered
+
+
 def record_answers(
     store: Store, connection: Connection, labels: Labels, source: AnswerSource
 ) -> Answered:
-    """In a writing transaction. Another answer corrects only the same source's own."""
-    answered_cases = current_answers(store, connection, list(labels))
-    before = {key: source.answer_to(answered_cases[key]) for key in labels}
-    changed = {key: label for key, label in labels.items() if before[key] != label}
-    first = next_serial(connection, answers)
+    """Add answers in a writing transaction. Each corrects only the same source's earlier one."""
+    cases = current_answers(store, connection, list(labels))
+    before = {key: source.answer_to(cases[key]) for key in labels}
+    changed = [key for key, label in labels.items() if before[key] != label]
+    new = [key for key in changed if before[key] is None]
+    first, asked = next_serial(connection, answers), handed_out(store, connection, changed)
     columns = {
         "serial": range(first, first + len(changed)),
-        "decision": [answered_cases[key].decisions[-1].serial for key in changed],
-        "answer": list(changed.values()),
-        "case_key": list(changed),
+        "decision": [cases[key].decisions[-1].serial for key in changed],
+        "answer": [labels[key] for key in changed],
+        "case_key": changed,
+        "was_asked": [key in asked for key in changed],
     }
     same = {"time": time.time(), "by": source.by, "reviewer": source.reviewer}
     store.insert(connection, answers, columns, same | {"is_truth": source.is_truth})
-    if not source.is_truth:
-        note_reviewer(connection, source.reviewer)
-    _reopen(store, connection, list(changed))
-    n_new = sum(label is None for label in before.values())
-    return Answered(n_new, len(changed) - n_new, len(labels) - len(changed))
-
-
-def _reopen(store: Store, connection: Connection, keys: list[int]) -> None:
-    """Close these cases, and open again those that still need an answer or a second one."""
-    serials = select(decisions.c.serial).where(store.one_of(decisions.c.case_key, keys))
-    for table in (open_cases, holds):
-        connection.execute(delete(table).where(table.c.decision.in_(serials)))
-    answered_cases, rows = current_answers(store, connection, keys), []
-    for key, draw in zip(keys, draws(keys, "second opinion").tolist(), strict=True):
-        case = answered_cases[key]
-        sent = [d for d in case.decisions if (d.rejected or d.spot_check) and not d.forgotten]
-        is_single = len(case.opinions) == 1 and UNNAMED not in case.opinions and not case.truth
-        if sent and not case:
-            rank = ranks([sent[0].spot_check], [sent[0].saving], [key], sent[0].time)[0]
-            rows.append(
-                (sent[0].serial, sent[0].time, sent[0].model, sent[0].spot_check, rank, False)
-            )
-        elif sent and is_single and (case.is_disputed or draw < _SECOND_OPINIONS):
-            rank = ranks([True], [0], [key], time.time() + _SOON, 3600)[0]
-            rows.append((sent[0].serial, time.time(), sent[0].model, True, rank, True))
-    columns = zip(open_cases.columns.keys(), zip(*rows, strict=True), strict=False)
-    store.insert(connection, open_cases, dict(columns))
+    if changed and not source.is_truth:
+        note_answer_by(connection, source.reviewer)
+        note_answered(store, connection, new, source.reviewer)
+    update_open_cases(store, connection, changed)
+    return Answered(len(new), len(changed) - len(new), len(labels) - len(changed))
 
 
 def read_answers(

@@ -21,7 +21,7 @@ class Turn(msgspec.Struct, forbid_unknown_fields=True):
 
     Attributes:
         reviewer: a person's name.
-        action: "unskip" brings back all their skipped cases. "leave" skips, and takes no other.
+        action: "unskip" brings back all their skipped cases. "leave" gives their case back.
     """
 
     reviewer: Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
@@ -48,7 +48,7 @@ def _act(store: Store, turn: Turn) -> Case | None:
         case "undo":
             return claims.undo(store, turn.decision_id, turn.reviewer)
         case "leave":
-            claims.skip(store, turn.decision_id, turn.reviewer)
+            claims.release(store, turn.reviewer)
             return None
         case "answer":
             claims.settle(store, turn.decision_id, turn.answer, turn.reviewer)

@@ -1,10 +1,10 @@
-"""Hands open cases to reviewers, one at a time and never the same to two."""
+"""Hands open cases to the review page, one at a time and never the same to two reviewers."""
 
 import random
 import time
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, func, insert, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, select
 
 from demur.common.errors import InputError
 from demur.log.cases import Case, as_case, find_one
@@ -13,64 +13,68 @@ from demur.log.store import Store
 from demur.review.answers.classes import Classes
 from demur.review.answers.current import current_answers
 from demur.review.answers.recording import AnswerSource, record_answers
-from demur.review.answers.reviewers import note_reviewer
+from demur.review.queues.handouts import hold, record_handout, record_passes
 from demur.review.queues.order import Backlog
+from demur.review.queues.reopening import judge_if_compared
 
 CLAIM_SECONDS = 600
 SKIP_SECONDS = 3600
 
 
 def claim(store: Store, name: str) -> Case | None:
-    """The case that this reviewer holds, for longer, or else the next that nobody holds."""
+    """Return the case that this reviewer holds, or else the next free one, and hold it."""
     reviewer = _source_named(name).reviewer
-    with store.writing() as connection:
-        note_reviewer(connection, reviewer)
     with store.reading() as connection:
         backlog = Backlog(connection, reviewer)
-        check_first = random.random() < backlog.share_of_checks()
     with store.writing() as connection:
         connection.execute(delete(holds).where(holds.c.until <= time.time()))
-        held = select(holds.c.decision).where(holds.c.reviewer == reviewer, ~holds.c.skipped)
-        taken = select(holds.c.decision).where(or_(holds.c.reviewer == reviewer, ~holds.c.skipped))
-        free = [
-            backlog.in_order(checks=kind).where(open_cases.c.decision.not_in(taken))
-            for kind in (check_first, not check_first)
-        ]
-        for query in (held, *free):
-            if (serial := connection.scalar(query.limit(1))) is not None:
-                _hold(connection, serial, reviewer, skipped=False)
-                found = connection.execute(select(decisions).where(decisions.c.serial == serial))
-                return as_case(store, connection, found.one())
-    return None
+        serial = connection.scalar(select(holds.c.decision).where(_is_claim_of(reviewer)))
+        if serial is None:
+            if (case := backlog.one(connection, random.random())) is None:
+                return None
+            serial = case.decision
+            record_handout(store, connection, [case.case_key], reviewer)
+        hold(store, connection, [serial], reviewer, CLAIM_SECONDS)
+        found = connection.execute(select(decisions).where(decisions.c.serial == serial))
+        return as_case(store, connection, found.one())
 
 
 def settle(store: Store, decision_id: str, answer: object, name: str) -> None:
     """Answer a case. Only `undo` changes an answer here, since another tab may have given it."""
     source = _source_named(name)
     with store.writing() as connection:
-        decision, own = _look_up(store, connection, decision_id, source)
+        decision, own = _decision_and_answer(store, connection, decision_id, source)
         label = Classes(store.card(connection, decision.model).classes).read(answer)
         if own not in (None, label):
             raise InputError("you have answered this case already, and that answer stands.")
         record_answers(store, connection, {decision.case_key: label}, source)
+    judge_if_compared(store, [decision.case_key])
 
 
 def skip(store: Store, decision_id: str, name: str) -> None:
-    """Leave a case to the other reviewers for a while."""
+    """Pass a case over. Others get it first, and this reviewer not at all for an hour."""
+    source = _source_named(name)
     with store.writing() as connection:
-        decision = find_one(store, connection, decision_id)[-1]
-        _hold(connection, decision.serial, _source_named(name).reviewer, skipped=True)
+        decision, own = _decision_and_answer(store, connection, decision_id, source)
+        if own is None:
+            record_passes(store, connection, [decision.case_key], source.reviewer)
+            serials = _open_serials(connection, decision)
+            hold(store, connection, serials, source.reviewer, SKIP_SECONDS, skipped=True)
+
+
+def release(store: Store, name: str) -> None:
+    """Give back the case that this reviewer holds, without passing it over."""
+    with store.writing() as connection:
+        connection.execute(delete(holds).where(_is_claim_of(_source_named(name).reviewer)))
 
 
 def count_skipped(store: Store, name: str) -> int:
     """Return how many open cases this reviewer's own skips keep from them."""
+    reviewer = _source_named(name).reviewer
+    skips = select(func.count()).where(
+        holds.c.reviewer == reviewer, holds.c.skipped, holds.c.until > time.time()
+    )
     with store.reading() as connection:
-        skips = select(func.count()).where(
-            holds.c.reviewer == _source_named(name).reviewer,
-            holds.c.skipped,
-            holds.c.until > time.time(),
-            holds.c.decision.in_(select(open_cases.c.decision)),
-        )
         return connection.execute(skips).scalar_one()
 
 
@@ -85,31 +89,34 @@ def undo(store: Store, decision_id: str, name: str) -> Case:
     """Withdraw this reviewer's answer or skip, and hold that case in place of the present one."""
     source = _source_named(name)
     with store.writing() as connection:
-        decision, own = _look_up(store, connection, decision_id, source)
-        serial, reviewer = decision.serial, source.reviewer
-        mine = select(holds).where(holds.c.decision == serial, holds.c.reviewer == reviewer)
-        others = select(holds).where(
-            holds.c.decision == serial,
-            holds.c.reviewer != reviewer,
-            ~holds.c.skipped,
-            holds.c.until > time.time(),
-        )
+        decision, own = _decision_and_answer(store, connection, decision_id, source)
         if decision.forgotten is not None:
             raise InputError("this case has been forgotten.")
-        if own is not None:
+        if own is None:
+            _check_skip_can_be_undone(connection, decision, source.reviewer)
+        else:
             record_answers(store, connection, {decision.case_key: None}, source)
-        elif connection.execute(others).first():
-            raise InputError("another reviewer has this case now.")
-        elif not connection.execute(mine).first():
-            raise InputError("there is nothing to undo in this case.")
-        connection.execute(delete(holds).where(holds.c.reviewer == reviewer, ~holds.c.skipped))
-        _hold(connection, serial, reviewer, skipped=False)
-        return as_case(store, connection, decision)
+        connection.execute(delete(holds).where(_is_claim_of(source.reviewer)))
+        serials = _open_serials(connection, decision) or [decision.serial]
+        hold(store, connection, serials, source.reviewer, CLAIM_SECONDS)
+        case = as_case(store, connection, decision)
+    judge_if_compared(store, [decision.case_key])
+    return case
 
 
 def count_open(store: Store, name: str) -> int:
     with store.reading() as connection:
         return Backlog(connection, _source_named(name).reviewer).size
+
+
+def _check_skip_can_be_undone(connection: Connection, decision: Row[Any], reviewer: str) -> None:
+    serials = [decision.serial, *_open_serials(connection, decision)]
+    found = connection.execute(select(holds).where(holds.c.decision.in_(serials))).all()
+    others = (each for each in found if each.reviewer != reviewer)
+    if any(not each.skipped and each.until > time.time() for each in others):
+        raise InputError("another reviewer has this case now.")
+    if all(each.reviewer != reviewer for each in found):
+        raise InputError("there is nothing to undo in this case.")
 
 
 def _source_named(name: str) -> AnswerSource:
@@ -118,19 +125,21 @@ def _source_named(name: str) -> AnswerSource:
     return AnswerSource(name.strip())
 
 
-def _look_up(
+def _decision_and_answer(
     store: Store, connection: Connection, decision_id: str, source: AnswerSource
 ) -> tuple[Row[Any], str | None]:
-    """A decision, and this reviewer's answer to its case."""
+    """Return a decision, and this reviewer's answer to its case if they have given one."""
     decision = find_one(store, connection, decision_id)[-1]
-    return decision, source.answer_to(
-        current_answers(store, connection, [decision.case_key])[decision.case_key]
-    )
+    case = current_answers(store, connection, [decision.case_key])[decision.case_key]
+    return decision, source.answer_to(case)
 
 
-def _hold(connection: Connection, serial: int, reviewer: str, *, skipped: bool) -> None:
-    until = time.time() + (SKIP_SECONDS if skipped else CLAIM_SECONDS)
-    connection.execute(
-        delete(holds).where(holds.c.decision == serial, holds.c.reviewer == reviewer)
-    )
-    connection.execute(insert(holds).values((serial, reviewer, skipped, until)))
+def _open_serials(connection: Connection, decision: Row[Any]) -> list[int]:
+    """Return the serial under which a decision's case is open, or none if it is closed."""
+    of_case = select(decisions.c.serial).where(decisions.c.case_key == decision.case_key)
+    query = select(open_cases.c.decision).where(open_cases.c.decision.in_(of_case))
+    return list(connection.scalars(query))
+
+
+def _is_claim_of(reviewer: str) -> ColumnElement[bool]:
+    return and_(holds.c.reviewer == reviewer, ~holds.c.skipped, ~holds.c.is_in_queue)

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,8 @@ from demur.log.cases import find
 from demur.log.schema import answers, decisions, models
 from demur.log.store import Location, Store, is_storable, opened
 from demur.review.answers.classes import NONE_OF_THESE, Classes
-from demur.review.answers.recording import Answered, AnswerSource, read_answers, record_answers
-from demur.review.answers.reviewers import note_reviewer
-from demur.review.queues.order import Backlog
+from demur.review.answers.recording import Answered, AnswerSource, read_answers, store_answers
+from demur.review.queues.taking import handing_out
 from demur.review.records.sheets import (
     ID_COLUMN,
     as_sheet,
@@ -56,22 +55,21 @@ def queue(
         store: a SQLite file or a PostgreSQL URL.
         output: a table's file, in the format that its name says; None for standard output.
         limit: at most this many. Those where a review saves most come first.
-        by: the reviewer that it is for, who then gets no case that they have answered.
+        by: the reviewer that it is for. They get no case that they have answered, and for a day
+            nobody else gets these cases.
     """
-    if limit is not None and limit < 1:
-        raise InputError(Option("limit"), f" must be at least 1, got {limit}.")
-    reviewer = AnswerSource(by or "").reviewer
-    with ExitStack() as stack:
-        log = stack.enter_context(opened(store))
+    with opened(store) as log:
         check_sheet(output, log)
-        if reviewer:
-            with log.writing() as connection:
-                note_reviewer(connection, reviewer)
-        connection = stack.enter_context(log.reading())
-        _refuse_to_lose_answers(log, connection, output)
-        backlog = Backlog(connection, reviewer)
-        serials = backlog.first(limit)
-        ids, parts, models = [], [], set[str]()
+        with log.reading() as connection:
+            _refuse_to_lose_answers(log, connection, output)
+        with handing_out(log, limit, by) as handout:
+            _write_queue(log, handout.serials, output)
+    return Queued(len(handout.serials), handout.backlog)
+
+
+def _write_queue(log: Store, serials: list[int], output: FilePath | None) -> None:
+    ids, parts, models = [], [], set[str]()
+    with log.reading() as connection:
         for some in decisions_in_lots(log, connection, serials):
             ids += [decision.decision_id for decision in some]
             parts.append(as_table(field_columns(log, connection, some)))
@@ -85,7 +83,6 @@ def queue(
         )
     sheet = shortened(as_sheet(ids, parts, {_ANSWER_COLUMN: pa.nulls(len(ids), pa.string())}))
     write_rows(output, sheet, choices={sheet.column_names[-1]: [*classes, NONE_OF_THESE]})
-    return Queued(len(ids), backlog.size)
 
 
 def answer(
@@ -124,8 +121,7 @@ def answer(
             place=lambda index: table.place(rows[index]),
             new_classes=[name.strip() for name in new_classes],
         )
-        with log.writing() as connection:
-            return record_answers(log, connection, labels, source)
+        return store_answers(log, labels, source)
 
 
 def _columns(

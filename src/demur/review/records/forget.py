@@ -3,12 +3,13 @@
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import func, select, update
 
 from demur.common.errors import InputError, Option
 from demur.log.cases import find, unknown_id
-from demur.log.schema import SECONDS_A_DAY, decisions, holds, open_cases, requests, tallies
+from demur.log.schema import SECONDS_A_DAY, decisions, open_cases, requests, tallies
 from demur.log.store import Location, Store, in_lots, opened
+from demur.review.queues.reopening import update_open_cases
 
 
 def forget(store: Location, ids: Sequence[str] = (), *, older_than: float | None = None) -> int:
@@ -64,7 +65,7 @@ def _older(store: Store, days: float) -> list[int]:
 
 
 def _erase(store: Store, serials: Sequence[int]) -> None:
-    erased = {"inputs": None, "kept": None, "notes": None, "forgotten": time.time()}
+    erased = dict.fromkeys(["inputs", "kept", "notes", "hidden"]) | {"forgotten": time.time()}
     holds_one = select(decisions.c.serial).where(
         decisions.c.serial.between(requests.c.first_decision, requests.c.last_decision),
         decisions.c.forgotten.is_not(None),
@@ -74,8 +75,9 @@ def _erase(store: Store, serials: Sequence[int]) -> None:
     )
     with store.writing() as connection:
         connection.execute(update(decisions).where(decisions.c.serial.in_(serials)).values(erased))
-        for table in (open_cases, holds):
-            connection.execute(delete(table).where(table.c.decision.in_(serials)))
+        # A case stays open if a later decision, which is not erased, has sent it to review too.
+        keys = select(open_cases.c.case_key).where(open_cases.c.decision.in_(serials))
+        update_open_cases(store, connection, list(connection.scalars(keys)))
         near = requests.c.last_decision.between(
             serials[0], connection.scalar(last_request) or serials[-1]
         )
