@@ -6,17 +6,20 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from demur import CsvFormat
+from demur import CsvFormat, load
 from demur.card.columns import Familiar, Kind
 from demur.columns.kinds.date import Date
 from demur.export import to_onnx
 from demur.tables.sources import read_table
 from demur.train import fit
+from demur.train._data.prepare import prepare
+from demur.train.options import Options
 
 
-def read(cells, spelling="%Y-%m-%d", years=(2022, 2024), zone="", **stated):
+def read(cells, spelling="%Y-%m-%d", years=(2022, 2024), zone="", zone_names=(), **stated):
     """Each cell's moment, or else why its row is unfamiliar."""
-    kind = Kind(name="date", spelling=spelling, years=years, zone=zone)
+    zone_names = None if zone_names is None else dict(zone_names)
+    kind = Kind(name="date", spelling=spelling, years=years, zone=zone, zone_names=zone_names)
     column = Date("x", kind, [], Familiar())
     texts = column.read_values(cells, read_table([{"x": "a"}], CsvFormat(**stated)))
     moments = map(column.moment, texts)
@@ -89,6 +92,53 @@ def test_an_offset_is_in_doubt_where_training_had_none():
     assert "offset from UTC" in read(["2024-03-05T14:05:00Z"], "%Y-%m-%d %H:%M:%S")[0]
 
 
+IN_UTC = {"spelling": "%Y-%m-%d %H:%M:%S", "zone": "+00:00"}
+IN_SEVERAL_ZONES = [
+    *(f"2024-03-05 14:05 {name}" for name in ["CST", "cst", "IST", "BST", "PST", "CDT", "AST"]),
+    *("2024年3月5日 14:05 CST", "Tue Mar 05 14:05:00 CST 2024", "2024-03-05 14:05 (IST)"),
+    "2024-03-05 14:05CST",
+]
+
+
+def test_an_abbreviation_of_several_zones_is_in_doubt_unless_an_offset_settles_it():
+    assert all("several zones share" in each for each in read(IN_SEVERAL_ZONES, **IN_UTC))
+    settled = ["2024-03-05 22:05:00 +0800 CST", "Tue Mar 05 2024 22:05:00 GMT+0800 (CST)"]
+    settled += ["2024-03-05 09:05 EST", "2024-03-05 23:05 (JST)"]
+    assert set(read(settled, **IN_UTC)) == {"2024-03-05 14:05"}
+
+
+def test_a_stored_model_reads_abbreviations_as_it_did():
+    found = read(["2024-03-05 08:05 CST", "2024-03-05 15:05 BST"], **IN_UTC, zone_names=None)
+    assert found == ["2024-03-05 14:05"] * 2
+
+
+@pytest.mark.parametrize(
+    ("zones", "readings"),
+    [
+        (["CST"], {"CST": ""}),
+        (["CST", "CDT"], {"CST": "-06", "CDT": "-05"}),
+        (["GMT", "BST"], {"BST": "+01"}),
+        (["EST", "PST"], {"PST": "-08"}),
+        (["CST", "PST"], None),
+        (["CST", "+08:00"], None),
+        (["IST", "EST"], None),
+    ],
+)
+def test_training_settles_an_abbreviation_only_by_its_own_column(caplog, zones, readings):
+    rows = [
+        {"at": f"{at:%Y-%m-%d %H:%M} {zones[n % len(zones)]}", "x": n % 7, "y": n % 2}
+        for n, at in enumerate(moments(60))
+    ]
+    card = prepare(rows, Options(target="y")).card
+    if readings is None:
+        assert "at" not in card.categories and "several zones share" in caplog.text
+    else:
+        assert card.kinds["at"].zone_names == readings
+        cells = [row["at"] for row in rows] + ["2024-03-05 14:05 IST"]
+        *own, other = read(cells, **card.kinds["at"].model_dump(exclude={"name", "decimal"}))
+        assert all(each.startswith("202") for each in own) and "several zones" in other
+
+
 def moments(n_rows):
     start = datetime(2023, 1, 1, tzinfo=timezone(timedelta(hours=-5)))
     return [
@@ -118,7 +168,7 @@ def test_one_instant_gets_one_decision_in_the_graph_itself(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def two_dates(tmp_path_factory):
+def two_dates_path(tmp_path_factory):
     """Training had a stray cell too, so that strays count as missing."""
     rows = [
         {
@@ -129,7 +179,14 @@ def two_dates(tmp_path_factory):
         for n, at in enumerate(moments(400))
     ]
     rows[0]["due"] = "open"
-    return to_onnx(fit(rows, "y", preset="fast"), tmp_path_factory.mktemp("dates") / "model.onnx")
+    path = tmp_path_factory.mktemp("dates") / "model.onnx"
+    to_onnx(fit(rows, "y", preset="fast"), path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def two_dates(two_dates_path):
+    return load(two_dates_path)
 
 
 def test_another_column_settles_the_order_and_a_doubt_is_never_missing(two_dates, tmp_path):
@@ -143,6 +200,20 @@ def test_another_column_settles_the_order_and_a_doubt_is_never_missing(two_dates
     )
     doubtful = two_dates.predict([row | {"paid": "2024-08-13"}, {"due": "open", "paid": ""}], 1)
     assert doubtful.reason.tolist() == ["unfamiliar", ""]
+
+
+def unfamiliar_in_graph(model_path, rows):
+    feed = {"categories": np.array(rows, object), "cost": np.float32([0.1])}
+    return onnxruntime.InferenceSession(model_path).run(["unfamiliar"], feed)[0].tolist()
+
+
+def test_an_abbreviation_of_several_zones_is_never_missing_in_the_graph(two_dates, two_dates_path):
+    rows = [[due, ""] for due in [*IN_SEVERAL_ZONES, "open", "2 lists", "2024-03-05"]]
+    expected = [True] * len(IN_SEVERAL_ZONES) + [False] * 3
+    decided = two_dates.predict([{"due": due, "paid": paid} for due, paid in rows])
+    assert (decided.reason == "unfamiliar").tolist() == expected
+    assert unfamiliar_in_graph(two_dates_path, rows) == expected
+    assert "several zones share" in decided.detail[0]
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,13 @@ from demur.columns.dates.calendars import (
 )
 from demur.columns.dates.calendars import moment_of as read_moment
 from demur.columns.dates.tidying import from_number, tidied
+from demur.columns.dates.zones import (
+    AMBIGUOUS,
+    NAME_IN_CELL,
+    NAMES_SEVERAL_ZONES,
+    learn_readings,
+    with_one_zone,
+)
 from demur.columns.kinds.base import Cells
 from demur.columns.kinds.category import FIRST_KNOWN, MISSING
 from demur.columns.kinds.date import Date
@@ -50,6 +57,7 @@ _NEARLY = re.compile(
 _SMALL_NUMBER = re.compile(r"-?\d{1,3}(\.\d+)?")
 _YEARS_AHEAD = 15  # a year of two digits that lies further ahead is a century earlier
 _MAX_PLACEHOLDERS = 3  # such as "open" or 9999-12-31, which may fill any share of a column
+_ANY_ZONE = dict.fromkeys(AMBIGUOUS, "")
 _N_PERIODS = 24
 _MAX_GAPS = 28
 
@@ -68,7 +76,7 @@ def recognise(column: Evidence) -> Role | None:
     if column.is_constant and not column.stated:
         return left_out("constant")
     if len(candidates) > 1:
-        example = next(t for t in column.counts if fits(tidied(t), candidates[0].calendars[0]))
+        example = next(t for t in column.counts if fits(_tidied(t), candidates[0].calendars[0]))
         why = f"dates such as {quoted(example)} may have the day or the month first"
         if column.stated:
             raise column.error(why, ".", *_GIVE_ORDER)
@@ -97,6 +105,11 @@ def recognise(column: Evidence) -> Role | None:
     return Role("categories", date.kind)
 
 
+def _tidied(text: str) -> str:
+    """Tidy a cell far enough to find its calendar, for which its zone does not matter."""
+    return tidied(with_one_zone(text), _ANY_ZONE)
+
+
 def _own_order(column: Evidence) -> Table:
     """The column's table, without what it or the user says of the order, which is settled by
     now."""
@@ -109,7 +122,7 @@ def _warn_if_nearly_dates(column: Evidence) -> None:
     alike = [text for text in column.sample if _NEARLY.match(text)]
     if len(column.counts) > 10 and len(alike) > len(column.sample) / 3:
         odd = next(
-            (t for t in column.sample if not any(fits(tidied(t), c) for c in CALENDARS)), alike[0]
+            (t for t in column.sample if not any(fits(_tidied(t), c) for c in CALENDARS)), alike[0]
         )
         notices.warning(
             "The column %s looks like dates, but is not read as dates because of cells such as %s. "
@@ -124,7 +137,7 @@ def spellings(column: Evidence) -> list[Date]:
     if not is_stated and _holds_small_numbers(column):
         return []
     sample = column.sample
-    maybe = [tidied(text) for text in sample if _MAYBE.match(text) and not from_number(text)]
+    maybe = [_tidied(text) for text in sample if _MAYBE.match(text) and not from_number(text)]
     # Numbers are counts of days only among dates, or if the user says so.
     if (
         is_stated
@@ -144,10 +157,15 @@ def spellings(column: Evidence) -> list[Date]:
     if not any(fits(text, calendar) for text in maybe):
         return []
     candidates = [_date(column, each) for each in _orders(column, calendar)]
-    n_strays = sum(not any(d.reads(d.respelt(text)) for d in candidates) for text in sample)
+    strays = [text for text in sample if not any(d.reads(d.respelt(text)) for d in candidates)]
+    n_strays = sum(not _is_date_in_unknown_zone(text, calendar) for text in strays)
     allowed = max(_MAX_PLACEHOLDERS * (len(sample) > 10), (1 - MOSTLY) * len(sample))
     is_date = n_strays <= allowed * (calendar not in (COMPACT, "%Y-%m"))  # 2012-13 is a season
     return candidates if is_date or is_stated else []
+
+
+def _is_date_in_unknown_zone(text: str, calendar: str) -> bool:
+    return fits(_tidied(text[:100]), calendar) and bool(re.fullmatch(NAMES_SEVERAL_ZONES, text))
 
 
 def _holds_small_numbers(column: Evidence) -> bool:
@@ -172,7 +190,7 @@ def _orders(column: Evidence, calendar: str) -> list[str]:
     if calendar not in SWAPPED:
         return [calendar]
     orders = [calendar, SWAPPED[calendar]]
-    cells = [text if fits(text, calendar) else tidied(text[:100]) for text in column.counts]
+    cells = [text if fits(text, calendar) else _tidied(text[:100]) for text in column.counts]
     n_only = [sum(fits(t, each) and not fits(t, SWAPPED[each]) for t in cells) for each in orders]
     if max(n_only) > 20 * min(n_only):
         return [orders[n_only.index(max(n_only))]]
@@ -188,7 +206,9 @@ def _orders(column: Evidence, calendar: str) -> list[str]:
 
 
 def _date(column: Evidence, calendar: str) -> Date:
-    texts = [from_number(text) or tidied(text[:100]) for text in column.sample]
+    has_names = any(NAME_IN_CELL.search(text) for text in column.sample)
+    zone_names = learn_readings(text[:100] for text in column.counts) if has_names else {}
+    texts = [from_number(t) or tidied(with_one_zone(t[:100]), zone_names) for t in column.sample]
     clocks = {match[0] for text in texts if (match := re.search(r"\d+:[\d:]+", text))}
     has_clock = not calendar or any(clock.strip("0:") for clock in clocks)
     spelling = f"{calendar} {CLOCK}".strip() if has_clock else calendar
@@ -198,6 +218,7 @@ def _date(column: Evidence, calendar: str) -> Date:
         name="date",
         spelling=spelling,
         zone=spelt_offset(max(sorted(offsets), key=offsets.__getitem__)) if has_zone else "",
+        zone_names=zone_names,
     )
     years = _years(column, Date(column.name, kind, [], Familiar())) if calendar else None
     return Date(column.name, kind.model_copy(update={"years": years}), [], Familiar())

@@ -30,6 +30,9 @@ class Kind(Record):
         years: the first and last year of a date in training, which settle one of two digits.
         zone: the offset from UTC to which times are brought, such as "-05:00". If it is empty,
             training had none, and a time with one is unfamiliar. If None, offsets are passed over.
+        zone_names: the offset that training settled for an abbreviation of several zones, such
+            as CST. An empty offset is the training times' own clock. Any other such abbreviation
+            is unfamiliar. If None, they are read as in North America and Britain.
     """
 
     name: str
@@ -37,6 +40,7 @@ class Kind(Record):
     decimal: str = "."
     years: tuple[int, int] | None = None
     zone: str | None = None
+    zone_names: dict[str, str] | None = None
 
     @field_validator("name")
     @classmethod

@@ -86,7 +86,8 @@ def spellings_of(letter: str, century: int = USUAL_CENTURY) -> dict[str, int]:
 @cache
 def pattern_of(calendar: str, zoned: str = _CLOCK_24) -> str:
     """A date in this spelling, with or without a clock. The clocks `zoned` may have a zone."""
-    clock = f"(?:{_CLOCK_24}|{_CLOCK_12}" + f"|{zoned}{ZONE}" * bool(zoned) + ")"
+    clocks = [_CLOCK_24, _CLOCK_12, zoned + ZONE] if zoned else [_CLOCK_24, _CLOCK_12]
+    clock = f"(?:{'|'.join(clocks)})"
     if not calendar:
         return clock
 

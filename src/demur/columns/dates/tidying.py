@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from functools import cache
 
 from demur.columns.dates.calendars import MONTHS
+from demur.columns.dates.zones import OFFSETS
 
 _LANGUAGES = "en de fr es it pt nl sv da nb fi pl cs sk hu ro tr el ru uk bg id ca"
 _FILLERS = {
@@ -25,9 +27,6 @@ _FILLERS = {
     "\u0420",
 }
 _FILLERS |= {"ГОДА", "ROKU"}
-_ZONES = {"EST": "-05", "EDT": "-04", "CST": "-06", "CDT": "-05", "MST": "-07", "MDT": "-06"}
-_ZONES |= {"PST": "-08", "PDT": "-07", "CET": "+01", "CEST": "+02", "EET": "+02", "EEST": "+03"}
-_ZONES |= {"BST": "+01", "JST": "+09", "KST": "+09", "AEST": "+10", "AEDT": "+11", "MSK": "+03"}
 _ENGLISH = {month: name for name, month in MONTHS.items() if name.isupper() and len(name) == 3}
 _KEPT = {"T", "Z", "AM", "PM", "UTC", "GMT", *MONTHS}
 _SERIAL_START, _EPOCH = datetime(1899, 12, 30), datetime(1970, 1, 1)
@@ -57,13 +56,16 @@ _AFTER_WORDS = [
 ]
 
 
-def tidied(text: str) -> str:
-    """Without what the graph does not read and the value does not need, such as the weekday."""
+def tidied(text: str, zones: Mapping[str, str]) -> str:
+    """Return the text without what the graph does not read and the value does not need.
+
+    `zones` has the offsets of the ambiguous abbreviations that are settled. Others are kept.
+    """
     text = " ".join(unicodedata.normalize("NFKC", text).upper().split())
     text = _replaced(_BEFORE_WORDS, text)
     words = re.findall(r"[^\W\d_]+", text)
     if not _KEPT.issuperset(words) or sum(word in MONTHS for word in words) > 1:
-        text = " ".join(_in_english(text, words).split())
+        text = " ".join(_in_english(text, words, {**OFFSETS, **zones}).split())
     text = _replaced(_AFTER_WORDS, text)
     text = re.sub(r"\b(0?[1-9]|1[0-2])((?::\d\d){1,2})(?:\.\d+)? ?([AP])M\b", _in_24_hours, text)
     return " ".join(text.split())
@@ -89,7 +91,7 @@ def _in_24_hours(clock: re.Match[str]) -> str:
     return f"{int(clock[1]) % 12 + 12 * (clock[3] == 'P')}{clock[2]}"
 
 
-def _in_english(text: str, words: list[str]) -> str:
+def _in_english(text: str, words: list[str], zones: Mapping[str, str]) -> str:
     """A word that is both a weekday and a month, as MAR is, is a weekday before another month."""
     months, weekdays = _names()
     n_months = sum(word in months for word in words)
@@ -100,7 +102,7 @@ def _in_english(text: str, words: list[str]) -> str:
             return ""
         if word in months:
             return _ENGLISH[months[word]]
-        return "" if word in _FILLERS else _ZONES.get(word, match[0])
+        return "" if word in _FILLERS else zones.get(word, match[0])
 
     return re.sub(r"([^\W\d_]+)(?:-FEIRA)?\.?", translated, text)
 

@@ -30,6 +30,7 @@ from demur.columns.dates.calendars import (
     zoneless_pattern_of,
 )
 from demur.columns.dates.tidying import from_number, tidied
+from demur.columns.dates.zones import DEFAULT_READINGS, NAMES_SEVERAL_ZONES, with_one_zone
 from demur.columns.kinds.base import Cells, distinct
 from demur.columns.kinds.parsed import Parsed
 from demur.common.errors import quoted
@@ -43,6 +44,7 @@ _YEARS_BEFORE, _YEARS_AFTER = 3, 10  # how far outside training's years a readin
 
 _ORDER, _MIXED, _SWAPPED = "day or month first?", "mixed orders?", "day and month swapped?"
 _YEAR, _OFFSET = "which year?", "which time zone?"
+_WITH_DOUBT = r".* \([a-z ]+\?\)"
 _DOUBTS = {
     _ORDER: "may have its day or its month first. State the order, or write it like 2024-01-31",
     _MIXED: "may have its day or its month first, since other cells of the column have both orders",
@@ -64,7 +66,12 @@ class Date(Parsed):
     """`kind.spelling` is a calendar, followed by CLOCK if the time of day counts."""
 
     heading, meaning = "dates", "A date, in ISO 8601 or as the training table spelt it."
-    doubted = r".* \([a-z ]+\?\)"
+
+    @property
+    def doubted(self) -> str:
+        if self.kind.zone_names is None:
+            return _WITH_DOUBT
+        return f"(?:{_WITH_DOUBT}|{NAMES_SEVERAL_ZONES})"
 
     @property
     def hint(self) -> str:
@@ -189,13 +196,19 @@ class Date(Parsed):
             return text
         return str(moment) if self.reads(str(moment)) else f"{text} ({_OFFSET})"
 
+    def tidied(self, text: str) -> str:
+        """Return the text in English, with its zone as an offset if that is beyond doubt."""
+        if self.kind.zone_names is None:
+            return tidied(text, DEFAULT_READINGS)
+        return tidied(with_one_zone(text), self.kind.zone_names)
+
     def _readings(self, text: str, order: _Order) -> tuple[set[Moment], str]:
         """The moments that a cell may stand for, and the doubt if that is not just one."""
         if (counted := from_number(text)) and self.has_days and not self.reads(text):
             moment = moment_of(counted, ISO)
             moment = moment._replace(offset=None) if self.offset is None else moment
             return {moment} if self._is_near_training(moment) else set(), ""
-        tidy = text if self.reads(text) else tidied(text)
+        tidy = text if self.reads(text) else self.tidied(text)
 
         def read_as(calendars: list[str]) -> dict[Moment, str]:
             return {moment_of(tidy, c, self.century): c for c in calendars if fits(tidy, c)}
@@ -205,7 +218,7 @@ class Date(Parsed):
         if self._is_year_first(tidy) or not found:
             found = read_as(self.calendars) or read_as([*PLAIN, *YEAR_FIRST])
         if self.kind.years is None or not any("%y" in calendar for calendar in found.values()):
-            return set(found), order.doubt * bool(found)
+            return set(found), order.doubt if found else ""
         # Two digits may be the year at either end, and training's years say which.
         is_own = self.calendars[0] in found.values()
         near = set(filter(self._is_near_training, found))
@@ -230,6 +243,11 @@ class Date(Parsed):
         text, _, doubt = cell.removesuffix(")").rpartition(" (")
         if doubt in _DOUBTS:
             return f"{quoted(text)} {_DOUBTS[doubt]}"
+        if self.is_doubted(cell):
+            return (
+                f"{quoted(cell)} names its time zone by an abbreviation that several zones share. "
+                "Write its offset from UTC, such as +08:00"
+            )
         spellings = dict.fromkeys([self.kind.spelling, ISO if self.has_days else CLOCK])
         examples = " or ".join(f"{_EXAMPLE:{each}}" for each in spellings)
         return f"{quoted(cell)} is not a date or time written like {examples}"

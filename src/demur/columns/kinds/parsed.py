@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -22,7 +22,10 @@ class Parsed(CardColumn):
     unless training had such cells, which `familiar.new_category` records. One that fits `doubted`
     always does."""
 
-    doubted: ClassVar[str] = ""
+    @property
+    def doubted(self) -> str:
+        """The pattern of the cells that could mean two things, if there can be any."""
+        return ""
 
     @property
     @abstractmethod
