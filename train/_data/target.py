@@ -1,5 +1,6 @@
 """Finds the classes, and refuses a target that is not one for classification."""
 
+import re
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -17,6 +18,7 @@ from demur.tables.table import ADD_A_HEADER, Table, fold
 MAX_CLASSES = 1000
 _MIN_ROWS = 10
 _RARE = 5
+_PLACEHOLDER = re.compile(r"-(1|9+|100)([.,]0+)?")
 
 
 def find_classes(table: Table, target: str, labels: NDArray[np.object_]) -> list[str]:
@@ -67,7 +69,7 @@ def _warn_about(counts: Counter[str]) -> None:
             _RARE,
             listed(rare),
         )
-    if markers := [name for name in counts if name in MISSING_MARKERS]:
+    if markers := _missing_labels(list(counts)):
         notices.warning(
             "A class looks like a missing label: %s. If it is one, empty those cells.",
             listed(markers),
@@ -79,6 +81,14 @@ def _warn_about(counts: Counter[str]) -> None:
         notices.warning(
             "Classes that differ only in how they are written are kept apart: %s.", listed(alike)
         )
+
+
+def _missing_labels(classes: list[str]) -> list[str]:
+    """Return the classes such as NA, and a -1 or -99 that is the only negative one of several."""
+    negative = [name for name in classes if name.startswith("-") and NUMBER_LIKE.fullmatch(name)]
+    is_placeholder = len(negative) == 1 and len(classes) > 2 and _PLACEHOLDER.fullmatch(negative[0])
+    markers = {*MISSING_MARKERS, *negative} if is_placeholder else MISSING_MARKERS
+    return [name for name in classes if name in markers]
 
 
 def warn_if_mostly_reviewed(table: Table, weight: str | None) -> None:
