@@ -4,6 +4,7 @@ import numpy as np
 
 from demur.card.columns import MISSING_MARKERS, Familiar
 from demur.card.schema import Card
+from demur.columns.gaps import gaps_of
 from demur.columns.kinds.category import MISSING, UNKNOWN, Category
 from demur.columns.kinds.number import Number
 from demur.columns.kinds.parsed import Parsed
@@ -11,6 +12,7 @@ from demur.columns.kinds.quantity import Quantity
 from demur.columns.patterns import any_of
 from demur.export.graph.interface import codes, number_type, raw_numbers
 from demur.export.graph.kinds.base import RawColumns
+from demur.export.graph.kinds.date import gap_of
 from demur.export.graph.kinds.quantity import value_of
 from demur.export.graph.stage import NOVELTY, Stage
 from demur.export.graph.strings import matches
@@ -92,10 +94,20 @@ def _doubted(raw: RawColumns) -> list[str]:
     ]
 
 
+def _gaps(raw: RawColumns) -> list[str]:
+    """Dates that lie too far apart. The gap is NaN if either is missing, which sets no flag."""
+    flags = []
+    for gap in gaps_of(raw.card):
+        days = gap_of(raw, gap.start, gap.end)
+        flags.append(raw.stage.op("Less", days, raw.double(gap.low)))
+        flags.append(raw.stage.op("Greater", days, raw.double(gap.high)))
+    return flags
+
+
 def _off_topic(raw: RawColumns) -> list[str]:
     if not raw.card.topic_columns:
         return []
     return [raw.stage.any(raw.stage.op("Greater", NOVELTY, raw.stage.constant(1)))]
 
 
-_GUARDS = [_numbers, _categories, _quantities, _strays, _doubted, _off_topic]
+_GUARDS = [_numbers, _categories, _quantities, _strays, _doubted, _gaps, _off_topic]

@@ -216,6 +216,41 @@ def test_an_abbreviation_of_several_zones_is_never_missing_in_the_graph(two_date
     assert "several zones share" in decided.detail[0]
 
 
+def test_a_gap_far_outside_trainings_is_unfamiliar_and_later_dates_are_not(
+    two_dates, two_dates_path
+):
+    """Training's gaps are 0 to 8 days."""
+    cases = {
+        ("2042-03-05", "2024-03-09"): True,
+        ("2024-03-05", "2042-03-09"): True,
+        ("2024-03-05", "2024-03-22"): True,
+        ("2024-03-05", "2024-03-21"): False,
+        ("2024-03-05", "2024-02-26"): False,
+        ("2024-03-05", "2024-02-25"): True,
+        ("2042-03-05", "2042-03-09"): False,
+        ("2042-03-05", ""): False,
+        ("open", "2042-03-09"): False,
+    }
+    decided = two_dates.predict([{"due": due, "paid": paid} for due, paid in cases])
+    assert (decided.reason == "unfamiliar").tolist() == list(cases.values())
+    assert unfamiliar_in_graph(two_dates_path, list(cases)) == list(cases.values())
+    assert decided.detail[0] == (
+        "columns 'due' and 'paid': -6,570 days from the first to the second is outside "
+        "the familiar range, -8 to 16"
+    )
+
+
+def test_a_mistyped_year_in_training_does_not_widen_the_gap_and_counts_as_rejected():
+    rows = [
+        {"due": f"{at:%Y-%m-%d}", "paid": f"{at + timedelta(30):%d %b %Y}", "y": n % 2}
+        for n, at in enumerate(moments(1100))
+    ]
+    rows[7]["due"] = "2042-01-01"
+    prepared = prepare(rows, Options(target="y", shuffle=True))
+    assert prepared.card.familiar["paid"].days_after == {"due": (23, 37)}
+    assert np.flatnonzero(prepared.guard.unfamiliar_rows).tolist() == [7]
+
+
 @pytest.mark.parametrize(
     ("spelling", "years"),
     [("%y-%m-%d", (2023, 2024)), ("%d-%m-%y", (2023, 2024)), ("%m/%d/%y", (2023, 2024))],

@@ -188,7 +188,7 @@ def _moments(table: Table, name: str, day_first: bool | None) -> NDArray[np.floa
         stamps = [datetime.fromisoformat(text.removesuffix(" UTC")) for text in texts]
         return np.array([s.replace(tzinfo=s.tzinfo or UTC).timestamp() for s in stamps])[indices]
     readings = [
-        date.moments(each, np.array([each.respelt(text) for text in texts], object))[indices]
+        each.days(np.array([each.respelt(text) for text in texts], object))[indices]
         for each in candidates
     ]
     unread = np.isnan(readings[0]) if readings else ~is_finite

@@ -1,17 +1,22 @@
 """Which validation rows the rejector would have found unfamiliar, had it not trained on them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import combinations, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from demur.card.columns import Familiar
 from demur.card.schema import Card
+from demur.columns.gaps import are_outside, learn_gap_limits
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of
 from demur.columns.kinds.base import UNLIKELY, CardColumn, Cells
+from demur.columns.kinds.date import Date
 from demur.common.errors import Option, notices, quoted
 from demur.train._folds import Fold
+from demur.train._kinds.date import MAX_GAPS
 
 _WORTH_A_WARNING = 0.02
 _MATTERS = 0.1  # as a share of all columns' influence
@@ -53,16 +58,36 @@ def validated_guard(card: Card, inputs: Inputs, folds: list[Fold]) -> Guard:
             else odd
         )
         strict[column.name] = _strict_limits(column, cells, new)
-        if (share := odd.sum() / n_validated) > _WORTH_A_WARNING:
-            notices.warning(
-                "%.0f%% of validation rows are unfamiliar in the column %s, and count as rejected. "
-                "If that column keeps drifting, leave it out with %s.",
-                100 * share,
-                quoted(column.name),
-                Option("ignore"),
-            )
+        _warn_if_many(odd.sum() / n_validated, f"the column {quoted(column.name)}")
         flagged |= odd
+    for start, end, days in _gaps(card, inputs):
+        odd = np.zeros(len(days), bool)
+        for fold in folds:
+            odd[fold.valid] = are_outside(days[fold.valid], learn_gap_limits(days[fold.train]))
+        _warn_if_many(odd.sum() / n_validated, f"the gap from {quoted(start)} to {quoted(end)}")
+        flagged |= odd
+        if limits := learn_gap_limits(days):
+            days_after = familiar[end].days_after | {start: limits}
+            familiar[end] = familiar[end].model_copy(update={"days_after": days_after})
     return Guard(familiar, flagged, strict)
+
+
+def _warn_if_many(share: float, where: str) -> None:
+    if share > _WORTH_A_WARNING:
+        notices.warning(
+            "%.0f%% of validation rows are unfamiliar in %s, and count as rejected. "
+            "If a column keeps drifting, leave it out with %s.",
+            *(100 * share, where, Option("ignore")),
+        )
+
+
+def _gaps(card: Card, inputs: Inputs) -> Iterator[tuple[str, str, NDArray[np.float64]]]:
+    """Yield pairs of date columns, with each row's days from the first to the second."""
+    columns = zip(columns_of(card), inputs.columns, strict=True)
+    dates = [(c, cells) for c, cells in columns if isinstance(c, Date) and c.has_days]
+    days = {column.name: column.days(cells) for column, cells in dates if len(dates) > 1}
+    for start, end in islice(combinations(days, 2), MAX_GAPS):
+        yield start, end, days[end] - days[start]
 
 
 def _strict_limits(column: CardColumn, cells: Cells, odd: NDArray[np.bool_]) -> dict[str, bool]:

@@ -20,13 +20,12 @@ from demur.columns.dates.calendars import (
     DAY_FIRST,
     ISO,
     MONTH_FIRST,
-    SECONDS_A_DAY,
     YEAR_FIRST,
     fits,
+    moment_of,
     offset_of,
     spelt_offset,
 )
-from demur.columns.dates.calendars import moment_of as read_moment
 from demur.columns.dates.tidying import from_number, tidied
 from demur.columns.dates.zones import (
     AMBIGUOUS,
@@ -40,7 +39,7 @@ from demur.columns.kinds.category import FIRST_KNOWN, MISSING
 from demur.columns.kinds.date import Date
 from demur.common.errors import Option, notices, quoted
 from demur.export.graph.kinds.base import DerivedTensors, RawColumns
-from demur.export.graph.kinds.date import moment_of, or_missing, parts_of
+from demur.export.graph.kinds.date import gap_of, or_missing, parts_of
 from demur.tables.date_order import find_day_first, only
 from demur.tables.durations import seconds_of
 from demur.tables.table import Table
@@ -59,7 +58,7 @@ _YEARS_AHEAD = 15  # a year of two digits that lies further ahead is a century e
 _MAX_PLACEHOLDERS = 3  # such as "open" or 9999-12-31, which may fill any share of a column
 _ANY_ZONE = dict.fromkeys(AMBIGUOUS, "")
 _N_PERIODS = 24
-_MAX_GAPS = 28
+MAX_GAPS = 28
 
 
 def recognise(column: Evidence) -> Role | None:
@@ -181,7 +180,7 @@ def _merit(texts: list[str], calendar: str) -> tuple[int, int]:
     fitting = [text for text in texts if fits(text, calendar)]
     if not ("%y" in calendar and calendar in [*SWAPPED, *YEAR_FIRST]):
         return len(fitting), 0
-    n_years = len({read_moment(text, calendar).local.year for text in fitting})
+    n_years = len({moment_of(text, calendar).local.year for text in fitting})
     return len(fitting), -n_years * (1 + (calendar in YEAR_FIRST))
 
 
@@ -241,12 +240,6 @@ def _years(column: Evidence, date: Date) -> tuple[int, int] | None:
     latest = now + (_YEARS_AHEAD if gaps.max() < 70 else 40)
     last = latest - (latest - last) % 100
     return min(last - (last - year) % 100 for year in short), last
-
-
-def moments(column: Date, cells: Cells) -> NDArray[np.float64]:
-    """In days since 1970."""
-    day, _, _, second = column.parts(cells)
-    return day * column.has_days + second / SECONDS_A_DAY
 
 
 @dataclass(frozen=True)
@@ -322,12 +315,12 @@ class DateGap:
         return []
 
     def encode(self, *columns: Cells) -> Derived:
-        gaps = moments(self.end, columns[1]) - moments(self.start, columns[0])
+        gaps = self.end.days(columns[1]) - self.start.days(columns[0])
         return Derived([gaps.clip(self.low, self.high)])
 
     def write(self, raw: RawColumns) -> DerivedTensors:
         stage = raw.stage
-        gap = stage.op("Sub", moment_of(raw, self.end), moment_of(raw, self.start))
+        gap = gap_of(raw, self.start, self.end)
         for kind, bound in ("Less", raw.double(self.low)), ("Greater", raw.double(self.high)):
             gap = stage.op("Where", stage.op(kind, gap, bound), bound, gap)  # which keeps a NaN
         return DerivedTensors([gap])
@@ -335,7 +328,7 @@ class DateGap:
 
 def fit(material: Material) -> list[Encoder]:
     encoders: list[Encoder] = []
-    dates = [(c, moments(c, cells)) for c, cells in material.columns if isinstance(c, Date)]
+    dates = [(c, c.days(cells)) for c, cells in material.columns if isinstance(c, Date)]
     for column, when in dates:
         day, ends, days = np.floor(when), np.empty(0), None
         if column.has_days and not material.for_later and not np.isnan(day).all():
@@ -343,7 +336,7 @@ def fit(material: Material) -> list[Encoder]:
             ends = np.unique(ends[ends < np.nanmax(day)])
             days = learn_levels(day, material.labels[material.once], named=False)
         encoders.append(DateParts(column, ends, days))
-    for (start, earlier), (end, later) in islice(combinations(dates, 2), _MAX_GAPS):
+    for (start, earlier), (end, later) in islice(combinations(dates, 2), MAX_GAPS):
         gaps = (later - earlier)[~np.isnan(later - earlier)]
         if start.has_days == end.has_days and len(gaps) and gaps.min() < gaps.max():
             encoders.append(DateGap(start, end, float(gaps.min()), float(gaps.max())))

@@ -34,15 +34,20 @@ _OFFSETS = {
     f"{hours:02}{spelt}": 60 * hours + minutes
     for hours in range(20)
     for minutes in range(60)
-    for spelt in (f":{minutes:02}", f"{minutes:02}", *[""] * (minutes == 0))
-}
+    for spelt in (f":{minutes:02}", f"{minutes:02}")
+} | {f"{hours:02}": 60 * hours for hours in range(20)}
 
 
 def or_missing(raw: RawColumns, is_read: str, x: str) -> str:
     return raw.stage.op("Where", is_read, raw.stage.cast(x, TensorProto.DOUBLE), raw.double(np.nan))
 
 
-def moment_of(raw: RawColumns, column: Date) -> str:
+def gap_of(raw: RawColumns, start: Date, end: Date) -> str:
+    """float64 [rows]: the days from one date to the other, or NaN if either is missing."""
+    return raw.stage.op("Sub", _days_of(raw, end), _days_of(raw, start))
+
+
+def _days_of(raw: RawColumns, column: Date) -> str:
     stage = raw.stage
     is_read, day, _, _, second = parts_of(raw, column)
     days = stage.op("Mul", or_missing(raw, is_read, day), raw.double(column.has_days))

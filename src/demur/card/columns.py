@@ -11,12 +11,17 @@ MISSING_MARKERS = (
 
 
 class Familiar(Record):
-    """The values of one column that do not make a row unfamiliar."""
+    """The values of one column that do not make a row unfamiliar.
+
+    Attributes:
+        days_after: for a date, the fewest and the most days by which it follows each other date.
+    """
 
     low: float | None = None
     high: float | None = None
     missing: bool = True
     new_category: bool = True
+    days_after: dict[str, tuple[float, float]] = {}
 
 
 class Kind(Record):

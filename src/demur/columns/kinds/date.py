@@ -19,6 +19,7 @@ from demur.columns.dates.calendars import (
     ISO,
     MONTH_FIRST,
     PLAIN,
+    SECONDS_A_DAY,
     USUAL_CENTURY,
     YEAR_FIRST,
     YEARS,
@@ -141,6 +142,16 @@ class Date(Parsed):
                 since = local - _EPOCH
                 parts[at] = since.days, local.month, local.day, since.seconds * self.has_clock
         return parts[indices].T
+
+    def days(self, cells: Cells) -> NDArray[np.float64]:
+        """Return the days since 1970, with the time of day as their fraction, or NaN."""
+        day, _, _, second = self.parts(cells)
+        return day * self.has_days + second / SECONDS_A_DAY
+
+    def example(self, typical: Sequence[Any]) -> str:
+        """Return the middle date in time, so that a row of examples has ordinary gaps."""
+        present = np.array([cell for cell in typical if cell is not None], object)
+        return super().example(present[self.days(present).argsort(kind="stable")].tolist())
 
     def measure(self, cells: Cells) -> NDArray[np.float64]:
         """Dates always move on, so only the share of missing ones counts."""
