@@ -54,7 +54,7 @@ def drawn(rng: np.random.Generator, n_rows: int, kind: str) -> MeasuredRows:
 
 def outcome(policy: Policy, targets: Targets, rows: MeasuredRows) -> tuple[bool, float]:
     """Whether any promise is broken on these rows, and the share that is accepted."""
-    costs = np.minimum(policy.costs_at(rows.stakes), policy.filed().ceilings(rows.guess))
+    costs = np.minimum(policy.costs_at(rows.stakes), policy.ceilings(rows.guess))
     accepted = ~rejects(rows.confidence, costs)
     promises = [(accepted, targets.overall)]
     promises += [

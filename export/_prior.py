@@ -54,7 +54,7 @@ def class_position(name: str, classes: list[str], place: str = "") -> int:
 
 def adapted_prior(graph: ModelProto, card: Card, rows: Data, csv: CsvFormat | None) -> Floats:
     """Refused if something other than the shares has changed, as far as the rows can show."""
-    set_rejector(graph, card.model_copy(update={"adjusted_prior": None, "unfamiliar": "reject"}))
+    set_rejector(graph, card.replace(adjusted_prior=None, unfamiliar="reject"))
     runner, table = (
         Runner(graph.SerializeToString(), "the model"),
         read_table(rows, csv, expected=card.numbers + card.categories),

@@ -16,24 +16,18 @@ from demur.export._prior import adapted_prior, stated_prior
 from demur.export.graph.numeric import make_numeric
 from demur.export.graph.rejector import set_rejector
 from demur.export.graph.saving import graph_of, save_checked, sealed
+from demur.policy.changes import THE_COST, differences
 from demur.policy.cost import why_tied
-from demur.policy.policy import Policy, Promises
+from demur.policy.policy import Policy
 from demur.policy.prices import Prices
+from demur.policy.promises import Aim, Promises
 from demur.policy.rules import accepted_classes, with_rules
+from demur.policy.threshold import Capped, Tuned
 from demur.policy.wording import notice_options
 from demur.runtime.model import AnyModel, Model, Unsaved, runner_of
 from demur.runtime.runner import Runner
 from demur.tables.dialect import CsvFormat
 from demur.tables.sources import Data
-
-_DECIDING_KEYS = {
-    "adjusted_prior": "the prior",
-    "cost_matrix": "the cost matrix",
-    "unfamiliar": "the rule for unfamiliar rows",
-    "always_review": "a rule",
-    "accept_only": "a rule",
-}
-_NEW_COST = "the cost in force has changed"
 
 
 def rebuild(
@@ -59,7 +53,8 @@ def rebuild(
 ) -> Model:
     """Write a model with a changed rejector. An option that is not given keeps its value.
 
-    A change that voids what tuning has promised removes that promise, with a warning.
+    A change that voids what tuning has promised removes that promise, with a warning. A guarantee
+    leaves an aim at the same error.
 
     Args:
         tuning: what `demur.tune` returned for this model. Its cost becomes the threshold in force,
@@ -112,35 +107,51 @@ def rebuild(
     if accept_only is not None:
         changes["accept_only"] = accepted_classes(card, accept_only)
     stored = Policy.of(card)
-    prices = Prices(review_price, mistake_price, stake_column, reviewer_error)
-    policy = replace(stored, card=_with_new_rules(card.model_copy(update=changes), always_review))
+    policy = replace(stored, card=_with_new_rules(card.replace(**changes), always_review))
     is_edited = reseal and sealed(graph_of(runner)) != runner.content
-    if is_edited or _why_void(stored, policy):  # new prices then set the threshold again
-        policy = policy.without_promises()
-    policy = policy.under(prices, cost)
-    _check_prices_fit(policy)
+    prices = Prices(review_price, mistake_price, stake_column, reviewer_error)
+    policy = _repriced(policy, prices, cost, is_void=is_edited or bool(_why_void(stored, policy)))
     if tuning is not None:
         policy = _at_tuned_cost(policy, tuning, runner)
     cause = "the file was edited" if is_edited else _why_void(stored, policy)
-    if tuning is not None:
-        kept = Promises() if cause else stored.promises
-        policy = policy.promising(
-            **{k: getattr(tuning, k, None) or x for k, x in vars(kept).items()}
-        )
-    elif cause:
-        policy = policy.without_promises()
-    else:
+    policy = replace(policy, promises=_promises(stored.promises, tuning, is_void=bool(cause)))
+    _check_prices_fit(policy)
+    if tuning is None and not cause:
         notice_options(policy)
-    changed = policy.to_card()
-    is_lowered = numeric_only and card.interface != "numeric"
-    if (cause or is_lowered or changed != card) and not isinstance(model, Unsaved):
-        changed = changed.model_copy(update={"parent": runner.content_hash})
 
+    changed, is_new = policy.to_card(), isinstance(model, Unsaved)
     set_rejector(graph, changed)
+    is_lowered = numeric_only and card.interface != "numeric"
+    if not is_new and (is_lowered or sealed(graph) != runner.content):
+        changed = changed.as_child_of(card, runner.content_hash)
+        set_rejector(graph, changed)
     rebuilt = save_checked(graph, output, make_numeric(graph, changed) if numeric_only else None)
-    if cause and not isinstance(model, Unsaved):
+    if cause and not is_new:
         _notice_void(stored, policy, cause)
     return rebuilt
+
+
+def _repriced(policy: Policy, prices: Prices, cost: float | None, *, is_void: bool) -> Policy:
+    """Return the policy under these options. A void promise does not hold new prices back."""
+    if is_void and prices.has_money:
+        policy = policy.untuned().promising(aim=Aim())
+    changed = policy.under(prices, cost)
+    if cost is not None and (is_void or not changed.decides_like(policy)):
+        return replace(changed, class_costs={})  # the user's cost is for every row
+    return changed
+
+
+def _promises(earlier: Promises, tuning: Tuning | None, *, is_void: bool) -> Promises:
+    """Return the earlier promises that remain, with those of the tuning in their place."""
+    kept = earlier.voided() if is_void else earlier
+    if tuning is None:
+        return kept
+    return Promises(
+        guarantee=tuning.guarantee or kept.guarantee,
+        aim=Aim() if tuning.guarantee else kept.aim,
+        max_reject=tuning.max_reject or kept.max_reject,
+        shortlist=tuning.shortlist or kept.shortlist,
+    )
 
 
 def _with_new_rules(card: Card, rules: Sequence[str] | None) -> Card:
@@ -151,22 +162,21 @@ def _with_new_rules(card: Card, rules: Sequence[str] | None) -> Card:
 
 
 def _why_void(stored: Policy, changed: Policy) -> str | None:
-    """What has `changed` decide otherwise than `stored`, if anything does."""
-    for key, name in _DECIDING_KEYS.items():
-        if getattr(stored.card, key) != getattr(changed.card, key):
-            return f"{name} has changed"
-    is_same = changed.decides_like(stored) and changed.class_costs == stored.class_costs
-    return None if is_same else _NEW_COST
+    """Return what makes `changed` decide otherwise than `stored`, if anything does."""
+    return next((f"{name} has changed" for name in differences(stored, changed)), None)
 
 
 def _notice_void(stored: Policy, changed: Policy, cause: str) -> None:
-    if removed := [name for name in stored.promises.names if name not in changed.promises.names]:
+    removed = [name for name in stored.promises.names if name not in changed.promises.names]
+    if removed and removed != ["aim"]:
+        is_aim = "guarantee" in removed
         notices.warning(
-            "Removed the %s, now void because %s. Run demur tune again.",
+            "Removed the %s, now void because %s. %sRun demur tune again.",
             " and ".join(removed),
             cause,
+            "The same error stays as an aim, which demur monitor watches. " if is_aim else "",
         )
-    elif stored.card.demur_version is None and cause != _NEW_COST:  # it does not record tuning
+    elif stored.card.demur_version is None and THE_COST not in cause:  # it does not record tuning
         notices.warning("Any earlier tuning is void, because %s. Run demur tune again.", cause)
 
 
@@ -182,9 +192,8 @@ def _at_tuned_cost(policy: Policy, tuning: Tuning, runner: Runner) -> Policy:
         policy = policy.under(prices)
     if not tuning.picked_cost:
         return policy
-    return policy.tuned(
-        tuning.cost, keeps_prices=tuning.keeps_prices, class_costs=tuning.class_costs
-    )
+    threshold = Capped(tuning.cost) if tuning.keeps_prices else Tuned(tuning.cost)
+    return policy.tuned(threshold, tuning.class_costs)
 
 
 def _check_prices_fit(policy: Policy) -> None:

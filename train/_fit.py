@@ -17,13 +17,13 @@ from demur.common.files import check_output, replacing
 from demur.policy.cost import USUAL_COSTS, cost_for_budget
 from demur.policy.policy import Policy
 from demur.policy.risk import outcome
-from demur.runtime.model import runner_of
+from demur.policy.threshold import Tuned
 from demur.tables.sources import Data
 from demur.tables.writing import check_table_output, write_table
 from demur.train._blending import fit_blend
 from demur.train._data.labelled import each_table
 from demur.train._data.prepare import Prepared, prepare
-from demur.train._data.pricing import with_earlier_rules
+from demur.train._data.pricing import with_earlier_policy
 from demur.train._influence import giveaways, influence
 from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._paper.preset import fit_paper
@@ -133,7 +133,7 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
     prepared = replace(prepared, guard=guard)
     if options.max_reject is not None:
         cost = _budget_cost(prepared, validated, options.max_reject)
-        policy = Policy.of(card).tuned(cost, keeps_prices=False)
+        policy = Policy.of(card).tuned(Tuned(cost))
         card = policy.promising(max_reject=options.max_reject).to_card()
     strongest = (-shares).argsort(kind="stable")[:_N_INFLUENTIAL]
     training = Training(
@@ -153,9 +153,8 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
         "topic_columns": [topic.column for topic in topics],
         "validation": _validate(prepared, validated, card.cost),
         "demur_version": demur_version(),
-        "parent": options.like and runner_of(options.like).content_hash,
     }
-    card = with_earlier_rules(card.model_copy(update=measured), options.earlier)
+    card = with_earlier_policy(card.replace(**measured), options)
     return Trained(card, validated.scorer, prepared.encoding, prepared.sample, topics)
 
 

@@ -61,7 +61,8 @@ def _like(card: Card, given: dict[str, Any]) -> dict[str, Any]:
     if card.guarantee or card.shortlist or card.adjusted_prior:
         notices.warning(
             "A guarantee with its tuned cost, a shortlist or an adjusted prior belongs to the "
-            "earlier model alone. Run tune or export on the new one."
+            "earlier model alone, and a guarantee becomes an aim. Run tune or export on the new "
+            "one."
         )
     return earlier
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from onnx import ModelProto, checker, helper
 
-from demur.card.schema import Card
+from demur.card.schema import Card, CostKeys, RejectorKeys
 from demur.columns.inputs import Inputs
 from demur.export.graph.interface import table_inputs
 from demur.export.graph.numeric import make_numeric
@@ -23,7 +23,6 @@ from demur.train._scorers.base import Scorer
 from demur.train._topics import Topic, write_novelty
 
 _TOLERANCE = 1e-3
-_NO_POLICY: dict[str, object] = {"cost_matrix": None, "accept_only": [], "reviewer_error": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,7 @@ def _file_of(trained: Trained, *, numeric_only: bool) -> bytes:
 
 def _checked_graph(trained: Trained) -> ModelProto:
     card, (stages, rows) = trained.card, trained._encoding.write()
-    bare = scored_card(card).model_copy(update=_NO_POLICY)
+    bare = _without_policy(card)
     scorer = Stage("scorer", opset := stages[0].opset)
     scorer.op("Identity", trained._scorer.write(scorer, rows), output=SCORES)
     if trained._topics:
@@ -82,6 +81,12 @@ def _checked_graph(trained: Trained) -> ModelProto:
     _check(trained, Runner(sealed(model), "the trained model"))
     set_rejector(model, card)
     return model
+
+
+def _without_policy(card: Card) -> Card:
+    """Return a card under which the graph applies only the scorer and one cost."""
+    defaults = dict(RejectorKeys()) | dict(CostKeys(cost=card.cost))
+    return scored_card(card).replace(**defaults)
 
 
 def _check(trained: Trained, runner: Runner) -> None:

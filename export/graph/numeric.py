@@ -16,6 +16,7 @@ from demur.export.graph.lowering import fold_strings, narrow_floats, unroll_tree
 from demur.export.graph.rejector import REJECTOR, set_rejector
 from demur.export.graph.saving import sealed
 from demur.export.graph.stage import SCORES, Stage, opset_of, prune, remove_stage
+from demur.policy.promises import Promises
 from demur.policy.rules import as_typed, scored_card, with_rules
 from demur.runtime.runner import Runner
 
@@ -31,8 +32,8 @@ def make_numeric(model: ModelProto, card: Card) -> Callable[[Runner], None] | No
     is_wrapped = card.loss is None
     card = scored_card(card)
     if any(is_raw_text(card, name) for name in card.categories):
-        card = card.model_copy(update={"recalibration": None})
-    set_rejector(model, card)
+        card = card.replace(recalibration=None)
+    set_rejector(model, card.replace(stake_column=None))  # the inputs are now the scorer's alone
     _check_possible(card, is_wrapped)
     before = Runner(sealed(model), "the model")
     prefix = Stage(ENCODER).prefix
@@ -94,12 +95,12 @@ def _without_raw_text(card: Card) -> Card:
             listed(lost),
             Option("numeric_only"),
         )
-        changes |= dict.fromkeys(["validation", "guarantee", "shortlist", "max_reject"])
-        changes |= {"topic_columns": [], "steered_error": None}
+        changes |= Promises.of(card).voided().card_keys()
+        changes |= {"validation": None, "topic_columns": []}
         changes["categories"] = [name for name in card.categories if name not in lost]
         for key in "known_categories", "kinds", "familiar", "typical", "profile":
             changes[key] = {n: value for n, value in getattr(card, key).items() if n not in lost}
-    return card.model_copy(update=changes)
+    return card.replace(**changes)
 
 
 def _check_possible(card: Card, is_wrapped: bool) -> None:

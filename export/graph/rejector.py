@@ -8,8 +8,9 @@ from demur.card.outputs import OUTPUT_TYPES, outputs_of, row_shape
 from demur.card.schema import METADATA_KEY, Card, demur_version, parse_card
 from demur.common.errors import InputError, listed
 from demur.export.graph.confidence import add_best_guess
+from demur.export.graph.costs import cost_of_each_row
 from demur.export.graph.guard import infinite_input, unfamiliar_input
-from demur.export.graph.rules import first_rule, remove_selection, select_scored
+from demur.export.graph.rules import remove_selection, select_scored
 from demur.export.graph.stage import (
     NOVELTY,
     SCORES,
@@ -18,7 +19,7 @@ from demur.export.graph.stage import (
     opset_of,
     remove_stage,
 )
-from demur.policy.policy import class_ceilings
+from demur.policy.stake_input import with_stake_input
 
 REJECTOR = "rejector"
 _PREFIX = Stage(REJECTOR).prefix
@@ -29,7 +30,7 @@ def set_rejector(model: ModelProto, card: Card) -> None:
 
     Outputs that a user or a later demur has added to a demur model are kept.
     """
-    graph = model.graph
+    graph, card = model.graph, with_stake_input(card)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     has_card = METADATA_KEY in metadata
     added_outputs = [out for out in graph.output if has_card and out.name not in OUTPUT_TYPES]
@@ -53,7 +54,7 @@ def set_rejector(model: ModelProto, card: Card) -> None:
         shape: list[str | int] = ["rows", *row_shape(card, name)]
         graph.output.append(helper.make_tensor_value_info(name, kind, shape))
     graph.output.extend(added_outputs)
-    card = card.model_copy(update={"demur_version": demur_version(), "format": card.oldest_format})
+    card = card.replace(demur_version=demur_version(), format=card.oldest_format)
     helper.set_model_props(model, metadata | {METADATA_KEY: card.model_dump_json()})
 
 
@@ -100,7 +101,7 @@ def _rejector_stage(card: Card, opset: int) -> Stage:
     stage.op("Where", distrusted, zero, guess.confidence, output="confidence")
 
     # Acceptance is computed and then negated, so that a NaN cost rejects.
-    cost = _cost_of_each_row(stage, card, guess.class_index)
+    cost = cost_of_each_row(stage, card, guess.class_index)
     confident = stage.op("Greater", "confidence", stage.op("Sub", one, cost))
     cost_is_valid = (
         stage.op("Equal", "cost", stage.constant(card.cost))
@@ -121,18 +122,3 @@ def _rejector_stage(card: Card, opset: int) -> Stage:
         words = stage.constant([*card.classes, card.reject_label], object)
         stage.op("Gather", words, word, output="prediction")
     return stage
-
-
-def _cost_of_each_row(stage: Stage, card: Card, class_index: str) -> str:
-    """The given cost with the reviewers' error, under its class's ceiling, and 0 under a rule."""
-    cost = "cost"
-    if card.reviewer_error:
-        cost = stage.op("Add", cost, stage.constant(card.reviewer_error))
-    if card.reviewer_error or card.class_costs:
-        ceilings = stage.op("Gather", stage.constant(class_ceilings(card)), class_index)
-        cost = stage.op("Min", cost, ceilings)
-    if card.has_rules:
-        stage.op("Identity", first_rule(stage, card, class_index), output="rule")
-        is_free = stage.op("Less", "rule", stage.integers(0))
-        cost = stage.op("Where", is_free, cost, stage.constant(0))
-    return cost

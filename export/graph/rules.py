@@ -6,13 +6,15 @@ from onnx import GraphProto
 from demur.card.promises import Rule
 from demur.card.schema import Card
 from demur.columns.kinds import column_of
-from demur.columns.kinds.category import Category
+from demur.columns.kinds.category import FIRST_KNOWN, Category
 from demur.columns.kinds.quantity import Quantity
 from demur.export.graph.interface import codes, number_type, raw_numbers, table_inputs
 from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.kinds.quantity import value_of
 from demur.export.graph.stage import Stage, remove_stage
 from demur.policy.rules import scored_card
+from demur.tables.arrays import from_texts
+from demur.tables.numbers import as_numbers
 
 _SELECTION = "selection"
 _OPERATORS = {">": "Greater", ">=": "GreaterOrEqual", "<": "Less", "<=": "LessOrEqual"}
@@ -38,14 +40,23 @@ def _applies(stage: Stage, card: Card, rule: Rule) -> str:
             code, wanted = stage.look_up(raw.text(rule.column), {rule.value: 0}), 0
         is_equal = stage.op("Equal", code, stage.integers(wanted))
         return is_equal if rule.comparison == "==" else stage.op("Not", is_equal)
-    if rule.column in card.numbers:
-        number = stage.column(raw_numbers(stage, card), card.numbers.index(rule.column))
-    else:
-        number = value_of(raw, Quantity(column.name, column.kind, [], column.familiar))
+    number = number_in(stage, card, rule.column)
     value = stage.constant(rule.value, number_type(card))
     holds = stage.op(_OPERATORS.get(rule.comparison, "Equal"), number, value)
     holds = stage.op("Not", holds) if rule.comparison == "!=" else holds
     return stage.op("Or", holds, stage.op("IsNaN", stage.cast(number)))
+
+
+def number_in(stage: Stage, card: Card, name: str) -> str:
+    """Return [rows] of `number_type`: a column's values, with NaN where a cell is no number."""
+    column = column_of(card, name)
+    if name in card.numbers:
+        return stage.column(raw_numbers(stage, card), card.numbers.index(name))
+    if not isinstance(column, Category):
+        return value_of(RawColumns(stage, card), Quantity(name, column.kind, [], column.familiar))
+    values = np.append([np.nan] * FIRST_KNOWN, as_numbers(from_texts(column.known)))
+    by_code = stage.constant(np.where(np.isfinite(values), values, np.nan), number_type(card))
+    return stage.op("Gather", by_code, stage.flat(codes(stage, card, [name])))
 
 
 def remove_selection(graph: GraphProto, card: Card) -> None:

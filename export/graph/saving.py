@@ -5,7 +5,9 @@ from collections.abc import Callable
 import onnx
 
 from demur.card.checksum import CHECKSUM_KEY, with_checksum
+from demur.card.schema import Card
 from demur.common.files import FilePath, replacing
+from demur.export.graph.rejector import set_rejector
 from demur.runtime.model import Model
 from demur.runtime.runner import Runner
 
@@ -26,6 +28,13 @@ def sealed(model: onnx.ModelProto) -> bytes:
 def _drop_checksum(model: onnx.ModelProto) -> None:
     kept = {entry.key: entry.value for entry in model.metadata_props if entry.key != CHECKSUM_KEY}
     onnx.helper.set_model_props(model, kept)
+
+
+def with_card(model: Runner, card: Card) -> Runner:
+    """Return a model with this card and its rejector. Its `content` is the file to write."""
+    graph = graph_of(model)
+    set_rejector(graph, card)
+    return Runner(sealed(graph), "the changed model")
 
 
 def save_checked(

@@ -5,6 +5,7 @@ from typing import Any
 
 from demur.columns.kinds import column_of
 from demur.policy.policy import Policy
+from demur.policy.threshold import FromPrices
 from demur.policy.wording import policy_lines
 from demur.serve._http.bodies import MAX_BODY_BYTES
 from demur.serve._state.worker import InForce
@@ -36,7 +37,7 @@ def describe(now: InForce) -> dict[str, Any]:
         "about": f"Predicts {card.target} ({classes}), or sends the row to review.",
         "fields": [_field(policy, name) for name in field_names(policy)],
         "cost": None if policy.stake_in_force else policy.cost,
-        "is_price": not policy.prices.has_money and policy.follows_prices,
+        "is_price": not policy.prices.has_money and policy.threshold == FromPrices(),
         "reviewer_error": policy.reviewer_error,
         "tied": f"Training with {card.loss} ties the model to this cost." * card.cost_is_fixed,
         "policy": _in_words(policy),
@@ -48,7 +49,7 @@ def describe(now: InForce) -> dict[str, Any]:
 
 def _in_words(policy: Policy) -> dict[str, str]:
     lines = policy_lines(policy)
-    if policy.follows_prices and not policy.stake_in_force:
+    if policy.threshold == FromPrices() and not policy.stake_in_force:
         del lines["cost"]  # which the slider says
     if policy.promises.guarantee and not policy.is_as_filed:
         lines["guarantee"] = "None: the server does not decide at the cost that was certified."

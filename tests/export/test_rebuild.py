@@ -38,8 +38,8 @@ def test_options_keep_their_values_and_are_not_applied_twice(model_path, out):
     options = {"adapt_to": claims(300, seed=1), "cost_matrix": PRICES, "cost": 0.02}
     first = rebuild(model_path, out, reject_label="review", unfamiliar="accept", **options)
     assert rebuild(out, out, **options).content_hash == first.content_hash
-    assert rebuild(out, out, cost=0.01).card == first.card.model_copy(
-        update={"cost": 0.01, "parent": first.content_hash}
+    assert rebuild(out, out, cost=0.01).card == first.card.replace(
+        cost=0.01, parent=first.content_hash, lineage=[first.card.parent]
     )
     assert demur.load(out).predict(claims(1), cost=0).prediction.tolist() == ["review"]
 
@@ -52,7 +52,7 @@ def test_the_training_prior_undoes_an_adjustment(model_path, out):
     assert ratios[0] == pytest.approx(ratios[2])
     trained = dict(zip(CLASSES, model.card.class_prior, strict=True))
     restored = rebuild(out, out, prior=trained)
-    assert restored.card.model_copy(update={"parent": None}) == model.card.model_copy(
+    assert restored.card.replace(parent=None, lineage=[]) == model.card.model_copy(
         update={"demur_version": demur_version()}
     )
     rows = claims(50, seed=1)

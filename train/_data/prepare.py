@@ -26,7 +26,7 @@ from demur.train import _folds
 from demur.train._data.dating import Dating, find_dating
 from demur.train._data.encoding import Encoding
 from demur.train._data.labelled import Labelled, as_one, read_labelled, with_spellings
-from demur.train._data.pricing import with_policy
+from demur.train._data.pricing import with_cost
 from demur.train._data.roles import assign_roles
 from demur.train._data.target import find_classes
 from demur.train._data.unfamiliar import Guard, validated_guard
@@ -76,7 +76,7 @@ def prepare(data: Data, options: Options) -> Prepared:
         link=LINKS[options.loss],
         group=options.group,
     )
-    card = with_policy(with_spellings(card, tables), largest, options)
+    card = with_cost(with_spellings(card, tables), largest, options)
     given = Labelled.read(tables, texts, card, options)
     card = card.model_copy(update={"data_hash": given.inputs.content_hash()})
     originals = given.first_rows(given.near_copies)

@@ -22,6 +22,7 @@ from demur.common.errors import InputError, Option, listed, notices, quoted
 from demur.policy.cost import check_share, cost_for_budget, rejects
 from demur.policy.policy import Policy
 from demur.policy.rules import check_class
+from demur.policy.threshold import Capped, Tuned
 
 MaxError = float | str | Mapping[str | None, float] | Iterable[float | str]
 
@@ -113,7 +114,7 @@ def certify(
         _budget_cost(rows, targets)
     if (ceiling := max([cost, *class_costs.values()])) > cost:
         class_costs = dict.fromkeys(policy.card.classes, cost) | class_costs
-    policy = policy.tuned(ceiling, keeps_prices=keeps_prices, class_costs=class_costs)
+    policy = policy.tuned(Capped(ceiling) if keeps_prices else Tuned(ceiling), class_costs)
     if small:
         notices.warning(
             "These values of %s have too few independent rows for a promise of their own: %s.",
@@ -134,7 +135,7 @@ def certify(
         segments=[name for name in rows.segments() if name not in small],
         small_segments=sorted(small),
     )
-    return policy.promising(guarantee=promise)
+    return policy.certified(promise)
 
 
 def _keeps_prices(rows: MeasuredRows, policy: Policy, targets: Targets) -> bool:

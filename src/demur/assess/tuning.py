@@ -15,6 +15,7 @@ from demur.policy.cost import check_share, cost_for_budget, why_tied
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
 from demur.policy.shortlist import calibrate_shortlist
+from demur.policy.threshold import Capped, FromPrices, Tuned
 from demur.policy.wording import amount
 from demur.runtime.model import AnyModel, runner_of
 from demur.tables.dialect import CsvFormat
@@ -94,21 +95,19 @@ def tune(
 
     if targets:
         policy = certify(
-            fair, replace(policy.untuned(), stated_cost=None), targets, reader.group, by
+            fair, replace(policy.untuned(), threshold=FromPrices()), targets, reader.group, by
         )
         assumptions = [_GUARANTEE_ASSUMES.format("groups" if reader.group else "rows")]
         assumptions += [_DAYS_ASSUMED] * bool(rows.n_days)
     elif max_reject is not None:
         cost = cost_for_budget(fair.free_confidence, max_reject, fair.group_size)
-        policy = policy.tuned(cost, keeps_prices=False)
+        policy = policy.tuned(Tuned(cost))
         assumptions = ["Nothing is promised about mistakes."]
         if before.stake_in_force:
             notices.warning("The budget's cost decides every row: stakes now only price the bill.")
     picked_cost = policy is not before
-    if picked_cost:
-        policy = policy.filed()
-        if needs_labels:
-            _notice_dearer(rows, before, policy)
+    if picked_cost and needs_labels:
+        _notice_dearer(rows, before, policy)
 
     guarantee, calibrated = policy.promises.guarantee if targets else None, None
     if shortlist is not None:
@@ -120,7 +119,7 @@ def tune(
     return Tuning(
         cost=policy.cost,
         picked_cost=picked_cost,
-        keeps_prices=policy.keeps_prices,
+        keeps_prices=isinstance(policy.threshold, Capped),
         cost_per_row=policy.stake_in_force is not None,
         class_costs=policy.class_costs,
         rows=len(rows),

@@ -11,6 +11,7 @@ OUTPUT_TYPES = {
     "probabilities": "FLOAT",
     "rule": "INT64",
     "novelty": "FLOAT",
+    "row_cost": "FLOAT",
 }
 """The ONNX type of each."""
 
@@ -25,4 +26,5 @@ def outputs_of(card: Card) -> list[str]:
     """A numeric graph has no words, and one that is tied to a cost has no probabilities."""
     absent = {"prediction": card.interface == "numeric", "probabilities": card.cost_is_fixed}
     absent |= {"rule": not card.has_rules, "novelty": not card.topic_columns}
+    absent |= {"row_cost": card.stake_column is None}
     return [name for name in OUTPUT_TYPES if not absent.get(name)]

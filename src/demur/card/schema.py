@@ -1,8 +1,12 @@
-"""The card: everything about a model that is not its graph, stored inside the ONNX file."""
+"""The card: everything about a model that is not its graph, stored inside the ONNX file.
+
+Its keys come in parts, and are stored as one flat JSON object. To add a key, add a line with a
+default to the part that it belongs to. docs/onnx.md describes every key.
+"""
 
 import json
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -15,43 +19,75 @@ from demur.common.errors import InputError, notices, quoted
 
 FORMAT = 2
 METADATA_KEY = "demur"
+MAX_LINEAGE = 200
 
 
-class Card(Record):
-    """What a model reads, what it answers and how it was made. docs/onnx.md lists the keys.
+class ColumnKeys(Record):
+    """The columns that a model reads, and what training learnt about them.
 
     Attributes:
+        rule_columns: those at the end of `numbers` and `categories` that only the policy reads.
         had_empty: whether each categorical column had an empty cell in training, where known.
-        cost: the threshold in force, unless a stake column gives each row its own.
-        review_cost: the price of a review over that of a mistake, where `cost` was set apart from
-            it, as by tuning. Every row is then decided at `cost`, unless `keeps_prices`.
-        keeps_prices: `cost` is only a ceiling on the cost that a row's own stake gives it.
-        class_costs: a ceiling on the cost of the rows with each of these best guesses.
-        rule_columns: those at the end of `numbers` and `categories` that only rules read.
-        steered_error: the error among accepted rows at which `renew` aims. It is no guarantee.
         topic_columns: the text columns in which a text can be off topic, and so unfamiliar.
-        max_reject: the review budget for which `cost` was picked.
         typical: common values of each column, with which the reasons compare a row.
-        parent: the hash of the model that this one was rebuilt from or trained like.
     """
 
-    format: int = 1
     interface: Literal["table", "numeric", "tensor"] = "table"
-    target: str
-    classes: list[str] = Field(min_length=2)
-    reject_label: str
-
     numbers: list[str] = []
     categories: list[str] = []
+    rule_columns: list[str] = []
     known_categories: dict[str, list[str]] = {}
     kinds: dict[str, Kind] = {}
     missing_markers: list[str] = list(MISSING_MARKERS)
     needs_float64: list[str] = []
     number_styles: dict[str, NumberStyle] = {}
     had_empty: dict[str, bool] = {}
+    familiar: dict[str, Familiar] = {}
+    topic_columns: list[str] = []
+    typical: dict[str, list[float | str | None]] = {}
+    profile: dict[str, Profile] = {}
+
+    @model_validator(mode="after")
+    def _knows_each_categorical_column(self) -> Self:
+        if not self.known_categories.keys() >= set(self.categories):
+            raise ValueError("known_categories must have an entry for each of categories")
+        return self
+
+
+class ClassKeys(Record):
+    """The classes that a model answers with, and how its scores are read.
+
+    Attributes:
+        renamed_classes: today's name for each name that a class had earlier.
+        score_classes: after a merge, the class to which each of the scorer's scores belongs.
+    """
+
+    target: str
+    classes: list[str] = Field(min_length=2)
+    reject_label: str
+    renamed_classes: dict[str, str] = {}
+    score_classes: list[str] = []
+    class_prior: list[float] | None = None
+    loss: str | None = None
+    link: Link
+    cost_is_fixed: bool = False
+
+    def current_class(self, name: str) -> str:
+        """Return today's name for a class. A name that was never changed is returned as it is."""
+        return self.renamed_classes.get(name, name)
+
+
+class CostKeys(Record):
+    """The policy's prices and threshold. Read and write them through `Policy`.
+
+    Attributes:
+        cost: what a program passes to the graph to get this policy.
+        review_cost: the price of a review over that of a mistake, if `cost` was set apart from it.
+        keeps_prices: `cost` is only a ceiling on the cost that the prices give a row.
+        class_costs: a ceiling on the cost of the rows with each of these best guesses.
+    """
 
     cost: float = Field(ge=0, le=1)
-    cost_is_fixed: bool = False
     review_cost: float | None = Field(default=None, ge=0, le=1)
     review_price: float | None = Field(default=None, ge=0)
     mistake_price: float | None = Field(default=None, gt=0)
@@ -59,39 +95,86 @@ class Card(Record):
     reviewer_error: float = Field(default=0, ge=0, lt=1)
     keeps_prices: bool = False
     class_costs: dict[str, float] = {}
-    accept_only: list[str] = []
-    always_review: list[Rule] = []
-    rule_columns: list[str] = []
-    loss: str | None = None
-    link: Link
-    class_prior: list[float] | None = None
-    adjusted_prior: list[float] | None = None
-    cost_matrix: list[list[float]] | None = None
-    unfamiliar: Literal["reject", "accept"] = "reject"
-    familiar: dict[str, Familiar] = {}
-    topic_columns: list[str] = []
-    typical: dict[str, list[float | str | None]] = {}
-    profile: dict[str, Profile] = {}
+
+
+class RejectorKeys(Record):
+    """The rest of the policy. A change to any of these keys changes how rows are decided.
+
+    So it voids a guarantee, and messages then call the key by its title.
+    """
+
+    adjusted_prior: list[float] | None = Field(default=None, title="the prior")
+    cost_matrix: list[list[float]] | None = Field(default=None, title="the cost matrix")
+    recalibration: Recalibration | None = Field(default=None, title="the recalibration")
+    unfamiliar: Literal["reject", "accept"] = Field("reject", title="the rule for unfamiliar rows")
+    always_review: list[Rule] = Field(default=[], title="a rule")
+    accept_only: list[str] = Field(default=[], title="the list of accepted classes")
+    retired_classes: list[str] = Field(default=[], title="the list of retired classes")
+
+
+class PromiseKeys(Record):
+    """What is guaranteed or aimed at. Read and write these through `Promises`.
+
+    Attributes:
+        max_reject: the review budget for which `cost` was picked.
+        steered_error: the error among accepted rows at which `renew` aims. It is no guarantee.
+        steered_class_errors: the same among the accepted rows with each of these best guesses.
+        steered_by, steered_segments: a column, and the values in each of which the aims apply.
+    """
 
     guarantee: Guarantee | None = None
     max_reject: float | None = None
-    steered_error: float | None = None
     shortlist: Shortlist | None = None
-    recalibration: Recalibration | None = None
+    steered_error: float | None = None
+    steered_class_errors: dict[str, float] = {}
+    steered_by: str | None = None
+    steered_segments: list[str] = []
 
+
+class ProvenanceKeys(Record):
+    """Where a model came from, and what was measured then.
+
+    Attributes:
+        parent: the hash of the file that this one was rebuilt from or trained like.
+        lineage: the hashes of the parent's own ancestors, the nearest first.
+    """
+
+    format: int = 1
     demur_version: str | None = None
     parent: str | None = None
+    lineage: list[str] = []
     group: str | None = None
     period: Period | None = None
     data_hash: str | None = None
     validation: Validation | None = None
     training: Training | None = None
 
+    @property
+    def ancestors(self) -> list[str]:
+        """The hashes of the files that this one descends from, the nearest first."""
+        return [self.parent, *self.lineage] if self.parent else []
+
+
+class Card(ProvenanceKeys, PromiseKeys, RejectorKeys, CostKeys, ColumnKeys, ClassKeys):
+    """What a model reads, answers and promises, and how it was made. docs/onnx.md has the keys."""
+
     @model_validator(mode="after")
-    def _knows_each_categorical_column(self) -> Self:
-        if not self.known_categories.keys() >= set(self.categories):
-            raise ValueError("known_categories must have an entry for each of categories")
+    def _policy_fits_the_classes(self) -> Self:
+        if not {*self.class_costs, *self.accept_only, *self.score_classes} <= set(self.classes):
+            raise ValueError("class_costs, accept_only and score_classes must name classes")
+        matrix = self.cost_matrix or []
+        by_class = filter(None, [self.adjusted_prior, matrix, *matrix])
+        if any(len(values) != len(self.classes) for values in by_class):
+            raise ValueError("adjusted_prior and cost_matrix must have an entry for each class")
         return self
+
+    def part(self, keys: type[Record]) -> dict[str, Any]:
+        """Return the values of one part, such as `RejectorKeys`, by key."""
+        return {key: getattr(self, key) for key in keys.model_fields}
+
+    def as_child_of(self, parent: "Card", parent_hash: str) -> Self:
+        """Return this card for a file that is made from the file with that card and hash."""
+        return self.replace(parent=parent_hash, lineage=parent.ancestors[: MAX_LINEAGE - 1])
 
     @property
     def has_rules(self) -> bool:
@@ -102,6 +185,7 @@ class Card(Record):
         """The lowest format whose readers decide rightly with this model, and rebuild it whole."""
         needs_2 = (
             self.has_rules,
+            self.rule_columns,
             self.class_costs,
             self.reviewer_error,
             self.recalibration,
@@ -119,7 +203,7 @@ def demur_version() -> str:
 
 
 def parse_card(text: str | None, origin: str) -> Card:
-    """The card stored in the file called `origin`, where `text` is None if it has none."""
+    """Return the card of the file called `origin`. `text` is None if the file has none."""
     if text is None:
         raise InputError(
             f"{origin} is an ONNX file but not a demur model: it has no card. "
@@ -131,7 +215,7 @@ def parse_card(text: str | None, origin: str) -> Card:
             return _upgraded(Card.model_validate(fields))
     except ValidationError as error:
         first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
+        where = ".".join(map(str, first["loc"])) or "card"
         raise InputError(f"{origin} has a damaged card: {where}: {first['msg']}.") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{origin} has a damaged card: it is not JSON with a format.") from None
@@ -142,14 +226,14 @@ def parse_card(text: str | None, origin: str) -> Card:
 
 
 def _upgraded(card: Card) -> Card:
-    """All that differs in the cards of earlier releases, apart from keys that have a default."""
+    """Fill in `group`, which the first release recorded only among the unused columns."""
     left_out = card.training.left_out if card.training else {}
     groups = [name for name, why in left_out.items() if why == "the group"]
-    return card.model_copy(update={"group": groups[0]}) if groups and not card.group else card
+    return card.replace(group=groups[0]) if groups and not card.group else card
 
 
 def choose_reject_label(classes: Sequence[str], wanted: str | None = None) -> str:
-    """The word for a rejection, which is never the name of a class."""
+    """Return the word for a rejection, which is never the name of a class."""
     if wanted is not None:
         if wanted in classes or not wanted.strip():
             raise InputError(

@@ -6,106 +6,190 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.promises import Guarantee, Shortlist
+from demur.card.promises import Guarantee
 from demur.card.schema import Card
 from demur.common.errors import InputError, Option
-from demur.policy.cost import Costs, check_cost, check_costs, why_tied
+from demur.policy.cost import DEFAULT_COST, Costs, check_cost, check_costs, why_tied
 from demur.policy.prices import Prices, Rows, cost_at, read_stakes
+from demur.policy.promises import Aim, Promises
+from demur.policy.threshold import (
+    Capped,
+    FromPrices,
+    Stated,
+    Threshold,
+    Tuned,
+    plus_error,
+    row_costs,
+    stored_threshold,
+)
 from demur.tables.table import Table, fold
 
 _NO_PRICES = Prices()
 _LEAST_COST = 1e-9
-_NAMES = {"max_reject": "review budget", "steered_error": "aim"}
-
-
-@dataclass(frozen=True)
-class Promises:
-    """What tuning or renewing has promised. Each field is a key of the card."""
-
-    guarantee: Guarantee | None = None
-    max_reject: float | None = None
-    steered_error: float | None = None
-    shortlist: Shortlist | None = None
-
-    @property
-    def names(self) -> list[str]:
-        return [_NAMES.get(key, key) for key, value in vars(self).items() if value]
-
-    @property
-    def max_error(self) -> float | None:
-        """The error among accepted rows that is guaranteed, or else aimed at."""
-        return (self.guarantee and self.guarantee.max_error) or self.steered_error
-
-    @property
-    def concern_errors(self) -> bool:
-        return bool(self.guarantee or self.steered_error)
-
-    @property
-    def pick_a_cost(self) -> bool:
-        return bool(self.concern_errors or self.max_reject)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
     """Each public entry builds one, as `Policy.of(card).under(prices, cost)`, and hands it on.
 
-    The costs that it gives include the reviewers' error. The graph then lowers a row's cost to that
-    of its best guess in `class_costs`, and to 0 where one of the card's rules applies.
-
     Attributes:
-        card: the model's, for its classes, columns and rules. Its other keys for the policy are
-            read by `of` and written by `to_card`, and nothing else needs them.
-        price_ratio: the price of a review over that of a mistake, where `prices` do not give one
-            for all rows. With stakes it is a typical row's. None if no price was ever stated.
-        stated_cost: one cost for every row, which the user has put in place of all the rest.
-        tuned_cost: the cost that tuning picked.
-        keeps_prices: the tuned cost is only a ceiling on the cost that the prices give a row.
+        card: the model's, for its classes, its columns and its `RejectorKeys`.
+        price_ratio: the price of a review over that of a mistake, for when `prices` do not give
+            one for all rows. With stakes it is a typical row's.
+        class_costs: a ceiling on the cost of the rows with each of these best guesses.
     """
 
     card: Card = field(repr=False)
     prices: Prices
-    price_ratio: float | None
-    stated_cost: float | None = None
-    tuned_cost: float | None = None
-    keeps_prices: bool = False
-    class_costs: dict[str, float] = field(default_factory=dict)
-    promises: Promises = Promises()
+    price_ratio: float
+    threshold: Threshold
+    class_costs: dict[str, float]
+    promises: Promises
 
     @classmethod
     def of(cls, card: Card) -> Self:
-        """The policy that the model file holds."""
-        promises = Promises(card.guarantee, card.max_reject, card.steered_error, card.shortlist)
-        is_tuned = promises.pick_a_cost or card.keeps_prices
-        is_stated = card.review_cost is not None and not is_tuned
+        """Return the policy that a card holds."""
         money = card.review_price or None, card.mistake_price, card.stake_column
         return cls(
             card=card,
             prices=Prices(*money, card.reviewer_error or None),
-            price_ratio=card.review_cost if is_tuned or is_stated else card.cost,
-            stated_cost=card.cost if is_stated else None,
-            tuned_cost=card.cost if is_tuned else None,
-            keeps_prices=card.keeps_prices,
+            price_ratio=card.cost if card.review_cost is None else card.review_cost,
+            threshold=stored_threshold(card),
             class_costs=card.class_costs,
-            promises=promises,
+            promises=Promises.of(card),
         )
 
     def to_card(self) -> Card:
-        """The card of a file that holds this policy."""
-        has_price = self.price_ratio is not None or self.prices.review_price is not None
-        keys = {
-            "cost": self.cost,
-            "review_cost": self.review_cost if has_price and not self.follows_prices else None,
-            "keeps_prices": self.keeps_prices and self.stated_cost is None,
-            "class_costs": self.class_costs,
-            "reviewer_error": self.reviewer_error,
-        }
-        return self.card.model_copy(update=vars(self.prices) | vars(self.promises) | keys)
+        """Return the card of a file that holds this policy."""
+        stored = replace(self, threshold=self._threshold_to_store())
+        if stored.stake_in_force and stored.threshold == FromPrices() and not stored.price_ratio:
+            stored = replace(stored, price_ratio=DEFAULT_COST)  # 0 must go on rejecting every row
+        return self.card.replace(
+            cost=stored.cost,
+            review_cost=None if stored.threshold == FromPrices() else self.review_cost,
+            keeps_prices=isinstance(stored.threshold, Capped),
+            class_costs=self.class_costs,
+            **vars(self.prices) | {"reviewer_error": self.reviewer_error},
+            **self.promises.card_keys(),
+        )
+
+    def _threshold_to_store(self) -> Threshold:
+        """Return a threshold that decides the same, and that `stored_threshold` reads back."""
+        if not self.promises.pick_a_cost:
+            return self.threshold
+        match self.threshold:
+            case FromPrices():
+                return Capped(1.0)
+            case Stated():
+                return Tuned(float(self.costs_at(None)))
+        return self.threshold
+
+    # What the policy is
+
+    @property
+    def cost(self) -> float:
+        """The cost as users give and see it. With stakes it is a typical row's, or the ceiling."""
+        match self.threshold:
+            case FromPrices():
+                return self.review_cost
+            case Capped() if not self.stake_in_force:
+                return float(self.costs_at(None))
+        return self.threshold.cost
+
+    @property
+    def review_cost(self) -> float:
+        """What a review is billed at, as a fraction of a mistake, whatever the threshold."""
+        if self.prices.review_price is not None and (stake := self.common_stake) is not None:
+            return float(cost_at(self.prices.review_price, stake))
+        return self.price_ratio
+
+    @property
+    def reviewer_error(self) -> float:
+        return self.prices.reviewer_error or 0.0
+
+    @property
+    def is_priced(self) -> bool:
+        """Whether the user has said what a review is worth, beyond giving a cost."""
+        return bool(self.prices.review_price or self.reviewer_error or self.card.cost_matrix)
+
+    @property
+    def common_stake(self) -> float | None:
+        """The stake that all rows share. None if they have their own, or no price is known."""
+        if self.prices.stake_column is not None:
+            return None
+        matrix = self.card.cost_matrix
+        return self.prices.mistake_price or (max(map(max, matrix)) if matrix else None)
+
+    @property
+    def stake_column(self) -> str | None:
+        return self.prices.stake_column
+
+    @property
+    def stake_in_force(self) -> str | None:
+        """The stake column if it sets each row's cost, and None if it only prices the bill."""
+        return self.stake_column if isinstance(self.threshold, FromPrices | Capped) else None
+
+    # From rows to costs
+
+    def costs(self, rows: Rows, unreadable: dict[int, str] | None = None) -> Costs:
+        """Return the cost at which each row is decided. The arguments are those of `stakes`."""
+        return self.costs_at(self.stakes(rows, unreadable) if self.stake_in_force else None)
+
+    def costs_at(self, stakes: NDArray[np.float64] | None) -> Costs:
+        """As `costs`, for stakes that have been read.
+
+        The graph then lowers each to its `ceilings`, and to 0 where a rule applies.
+        """
+        ratios: Costs = self.review_cost
+        if self.stake_in_force and self.prices.review_price is not None and stakes is not None:
+            ratios = cost_at(self.prices.review_price, stakes)
+        return row_costs(self.threshold, ratios, self._added_error)
+
+    def given(self, cost: object, n_rows: int) -> Costs:
+        """As `costs`, where the user has given one cost, or one for each row."""
+        return self.with_error(check_costs(cost, n_rows, self.card))
+
+    def with_error(self, costs: Costs) -> Costs:
+        """Return these costs with the reviewers' error added."""
+        return plus_error(costs, self._added_error)
+
+    @property
+    def _added_error(self) -> float:
+        return 0.0 if self.card.cost_is_fixed else self.reviewer_error
+
+    def ceilings(self, guess: Any = slice(None)) -> NDArray[np.float64]:
+        """Return the highest cost that the graph allows these best guesses, by default each class.
+
+        The graph adds the reviewers' error to any cost. A picked cost already holds it, and so is
+        a ceiling too.
+        """
+        card, highest = self.card, 1.0
+        if card.reviewer_error and isinstance(stored_threshold(card), Capped | Tuned):
+            highest = card.cost
+        by_class = [self.class_costs.get(name, 1.0) for name in card.classes]
+        return np.minimum(by_class, highest)[guess]
+
+    def stakes(self, rows: Rows, unreadable: dict[int, str] | None = None) -> NDArray[np.float64]:
+        """Return the values of the stake column.
+
+        A bad one is an error, unless `unreadable` is given to note it in. It is then NaN, at which
+        the graph rejects the row.
+        """
+        name = str(self.stake_column)
+        return read_stakes(rows, name, self.card.number_styles.get(name), unreadable)
+
+    def stakes_if_there(self, table: Table) -> NDArray[np.float64] | None:
+        """Return the stakes, with NaN for a bad one, or None if the table has no stake column."""
+        name = self.stake_column
+        return self.stakes(table, {}) if name and fold(name) in map(fold, table.names) else None
+
+    # Changing it
 
     def under(self, prices: Prices = _NO_PRICES, cost: float | None = None) -> Self:
-        """This policy under a user's options. What is not given keeps its value.
+        """Return this policy under a user's options. What is not given keeps its value.
 
-        New prices set each row's cost, as far as a tuned cost allows. `cost` always does, and where
-        there are no prices in money it is the price of a review as well.
+        New prices set each row's cost, as far as a picked cost allows. `cost` always sets it, and
+        without prices in money it is the price of a review as well.
         """
         policy = self._repriced(prices) if prices else self
         if policy.reviewer_error and self.card.cost_is_fixed and cost is None:
@@ -118,12 +202,10 @@ class Policy:
                 check_cost(policy.cost, self.card)
             return policy
         cost = check_cost(cost, self.card)
-        if cost == policy.cost and not (policy.stake_in_force or prices):
-            return policy
-        if policy.prices.review_price is None and cost != policy.cost:
-            plain = replace(policy, stated_cost=None, tuned_cost=None, keeps_prices=False)
-            return replace(plain, price_ratio=cost)
-        return replace(policy, stated_cost=cost) if policy.prices.review_price else policy
+        is_same = cost == policy.cost and not policy.stake_in_force
+        if policy.prices.review_price is None:
+            return policy if is_same else replace(policy, threshold=FromPrices(), price_ratio=cost)
+        return policy if is_same and not prices else replace(policy, threshold=Stated(cost))
 
     def billed_at(self, prices: Prices) -> Self:
         """As `under`, for measuring: a model that is tied to one cost can be billed at any."""
@@ -143,98 +225,61 @@ class Policy:
                 *(Option("mistake_price"), ", or ", Option("stake_column"), " for each row's own."),
             )
         policy = self if self.promises.pick_a_cost else self.untuned()
-        # A promise about errors may only ever add to the reviews that the prices ask for.
-        keeps = policy.keeps_prices or (
-            self.promises.concern_errors and not self.promises.max_reject
-        )
-        return replace(
-            policy,
-            prices=prices,
-            price_ratio=self.review_cost,
-            stated_cost=None,
-            keeps_prices=keeps,
-        )
+        match threshold := policy.threshold:
+            case Stated():
+                threshold = FromPrices()
+            case Tuned(cost) if not self.promises.max_reject:
+                threshold = Capped(cost)  # a promise about errors only ever adds reviews
+        return replace(policy, prices=prices, price_ratio=self.review_cost, threshold=threshold)
 
-    def tuned(
-        self, cost: float, *, keeps_prices: bool, class_costs: dict[str, float] | None = None
-    ) -> Self:
-        """At a cost that tuning has picked, with a review billed as before and nothing promised."""
-        return replace(
-            self.untuned(),
-            stated_cost=None,
-            tuned_cost=cost,
-            keeps_prices=keeps_prices,
-            class_costs=class_costs or {},
-        )
+    def tuned(self, threshold: Capped | Tuned, class_costs: dict[str, float] | None = None) -> Self:
+        """Return this policy at a picked cost. It is billed as before, and only its aims remain."""
+        policy = replace(self.untuned(), threshold=threshold, class_costs=class_costs or {})
+        return replace(policy, card=policy.to_card())
+
+    def steered(self, cost: float, class_costs: dict[str, float] | None = None) -> Self:
+        """As `tuned`, at a cost that never accepts a row that the prices would reject.
+
+        A bare cost that a guarantee has already replaced is no price, so it sets no limit.
+        """
+        was_replaced = isinstance(self.threshold, Tuned) and self.promises.concern_errors
+        if was_replaced and not self.is_priced:
+            return self.tuned(Tuned(cost), class_costs)
+        return self.tuned(Capped(cost), class_costs)
 
     def untuned(self) -> Self:
-        """Decided by the prices again."""
-        policy = self.without_promises()
-        return replace(policy, price_ratio=self.review_cost, tuned_cost=None, keeps_prices=False)
+        """Return this policy without any picked cost, so that only its aims remain."""
+        return replace(
+            self,
+            price_ratio=self.review_cost,
+            threshold=self.threshold if isinstance(self.threshold, Stated) else FromPrices(),
+            class_costs={},
+            promises=self.promises.voided(),
+        )
 
-    def filed(self) -> Self:
-        """As a file with this policy would decide, whatever the file at hand holds."""
-        return replace(self, card=self.to_card())
+    def certified(self, guarantee: Guarantee) -> Self:
+        """Return this policy, deciding as before, with a guarantee in place of its aims."""
+        card = self.promising(guarantee=guarantee, aim=Aim()).to_card()
+        return self.of(card.replace(guarantee=guarantee.replace(cost=card.cost)))
 
     def promising(self, **promises: Any) -> Self:
+        """Return this policy with these fields of `Promises` set."""
         return replace(self, promises=replace(self.promises, **promises))
 
-    def without_promises(self) -> Self:
-        return replace(self, promises=Promises(), class_costs={})
+    # Comparing it
 
     @property
-    def reviewer_error(self) -> float:
-        return self.prices.reviewer_error or 0.0
-
-    @property
-    def is_priced(self) -> bool:
-        """Whether the user has said what a review is worth, beyond giving a cost."""
-        return bool(self.prices.review_price or self.reviewer_error or self.card.cost_matrix)
-
-    @property
-    def follows_prices(self) -> bool:
-        """Whether nothing but the prices sets a row's cost."""
-        return self.stated_cost is None and self.tuned_cost is None
-
-    @property
-    def cost(self) -> float:
-        """The cost as users give and see it. With stakes it is a typical row's, or the ceiling."""
-        if self.stated_cost is not None:
-            return self.stated_cost
-        if self.tuned_cost is None:
-            return self.review_cost
-        return self.tuned_cost if self.stake_in_force else float(self.costs_at(None))
-
-    @property
-    def review_cost(self) -> float:
-        """What a review is billed at, as a fraction of a mistake, whatever the threshold."""
-        if self.prices.review_price is not None and (stake := self.common_stake) is not None:
-            return float(cost_at(self.prices.review_price, stake))
-        return (self.tuned_cost or 0.0) if self.price_ratio is None else self.price_ratio
-
-    @property
-    def common_stake(self) -> float | None:
-        """The stake that all rows share. None if they have their own, or no price is known."""
-        if self.prices.stake_column is not None:
-            return None
-        matrix = self.card.cost_matrix
-        return self.prices.mistake_price or (max(map(max, matrix)) if matrix else None)
-
-    @property
-    def stake_in_force(self) -> str | None:
-        """The column from which each row's cost comes, unless one threshold decides them all."""
-        is_heeded = self.stated_cost is None and (self.tuned_cost is None or self.keeps_prices)
-        return self.prices.stake_column if is_heeded else None
+    def cost_terms(self) -> tuple[object, ...]:
+        """All that a row's cost depends on, in a form that is equal for equal costs."""
+        if self.stake_in_force:
+            ceiling = self.threshold.cost if isinstance(self.threshold, Capped) else 1.0
+            terms = self.stake_in_force, self.prices.review_price, self.reviewer_error
+            return *terms, float(np.float32(ceiling))
+        return (float(np.float32(self.costs_at(None))),)
 
     def decides_like(self, other: "Policy") -> bool:
         """Whether both give every row the same cost."""
-
-        def terms(policy: Policy) -> object:
-            if name := policy.stake_in_force:
-                return name, policy.prices.review_price, policy.reviewer_error, policy.tuned_cost
-            return np.float32(policy.costs_at(None))
-
-        return type(terms(self)) is type(terms(other)) and bool(terms(self) == terms(other))
+        return self.cost_terms == other.cost_terms
 
     @property
     def is_as_filed(self) -> bool:
@@ -242,67 +287,18 @@ class Policy:
         return self.decides_like(Policy.of(self.card))
 
     def are_as_filed(self, costs: Costs, stakes: NDArray[np.float64] | None) -> NDArray[np.bool_]:
-        """Which of these rows' costs are those that the model file itself would give them."""
-        filed = Policy.of(self.card)
-        if filed.stake_in_force and (stakes is None or self.stake_column != filed.stake_column):
+        """Return which of these rows' costs are those that the model file would give them."""
+        stored = Policy.of(self.card)
+        if stored.stake_in_force and (stakes is None or self.stake_column != stored.stake_column):
             return np.zeros(np.shape(costs), bool)
-        highest = class_ceilings(self.card).max()
-        own, its = (np.minimum(c, highest).astype("f") for c in (costs, filed.costs_at(stakes)))
-        return np.asarray(own == its)
-
-    @property
-    def stake_column(self) -> str | None:
-        return self.prices.stake_column
-
-    def stakes(self, rows: Rows, unreadable: dict[int, str] | None = None) -> NDArray[np.float64]:
-        """The values of the stake column.
-
-        A bad one is an error, unless `unreadable` is given to note it in. It is then NaN, at which
-        the graph rejects the row.
-        """
-        name = str(self.prices.stake_column)
-        return read_stakes(rows, name, self.card.number_styles.get(name), unreadable)
-
-    def stakes_if_there(self, table: Table) -> NDArray[np.float64] | None:
-        """The same, with NaN for a bad one, if there is a stake column and the table has it."""
-        name = self.prices.stake_column
-        return self.stakes(table, {}) if name and fold(name) in map(fold, table.names) else None
-
-    def costs(self, rows: Rows, unreadable: dict[int, str] | None = None) -> Costs:
-        """The cost at which each row is decided. The arguments are those of `stakes`."""
-        return self.costs_at(self.stakes(rows, unreadable) if self.stake_in_force else None)
-
-    def costs_at(self, stakes: NDArray[np.float64] | None) -> Costs:
-        """As `costs`, for stakes that have been read."""
-        if self.stated_cost is not None:
-            return self.with_error(self.stated_cost)
-        if self.tuned_cost is not None and not self.keeps_prices:
-            return self.tuned_cost
-        costs: Costs = self.review_cost
-        if self.stake_in_force and self.prices.review_price is not None and stakes is not None:
-            costs = cost_at(self.prices.review_price, stakes)
-        costs = self.with_error(costs)
-        return costs if self.tuned_cost is None else _at_most(costs, self.tuned_cost)
-
-    def given(self, cost: object, n_rows: int) -> Costs:
-        """As `costs`, where the user has given one cost, or one for each row."""
-        return self.with_error(check_costs(cost, n_rows, self.card))
-
-    def with_error(self, costs: Costs) -> Costs:
-        """A review that may be wrong is dearer by that chance (Mozannar and Sontag 2020)."""
-        if not self.reviewer_error or self.card.cost_is_fixed:
-            return costs
-        return _at_most(costs + self.reviewer_error, 1.0)
-
-    def ceilings(self, guess: Any) -> Costs:
-        """The highest cost that the graph allows the rows with these best guesses."""
-        ceilings = class_ceilings(self.card)
-        return 1.0 if (ceilings == 1).all() else ceilings[guess]
+        highest = stored.ceilings().max()
+        given = np.minimum(costs, highest).astype(np.float32)
+        return np.asarray(given == np.minimum(stored.costs_at(stakes), highest).astype(np.float32))
 
     def savings(
         self, confidence: NDArray[np.float32], stakes: NDArray[np.float64] | None = None
     ) -> NDArray[np.float64]:
-        """What a review of each row is expected to save: in money, or else in mistakes."""
+        """Return what a review of each row is expected to save: in money, or else in mistakes."""
         doubt = 1 - confidence.astype(np.float64) - self.reviewer_error
         stake = self.common_stake if stakes is None else stakes
         if self.prices.review_price is None or stake is None:
@@ -312,24 +308,11 @@ class Policy:
     def savings_at(
         self, confidence: NDArray[np.float32], costs: Costs, stakes: NDArray[np.float64] | None
     ) -> NDArray[np.float64]:
-        """The same for rows that were decided at these costs, and 0 where that is unreadable."""
+        """As `savings`, for rows that were decided at these costs, and 0 for an unreadable one."""
         saved = self.savings(confidence, stakes)
-        usual = np.minimum(self.costs_at(None), class_ceilings(self.card))
+        usual = np.minimum(self.costs_at(None), self.ceilings())
         if stakes is None and not np.isin(costs, [0, *usual]).all():  # a cost implies a stake
             ratio = np.clip(np.subtract(costs, self.reviewer_error), _LEAST_COST, None)
             price = self.prices.review_price or self.review_cost
             saved = price * ((1 - confidence - self.reviewer_error) / ratio - 1)
         return np.where(np.isfinite(saved), saved, 0.0)
-
-
-def _at_most(costs: Costs, ceiling: float) -> Costs:
-    return np.minimum(costs, ceiling) if isinstance(costs, np.ndarray) else min(costs, ceiling)
-
-
-def class_ceilings(card: Card) -> NDArray[np.float64]:
-    """For each best guess, the highest cost at which the graph decides a row.
-
-    A tuned cost already allows for the reviewers' error, which the graph must not add again.
-    """
-    highest = card.cost if card.reviewer_error and Policy.of(card).tuned_cost is not None else 1
-    return np.array([min(card.class_costs.get(name, 1), highest) for name in card.classes], float)

@@ -21,7 +21,7 @@ from demur.tables.table import Table, find_columns
 
 Rows = Table | Sequence[Mapping[str, Any]]
 
-_MAX_AMOUNT = 1e100  # so that no bill overflows
+MAX_AMOUNT = 1e100  # so that no bill overflows
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Prices:
             if (price := getattr(self, name)) is None:
                 continue
             is_number = isinstance(price, Real) and not isinstance(price, bool)
-            if not (is_number and 0 < price < _MAX_AMOUNT):
+            if not (is_number and 0 < price < MAX_AMOUNT):
                 raise InputError(
                     Option(name), f" must be above 0 and below 1e100, got {quoted(price)}."
                 )
@@ -84,7 +84,7 @@ def read_stakes(
     else:
         column = from_texts(cell_text(_cell(name, row, at)) for at, row in enumerate(rows))
         stakes, dialect = as_numbers(column), None
-    usable = (stakes >= 0) & (stakes < _MAX_AMOUNT)
+    usable = (stakes >= 0) & (stakes < MAX_AMOUNT)
     for row in np.flatnonzero(~usable).tolist():
         cell = column[row].as_py()
         why = (

@@ -31,18 +31,19 @@ def with_rules(card: Card, texts: Sequence[str]) -> Card:
     # Orderings first, so that a column which is both ordered and matched is numeric.
     for name, comparison, _ in sorted(parsed, key=lambda rule: rule[1] in _EQUALITIES):
         if not any(fold(name) == fold(own) for own in card.numbers + card.categories):
-            card = _with_column(card, name, is_number=comparison not in _EQUALITIES)
+            is_stake = fold(name) == fold(card.stake_column or "")
+            card = _with_column(card, name, is_number=is_stake or comparison not in _EQUALITIES)
     rules = [_settled(card, *each) for each in parsed]
     known = dict(card.known_categories)
     for rule in rules:
         if rule.column in card.rule_columns and isinstance(rule.value, str):
             known[rule.column] = list(dict.fromkeys([*known[rule.column], rule.value]))
-    return card.model_copy(update={"always_review": rules, "known_categories": known})
+    return card.replace(always_review=rules, known_categories=known)
 
 
 def scored_card(card: Card) -> Card:
     """The card without its rules, and so with only the columns that the scorer reads."""
-    if not card.always_review:
+    if not (card.always_review or card.rule_columns):
         return card
     gone = card.rule_columns
     changes = {
@@ -50,7 +51,7 @@ def scored_card(card: Card) -> Card:
         "categories": [name for name in card.categories if name not in gone],
         "known_categories": {n: x for n, x in card.known_categories.items() if n not in gone},
     }
-    return card.model_copy(update=changes | {"always_review": [], "rule_columns": []})
+    return card.replace(**changes, always_review=[], rule_columns=[])
 
 
 def as_typed(rule: Rule) -> str:
@@ -104,7 +105,7 @@ def _with_column(card: Card, name: str, *, is_number: bool) -> Card:
     if not is_number:
         known: dict[str, list[str]] = {**card.known_categories, name: []}
         changes = {"categories": [*card.categories, name], "known_categories": known}
-    return card.model_copy(update=changes | {"rule_columns": [*card.rule_columns, name]})
+    return card.replace(**changes, rule_columns=[*card.rule_columns, name])
 
 
 def _settled(card: Card, name: str, comparison: str, value: str) -> Rule:

@@ -3,6 +3,8 @@
 from demur.card.promises import Guarantee, Shortlist
 from demur.common.errors import Option, listed, notices, quoted
 from demur.policy.policy import Policy
+from demur.policy.promises import Aim
+from demur.policy.threshold import Capped, Tuned
 
 CHEAPEST_GUESS = (
     "Under the cost matrix, best_guess is the cheapest guess and may not be the likeliest."
@@ -17,7 +19,7 @@ def amount(money: float) -> str:
 def policy_lines(policy: Policy) -> dict[str, str]:
     """A sentence or two under each heading that applies to this policy."""
     promised = policy.promises
-    budget, aim, error = promised.max_reject, promised.steered_error, policy.reviewer_error
+    budget, error = promised.max_reject, policy.reviewer_error
     lines = {
         "cost": _threshold(policy),
         "prices": _prices(policy),
@@ -25,7 +27,7 @@ def policy_lines(policy: Policy) -> dict[str, str]:
         "class costs": _class_costs(policy),
         "rules": _rules(policy),
         "guarantee": promised.guarantee and guarantee_words(promised.guarantee),
-        "aim": aim and f"The error among accepted rows is steered to {_share(aim)}.",
+        "aim": _aim(promised.aim),
         "budget": budget and f"On average at most {_share(budget)} is rejected.",
         "shortlist": promised.shortlist and shortlist_words(promised.shortlist),
         "best guess": policy.card.cost_matrix and CHEAPEST_GUESS,
@@ -35,10 +37,10 @@ def policy_lines(policy: Policy) -> dict[str, str]:
 
 def _threshold(policy: Policy) -> str:
     if policy.stake_in_force:
-        ceiling = 1 if policy.tuned_cost is None else policy.tuned_cost
+        ceiling = policy.threshold.cost if isinstance(policy.threshold, Capped) else 1
         return f"The price of a review over each row's stake, at most {ceiling:g}."
     if policy.prices.stake_column is not None:
-        again = " Tuning it again would keep its stakes." * bool(policy.promises.guarantee)
+        again = " Tuning it again would keep its stakes." if policy.promises.guarantee else ""
         return f"{policy.cost:g} is the threshold for every row, whatever its stake.{again}"
     if policy.cost == policy.review_cost:
         return f"{policy.cost:g}, " + ("fixed" if policy.card.cost_is_fixed else "can be switched")
@@ -66,8 +68,21 @@ def _class_costs(policy: Policy) -> str | None:
 def _rules(policy: Policy) -> str | None:
     card = policy.card
     lines = [f"Always review where {rule}." for rule in card.always_review]
-    lines += [f"Accept only {listed(card.accept_only, 30)}."] * bool(card.accept_only)
+    if card.accept_only:
+        lines.append(f"Accept only {listed(card.accept_only, 30)}.")
     return " ".join(lines) or None
+
+
+def _aim(aim: Aim) -> str | None:
+    if not aim:
+        return None
+    bounds = [f"accepted rows is steered to {_share(aim.max_error)}"] if aim.max_error else []
+    for name, error in aim.class_errors.items():
+        bounds.append(f"the rows accepted as {quoted(name)} is steered to {_share(error)}")
+    words = f"The error among {', and that among '.join(bounds)}"
+    if aim.segments:
+        words += f", in each {quoted(aim.by)} of {listed(aim.segments, 30)}"
+    return f"{words}."
 
 
 def guarantee_words(promise: Guarantee) -> str:
@@ -102,12 +117,13 @@ def shortlist_words(shortlist: Shortlist) -> str:
 def notice_options(policy: Policy) -> None:
     """Warn where a user's options and the model's promises stand in each other's way."""
     stored, promised = Policy.of(policy.card), " and ".join(policy.promises.names)
+    is_picked = isinstance(policy.threshold, Capped | Tuned)
     if promised and not policy.decides_like(stored):
         notices.warning(
             "These options change the cost that was tuned, so the model's %s will not hold.",
             promised,
         )
-    elif policy.promises.pick_a_cost and policy.prices != stored.prices and not policy.stated_cost:
+    elif policy.promises.pick_a_cost and policy.prices != stored.prices and is_picked:
         notices.warning(
             "The tuned cost %g stays in force for the model's %s, so these prices change no "
             "decision. %s replaces it.",

@@ -8,21 +8,13 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from demur.card.promises import LEAST_DOUBT, Recalibration
-from demur.card.schema import Card
-from demur.export.graph.rejector import set_rejector
-from demur.export.graph.saving import graph_of, sealed
+from demur.export.graph.saving import with_card
 from demur.renewal.evidence import Floats, Judged, Sample
 from demur.runtime.runner import Runner
 from demur.tables.sources import read_table
 
 # How far the slope, the intercept and the weight of novelty are expected to be from 1, 0 and 0.
 _SPREADS = np.array([0.25, 0.5, 1.5])
-
-
-def with_card(model: Runner, card: Card) -> Runner:
-    graph = graph_of(model)
-    set_rejector(graph, card)
-    return Runner(sealed(graph), "the renewed model")
 
 
 def as_trained(model: Runner) -> Runner:

@@ -6,10 +6,12 @@ from typing import Any
 
 from demur.card.promises import Recalibration
 from demur.common.errors import InputError, notices
+from demur.export.graph.saving import with_card
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
+from demur.policy.promises import Promises
 from demur.policy.succession import check_successor
-from demur.renewal.calibrating import Guesses, as_trained, fit_recalibration, with_card
+from demur.renewal.calibrating import Guesses, as_trained, fit_recalibration
 from demur.renewal.certificate import certificate, checks_needed, why_not_testable
 from demur.renewal.challenger import challenge, is_due, policy_for
 from demur.renewal.evidence import Evidence, Memory
@@ -162,16 +164,10 @@ class Planner:
 
     def _certified(self, promise: Any) -> Policy:
         """The file's own decisions, under a guarantee in place of any aim."""
-        policy = self._stored
-        if policy.tuned_cost is None:
-            is_stated = policy.stated_cost is not None
-            policy = policy.tuned(policy.cost if is_stated else 1.0, keeps_prices=not is_stated)
-        return policy.promising(
-            guarantee=promise.model_copy(update={"cost": policy.cost}), steered_error=None
-        )
+        return self._stored.certified(promise)
 
     def _succeed(self, model: Runner, policy: Policy) -> None:
-        card = policy.to_card().model_copy(update={"parent": self._live.content_hash})
+        card = policy.to_card().as_child_of(self._live.card, self._live.content_hash)
         self._plan.successor = with_card(model, card)
         self._plan.figures["guaranteed"] = card.guarantee is not None
         lost = [n for n in self._stored.promises.names if n not in [*policy.promises.names, "aim"]]
@@ -233,7 +229,7 @@ class Planner:
 
 
 def _unpromised(policy: Policy) -> Policy:
-    return replace(policy.without_promises(), class_costs=policy.class_costs)
+    return replace(policy, promises=Promises())
 
 
 def _described(outlook: Outlook) -> str:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from demur.card.promises import Recalibration
 from demur.policy.cost import cost_for_budget, rejects
 from demur.policy.policy import Policy
+from demur.policy.promises import Aim
+from demur.policy.threshold import Capped, Tuned
 from demur.renewal.calibrating import Guesses, chances_of_dissent
 from demur.renewal.evidence import Evidence, Floats
 from demur.review.monitoring.checks import is_wrong
@@ -86,12 +88,10 @@ def renewed_policy(
         policy = replace(stored, card=stored.card.model_copy(update={"recalibration": fitted}))
     if target is None or aim is None:
         return _within_budget(policy, guesses) if stored.promises.max_reject else policy
-    # Only a bare cost that a guarantee had loosened is no price.
-    keeps_prices = stored.is_priced or stored.keeps_prices or not stored.promises.concern_errors
-    loosest = policy.tuned(1.0, keeps_prices=keeps_prices, class_costs=stored.class_costs)
+    loosest = policy.steered(1.0, stored.class_costs)
     # A row that is less often wrong than the target pays the debt off, so rejecting it cannot help.
     cost = _highest_cost(loosest, guesses, fitted, aim, always=target)
-    return replace(loosest, tuned_cost=cost).promising(steered_error=target)
+    return policy.steered(cost, stored.class_costs).promising(aim=Aim(target))
 
 
 def _highest_cost(
@@ -114,7 +114,7 @@ def _highest_cost(
     if n_accepted == len(order):
         return (
             1.0
-            if loosest.keeps_prices
+            if isinstance(loosest.threshold, Capped)
             else round(min(1.00001 - float(confidence.min(initial=1)), 1), 6)
         )
     # Half way between the last row that is accepted and the first that is not.
@@ -127,4 +127,4 @@ def _within_budget(policy: Policy, guesses: Guesses) -> Policy:
     cost = 1.0
     if np.mean(~guesses.is_free) < budget - 1 / len(guesses.is_free):
         cost = cost_for_budget(confidences(policy, guesses), budget)
-    return policy.tuned(cost, keeps_prices=False).promising(max_reject=budget)
+    return policy.tuned(Tuned(cost)).promising(max_reject=budget)

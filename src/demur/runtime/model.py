@@ -32,7 +32,7 @@ class Model:
 
     @property
     def card(self) -> Card:
-        return self._runner.card
+        return self._runner.stored_card
 
     @property
     def content_hash(self) -> str:
@@ -70,10 +70,10 @@ class Model:
             reviewer_error: how often a review is wrong, in place of the card's figure.
             csv: settles what a CSV file leaves ambiguous.
         """
-        runner, n_reasons = self._runner, check_explain(explain, self.card)
+        runner, n_reasons = self._runner, check_explain(explain, self._runner.card)
         prices = Prices(review_price, mistake_price, stake_column, reviewer_error)
         is_one_cost = cost is None or np.isscalar(cost)
-        policy = Policy.of(card := self.card).under(prices, cost if is_one_cost else None)  # type: ignore[arg-type]
+        policy = Policy.of(card := runner.card).under(prices, cost if is_one_cost else None)  # type: ignore[arg-type]
         if cost is None:
             notice_options(policy)
         if card.interface == "tensor" and not is_path(rows):
@@ -101,6 +101,8 @@ class Model:
 
     def _named(self, array: NDArray[Any]) -> Data:
         names = self.card.numbers + self.card.categories
+        if array.shape[1:] == (len(self._runner.reader.names),):  # it may lack the stake
+            names = self._runner.reader.names
         if array.dtype.names and array.ndim == 1:
             return [dict(zip(array.dtype.names, row, strict=True)) for row in array.tolist()]
         if array.shape[1:] != (len(names),):

@@ -22,13 +22,16 @@ from demur.common.cpus import usable_cpus
 from demur.common.errors import InputError
 from demur.common.files import FilePath, open_input
 from demur.policy.cost import Costs
-from demur.policy.policy import class_ceilings
+from demur.policy.policy import Policy
 from demur.policy.rules import rule_details
+from demur.policy.stake_input import without_stake_input
 from demur.runtime.decisions import REASONS, RawDecisions
 
 _SLICE_ROWS = 1024  # small enough for a layer's activations to stay in the processor's cache
 _SLICE_CHARACTERS = 300_000
 _MAX_MODEL_BYTES = 2 << 30  # protobuf's own limit
+_UNREAD_OUTPUTS = ("prediction", "row_cost")
+_JUST_BELOW_1 = np.nextafter(np.float32(1), np.float32(0))
 _NO_MEMORY = r"bad.alloc|Failed to allocate"
 _MISFIT = r"(?i)shape|dimension|broadcast|rank|index|indices|numpy|convert"
 
@@ -63,7 +66,12 @@ def read_model_file(path: FilePath) -> bytes:
 
 
 class Runner:
-    """A loaded model file. Its methods may be called from several threads at once."""
+    """A loaded model file. Its methods may be called from several threads at once.
+
+    Attributes:
+        stored_card: the card as the file holds it.
+        card: the same, without a column that the graph reads only as the stake.
+    """
 
     def __init__(
         self,
@@ -78,18 +86,21 @@ class Runner:
             verify_checksum(content, origin)
         self._session = open_session(content, origin, threads)
         metadata = self._session.get_modelmeta().custom_metadata_map
-        self.card = parse_card(metadata.get(METADATA_KEY), origin)
+        self.stored_card = parse_card(metadata.get(METADATA_KEY), origin)
+        self.card = without_stake_input(self.stored_card)
         self.content = content
         self.content_hash = hashlib.sha256(content).hexdigest()[:16]
         self.reader = InputReader(self.card, day_first)
         columns = [column_of(self.card, name) for name in self.card.categories]
         self._prose = [at for at, column in enumerate(columns) if column.is_prose]
         has_ceilings = self.card.class_costs or self.card.reviewer_error
-        self._ceilings = class_ceilings(self.card) if has_ceilings else None
+        self._ceilings = Policy.of(self.card).ceilings() if has_ceilings else None
         self.graph_inputs = [i for i in self._session.get_inputs() if i.name != "cost"]
         self.input_names = [i.name for i in self.graph_inputs]
-        self._outputs = [name for name in outputs_of(self.card) if name != "prediction"]
-        if not {output.name for output in self._session.get_outputs()} >= set(self._outputs):
+        self._outputs = [name for name in outputs_of(self.card) if name not in _UNREAD_OUTPUTS]
+        present = {output.name for output in self._session.get_outputs()}
+        self._reads_stakes = "row_cost" in present and bool(Policy.of(self.card).stake_in_force)
+        if not present >= set(self._outputs):
             raise InputError(f"{origin} is not a demur model: it has a card but no rejector.")
 
     @classmethod
@@ -133,9 +144,11 @@ class Runner:
     def _run(
         self, names: list[str], feed: Mapping[str, Any], costs: NDArray[np.float64]
     ) -> list[Any]:
-        given = costs - self.card.reviewer_error  # which the graph adds
+        given = (costs - self.card.reviewer_error).astype(np.float32)  # the graph adds that error
+        if self._reads_stakes:  # at the card's own cost, the graph would take the stake's instead
+            given[given == np.float32(self.card.cost)] *= _JUST_BELOW_1
         try:
-            return self._session.run(names, {**feed, "cost": given.astype(np.float32)})
+            return self._session.run(names, {**feed, "cost": given})
         except Exception as error:  # onnxruntime's errors share no narrower base
             if self._is_callers_fault(error):
                 raise InputError(f"the model cannot run on this input: {error}") from None
@@ -151,6 +164,8 @@ class Runner:
         return self.card.interface == "tensor" and bool(re.search(_MISFIT, str(error)))
 
     def _feed(self, inputs: Inputs) -> dict[str, Any]:
+        if self.stored_card is not self.card:  # the stake is not looked at, but has a place
+            inputs = Inputs(np.pad(inputs.numbers, ((0, 0), (0, 1))), inputs.categories)
         if self.card.interface == "numeric":
             return {"features": self._features(inputs)}
         return {name: np.ascontiguousarray(getattr(inputs, name)) for name in self.input_names}
