@@ -63,7 +63,10 @@ def test_a_class_gets_its_own_cost_in_the_graph(model_path, tmp_path, max_error)
     assert classes["pay"].precision > 0.95
     assert classes["pay"].accepted_as == (decided.prediction == "pay").sum() > 100
     assert card.guarantee.class_errors["pay"] == 0.05
-    assert rebuild(model, tmp_path / "void.onnx", prior={"pay": 0.5}).card.class_costs == {}
+    void = rebuild(model, tmp_path / "void.onnx", prior={"pay": 0.5}).card
+    assert void.class_costs == model.card.class_costs
+    assert void.steered_class_errors == model.card.guarantee.class_errors
+    assert rebuild(model, tmp_path / "void.onnx", cost=0.31).card.class_costs == {}
 
 
 def test_the_summary_and_the_response_say_whether_the_guarantee_covers_a_row(model_path, tmp_path):
