@@ -21,7 +21,7 @@ from demur.train._scorers.linear import LinearRecipe
 from demur.train._scorers.network.stack import within_budget
 from demur.train._scorers.stacked import fit_first_stage
 from demur.train._side_by_side import part_of, side_by_side, torch_threads
-from demur.train._text_model.meaning import Embedder, fit_frozen
+from demur.train._text_model.meaning import fit_frozen
 from demur.train._text_model.pretrained import Pretrained
 from demur.train._text_model.tuning import affordable_folds, fit_tuned
 
@@ -119,7 +119,7 @@ def _with_text_model(
         with torch_threads(usable_cpus()):
             meaning, logits = fit_tuned(task, text_model, progress)
     else:
-        meaning, logits = fit_frozen(task, Embedder(text_model.transformer()), progress)
+        meaning, logits = fit_frozen(task, text_model.embedder, progress)
     without = _blended(task, preset, fits)
     validated = _blended(task, preset, fits | {_TEXT_MODEL: relinked(task, meaning, logits)})
     labels = torch.tensor(task.rows.labels[validated.validation_rows])

@@ -30,7 +30,8 @@ from demur.train._paper.preset import fit_paper
 from demur.train._scorers.base import Validated
 from demur.train._settling import choose_device, settled
 from demur.train._side_by_side import torch_threads
-from demur.train._text_model.pretrained import RECOMMENDED, Pretrained
+from demur.train._text_model.pretrained import Pretrained
+from demur.train._text_model.source import RECOMMENDED
 from demur.train._topics import learn_topics
 from demur.train._trained import Trained
 from demur.train.options import ABOUT, TYPES, Options
@@ -110,7 +111,10 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
             Option("ignore"),
         )
 
-    blend = partial(fit_blend, preset=options.preset, text_model=_text_model(prepared, options))
+    text_model = _text_model(prepared, options)
+    if text_model:  # the card has its name and its revision apart
+        options = replace(options, text_model=text_model.source.name)
+    blend = partial(fit_blend, preset=options.preset, text_model=text_model)
     fit = fit_paper if options.preset == "paper" else blend
     validated = fit(
         prepared.rows,
@@ -141,6 +145,7 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
         preset=options.preset,
         seed=options.seed,
         options=options.for_card(),
+        text_model_revision=text_model.source.revision if text_model else None,
         choices=validated.choices,
         left_out=prepared.left_out,
         influence={columns[at]: round(float(shares[at]), 4) for at in strongest},
@@ -161,14 +166,16 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
 def _text_model(prepared: Prepared, options: Options) -> Pretrained | None:
     if options.text_model is None:
         return None
-    if not prepared.encoding.text_columns:
+    if prepared.rows.texts is None:
         raise InputError(
             Option("text_model"),
             " needs a text column, and none was found. Name one with ",
             Option("text"),
             ".",
         )
-    return Pretrained.open(options.text_model)
+    pretrained = Pretrained.open(options.text_model)
+    pretrained.check(prepared.rows.texts.flat)
+    return pretrained
 
 
 def _notice_text(prepared: Prepared, validated: Validated, influences: dict[str, float]) -> None:

@@ -13,6 +13,7 @@ from demur.policy.cost import check_cost, check_share
 from demur.policy.prices import Prices
 from demur.runtime.model import Model, runner_of
 from demur.train._presets import PRESETS
+from demur.train._text_model.source import Source
 from demur.train.options import ABOUT, ROLES, Options
 
 # An earlier model's option is not repeated if its rival is given.
@@ -31,7 +32,9 @@ def settled(arguments: dict[str, Any]) -> Options:
     for name, value in given.items():  # a frame's columns may be numbered
         if name in ROLES:
             given[name] = [*map(str, [value] if isinstance(value, str | Integral) else value)]
-        elif name == "text_model" or (ABOUT[name].metavar == "COL" and isinstance(value, Integral)):
+        elif name == "text_model":
+            given[name] = str(Source.of(value))
+        elif ABOUT[name].metavar == "COL" and isinstance(value, Integral):
             given[name] = str(value)
     if "like" in given:
         given["like"] = Model(runner_of(given["like"]))
@@ -49,6 +52,8 @@ def _like(card: Card, given: dict[str, Any]) -> dict[str, Any]:
         earlier |= {"loss": card.loss, "preset": card.training.preset, "seed": card.training.seed}
         repeated = (name for name in ABOUT if ABOUT[name].card == "repeated")
         earlier |= {k: card.training.options[k] for k in repeated if k in card.training.options}
+        if revision := card.training.text_model_revision:
+            earlier["text_model"] = str(Source(earlier["text_model"], revision))
     earlier = {k: value for k, value in earlier.items() if _RIVALS.get(k) not in given} | given
     split = card.validation.split if card.validation else "random"
     was_found = card.period and card.period.matters

@@ -120,7 +120,7 @@ class Options:
         return getattr(self.like, "card", None)
 
     def for_card(self) -> dict[str, JsonValue]:
-        """Those that shape the model and have a value. A path is never among them."""
+        """Those that shape the model and have a value. The only path is a text model's folder."""
         found = {name: getattr(self, name) for name in ABOUT if ABOUT[name].card != "absent"}
         found |= {"seed": int(self.seed), "holdout": self.holdout and float(self.holdout[0])}
         found |= {"numeric_only": self.numeric_only or None, "shuffle": self.shuffle or None}

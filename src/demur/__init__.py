@@ -4,9 +4,11 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-# Both libraries report usage unless told not to before their first import.
+# These libraries call their makers unless told not to before their first import.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("BENTOML_DO_NOT_TRACK", "True")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
 if TYPE_CHECKING:
     from demur.assess.evaluation import evaluate

@@ -11,7 +11,8 @@ from onnxruntime import InferenceSession
 from torch import Tensor
 
 from demur.export.graph.stage import ML_DOMAIN, ML_OPSET, STRING_OPSET, Stage
-from demur.export.graph.text_model.transformer import Floats, Transformer, write_vectors
+from demur.export.graph.text_model.pooling import Floats
+from demur.export.graph.text_model.transformer import Transformer, write_vectors
 from demur.runtime.runner import open_session
 from demur.train._calibration import tempered_log_loss
 from demur.train._rows import Encoded, Indices, Progress, Rows, Tensors

@@ -1,145 +1,194 @@
-"""Opens a BERT-style encoder, and takes from it what the graph needs."""
+"""A pretrained encoder as its library runs it and as the graph does, and a check of the two."""
 
-import string
-import unicodedata
+import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from demur.common.errors import InputError, Option, needs_extra, quoted
-from demur.export.graph.kinds.letters import N_CODE_POINTS, Alphabet, Role
-from demur.export.graph.text_model.tokens import WordPieces
-from demur.export.graph.text_model.transformer import Affine, Layer, Transformer
+from demur.common.errors import MissingExtraError, needs_extra, notices, quoted
+from demur.common.files import FilePath
+from demur.export.graph.text_model.pooling import Dense, Pooling
+from demur.export.graph.text_model.tokens import Tokenizer
+from demur.train._text_model.declared import Declared, read_declared
+from demur.train._text_model.meaning import Embedder
+from demur.train._text_model.network import graph_transformer, n_positions, open_network
+from demur.train._text_model.source import Source, UnusableError
+from demur.train._text_model.tokenizer import graph_tokenizer
 
-RECOMMENDED = "sentence-transformers/all-MiniLM-L6-v2"
-
-# For each architecture, where its layers are, and each layer's parts in the order of `Layer`.
-_PARTS = {
-    "bert": (
-        "encoder.layer",
-        "attention.self.query attention.self.key attention.self.value attention.output.dense "
-        "attention.output.LayerNorm intermediate.dense output.dense output.LayerNorm",
-    ),
-    "distilbert": (
-        "transformer.layer",
-        "attention.q_lin attention.k_lin attention.v_lin attention.out_lin sa_layer_norm "
-        "ffn.lin1 ffn.lin2 output_layer_norm",
-    ),
-}
-_MAX_WEIGHTS = 400_000_000
-_NO_PIECE = 1  # the value of a character that no piece has
+_MAX_TOKENS = 512
+_N_CHECKED = 48
+_CHECKED_AT_ONCE = 8
+_LEAST_COSINE = 0.98  # weights in int8 alone leave it above 0.995
 
 
 @dataclass(frozen=True)
 class Pretrained:
-    """A tokenizer and a network of the transformers library."""
+    """An encoder that has been opened.
 
-    tokenizer: Any
+    Attributes:
+        source: its name, with the revision that was found.
+        library_tokenizer, network: objects of the transformers library.
+    """
+
+    source: Source
+    library_tokenizer: Any
     network: Any
+    tokenizer: Tokenizer
+    pooling: Pooling
 
     @classmethod
-    def open(cls, name: str) -> "Pretrained":
-        """By its name on Hugging Face, or from a folder. No code that comes with it is run."""
+    def open(cls, name: FilePath) -> "Pretrained":
+        """Open a folder or a model on Hugging Face. No code that comes with it is run."""
         with needs_extra("text"):
             import transformers
+            from huggingface_hub.utils import disable_progress_bars
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        safely: dict[str, Any] = {"trust_remote_code": False}
+        disable_progress_bars()
+        source = Source.of(name)
         try:
-            _check_architecture(name, transformers.AutoConfig.from_pretrained(name, **safely))
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **safely)
-            _check_tokenizer(name, tokenizer.backend_tokenizer)
-            network = transformers.AutoModel.from_pretrained(name, **safely).float().eval()
-        except InputError:
+            return cls._from_files(source, source.folder())
+        except UnusableError as error:
+            raise source.refusal(error) from None
+        except (MissingExtraError, MemoryError):
             raise
-        except (OSError, ValueError) as error:
-            cause = str(error).strip().splitlines()[0][:300]
-            raise _refusal(name, f"it cannot be opened ({cause})") from None
-        if network.num_parameters() > _MAX_WEIGHTS:
-            raise _refusal(name, f"it has over {_MAX_WEIGHTS:,} weights")
-        return cls(tokenizer, network)
+        except Exception as error:  # the errors for a damaged file share no narrower base
+            cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+            raise source.refusal(
+                f"it cannot be opened ({cause}). If its files are incomplete, fetch them again"
+            ) from None
 
-    def transformer(self, network: Any = None) -> Transformer:
-        """With the weights of this copy of the network, or else its own."""
-        network = network or self.network
-        where, parts = _PARTS[network.config.model_type]
-        embeddings = network.embeddings
-        positions = embeddings.position_embeddings.weight
-        if hasattr(embeddings, "token_type_embeddings"):
-            positions = positions + embeddings.token_type_embeddings.weight[0]
-        layers = map(attrgetter(*parts.split()), attrgetter(where)(network))
-        return Transformer(
-            tokenizer=self._word_pieces,
-            tokens=embeddings.word_embeddings.weight.detach().numpy(),
-            positions=positions.detach().numpy(),
-            norm=_affine(embeddings.LayerNorm),
-            layers=[Layer(*map(_affine, modules)) for modules in layers],
-            n_heads=network.config.num_attention_heads,
-            epsilon=embeddings.LayerNorm.eps,
-        )
+    @classmethod
+    def _from_files(cls, source: Source, folder: Path) -> "Pretrained":
+        declared = read_declared(folder)
+        network = open_network(declared.folder)
+        revision = _weights_hash(network, declared) if source.is_folder else folder.name
+        if source.revision not in (None, revision):
+            raise UnusableError(
+                "its weights have changed since the earlier model was trained. Name the folder "
+                "again to use them as they are now"
+            )
+        library_tokenizer = _open_tokenizer(declared, network.config.vocab_size)
+        max_tokens = declared.max_tokens or library_tokenizer.model_max_length
+        max_tokens = min(max_tokens, n_positions(network), _MAX_TOKENS)
+        tokenizer = graph_tokenizer(library_tokenizer, declared.prompt, max_tokens)
+        skips_prompt = declared.prompt and not declared.pools_prompt
+        n_skipped = 1 + tokenizer.n_prompt_tokens if skips_prompt else 0
+        pooling = Pooling(declared.modes, n_skipped, declared.steps)
+        return cls(Source(source.name, revision), library_tokenizer, network, tokenizer, pooling)
 
     @cached_property
-    def _word_pieces(self) -> WordPieces:
-        backend = self.tokenizer.backend_tokenizer
-        prefix, pieces = backend.model.continuing_subword_prefix, {}
-        for text, token in sorted(backend.get_vocab(with_added_tokens=False).items()):
-            if rest := text.removeprefix(prefix):
-                pieces[rest != text, tuple(map(ord, rest))] = token
-        return WordPieces(
-            _alphabet(backend.normalizer, {value for _, values in pieces for value in values}),
-            pieces,
-            backend.model.max_input_chars_per_word,
-            *attrgetter("cls_token_id", "sep_token_id", "unk_token_id")(self.tokenizer),
-        )
+    def embedder(self) -> Embedder:
+        """The graph, with the weights as they were published."""
+        return self.embedder_of(self.network)
+
+    def embedder_of(self, network: Any) -> Embedder:
+        """Return the graph with the weights of a fine-tuned copy of the network."""
+        return Embedder(graph_transformer(network, self.tokenizer, self.pooling))
+
+    def library_vectors(self, network: Any, cells: Sequence[str]) -> Tensor:
+        """Return [cells, width]: what the library makes of the text that the graph reads."""
+        tokens = self.library_tokenizer(
+            [self.tokenizer.beginning(cell) for cell in cells],
+            padding=True,
+            truncation=True,
+            max_length=self.tokenizer.max_tokens,
+            return_tensors="pt",
+            return_attention_mask=True,
+        ).to(network.device)
+        mask = tokens["attention_mask"]
+        hidden = network(input_ids=tokens["input_ids"], attention_mask=mask).last_hidden_state
+        is_filled = mask.sum(1, keepdim=True) > 2 + self.tokenizer.n_prompt_tokens
+        return torch.where(is_filled, _pooled(self.pooling, hidden, mask), 0)
+
+    def check(self, cells: Iterable[str]) -> None:
+        """Refuse the encoder unless the graph and the library agree on a sample of the cells."""
+        sample = _varied_sample(cells)
+        for at in range(0, len(sample), _CHECKED_AT_ONCE):
+            some = sample[at : at + _CHECKED_AT_ONCE]
+            with torch.no_grad():
+                expected = self.library_vectors(self.network, some).numpy()
+            found = self.embedder.vectors(np.array(some, object)[:, None])[:, 0]
+            cosines = 1 - np.square(found - expected).sum(1) / 2  # which is 1 for two zero vectors
+            for cell, cosine in zip(some, cosines.tolist(), strict=True):
+                if not cosine >= _LEAST_COSINE:
+                    raise self.source.refusal(
+                        f"demur cannot reproduce it. For the text {quoted(cell)}, the cosine of "
+                        f"demur's vector with the encoder's own is {cosine:.3f}, and must be at "
+                        f"least {_LEAST_COSINE}"
+                    )
 
 
-def _alphabet(normalizer: Any, in_pieces: set[int]) -> Alphabet:
-    """Asks the tokenizer what it makes of each character. It puts spaces around a Chinese one."""
-    roles, values = np.zeros((2, N_CODE_POINTS), np.int64)
-    for point in (*range(0xD800), *range(0xE000, N_CODE_POINTS)):
-        normal = normalizer.normalize_str(chr(point))
-        if not normal:
-            roles[point] = Role.MARK
-        elif letters := normal.strip():
-            first = letters[0]
-            is_sign = first in string.punctuation or unicodedata.category(first)[0] == "P"
-            roles[point] = Role.SIGN if is_sign or letters != normal else Role.LETTER
-            values[point] = (
-                ord(first) if letters == first and ord(first) in in_pieces else _NO_PIECE
-            )
-    return Alphabet.of(roles, values)
+def _open_tokenizer(declared: Declared, n_vectors: int) -> Any:
+    """Return the library's tokenizer, if it fits a network with vectors for so many tokens."""
+    from tokenizers import normalizers
+    from transformers import AutoTokenizer
 
-
-def _affine(module: Any) -> Affine:
-    return module.weight.detach().numpy(), module.bias.detach().numpy()
-
-
-def _check_architecture(name: str, config: Any) -> None:
-    if config.model_type not in _PARTS:
-        raise _refusal(name, f"its architecture is {config.model_type}")
-    activation = getattr(config, "hidden_act", None) or config.activation
-    positions = getattr(config, "position_embedding_type", "absolute")
-    if (activation, positions) != ("gelu", "absolute"):
-        raise _refusal(name, f"it has the activation {activation} and {positions} positions")
-
-
-def _check_tokenizer(name: str, backend: Any) -> None:
-    parts = [
-        type(part).__name__ for part in (backend.model, backend.normalizer, backend.pre_tokenizer)
-    ]
-    if (
-        parts != ["WordPiece", "BertNormalizer", "BertPreTokenizer"]
-        or backend.get_vocab_size() < 10
-    ):
-        raise _refusal(name, "it has no WordPiece vocabulary")
-
-
-def _refusal(name: str, cause: str) -> InputError:
-    return InputError(
-        Option("text_model"),
-        f" cannot use {quoted(name)}, since {cause}. It takes the name or the folder of a BERT or "
-        f"DistilBERT encoder with a WordPiece vocabulary, such as {RECOMMENDED}.",
+    tokenizer = AutoTokenizer.from_pretrained(
+        declared.folder, trust_remote_code=False, padding_side="right"
     )
+    sizes = f"{len(tokenizer):,} tokens, and its network has {n_vectors:,}"
+    # Some whole models have spare vectors, but none has more of those than tokens.
+    if not n_vectors * 0.6 <= len(tokenizer) <= n_vectors:
+        raise UnusableError(f"its tokenizer has {sizes}. If a file is incomplete, fetch it again")
+    if len(tokenizer) < n_vectors * 0.98:
+        notices.warning("The text model's tokenizer has %s. Is its vocabulary complete?", sizes)
+    if declared.lowers:
+        backend = tokenizer.backend_tokenizer
+        own = [backend.normalizer] if backend.normalizer else []
+        backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *own])
+    return tokenizer
+
+
+def _weights_hash(network: Any, declared: Declared) -> str:
+    """Return a hash of all the weights that are used, as long as a commit's."""
+    digest = hashlib.sha256()
+    for name, weights in network.named_parameters():
+        if not name.startswith("pooler."):
+            digest.update(weights.detach().contiguous().numpy())
+    for step in declared.steps:
+        if isinstance(step, Dense):
+            digest.update(step.weight.tobytes() + step.bias.tobytes())
+    return digest.hexdigest()[:40]
+
+
+def _pooled(pooling: Pooling, hidden: Tensor, mask: Tensor) -> Tensor:
+    """Return what `Pooling.write` gives, for a padded batch."""
+    first = min(pooling.n_skipped, hidden.shape[1] - 1)  # a batch of empty texts has no prompt
+    hidden, is_token = hidden[:, first:], mask[:, first:, None].bool()
+    total, count = (hidden * is_token).sum(1), is_token.sum(1).clamp(min=1)
+    by_mode = {
+        "cls": hidden[:, 0],
+        "max": hidden.masked_fill(~is_token, -1e9).amax(1),
+        "mean": total / count,
+        "mean_sqrt_len_tokens": total / count.sqrt(),
+    }
+    x = torch.cat([by_mode[mode] for mode in pooling.modes], dim=1)
+    for step in pooling.steps:
+        if isinstance(step, Dense):
+            x = x @ x.new_tensor(step.weight).T + x.new_tensor(step.bias)
+            x = getattr(torch.nn, step.activation)()(x)
+        else:
+            x = torch.nn.functional.normalize(x)
+    return torch.nn.functional.normalize(x)
+
+
+def _varied_sample(cells: Iterable[str]) -> list[str]:
+    """Return some distinct cells, by length: the longest, some for each script, and random ones."""
+    distinct = sorted(set(cells))
+    shuffled = [distinct[at] for at in np.random.default_rng(0).permutation(len(distinct))]
+    by_block: dict[int, str] = {}
+    for cell in shuffled:
+        if not cell.isascii():
+            for character in set(cell[:200]):
+                by_block.setdefault(ord(character) // 256, cell)
+    unusual = [by_block[block] for block in sorted(by_block)]
+    unusual = unusual[:: len(unusual) // (_N_CHECKED // 2) + 1]
+    chosen = dict.fromkeys([max(distinct, key=len), *unusual, *shuffled[:_N_CHECKED]])
+    return sorted(list(chosen)[:_N_CHECKED], key=len)

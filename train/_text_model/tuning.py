@@ -3,19 +3,15 @@
 import copy
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from demur.card.columns import MISSING_MARKERS
-from demur.export.graph.text_model.tokens import MAX_TOKENS
 from demur.train._folds import Fold
 from demur.train._rows import Indices, Progress
 from demur.train._scorers.base import Task
 from demur.train._side_by_side import part_of
-from demur.train._text_model.meaning import Embedder, Floats, Meaning, fit_frozen
+from demur.train._text_model.meaning import Floats, Meaning, fit_frozen
 from demur.train._text_model.pretrained import Pretrained
 from demur.train.losses import cross_entropy
 
@@ -41,7 +37,7 @@ def fit_tuned(task: Task, pretrained: Pretrained, progress: Progress) -> tuple[M
     knows.
     """
     found, n_folds = [], len(task.folds)
-    frozen = Embedder(pretrained.transformer())
+    frozen = pretrained.embedder
     for done, fold in enumerate(task.folds):
         part = part_of(progress, done / n_folds, (done + 1) / n_folds)
         start, _ = fit_frozen(
@@ -71,7 +67,7 @@ def _tuned(
             done = (step + 0.5) / len(batches)
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * min(done / 0.1, (1 - done) / 0.9)
-            vectors = [_vectors(pretrained, network, cells) for cells in rows.texts[batch].T]
+            vectors = [pretrained.library_vectors(network, cells) for cells in rows.texts[batch].T]
             logits = _HEAD_GAIN * torch.cat(vectors, 1) @ weights + bias
             losses = cross_entropy(logits, torch.tensor(rows.labels[batch], device=device))
             optimiser.zero_grad()
@@ -79,7 +75,7 @@ def _tuned(
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
             optimiser.step()
             progress(done)
-    embedder = Embedder(pretrained.transformer(network.cpu()))
+    embedder = pretrained.embedder_of(network.cpu())
     return Meaning(embedder, *(x.detach().cpu().numpy() for x in (_HEAD_GAIN * weights, bias)))
 
 
@@ -92,16 +88,3 @@ def _batches(texts: np.ndarray, index: Indices, rng: np.random.Generator) -> lis
         epoch = np.array_split(order, n_batches)
         batches += [epoch[at] for at in rng.permutation(n_batches)]
     return batches[:_MAX_STEPS]
-
-
-def _vectors(pretrained: Pretrained, network: Any, cells: np.ndarray) -> Tensor:
-    """What the graph gives for these texts."""
-    texts = ["" if cell in MISSING_MARKERS else cell[: 40 * MAX_TOKENS] for cell in cells]
-    limit = min(MAX_TOKENS, network.config.max_position_embeddings)
-    tokens = pretrained.tokenizer(
-        texts, padding=True, truncation=True, max_length=limit, return_tensors="pt"
-    ).to(network.device)
-    mask = tokens["attention_mask"]
-    hidden = network(input_ids=tokens["input_ids"], attention_mask=mask).last_hidden_state
-    is_filled = mask.sum(1, keepdim=True) > 2
-    return torch.nn.functional.normalize((hidden * mask[..., None]).sum(1)) * is_filled

@@ -1,92 +1,104 @@
-"""WordPiece in the graph: each word is cut into the longest pieces that the vocabulary has."""
+"""An encoder's tokenizer in the graph: characters, then symbols, then words, then tokens."""
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto
 
-from demur.export.graph.kinds.letters import (
-    PLACE_VALUES,
-    Alphabet,
-    Letters,
-    write_chunks,
-    write_letters,
-)
+from demur.card.columns import MISSING_MARKERS
+from demur.columns.kinds.text import MAX_CHUNKS, READ_LENGTH, chunks_of
+from demur.export.graph.kinds.letters import write_characters, write_chunks
 from demur.export.graph.stage import Stage
+from demur.export.graph.text_model.symbols import SPACE, Replacements, Symbols
+from demur.export.graph.text_model.vocabularies import Unigram, WordPiece
 
-MAX_TOKENS = 128  # of one text, with the two that open and close it
-
-_CONTINUES = int(PLACE_VALUES[-1])  # added to the key of a piece that does not open its word
+_MAX_GROWTH = 20  # Unicode's normal forms turn one character into at most 18
 
 
 @dataclass(frozen=True)
-class WordPieces:
-    """A tokenizer.
+class Tokenizer:
+    """What the graph needs to give a text the tokens that the encoder's own tokenizer gives it.
 
     Attributes:
-        pieces: the token of each piece, by whether it continues a word and its letters' values.
-        longest_word: one with more letters is the token `unknown`.
+        characters: the symbol of each code point, before normalising. Later ones get 0.
+        normaliser: normalises, and finds the added tokens that are matched as they were typed.
+        separator: finds the other added tokens, and puts spaces around those and punctuation.
+        prompt: the text that goes before each cell.
+        n_prompt_tokens: how many tokens that is.
+        opening, closing: the tokens around each text.
+        max_tokens: of one text, with its prompt and those two.
     """
 
-    alphabet: Alphabet
-    pieces: dict[tuple[bool, tuple[int, ...]], int]
-    longest_word: int
+    characters: NDArray[np.int64]
+    normaliser: Replacements
+    separator: Replacements
+    vocabulary: WordPiece | Unigram
+    prompt: str
+    n_prompt_tokens: int
     opening: int
     closing: int
-    unknown: int
+    max_tokens: int
+
+    def beginning(self, cell: str) -> str:
+        """Return the part of a cell that the graph reads, after the prompt."""
+        chunks = chunks_of(self.prompt + cell) if chunks_of(cell) else []
+        return " ".join([chunk[:READ_LENGTH] for chunk in chunks if chunk][: self.max_tokens])
+
+    def write(self, stage: Stage, cells: str) -> tuple[str, str]:
+        """Return the tokens of string [n] end to end, and how many each cell has.
+
+        The opening and closing tokens are not among them, and a cell may have too many.
+        """
+        # One more text follows, so that no tensor is ever empty.
+        texts = stage.op(
+            "Concat", self._prompted(stage, cells), stage.constant(["a"], object), axis=0
+        )
+        max_length = self.max_tokens * (READ_LENGTH + 1)
+        symbols = self.normaliser.write(stage, self._symbols(stage, texts), max_length)
+        symbols = self.separator.write(stage, symbols, max_length * _MAX_GROWTH)
+
+        is_space = stage.op("Equal", symbols.value, stage.integers(SPACE))
+        is_spare = stage.op("And", is_space, _following(stage, is_space))
+        value, text, is_space = stage.kept(
+            stage.op("Not", is_spare), symbols.value, symbols.owner, is_space
+        )
+        words = Symbols(value, stage.runs(is_space))
+        tokens, word = self.vocabulary.write(stage, words, max_length)
+        (text_of_word,) = stage.kept(is_space, text)
+        counts = stage.counts(stage.take(text_of_word, word), like=texts)
+        return tokens, stage.op("Slice", counts, stage.integers([0]), stage.integers([-1]))
+
+    def _prompted(self, stage: Stage, cells: str) -> str:
+        if not self.prompt:
+            return cells
+        code = stage.look_up(cells, dict.fromkeys(MISSING_MARKERS, 0))
+        prompted = stage.op("StringConcat", stage.constant(self.prompt, object), cells)
+        return stage.op("Where", stage.op("Equal", code, stage.integers(0)), cells, prompted)
+
+    def _symbols(self, stage: Stage, texts: str) -> Symbols:
+        """Return the characters of `beginning`, with a space before each chunk."""
+        split, is_chunk = write_chunks(stage, texts, MAX_CHUNKS)
+        is_filled = stage.op("Less", stage.look_up(split, {"": 0}), stage.integers(0))
+        is_chunk = stage.op("And", is_chunk, is_filled)
+        number = stage.op("CumSum", stage.cast(is_chunk, TensorProto.INT64), stage.integers(1))
+        is_early = stage.op("LessOrEqual", number, stage.integers(self.max_tokens))
+        place = stage.places(stage.flat(stage.op("And", is_chunk, is_early)))
+        text_of_chunk = stage.op("Div", place, stage.size(split, 1))
+        chunks = stage.take(stage.flat(split), place)
+        value, chunk = write_characters(stage, chunks, self.characters)
+
+        n_spaces_before = stage.op("Add", chunk, stage.integers(1))
+        at = stage.op("Add", stage.count_to(stage.size(value, 0)), n_spaces_before)
+        shape = stage.op("Add", stage.op("Shape", value), stage.op("Shape", chunks))
+        blank = stage.op("Expand", stage.integers(-1), shape)
+        value = stage.op("ScatterElements", blank, at, value)
+        is_space = stage.op("Less", value, stage.integers(0))
+        value = stage.op("Where", is_space, stage.integers(self.characters[ord(" ")]), value)
+        return Symbols(value, stage.take(text_of_chunk, stage.runs(is_space)))
 
 
-def write_tokens(stage: Stage, texts: str, tokenizer: WordPieces) -> tuple[str, str]:
-    """The tokens of all texts end to end, and how many each has."""
-    split, is_chunk = write_chunks(stage, texts, 4 * MAX_TOKENS)  # spaces may come in runs
-    place = stage.places(stage.flat(is_chunk))
-    letters = write_letters(stage, stage.op("Gather", stage.flat(split), place), tokenizer.alphabet)
-    position = letters.position(stage)
-    opens = stage.op("Equal", position, stage.integers(0))
-    token, length = _longest_pieces(stage, letters, opens, tokenizer)
-    is_taken = _reached(stage, opens, length, tokenizer.longest_word)
-
-    is_stuck = stage.op("And", is_taken, stage.op("Less", token, stage.integers(0)))
-    is_far = stage.op("GreaterOrEqual", position, stage.integers(tokenizer.longest_word))
-    failures = stage.cast(stage.op("Or", is_stuck, is_far), TensorProto.INT64)
-    failures = stage.take(stage.sums(failures, letters.word, like=letters.first), letters.word)
-    is_spelt = stage.op("Equal", failures, stage.integers(0))
-    token = stage.op("Where", is_spelt, token, stage.integers(tokenizer.unknown))
-    token, word = stage.kept(
-        stage.op("Or", opens, stage.op("And", is_taken, is_spelt)), token, letters.word
-    )
-    place = stage.op("Gather", place, stage.op("Gather", letters.chunk, word))
-    text = stage.op("Div", place, stage.op("Max", stage.size(split, 1), stage.integers(1)))
-    return token, stage.counts(text, like=texts)
-
-
-def _longest_pieces(
-    stage: Stage, letters: Letters, opens: str, tokenizer: WordPieces
-) -> tuple[str, str]:
-    """The token and the length of the longest piece from each letter, or else -1 and 1."""
-    width = max(len(values) for _, values in tokenizer.pieces)
-    window, is_inside = letters.window(stage, range(width))
-    products = stage.op("Mul", window, stage.integers(PLACE_VALUES[:width]))
-    start = stage.upright(stage.op("Where", opens, stage.integers(0), stage.integers(_CONTINUES)))
-    keys = stage.op("Add", stage.op("CumSum", products, stage.integers(1)), start)
-    known = {
-        int(PLACE_VALUES[: len(values)] @ values) + _CONTINUES * continues: token
-        for (continues, values), token in tokenizer.pieces.items()
-    }
-    tokens = stage.op("Where", is_inside, stage.look_up_integers(keys, known), stage.integers(-1))
-    is_piece = stage.op("GreaterOrEqual", tokens, stage.integers(0))
-    last = stage.op("Where", is_piece, stage.integers(range(width)), stage.integers(0))
-    last = stage.reduce("ReduceMax", last, keep=True)
-    token = stage.flat(stage.op("GatherElements", tokens, last, axis=1))
-    return token, stage.op("Add", stage.flat(last), stage.integers(1))
-
-
-def _reached(stage: Stage, opens: str, length: str, n_steps: int) -> str:
-    """The letters at which a piece starts. Each round doubles the number of pieces followed."""
-    n_letters = stage.size(length, 0)
-    following = stage.op("Add", stage.count_to(n_letters), length)
-    following = stage.op("Mod", following, stage.op("Max", n_letters, stage.integers(1)))
-    reached = stage.cast(opens, TensorProto.INT64)
-    for _ in range(n_steps.bit_length()):
-        reached = stage.op("ScatterElements", reached, following, reached, reduction="add")
-        following = stage.take(following, following)
-    return stage.op("Greater", reached, stage.integers(0))
+def _following(stage: Stage, flags: str) -> str:
+    """Return the flag after each of bool [n]. After the last comes true."""
+    longer = stage.op("Concat", flags, stage.constant([True], bool), axis=0)
+    return stage.op("Slice", longer, stage.integers([1]), stage.integers([2**62]))

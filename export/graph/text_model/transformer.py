@@ -1,4 +1,4 @@
-"""A BERT-style encoder in the graph, which gives the mean of a text's token vectors at length 1.
+"""A BERT-style encoder in the graph, which gives each text a vector of length 1.
 
 Each distinct text is embedded once. A loop takes texts of one length at a time, so there is no
 padding: a text's vector does not depend on its batch, and a long text does not slow the others.
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from onnx import GraphProto, TensorProto, helper
 
 from demur.export.graph.stage import Stage
-from demur.export.graph.text_model.tokens import MAX_TOKENS, WordPieces, write_tokens
+from demur.export.graph.text_model.pooling import Floats, Pooling
+from demur.export.graph.text_model.tokens import Tokenizer
 
-Floats = NDArray[np.float32]
 Affine = tuple[Floats, Floats]
 """A weight and a bias. A matrix is [outputs, inputs]."""
 
@@ -34,29 +34,47 @@ class Layer:
 
 @dataclass(frozen=True)
 class Transformer:
-    """`positions` is what is added to a token's vector for each position."""
+    """An encoder's tokenizer and weights.
 
-    tokenizer: WordPieces
+    Attributes:
+        tokens: the vector of each token.
+        positions: what is added to it at each position.
+        padding: in XLM-R and MPNet, the token that has position 0. The others count from 1.
+        offsets: in MPNet, [heads, 2 * max_tokens - 1]: what is added to the attention that one
+            token pays to another, by how far on the other is.
+    """
+
+    tokenizer: Tokenizer
     tokens: Floats
     positions: Floats
+    padding: int | None
+    offsets: Floats | None
     norm: Affine
     layers: list[Layer]
     n_heads: int
     epsilon: float
+    pooling: Pooling
+
+    @property
+    def token_width(self) -> int:
+        return self.tokens.shape[1]
 
     @property
     def width(self) -> int:
-        return self.tokens.shape[1]
+        """Of a text's vector."""
+        return self.pooling.width(self.token_width)
 
 
 def write_vectors(stage: Stage, cells: str, model: Transformer) -> str:
-    """From string [n] to float32 [n, width]. A text without tokens gets zeros."""
-    # With an empty text added, no tensor is empty and some text is always done before the loop.
+    """From string [n] to float32 [n, width]. A text without tokens of its own gets zeros."""
+    # With an empty text added, some text is always done before the loop.
     cells = stage.op("Concat", stage.constant([""], object), cells, axis=0)
     texts, _, text_of_cell, _ = stage.ops("Unique", 4, cells)
-    tokens, counts = write_tokens(stage, texts, model.tokenizer)
+    tokens, counts = model.tokenizer.write(stage, texts)
     starts = stage.op("CumSum", counts, stage.integers(0), exclusive=1)
-    counts = stage.op("Min", counts, stage.integers(min(MAX_TOKENS, len(model.positions)) - 2))
+    is_filled = stage.op("Greater", counts, stage.integers(model.tokenizer.n_prompt_tokens))
+    counts = stage.op("Min", counts, stage.integers(model.tokenizer.max_tokens - 2))
+    counts = stage.op("Where", is_filled, counts, stage.integers(0))
     counts, order = stage.ops("TopK", 2, counts, stage.op("Shape", counts), largest=0)
     n_empty = stage.op("Shape", stage.places(stage.op("Equal", counts, stage.integers(0))))
     shape = stage.op("Concat", n_empty, stage.integers([model.width]), axis=0)
@@ -130,21 +148,41 @@ def _embedded(stage: Stage, tokens: str, model: Transformer) -> str:
     steps, scale = _in_bytes(model.tokens)
     x = stage.cast(stage.op("Gather", stage.constant(steps, np.int8), tokens))
     x = stage.op("Mul", x, stage.op("Gather", stage.constant(scale), tokens))
-    positions = stage.constant(model.positions[:MAX_TOKENS])
-    x = normed(x, stage.op("Gather", positions, stage.count_to(stage.size(tokens, 1))), model.norm)
-    sharpness = stage.constant((model.width / model.n_heads) ** -0.5)
+    x = normed(x, _position_vectors(stage, tokens, model), model.norm)
+    sharpness = stage.constant((model.token_width / model.n_heads) ** -0.5)
+    offsets = None if model.offsets is None else _attention_offsets(stage, tokens, model.offsets)
     for layer in model.layers:
         query = by_head(linear(x, layer.query), [0, 2, 1, 3])
         scores = stage.op("MatMul", query, by_head(linear(x, layer.key), [0, 2, 3, 1]))
-        shares = stage.op("Softmax", stage.op("Mul", scores, sharpness), axis=-1)
+        scores = stage.op("Mul", scores, sharpness)
+        if offsets:
+            scores = stage.op("Add", scores, offsets)
+        shares = stage.op("Softmax", scores, axis=-1)
         mixed = stage.op("MatMul", shares, by_head(linear(x, layer.value), [0, 2, 1, 3]))
         mixed = stage.op("Transpose", mixed, perm=[0, 2, 1, 3])
-        mixed = stage.op("Reshape", mixed, stage.integers([0, 0, model.width]))
+        mixed = stage.op("Reshape", mixed, stage.integers([0, 0, model.token_width]))
         x = normed(x, linear(mixed, layer.attended), layer.attended_norm)
         hidden = stage.op("Gelu", linear(x, layer.widened))
         x = normed(x, linear(hidden, layer.narrowed), layer.narrowed_norm)
-    total = stage.reduce("ReduceSum", x)
-    return stage.op("Div", total, stage.reduce("ReduceL2", total, keep=True))
+    return model.pooling.write(stage, x)
+
+
+def _position_vectors(stage: Stage, tokens: str, model: Transformer) -> str:
+    if model.padding is None:
+        position = stage.count_to(stage.size(tokens, 1))
+    else:
+        is_padding = stage.op("Equal", tokens, stage.integers(model.padding))
+        counts = stage.cast(stage.op("Not", is_padding), TensorProto.INT64)
+        position = stage.op("Mul", stage.op("CumSum", counts, stage.integers(1)), counts)
+    return stage.op("Gather", stage.constant(model.positions), position)
+
+
+def _attention_offsets(stage: Stage, tokens: str, offsets: Floats) -> str:
+    """Return [heads, tokens, tokens]."""
+    position = stage.count_to(stage.size(tokens, 1))
+    distance = stage.op("Sub", position, stage.upright(position))
+    column = stage.op("Add", distance, stage.integers(offsets.shape[1] // 2))
+    return stage.op("Gather", stage.constant(offsets), column, axis=1)
 
 
 def _in_bytes(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
@@ -153,4 +191,5 @@ def _in_bytes(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
     Only storage is in bytes. Arithmetic in bytes would decide differently on different processors.
     """
     scale = abs(matrix).max(1, keepdims=True).clip(1e-12) / 127
-    return np.rint(matrix / scale).astype(np.int8), scale
+    steps = matrix / scale
+    return np.rint(steps, out=steps).astype(np.int8), scale

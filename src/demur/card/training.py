@@ -64,6 +64,7 @@ class Training(Record):
 
     Attributes:
         options: the keyword arguments of `fit` with which the training can be repeated.
+        text_model_revision: its commit on Hugging Face, or for a folder a hash of its weights.
         left_out: the reason for each unused column.
     """
 
@@ -71,6 +72,7 @@ class Training(Record):
     preset: str
     seed: int
     options: dict[str, JsonValue] = {}
+    text_model_revision: str | None = None
     choices: dict[str, float | str] = {}
     left_out: dict[str, str] = {}
     influence: dict[str, float] = {}
