@@ -156,7 +156,8 @@ def test_a_table_in_which_every_row_is_a_sum_keeps_its_rows(tmp_path):
 def test_a_formula_in_or_above_the_header_changes_no_column(tmp_path, write, expected, top):
     path = write(tmp_path / "a.xlsx", [*top, *CASES])
     assert [row[:4] for row in rows_of(path, expected)] == [HEADER, *CASES]
-    assert not read_table(path, expected=expected).faults
+    table = read_table(path, expected=expected)
+    assert not table.faults and not any(table.names[4:])
 
 
 @pytest.mark.parametrize(

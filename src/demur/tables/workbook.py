@@ -21,7 +21,7 @@ from python_calamine import (
 
 from demur.common.errors import InputError, Option, listed, notices, quoted, suggestion
 from demur.tables.cells import cell_text
-from demur.tables.dialect import typed_dialect
+from demur.tables.dialect import NUMBER_LIKE, typed_dialect
 from demur.tables.frames import common_type, typed_array
 from demur.tables.layout import SAMPLE_ROWS, Row, empty_error, find_header
 from demur.tables.sheet_facts import Package, SheetFacts, shown
@@ -35,6 +35,11 @@ class _Sheet:
     values: CalamineSheet
     facts: SheetFacts
 
+    @property
+    def left(self) -> int:
+        """The first column that has a value."""
+        return self.values.start[1] if self.values.start else 0
+
     @cached_property
     def possible_totals(self) -> dict[int, dict[int, Formula]]:
         return self.facts.possible_totals()
@@ -44,14 +49,13 @@ class _Sheet:
         """The rows of totals, counted from 0."""
         if self.values.start is None:
             return set()
-        left = self.values.start[1]
-        return find_totals(self.values.iter_rows(), self.possible_totals, left)
+        return find_totals(self.values.iter_rows(), self.possible_totals, self.left)
 
     def rows(self) -> Iterator[tuple[int, list[Any]]]:
         """The rows as the sheet shows them, each with its number, without blanks and totals."""
         if self.values.start is None:
             return
-        left = self.values.start[1]
+        left = self.left
         merged: dict[int, list[tuple[int, int]]] = {}  # by first row: each column and last row
         for (top, column), (bottom, _) in self.values.merged_cell_ranges or ():
             if bottom > top and 0 <= column - left < self.values.width:
@@ -73,7 +77,7 @@ class _Sheet:
             yield at + 1, row
 
     def faults(self, origin: str, names: list[str], n_rows_above: int) -> dict[int, InputError]:
-        left = self.values.start[1] if self.values.start else 0
+        left = self.left
         return {
             column - left: InputError(
                 "the workbook's formulas have not been calculated, so it does not hold their "
@@ -174,7 +178,7 @@ def _header(sheet: _Sheet, origin: str, request: Request) -> tuple[list[str], in
     if not rows:
         raise empty_error(origin)
     if stated is None:
-        rows = _without_titles_that_sum(rows, sheet)
+        rows = [_without_sums(row, sheet) for row in _without_titles_that_sum(rows, sheet)]
         names, at = find_header(rows, request.expected)
         return names, rows[at].last_line
     if len(stated) != width:
@@ -191,6 +195,16 @@ def _without_titles_that_sum(rows: list[Row], sheet: _Sheet) -> list[Row]:
         and row.n_names < below.n_names == below.n_filled
     }
     return [row for row in rows if row.last_line not in titles]
+
+
+def _without_sums(row: Row, sheet: _Sheet) -> Row:
+    """Empty the numbers that formulas give, since a side cell beside the header names nothing."""
+    formulas = sheet.possible_totals.get(row.last_line - 1, {})
+    cells = [
+        "" if column in formulas and NUMBER_LIKE.fullmatch(cell) else cell
+        for column, cell in enumerate(row.cells, sheet.left)
+    ]
+    return replace(row, cells=cells)
 
 
 def _blocks(
