@@ -9,7 +9,9 @@ from typing import Any, ParamSpec, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
+from demur.assess.forecast import class_curves_of, curve_of
 from demur.card.schema import demur_version
 from demur.card.training import Outcome, Training, Validation
 from demur.common.errors import InputError, Option, notices, quoted
@@ -136,7 +138,7 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
     guard = replace(prepared.guard, unfamiliar_rows=prepared.guard.unfamiliar_rows | is_off_topic)
     prepared = replace(prepared, guard=guard)
     if options.max_reject is not None:
-        cost = _budget_cost(prepared, validated, options.max_reject)
+        cost = cost_for_budget(_confidence(prepared, validated), options.max_reject)
         policy = Policy.of(card).tuned(Tuned(cost))
         card = policy.promising(max_reject=options.max_reject).to_card()
     strongest = (-shares).argsort(kind="stable")[:_N_INFLUENTIAL]
@@ -200,18 +202,21 @@ def _by_weight(prepared: Prepared, validated: Validated) -> Validated:
     return replace(validated, validation_rows=drawn, validation_scores=scores)
 
 
-def _budget_cost(prepared: Prepared, validated: Validated, max_reject: float) -> float:
+def _confidence(prepared: Prepared, validated: Validated) -> NDArray[np.float32]:
+    """Return that of each validation row. It is 0 for an unfamiliar one, and under a tied loss."""
     estimates = probabilities(prepared.card.link, torch.from_numpy(validated.validation_scores))
-    assert estimates is not None  # a tied loss takes no budget
+    if estimates is None:
+        return np.zeros(len(validated.validation_rows), np.float32)
     unfamiliar = prepared.guard.unfamiliar_rows[validated.validation_rows]
-    return cost_for_budget(estimates.amax(-1).numpy() * ~unfamiliar, max_reject)
+    return estimates.amax(-1).numpy() * ~unfamiliar
 
 
 def _validate(prepared: Prepared, validated: Validated, cost: float) -> Validation:
     card, rows = prepared.card, prepared.rows
     unfamiliar = prepared.guard.unfamiliar_rows[validated.validation_rows]
     scores = torch.from_numpy(validated.validation_scores)
-    wrong = best_guess(card.link, scores).numpy() != rows.labels[validated.validation_rows]
+    guess = best_guess(card.link, scores).numpy()
+    wrong = guess != rows.labels[validated.validation_rows]
     costs = [cost] if card.cost_is_fixed else sorted({cost, *USUAL_COSTS})
     is_grouped = card.group is not None or (card.period and card.period.matters)
 
@@ -220,9 +225,12 @@ def _validate(prepared: Prepared, validated: Validated, cost: float) -> Validati
         rejected = unfamiliar | ~accepts(card.link, scores, with_error).numpy()
         return outcome(wrong, rejected, with_error).model_copy(update={"cost": cost})
 
+    confidence = _confidence(prepared, validated)
     return Validation(
         rows=len(wrong),
         split="time" if rows.times is not None else "group" if is_grouped else "random",
         error_rate=float(np.mean(wrong)),
         costs=list(map(at, costs)),
+        curve=curve_of(confidence, wrong),
+        class_curves=class_curves_of(confidence, wrong, guess, card),
     )

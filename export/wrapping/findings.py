@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from demur.assess.forecast import class_curves_of, curve_of
 from demur.card.schema import Card
 from demur.card.training import Validation
 from demur.columns.inputs import Inputs
@@ -51,10 +52,18 @@ def with_measurements(
     card: Card, decided: list[RawDecisions], labels: NDArray[np.int64], inputs: Inputs | None
 ) -> Card:
     """`inputs` are the rows that were decided, unless they are tensors."""
-    wrong = np.concatenate([part.class_index for part in decided]) != labels
+    guess = np.concatenate([part.class_index for part in decided])
+    wrong = guess != labels
     confidence = np.concatenate([part.confidence for part in decided])
     costs = [outcome(wrong, rejects(confidence, c), c) for c in sorted({*USUAL_COSTS, card.cost})]
-    validation = Validation(rows=len(labels), split="random", error_rate=wrong.mean(), costs=costs)
+    validation = Validation(
+        rows=len(labels),
+        split="random",
+        error_rate=wrong.mean(),
+        costs=costs,
+        curve=curve_of(confidence, wrong),
+        class_curves=class_curves_of(confidence, wrong, guess, card),
+    )
     changes = {"validation": validation, "class_prior": _assumed_prior(decided, labels)}
     if inputs is not None:
         changes |= {"typical": learn_typical(card, inputs), "profile": learn_profile(card, inputs)}

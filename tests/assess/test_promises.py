@@ -88,8 +88,8 @@ def test_rows_in_two_training_tables_are_still_recognised(caplog):
     answers = [row | {"outcome": "pay"} for row in history[:60]] + history[60:400]
     trained = fit([history, answers], "outcome", preset="fast")
     for seen in history, history[:400]:
-        tuning = demur.tune(trained, seen, max_error=0.3, shortlist=0.8)
-        assert (tuning.guarantee, tuning.shortlist) == (None, None)
+        with pytest.raises(InputError, match="the model has seen them"):
+            demur.tune(trained, seen, max_error=0.3, shortlist=0.8)
 
 
 def test_the_weights_of_exported_answers_undo_their_selection(model_path):

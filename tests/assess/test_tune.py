@@ -66,7 +66,9 @@ def test_too_few_rows_are_told_what_they_can_certify_and_how_many_are_needed(mod
         r"`max_error=([\d.]+\d).* about ([\d,]+) more", str(raised.value)
     ).groups()
     assert demur.tune(model_path, rows, max_error=float(can)).reject_rate < 1
-    assert int(more.replace(",", "")) >= 123 - len(rows)
+    n_needed = len(rows) + int(more.replace(",", ""))
+    assert n_needed > len(rows)
+    assert demur.tune(model_path, claims(10 * n_needed, seed=3), max_error=0.05).guarantee
 
 
 def test_rows_without_a_mistake_must_grow_until_their_test_can_pass():

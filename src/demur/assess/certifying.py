@@ -14,8 +14,10 @@ from typing import Any
 import numpy as np
 
 from demur.assess import guarantee
-from demur.assess.guarantee import GRID, Counts
+from demur.assess.forecast import Forecast, validation_curve
+from demur.assess.guarantee import Counts
 from demur.assess.independence import table_hash
+from demur.assess.planning import GRID
 from demur.assess.rows import MeasuredRows
 from demur.card.promises import Guarantee
 from demur.common.errors import InputError, Option, listed, notices, quoted
@@ -97,17 +99,27 @@ def certify(
     tested cost, its own prices where they are kept, and every rule allow it.
     """
     keeps_prices = _keeps_prices(rows, policy, targets)
-    rows = rows.allowed_at(policy.costs_at(rows.stakes) if keeps_prices else 1.0)
+    allowed = policy.costs_at(rows.stakes) if keeps_prices else 1.0
+    is_rough = rows.ruled is not None or rows.segment is not None or np.ndim(allowed) > 0
+    rows = rows.allowed_at(allowed)
+
+    def forecast(guess: str | None, *, is_rough: bool) -> Forecast | None:
+        curve = validation_curve(policy.card, guess)
+        return curve and Forecast(curve, float(np.max(allowed)), is_rough)
+
     class_costs, small, confidence = {}, set[str](), rows.confidence.copy()
     for name, error in targets.by_class.items():
         is_own = rows.guess == rows.names.index(name)
-        test = _Test(rows.take(is_own), error, targets, targets.level, name)
+        expected = forecast(name, is_rough=is_rough)
+        test = _Test(rows.take(is_own), error, targets, targets.level, expected, name)
         class_costs[name] = test.highest_cost()
         confidence[is_own] = ~rejects(confidence[is_own], class_costs[name])
         small |= test.small_segments()
     cost, rows = 1.0, replace(rows, confidence=confidence)
     if targets.overall:
-        test = _Test(rows, targets.overall, targets, targets.level / len(GRID) ** len(class_costs))
+        level = targets.level / len(GRID) ** len(class_costs)
+        expected = forecast(None, is_rough=is_rough or bool(class_costs))
+        test = _Test(rows, targets.overall, targets, level, expected)
         cost = test.highest_cost()
         small |= test.small_segments()
     else:
@@ -174,17 +186,25 @@ class _Test:
     """One promise, tested on the rows that it is about: all, or those with one best guess."""
 
     def __init__(
-        self, rows: MeasuredRows, error: float, targets: Targets, level: float, guess: str = ""
+        self,
+        rows: MeasuredRows,
+        error: float,
+        targets: Targets,
+        level: float,
+        forecast: Forecast | None,
+        guess: str = "",
     ) -> None:
         self._rows, self._error, self._targets, self._level = rows, error, targets, level
         self._guess = guess
-        self._described = f"these {len(rows):,} rows" + f" guessed as {quoted(guess)}" * bool(guess)
+        self._described = f"these {len(rows):,} rows"
+        if guess:
+            self._described += f" guessed as {quoted(guess)}"
         if not rows.confidence.any():
             raise CannotCertify(
                 f"{self._described} cannot certify any error: the prices or the rules reject them "
                 "all, or all have confidence 0, as unfamiliar rows do."
             )
-        self._counts = guarantee.counts_of(rows)
+        self._counts = guarantee.counts_of(rows, forecast)
         self._budget_cost = 0 if guess else _budget_cost(rows, targets)
 
     def highest_cost(self) -> float:
@@ -215,14 +235,15 @@ class _Test:
             grouped = f", from {rows.n_days:,} days that each have their own error,"
         more = "More rows are unlikely to help: even the most confident ones are wrong too often."
         if n_more is not None:
-            days = ", from as many more days" * bool(rows.n_days)
+            days = ", from as many more days" if rows.n_days else ""
             more = f"At the same rates, about {n_more:,} more labelled rows are needed{days}."
+        within = " within the budget" if self._budget_cost else ""
         error = CannotCertify(
             f"{self._described}{grouped} cannot certify an error of at most "
             f"{100 * self._error:g}% with {100 * self._targets.confidence:g}% confidence"
             f"{_in_segments(self._counts, self._error, self._level)}. They can certify ",
             as_option,
-            f"{' within the budget' * bool(self._budget_cost)}. {more}",
+            f"{within}. {more}",
         )
         error.can_certify, error.more_rows = lowest, n_more
         return error
@@ -252,8 +273,10 @@ def _in_segments(counts: Counts, max_error: float, level: float) -> str:
             could = is_small or guarantee.certified_cost(each.times(10), max_error, level)
             why = "Too few rows" if could else "Too many mistakes"
             failing[why].append(f"{quoted(name)} ({each.n_rows:,} rows)")
-    return " in every segment" + "".join(
-        f". {why}: {', '.join(names[:_MAX_NAMED])}" + " and more" * (len(names) > _MAX_NAMED)
-        for why, names in failing.items()
-        if names
-    )
+    words = " in every segment"
+    for why, names in failing.items():
+        if names:
+            words += f". {why}: {', '.join(names[:_MAX_NAMED])}"
+        if len(names) > _MAX_NAMED:
+            words += " and more"
+    return words

@@ -1,9 +1,9 @@
 """A cost at which the error among accepted rows is provably low (Learn then Test).
 
 Each cost of a grid that is fixed in advance gets an exact binomial test. The chance of a false
-certificate is divided among every fifth cost, and a cost that passes hands its part on to the
-next one. This is Wiens's fallback procedure: it keeps the same overall level as dividing evenly,
-whatever the dependence between the tests, and gives up less coverage.
+certificate is divided among the costs as `planning` says, and a cost that passes hands its part on
+to the next one. This is Wiens's fallback procedure, which keeps its level whatever the dependence
+between the tests. Where no one cost is likely enough to pass, a `boundary` tests them all at once.
 
 With segments, a cost's p-value is the largest of theirs, which needs no further correction.
 """
@@ -13,16 +13,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betainc, expit
+from scipy.special import betainc
 
+from demur.assess.boundary import fit_boundary, meets
 from demur.assess.days import design_effect
+from demur.assess.forecast import Forecast
 from demur.assess.independence import one_of_each
+from demur.assess.planning import GRID, N_STARTS, Planner, even_allowances
 from demur.assess.rows import MeasuredRows
 from demur.policy.cost import rejects
-
-GRID = (*(float(f"{cost:.3g}") for cost in expit(np.linspace(-10, 2.9, 130))), 1.0)
-_STARTS = slice(None, None, 5)
-_N_STARTS = len(GRID[_STARTS])
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class Counts:
         row_error: with groups, the error of all accepted rows and not only the drawn ones.
         effect: how many rows count as one, where those of one day are alike.
         segments: the counts of each segment, in which the error must be low as well.
+        forecast: what to expect of such rows, from which the test is planned.
     """
 
     n_rows: int
@@ -41,6 +41,17 @@ class Counts:
     row_error: NDArray[np.float64] | float = 0.0
     effect: NDArray[np.float64] | float = 1.0
     segments: dict[str, "Counts"] = field(default_factory=dict)
+    forecast: Forecast | None = None
+
+    @property
+    def is_one_walk(self) -> bool:
+        """Whether the test rests on one count of whole, independent rows, as a boundary needs."""
+        return not self.segments and np.ndim(self.effect) == 0
+
+    @property
+    def n_usable(self) -> float:
+        """How many independent rows the prices and rules leave to be accepted."""
+        return self.n_accepted[-1] / np.ravel(self.effect)[-1]
 
     @classmethod
     def of(cls, confidence: NDArray[np.float32], wrong: NDArray[np.bool_]) -> "Counts":
@@ -69,7 +80,7 @@ class Counts:
         return np.where((self.row_error > max_error) | (n_right == 0), 1.0, binomial)
 
 
-def counts_of(rows: MeasuredRows) -> Counts:
+def counts_of(rows: MeasuredRows, forecast: Forecast | None = None) -> Counts:
     """A binomial test counts independent rows, so one is drawn from each group."""
 
     def count(part: MeasuredRows) -> Counts:
@@ -87,12 +98,12 @@ def counts_of(rows: MeasuredRows) -> Counts:
         return replace(counts, effect=np.array(effect))
 
     segments = {name: count(rows.take(chosen)) for name, chosen in rows.segments().items()}
-    return replace(count(rows), segments=segments)
+    return replace(count(rows), segments=segments, forecast=forecast)
 
 
 def fewest_rows(max_error: float, level: float) -> int:
     """Fewer cannot be certified even if all are accepted and right."""
-    return math.ceil(math.log(level / _N_STARTS) / math.log1p(-max_error))
+    return math.ceil(math.log(level / N_STARTS) / math.log1p(-max_error))
 
 
 def tested_segments(counts: Counts, max_error: float, level: float) -> dict[str, Counts]:
@@ -106,17 +117,32 @@ def certified_cost(counts: Counts, max_error: float, level: float) -> float | No
     segments = tested_segments(counts, max_error, level)
     if counts.segments and not segments:
         return None
-    p_values = np.max([each.p_values(max_error) for each in (counts, *segments.values())], axis=0)
-    allowances = np.zeros(len(GRID))
-    allowances[_STARTS] = level / _N_STARTS
-    best, handed_on = None, 0.0
-    for cost, p_value, allowance in zip(GRID, p_values, allowances, strict=True):
-        handed_on += allowance
-        if handed_on and p_value <= handed_on:
-            best = cost
-        else:
-            handed_on = 0.0
-    return best
+    tested = counts, *segments.values()
+    p_values = np.max([each.p_values(max_error) for each in tested], axis=0)
+    if p_values.min() > level:
+        return None  # under any plan
+    if counts.forecast is None:
+        return _highest(_fallback(p_values, even_allowances(level)))
+    planner = Planner(counts.forecast, min(each.n_usable for each in tested), max_error, level)
+    if not (counts.is_one_walk and planner.needs_boundary()):
+        return _highest(_fallback(p_values, planner.allowances()))
+    boundary = fit_boundary(planner.boundary_weights(), max_error, level)
+    return _highest(meets(boundary, counts.n_accepted, counts.n_wrong) & (p_values <= level))
+
+
+def _fallback(p_values: NDArray[np.float64], allowances: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Return which costs pass, when each that does hands its allowance on to the next."""
+    passes, available = np.zeros(len(GRID), bool), 0.0
+    for at, allowance in enumerate(allowances):
+        available += allowance
+        passes[at] = available > 0 and p_values[at] <= available
+        if not passes[at]:
+            available = 0.0
+    return passes
+
+
+def _highest(passes: NDArray[np.bool_]) -> float | None:
+    return GRID[np.flatnonzero(passes)[-1]] if passes.any() else None
 
 
 def lowest_certifiable_error(

@@ -1,8 +1,8 @@
 """What the card says of how the model was trained, and of what was measured then."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
 from demur.card.record import Record
 
@@ -18,16 +18,34 @@ class Outcome(Record):
     accepted_accuracy: float | None
 
 
+class Curve(Record):
+    """The validation rows that each of some rising costs accepts, and the wrong ones of those."""
+
+    costs: list[float] = Field(min_length=1)
+    accepted: list[int]
+    wrong: list[int]
+
+    @model_validator(mode="after")
+    def _has_counts_for_each_cost(self) -> Self:
+        if not len(self.costs) == len(self.accepted) == len(self.wrong):
+            raise ValueError("accepted and wrong must have an entry for each of costs")
+        return self
+
+
 class Validation(Record):
     """What was measured on rows that the network did not train on.
 
-    `error_rate` is the risk of never rejecting.
+    Attributes:
+        error_rate: the risk of never rejecting.
+        curve, class_curves: of all rows, and by best guess. `tune` plans its test from them.
     """
 
     rows: int
     split: Literal["random", "group", "time"]
     error_rate: float
     costs: list[Outcome]
+    curve: Curve | None = None
+    class_curves: dict[str, Curve] = {}
 
 
 class Fingerprints(Record):
