@@ -108,9 +108,10 @@ def _row(now: InForce) -> Schema:
     if stake := now.policy.stake_in_force:
         meaning = "The price of a mistake on this row. Needed unless the request gives a cost."
         columns[stake] = number | {"description": meaning}
-    if now.id_column is not None:
-        columns.setdefault(now.id_column, _PLAIN_VALUE | {"description": "The ID for the log."})
-        required[now.id_column] = None
+    for name in now.required_columns:
+        meaning = "The ID for the log." if name == now.id_column else "Kept in the log."
+        columns.setdefault(name, _PLAIN_VALUE | {"description": meaning})
+        required[name] = None
     return {
         "type": "object",
         "description": "Other keys are ignored, but a cost must stand beside the rows.",

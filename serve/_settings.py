@@ -1,10 +1,20 @@
 """What a server reads from its environment."""
 
+import csv
+import io
 import os
 import sys
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SecretStr,
+    ValidationError,
+)
 
 from demur.card.schema import Card
 from demur.common.errors import InputError, Option, quoted
@@ -18,6 +28,24 @@ MODEL_NAME = "model.onnx"
 _Share = Annotated[float | None, Field(description="a number between 0 and 1")]
 _Amount = Annotated[float | None, Field(description="an amount")]
 _Key = Annotated[SecretStr | None, Field(exclude=True)]
+
+
+def _split_names(given: Any) -> Any:
+    """In a variable, names are one line of CSV, so that a name can hold a comma."""
+    return next(csv.reader([given], skipinitialspace=True)) if isinstance(given, str) else given
+
+
+def _joined_names(names: list[str]) -> str:
+    csv.writer(line := io.StringIO(), lineterminator="").writerow(names)
+    return line.getvalue()
+
+
+_Names = Annotated[
+    list[str] | None,
+    BeforeValidator(_split_names),
+    PlainSerializer(_joined_names, when_used="unless-none"),
+    Field(description="the names of columns"),
+]
 
 
 def variable_of(name: str) -> str:
@@ -39,6 +67,7 @@ class Settings(BaseModel):
     log: str | None = Field(default=None, repr=False)
     id_column: str | None = None
     spot_check: _Share = None
+    keep: _Names = None
     api_key: _Key = None
     admin_key: _Key = None
     review_key: _Key = None
@@ -64,7 +93,7 @@ class Settings(BaseModel):
             raise InputError(setting, f" must be {rule}, got {quoted(fault['input'])}.") from None
 
     def _checked(self) -> "Settings":
-        for name in ("id_column", "spot_check"):
+        for name in ("id_column", "spot_check", "keep"):
             if self.log is None and getattr(self, name) is not None:
                 raise InputError(Option(name), " is for the log. Give ", Option("log"), " too.")
         if self.log is None:

@@ -58,8 +58,10 @@ def check_rows(
     n_rows = len(inputs if isinstance(inputs, Inputs) else next(iter(inputs.values())))
     if probabilities and card.cost_is_fixed:
         raise InputError(f"this model has no probabilities: it was trained with {card.loss}.")
-    if now.id_column is not None and n_rows and now.id_column not in kept:
-        raise InputError(f"the rows lack the column {quoted(now.id_column)}, the ID for the log.")
+    for column in now.required_columns:
+        if n_rows and column not in kept:
+            use = "the ID for the log" if column == now.id_column else "which the log keeps"
+            raise InputError(f"the rows lack the column {quoted(column)}, {use}.")
     n_reasons = check_explain(explain, card) if explain else 0
     n_values = check_size(card, n_rows, probabilities=probabilities, n_reasons=n_reasons)
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -42,6 +42,7 @@ def run(
     log: FilePath | None = None,
     id_column: str | None = None,
     spot_check: float | None = None,
+    keep: Sequence[str] | None = None,
 ) -> None:
     """Serve a model file until Ctrl-C or SIGTERM. Replacing the file swaps the model.
 
@@ -58,6 +59,7 @@ def run(
         log: a SQLite file or a PostgreSQL URL, where each decision is kept before it is sent.
         id_column: the column with the user's own ID, for the log. Its variable is `DEMUR_ID`.
         spot_check: the share of accepted rows that the log draws for review.
+        keep: columns to log although the model does not read them. Reviewers do not see them.
     """
     with needs_extra("serve"):
         if not find_spec("bentoml"):  # only the server's own processes need to import it
@@ -76,6 +78,7 @@ def run(
         log=None if log is None else os.fspath(log),
         id_column=id_column,
         spot_check=spot_check,
+        keep=[keep] if isinstance(keep, str) else keep or None,
     )
     address = parse_address(host)
     policy = settings.policy(open_servable(model, settings).card)

@@ -63,7 +63,7 @@ def model_metadata(now: InForce) -> dict[str, Any]:
 def _inputs(now: InForce) -> list[dict[str, Any]]:
     card = now.card
     columns = dict.fromkeys(card.numbers, "FP64") | dict.fromkeys(card.categories, "BYTES")
-    for name in filter(None, [now.id_column, now.policy.stake_in_force]):
+    for name in filter(None, [*now.required_columns, now.policy.stake_in_force]):
         columns.setdefault(name, "FP64" if name == now.policy.stake_in_force else "BYTES")
     inputs = [{"name": name, "datatype": kind, "shape": [-1]} for name, kind in columns.items()]
     return [*graph_inputs(now.runner), *inputs] if card.interface == "tensor" else inputs

@@ -27,9 +27,10 @@ class Answers(Body):
     truth: Annotated[bool, must_be("true or false", "Real outcomes outrank opinions.")] = False
 
 
-class Answered(Body):
+class Answered(Body, omit_defaults=True):
     """How many cases got this reviewer's first answer, another one, and the same one again."""
 
     new: int
     corrected: int
     unchanged: int
+    unknown: Annotated[int, Meta(description="Real outcomes whose ID is not in the log.")] = 0

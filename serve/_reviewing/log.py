@@ -75,7 +75,13 @@ class Log:
 
     def recorder(self, model: str, policy: Policy) -> Recorder:
         settings = self._settings
-        return Recorder(model, policy, id_column=settings.id_column, spot_check=settings.spot_check)
+        return Recorder(
+            model,
+            policy,
+            id_column=settings.id_column,
+            spot_check=settings.spot_check,
+            keep=settings.keep or (),
+        )
 
     async def keep(self, entry: Entry, request: Request, content: bytes) -> bytes | None:
         """Return once the entry is on disk, or else give the response that its key got before."""

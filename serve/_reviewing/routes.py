@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import msgspec
 from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
@@ -23,7 +24,7 @@ from demur.serve._http.routing import (
     route,
     waiting,
 )
-from demur.serve._reviewing.bodies import Answers
+from demur.serve._reviewing.bodies import Answered, Answers
 from demur.serve._reviewing.log import Log, keyed_request
 
 
@@ -35,14 +36,17 @@ def routes(log: Log, runner: Callable[[], Runner]) -> list[Route]:
         given = [(answer.decision_id or answer.id, answer.answer) for answer in body.answers]
         name, store = body.by.strip(), log.store
         source = AnswerSource(name or "POST /answers", is_named=bool(name), is_truth=body.truth)
-        labels, keyed = read_answers(store, given), keyed_request(request, b"")
+        labels, n_unknown = read_answers(store, given, is_truth=body.truth)
+        keyed = keyed_request(request, b"")
         with store.writing() as connection:
             (earlier,) = replays(connection, [keyed])
             if isinstance(earlier, InputError):
                 raise HTTPException(422, str(earlier))
             if earlier is not None:
                 return Response(earlier, 200, {"idempotent-replayed": "true"}, JSON)
-            response = json_response(record_answers(store, connection, labels, source))
+            done = record_answers(store, connection, labels, source)
+            counts = Answered(done.new, done.corrected, done.unchanged, n_unknown)
+            response = json_response(msgspec.to_builtins(counts))
             if keyed:
                 keep_response(connection, keyed._replace(response=bytes(response.body)))
         judge_if_compared(store, list(labels))

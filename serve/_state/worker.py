@@ -41,6 +41,11 @@ class InForce:
     id_column: str | None
 
     @property
+    def required_columns(self) -> list[str]:
+        """Those that a request must have for the log: the ID, and the columns of `keep`."""
+        return self.recorder.required_columns if self.recorder else []
+
+    @property
     def card(self) -> Card:
         return self.runner.card
 

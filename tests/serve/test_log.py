@@ -172,3 +172,16 @@ def test_after_a_clean_stop_the_logs_own_file_holds_everything(model_path, log, 
         for row in ROWS[:10]:
             server.predict([row])
     assert len(logged(shutil.copy(log, tmp_path / "copy.db"))) == 10
+
+
+def test_a_kept_column_is_required_logged_and_not_shown_to_reviewers(model_path, log):
+    with serving(model_path, "--log", log, "--spot-check", 1, "--keep", "age, band") as server:
+        response = server.http.post("/predict", json={"rows": ROWS[:1]})
+        assert (response.status_code, "'age, band'" in response.text) == (400, True)
+        (decision_id,) = ids(server.predict([ROWS[0] | {"age, band": "secret"}]))
+        turn = server.http.post("/review/next", json={"reviewer": "ana"})
+        assert (decision_id in turn.text, "secret" in turn.text) == (True, False)
+        outcomes = [{"decision_id": name, "answer": "pay"} for name in (decision_id, "never")]
+        counts = server.http.post("/answers", json={"answers": outcomes, "truth": True}).json()
+        assert counts == {"new": 1, "corrected": 0, "unchanged": 0, "unknown": 1}
+    assert review.trace(log, decision_id).decisions[0].inputs["age, band"] == "secret"

@@ -58,6 +58,7 @@ def score(
     log: FilePath | None = None,
     id_column: str | None = None,
     spot_check: float | None = None,
+    keep: Sequence[str] = (),
     csv: CsvFormat | None = None,
     cluster: str | None = None,
     progress: Callable[[int], None] | None = None,
@@ -87,6 +88,7 @@ def score(
         id_column: the column with your own ID of each row, for the log.
         spot_check: the share of accepted rows that the log draws for review. The default is 0.05
             for a model that promises an error, and otherwise 0.
+        keep: columns to log although the model does not read them. Reviewers do not see them.
         csv: settles what a file leaves ambiguous.
         cluster: the address of a Dask scheduler, or "local" to start one on loopback.
         progress: called now and then with the number of rows done.
@@ -102,11 +104,12 @@ def score(
         raise InputError("give a cost or prices, or else a cost column, not both.")
     if probabilities and card.cost_is_fixed:
         raise InputError(f"there are no probabilities to write: {why_tied(card)}")
-    if log is None and (id_column, spot_check) != (None, None):
-        raise InputError(
-            *(Option("id_column"), " and ", Option("spot_check")),
-            *(" are for the log of decisions: name it with ", Option("log"), "."),
-        )
+    for_the_log = {"id_column": id_column, "spot_check": spot_check, "keep": keep or None}
+    for name, value in for_the_log.items():
+        if log is None and value is not None:
+            raise InputError(
+                Option(name), " is for the log of decisions: name it with ", Option("log"), "."
+            )
     if explain is not None:
         from demur.runtime.explain.reasons import check_explain
 
@@ -123,6 +126,7 @@ def score(
         log=None if log is None else LogLocation.of(log),
         id_column=id_column,
         spot_check=spot_check,
+        keep=(keep,) if isinstance(keep, str) else tuple(keep),
         capacity=capacity,
     )
     notice_options(settings.policy)
@@ -227,7 +231,7 @@ class ScoringRun:
                 summary = score_file(
                     runner, task, settings, workers, log, force=force, on_part=self._count
                 )
-                self._advance(summary.rows * summary.skipped_files)
+                self._advance(summary.rows if summary.skipped_files else 0)
                 yield summary
 
     def _check_log(self, read: Sequence[object]) -> None:

@@ -29,6 +29,7 @@ class ScoringSettings:
     log: LogLocation | None = field(repr=False)
     id_column: str | None
     spot_check: float | None
+    keep: tuple[str, ...] = ()
     capacity: int | None = field(default=None, repr=False)
     ration: Ration | None = field(default=None, repr=False)
 
@@ -44,4 +45,5 @@ class ScoringSettings:
             self.policy,
             id_column=self.id_column,
             spot_check=self.spot_check if lowered is None else lowered,
+            keep=self.keep,
         )

@@ -149,7 +149,8 @@ def _check_columns(runner: Runner, settings: ScoringSettings, source: Source) ->
     positions = runner.reader.positions(header.names, source.origin)
     if settings.cost_column is None:
         settings.policy.costs(header)
-    named = [header.find(n) for n in (settings.cost_column, settings.id_column) if n is not None]
+    names = settings.cost_column, settings.id_column, *settings.keep
+    named = [header.find(name) for name in names if name is not None]
     as_text = {*named, *positions[len(card.numbers) :]}
     return [position for position in positions[: len(card.numbers)] if position not in as_text]
 

@@ -43,6 +43,10 @@ Log = Annotated[
 IdColumn = Annotated[
     str | None, Option("--id", metavar="COL", help="The column with your own ID, for the log.")
 ]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="Log this column too, unseen by reviewers. Repeatable."),
+]
 SpotCheck = Annotated[
     float | None,
     Option(metavar="R", help="The share of accepted rows to spot-check. 0.05 with a guarantee."),

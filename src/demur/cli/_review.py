@@ -37,7 +37,7 @@ def queue(
     output: _Output = None,
     limit: Annotated[int | None, Option(metavar="N", help="Write at most this many.")] = None,
     by: Annotated[
-        str | None, Option(metavar="NAME", help="Who it is for. They get no case twice.")
+        str | None, Option(metavar="NAME", help="Who it is for. They hold these cases for a day.")
     ] = None,
 ) -> None:
     """Write the open cases for a reviewer, with an empty answer column.
@@ -92,6 +92,8 @@ def answer(
         f"Answers: {done.new:,} new, {done.corrected:,} corrected, "
         f"{done.unchanged:,} already in the log."
     )
+    if done.unknown:
+        print(f"Skipped, since the log does not have their ID: {done.unknown:,}.")
 
 
 @review.command()
@@ -110,7 +112,9 @@ def trace(
     if as_json:
         print(story.model_dump_json(indent=2))
     else:
-        print("\n\n".join("\n".join(map(printable, _told(each))) for each in story.decisions))
+        print(
+            "\n\n".join("\n".join(map(printable, _story_lines(each))) for each in story.decisions)
+        )
 
 
 @review.command()
@@ -145,11 +149,32 @@ def export(store: StoreLocation, output: _Output = None) -> None:
     notices.info("Wrote %s answered cases.", f"{demur.review.export(store, _file(output)):,}")
 
 
+@review.command()
+def decisions(
+    store: StoreLocation,
+    output: _Output = None,
+    since: Annotated[
+        str | None, Option(metavar="DATE", help="The first day, such as 2026-01-01, in UTC.")
+    ] = None,
+    until: Annotated[
+        str | None, Option(metavar="DATE", help="The last day. Either may also be a time.")
+    ] = None,
+) -> None:
+    """Write each decision as it was made, with its time, model, inputs and verdict.
+
+    Example: demur review decisions log.db -o march.csv --since 2026-03-01 --until 2026-03-31
+    """
+    import demur.review
+
+    n_written = demur.review.decisions(store, _file(output), since=since, until=until)
+    notices.info("Wrote %s decisions.", f"{n_written:,}")
+
+
 def _file(output: str | None) -> str | None:
     return None if output in ("-", "/dev/stdout") else output
 
 
-def _told(decision: Any) -> Iterator[str]:
+def _story_lines(decision: Any) -> Iterator[str]:
     from demur.tables.cells import cell_text
 
     when = "{:%Y-%m-%d %H:%M:%S} UTC".format
@@ -172,7 +197,9 @@ def _told(decision: Any) -> Iterator[str]:
         yield f"  drawn for a spot check, with a chance of {decision.chance:g}"
     for given in decision.answers:
         said = "withdrew the answer" if given.answer is None else f"answered {given.answer}"
-        yield f"{when(given.time)}  {given.by} {said}" + ", as the real outcome" * given.truth
+        if given.truth:
+            said += ", as the real outcome"
+        yield f"{when(given.time)}  {given.by} {said}"
     if decision.forgotten:
         yield f"{when(decision.forgotten)}  its inputs were erased"
     if decision.open:

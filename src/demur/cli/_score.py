@@ -12,6 +12,7 @@ from typer import Argument, Option
 from demur.cli._options import (
     Cost,
     IdColumn,
+    Keep,
     Log,
     MistakePrice,
     ModelFile,
@@ -101,6 +102,7 @@ def score(
     log: Log = None,
     id_column: IdColumn = None,
     spot_check: SpotCheck = None,
+    keep: Keep = None,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or 'local' to start one.")
     ] = None,
@@ -141,6 +143,7 @@ def score(
             log=log,
             id_column=id_column,
             spot_check=spot_check,
+            keep=keep or (),
             csv=csv,
             cluster=cluster,
             progress=show,

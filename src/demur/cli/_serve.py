@@ -8,6 +8,7 @@ from demur.cli._options import (
     Cost,
     DayFirst,
     IdColumn,
+    Keep,
     Log,
     MistakePrice,
     ModelFile,
@@ -36,6 +37,7 @@ def serve(
     log: Log = None,
     id_column: IdColumn = None,
     spot_check: SpotCheck = None,
+    keep: Keep = None,
 ) -> None:
     """Answer POST /predict and the Open Inference Protocol over HTTP, with a page at /.
 
@@ -61,6 +63,7 @@ def serve(
         log=log,
         id_column=id_column,
         spot_check=spot_check,
+        keep=keep,
     )
 
 

@@ -13,13 +13,15 @@ from demur.common.errors import InputError, quoted
 from demur.log.ids import is_decision_id, lookup_key
 from demur.log.schema import decisions
 from demur.log.store import Store, in_lots, is_storable
+from demur.tables.cells import cell_text
+from demur.tables.table import fold
 
 Fields = dict[str, float | str | None]
 
 
 @dataclass(frozen=True)
 class Case:
-    """Nothing that the model said is here: it would tell a spot check from a rejection."""
+    """A case as a reviewer may see it. Nothing in it tells a spot check from a rejection."""
 
     decision_id: str
     fields: Fields
@@ -27,18 +29,41 @@ class Case:
 
 
 def as_case(store: Store, connection: Connection, decision: Row[Any]) -> Case:
-    """The fields are the columns that were kept and then the inputs. None is a missing value."""
     card = store.card(connection, decision.model)
-    fields = json.loads(decision.kept) if decision.kept else {}
-    if decision.inputs:
-        cells = json.loads(decision.inputs, parse_int=float)
-        fields.update(zip(card.numbers + card.categories, cells, strict=True))
-    fields = {name: None if value == "" else value for name, value in fields.items()}
+    hidden = json.loads(decision.hidden or "{}")
+    fields = {name: cell for name, cell in fields_of(card, decision).items() if name not in hidden}
     return Case(decision.decision_id, fields, card)
 
 
+def fields_of(card: Card, decision: Row[Any]) -> Fields:
+    """Return all of a decision's logged columns, hidden ones too. None is a missing value.
+
+    Args:
+        card: that of the decision's model.
+        decision: a row with the columns `inputs`, `kept` and `hidden`. A forgotten one has none.
+    """
+    fields = json.loads(decision.kept or "{}")
+    if decision.inputs:
+        cells = json.loads(decision.inputs, parse_int=float)
+        fields.update(zip(card.numbers + card.categories, cells, strict=True))
+    fields.update(json.loads(decision.hidden or "{}"))
+    return {name: None if value == "" else value for name, value in fields.items()}
+
+
+def value_of(card: Card, decision: Row[Any], column: str) -> str | None:
+    """Return a decision's value in an input or kept column, as text.
+
+    The arguments are those of `fields_of`. A missing value is "". None means that the column was
+    not logged with this decision, or has been forgotten.
+    """
+    fields = fields_of(card, decision)
+    if column in fields:
+        return cell_text(fields[column])
+    return next((cell_text(v) for name, v in fields.items() if fold(name) == fold(column)), None)
+
+
 def find(connection: Connection, ids: Iterable[str]) -> dict[str, list[Row[Any]]]:
-    """The decisions that each ID stands for, oldest first. A user's own ID can have several."""
+    """Return the decisions with each known ID, oldest first. A user's own ID can have several."""
     found = defaultdict[str, list[Row[Any]]](list)
     wanted = sorted(filter(is_storable, set(ids)))
     ours = {name: name.lower() for name in wanted if is_decision_id(name.lower())}
@@ -59,6 +84,7 @@ def unknown_id(store: Store, name: str) -> str:
 
 
 def find_one(store: Store, connection: Connection, name: str) -> list[Row[Any]]:
+    """Return the decisions with one ID, which must be known."""
     found = find(connection, [name.strip()])
     if not found:
         raise InputError(unknown_id(store, name))

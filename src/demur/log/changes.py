@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, false, select
+from pydantic_core import from_json, to_json
+from sqlalchemy import Connection, Row, false, select
 
 from demur.log.recorder import DecisionColumns
 from demur.log.schema import answers, decisions, discarded_reviewers, events, open_cases
@@ -58,6 +59,7 @@ class Changes:
         opened: for each case that now goes to review, its decision's serial and its row.
         redrawn: the same for each open rejection that is now a spot check. It must wait among the
             checks, since its place among the rejections would depend on how hard it is.
+        completed: the serial and the new `hidden` of each logged decision that gains a column.
         answered_before: the keys of the cases that ever had an answer.
     """
 
@@ -67,6 +69,7 @@ class Changes:
     raised: list[LoggedDecision] = field(default_factory=list)
     opened: list[tuple[int, int]] = field(default_factory=list)
     redrawn: list[tuple[int, int]] = field(default_factory=list)
+    completed: list[tuple[int, str]] = field(default_factory=list)
     answered_before: set[int] = field(default_factory=set)
 
 
@@ -82,17 +85,20 @@ def find_changes(
     """With `may_be_logged`, the decisions' IDs may be in the log, as when a file is rescored."""
     keys = records.case_key
     cases = _logged_cases(store, connection, keys)
-    logged = _logged_results(store, connection, records, cases) if may_be_logged else set()
+    logged = _already_logged(store, connection, records, cases) if may_be_logged else {}
     if not cases and not logged and len(set(keys)) == len(keys):
         return _all_new(records, first_serial)
     changes = Changes(answered_before={key for key, case in cases.items() if case.was_answered})
+    seen = set(logged)
     for row, key in enumerate(keys):
         result = Result(model, records.is_as_filed[row], records.rejected[row])
         serial = first_serial + len(changes.inserted)
         new = LoggedDecision(serial, result, records.chance[row], records.spot_check[row])
         identity = records.decision_id[row], result.rejected
-        _add(changes, cases[key], new, row, is_logged=identity in logged)
-        logged.add(identity)
+        _add(changes, cases[key], new, row, is_logged=identity in seen)
+        seen.add(identity)
+        if (hidden := records.hidden[row]) and identity in logged:
+            _complete(changes, logged[identity], hidden)
     return changes
 
 
@@ -131,6 +137,13 @@ def _add(
     changes.is_repeat.append(alike is not None)
     if alike is None:
         case.decisions.append(new)
+
+
+def _complete(changes: Changes, decision: Row[Any], hidden: str) -> None:
+    """Add the columns that a decision was logged without. What it has is never changed."""
+    if decision.forgotten is None and decision.hidden != hidden:
+        merged = from_json(hidden) | from_json(decision.hidden or "{}")
+        changes.completed.append((decision.serial, to_json(merged).decode()))
 
 
 def _logged_cases(
@@ -172,10 +185,10 @@ def _note_answers(store: Store, connection: Connection, cases: dict[int, LoggedC
             cases[key].has_verdict = True
 
 
-def _logged_results(
+def _already_logged(
     store: Store, connection: Connection, records: DecisionColumns, cases: dict[int, LoggedCase]
-) -> set[tuple[str, bool]]:
-    """Return those of the decisions' IDs that are in the log, each with whether it was rejected.
+) -> dict[tuple[str, bool], Row[Any]]:
+    """Return the logged decisions that may be these, by their ID and whether they were rejected.
 
     Only a known case can have a logged decision, unless a migration gave its case another key.
     """
@@ -183,8 +196,6 @@ def _logged_results(
     if connection.scalar(select(events.c.serial).where(events.c.kind == "migrated")) is None:
         pairs = zip(lookup_keys, records.case_key, strict=True)
         lookup_keys = [lookup_key for lookup_key, case_key in pairs if case_key in cases]
-    query = select(decisions.c.decision_id, decisions.c.rejected).where(
-        store.one_of(decisions.c.lookup_key, lookup_keys)
-    )
-    ids = set(records.decision_id) if lookup_keys else set()
-    return {(name, rejected) for name, rejected in connection.execute(query) if name in ids}
+    query = select(*decisions.c["decision_id", "rejected", "serial", "hidden", "forgotten"])
+    found = connection.execute(query.where(store.one_of(decisions.c.lookup_key, lookup_keys)))
+    return {(decision.decision_id, decision.rejected): decision for decision in found}

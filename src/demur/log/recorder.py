@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
+from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, Option
 from demur.log.ids import (
+    IdBytes,
     case_keys,
     decision_ids,
     draws,
@@ -25,6 +27,7 @@ from demur.log.store import check_storable, is_storable
 from demur.policy.policy import Policy
 from demur.runtime.decisions import Decisions
 from demur.tables.cells import cell_text
+from demur.tables.table import fold
 
 DEFAULT_SPOT_CHECK = 0.05  # for a model that promises an error
 
@@ -49,11 +52,17 @@ class DecisionColumns(NamedTuple):
     case_key: list[int]
     is_as_filed: list[bool]
     stake: Sequence[float | None]
+    hidden: Sequence[str | None]
 
 
 @dataclass
 class Entry:
-    """Decisions of one model. If `may_be_logged`, those already in the log are passed over."""
+    """Decisions of one model, ready for the log.
+
+    Attributes:
+        may_be_logged: their IDs are not random, so those that the log has are left out.
+        request: the request that they answer, if it had an Idempotency-Key.
+    """
 
     model: str
     card: str
@@ -70,7 +79,7 @@ class Entry:
         return replace(self, records=DecisionColumns._make(each[rows] for each in self.records))
 
     def spot_check_draws(self) -> NDArray[np.float64]:
-        """Each spot check would not have been drawn at this chance or a lower one."""
+        """Return, for each spot check, the highest chance at which it would not be drawn."""
         return draws(self.records.case_key, "spot check")[self.records.spot_check]
 
 
@@ -86,7 +95,12 @@ class Origin:
 class Recorder:
     """Makes one model's entries, in any thread, without touching the store.
 
-    `kept_columns` are those that a reviewer or a retraining needs beside the inputs.
+    Args:
+        keep: further columns to log, which reviewers are not shown.
+
+    Attributes:
+        kept_columns: all the columns that are logged beside the inputs, where the rows have them.
+        required_columns: those of them that the user has named, and that the rows must have.
     """
 
     def __init__(
@@ -96,19 +110,28 @@ class Recorder:
         *,
         id_column: str | None = None,
         spot_check: float | None = None,
+        keep: Sequence[str] = (),
     ) -> None:
         if spot_check is None:
-            spot_check = DEFAULT_SPOT_CHECK * policy.promises.concern_errors
+            spot_check = DEFAULT_SPOT_CHECK if policy.promises.concern_errors else 0
         self.chance = float(spot_check)
         if not 0 <= self.chance <= 1:
             rule = f" must be between 0 and 1, got {spot_check:g}. 2% is 0.02."
             raise InputError(Option("spot_check"), rule)
         self.policy, self.id_column, self._model, card = policy, id_column, model, policy.card
         self._card_json = card.model_dump_json()
-        self._input_columns = {*card.numbers, *card.categories}
+        inputs = card.numbers + card.categories
         dated = card.period.column if card.period else None
-        wanted = [id_column, card.group, dated, policy.stake_column]
-        self.kept_columns = [name for name in dict.fromkeys(wanted) if name]
+        shown = [name for name in (id_column, card.group, dated, policy.stake_column) if name]
+        # A column that is logged anyway keeps its own spelling.
+        spelling = {fold(name): name for name in (*shown, *inputs)}
+        kept = [spelling.get(fold(name), name) for name in keep]
+        segments = [name for name in segment_columns(card) if name not in shown]
+        self._shown = [name for name in dict.fromkeys(shown) if name not in inputs]
+        self._hidden = [name for name in dict.fromkeys(kept + segments) if name not in inputs]
+        self.kept_columns = list(dict.fromkeys(shown + self._hidden))
+        named = [name for name in kept if name in self._hidden]
+        self.required_columns = [id_column, *named] if id_column else named
 
     def entry(
         self,
@@ -120,55 +143,81 @@ class Recorder:
         stakes: NDArray[np.float64] | None = None,
         origin: Origin | None = None,
     ) -> Entry:
-        """`kept` has the cells of those `kept_columns` that the rows held."""
-        policy, n_rows, card = self.policy, len(decisions), self.policy.card
+        """Return the entry for some decided rows.
+
+        Args:
+            inputs: None for tensors, which are not logged.
+            kept: the cells of those `kept_columns` that the rows have.
+            is_as_filed: which rows were decided by the model file's own policy.
+            origin: None for a request, whose decisions get random IDs.
+        """
+        policy, n_rows = self.policy, len(decisions)
         if stakes is None and (name := policy.stake_column) and name in kept:
             stakes = policy.stakes([{name: cell} for cell in kept[name]], {})
+        common_stake = policy.common_stake if policy.prices.review_price else None
         rows = [None] * n_rows if inputs is None else json_rows(inputs)
         texts = {name: list(map(_text, cells)) for name, cells in kept.items()}
-        others = {name: cells for name, cells in texts.items() if name not in self._input_columns}
         case_ids = self._case_ids(texts, n_rows, origin)
-        costs = _or_none(decisions.cost)
-        if origin is None:
-            id_bytes = random_id_bytes(n_rows)
-        else:
-            places = zip(case_ids, origin.lines, strict=True)
-            names = [case or f"\0{origin.source} {line}" for case, line in places]
-            contents = list(map("{}\0{}\0{}".format, repeat(self._model), costs, rows))
-            # With room for it, the same row would have been another decision.
-            for row in np.flatnonzero(decisions.reason == "overflow").tolist():
-                contents[row] += "\0overflow"
-            id_bytes = hashed_id_bytes(names, contents)
+        id_bytes = self._id_bytes(decisions, rows, case_ids, origin)
         ids = decision_ids(id_bytes)
-        if inputs is None:  # tensors are not logged, so only an ID tells that they came before
-            contents = ["" if case else own for case, own in zip(case_ids, ids, strict=True)]
-        else:
-            contents = json_rows(inputs.scored(card)) if card.rule_columns else rows
-        keys = case_keys(card.target, case_ids, contents, origin.source if origin else "")
-        is_free = decisions.reason == ""
-        chances = np.where(decisions.rejected, 1.0, self.chance * is_free)
-        common = policy.common_stake if policy.prices.review_price else None
+        keys = self._case_keys(inputs, rows, case_ids, ids, origin)
+        may_be_drawn = decisions.reason == ""  # neither rejected nor an overflow
+        chances = np.where(decisions.rejected, 1.0, np.where(may_be_drawn, self.chance, 0.0))
         records = DecisionColumns(
             lookup_key=lookup_keys(id_bytes),
             decision_id=ids,
             case_id=case_ids,
-            cost=costs,
+            cost=_or_none(decisions.cost),
             best_guess=decisions.best_guess.tolist(),
             confidence=decisions.confidence.tolist(),
             rejected=decisions.rejected.tolist(),
             reason=decisions.reason.tolist(),
             chance=chances.tolist(),
-            spot_check=((draws(keys, "spot check") < chances) & is_free).tolist(),
+            spot_check=((draws(keys, "spot check") < chances) & may_be_drawn).tolist(),
             saving=policy.savings_at(decisions.confidence, decisions.cost, stakes).tolist(),
             inputs=rows,
-            kept=_objects(others) if others else [None] * n_rows,
+            kept=_objects({name: texts[name] for name in self._shown if name in texts}, n_rows),
             notes=_notes(decisions),
             case_key=keys.tolist(),
             is_as_filed=is_as_filed.tolist(),
-            stake=[common] * n_rows if stakes is None else _or_none(stakes),
+            stake=[common_stake] * n_rows if stakes is None else _or_none(stakes),
+            hidden=_objects({name: texts[name] for name in self._hidden if name in texts}, n_rows),
         )
         price = policy.prices.review_price
-        return Entry(self._model, self._card_json, records, price, origin is not None)
+        return Entry(self._model, self._card_json, records, price, may_be_logged=origin is not None)
+
+    def _id_bytes(
+        self,
+        decisions: Decisions,
+        rows: Sequence[str | None],
+        case_ids: list[str | None],
+        origin: Origin | None,
+    ) -> IdBytes:
+        """A file's row gets the same ID whenever the same model decides it in the same way."""
+        if origin is None:
+            return random_id_bytes(len(decisions))
+        places = zip(case_ids, origin.lines, strict=True)
+        names = [case_id or f"\0{origin.source} {line}" for case_id, line in places]
+        costs = _or_none(decisions.cost)
+        contents = list(map("{}\0{}\0{}".format, repeat(self._model), costs, rows))
+        for row in np.flatnonzero(decisions.reason == "overflow").tolist():
+            contents[row] += "\0overflow"
+        return hashed_id_bytes(names, contents)
+
+    def _case_keys(
+        self,
+        inputs: Inputs | None,
+        rows: Sequence[Any],
+        case_ids: list[str | None],
+        ids: list[str],
+        origin: Origin | None,
+    ) -> NDArray[np.int64]:
+        card = self.policy.card
+        if inputs is None:  # tensors are not logged, so only an ID tells that they came before
+            rows = ["" if case_id else own for case_id, own in zip(case_ids, ids, strict=True)]
+        elif card.rule_columns:  # a new rule makes no new case
+            rows = json_rows(inputs.scored(card))
+        return case_keys(card.target, case_ids, rows, origin.source if origin else "")
 
     def _case_ids(
         self, texts: Mapping[str, list[str]], n_rows: int, origin: Origin | None
@@ -183,12 +232,17 @@ class Recorder:
         return [case_id or None for case_id in ids]
 
 
+def segment_columns(card: Card) -> list[str]:
+    """Return the columns by whose values the model's promises are divided."""
+    return [card.guarantee.by] if card.guarantee and card.guarantee.by else []
+
+
 def _or_none(numbers: NDArray[np.float64]) -> list[float | None]:
     return [None if math.isnan(number) else number for number in numbers.tolist()]
 
 
 def json_rows(inputs: Inputs) -> list[str]:
-    """Each row as a JSON array. A bad cell is as it was typed, for the reviewer to see."""
+    """Return each row as a JSON array. A bad cell stays as typed, for the reviewer to see."""
     rows = _plain_rows(inputs)
     for (row, at), typed in inputs.bad_cells.items():
         cells = from_json(rows[row])
@@ -198,12 +252,13 @@ def json_rows(inputs: Inputs) -> list[str]:
 
 
 def _plain_rows(inputs: Inputs) -> list[str]:
-    """All numbers go through one call, and 3.0 is written as 3."""
+    """For speed, all the numbers are encoded in one call. 3.0 is written as 3."""
     block = _json(inputs.numbers.tolist()).replace(".0,", ",").replace(".0]", "]")
     numbers = block[2:-2].split("],[")[: len(inputs)]
     if not inputs.categories.shape[1]:
         return [f"[{row}]" for row in numbers]
-    comma, texts = "," * bool(inputs.numbers.shape[1]), map(_json, inputs.categories.tolist())
+    comma = "," if inputs.numbers.shape[1] else ""
+    texts = map(_json, inputs.categories.tolist())
     return [f"[{first}{comma}{rest[1:]}" for first, rest in zip(numbers, texts, strict=True)]
 
 
@@ -216,18 +271,21 @@ def _json(value: object) -> str:
     return to_json(value, inf_nan_mode="null").decode()
 
 
-def _objects(columns: Mapping[str, Sequence[Any]]) -> list[str]:
+def _objects(columns: Mapping[str, Sequence[Any]], n_rows: int) -> Sequence[str | None]:
+    """Return each row as a JSON object, or None if there are no columns."""
+    if not columns:
+        return [None] * n_rows
     rows = zip(*columns.values(), strict=True)
     return [_json(dict(zip(columns, row, strict=True))) for row in rows]
 
 
 def _notes(decisions: Decisions) -> list[str | None]:
-    told: dict[str, Sequence[Any]] = {"detail": decisions.detail.tolist()}
+    notes: dict[str, Sequence[Any]] = {"detail": decisions.detail.tolist()}
     if decisions.shortlist is not None:
-        told["shortlist"] = decisions.shortlist.tolist()
+        notes["shortlist"] = decisions.shortlist.tolist()
     if decisions.because is not None:
-        told["because"] = decisions.because
+        notes["because"] = decisions.because
     return [
-        _json({name: v for name, v in zip(told, row, strict=True) if v}) if any(row) else None
-        for row in zip(*told.values(), strict=True)
+        _json({name: v for name, v in zip(notes, row, strict=True) if v}) if any(row) else None
+        for row in zip(*notes.values(), strict=True)
     ]

@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -28,7 +29,7 @@ _BYTES_A_COMMIT = 24 << 20
 
 
 def source_of(data: Data) -> str | None:
-    """What tells one file from another, whatever its name. A stream or a frame has nothing."""
+    """Return a hash of a file's or a data set's content, or None for a stream or a frame."""
     if isinstance(data, DataSet):
         parts = [
             (str(file.parent.relative_to(data.folder)), source_of(file)) for file in data.files
@@ -48,9 +49,10 @@ def table_entry(
     decisions: Decisions,
     is_as_filed: NDArray[np.bool_],
 ) -> Entry:
-    """For a block of a table, in any thread or process. Its content stands in for no `source`."""
+    """Return the entry for one part of a table. Without a `source`, its rows' hash is used."""
     present = set(map(fold, table.names))
-    names = [n for n in recorder.kept_columns if fold(n) in present or n == recorder.id_column]
+    required = recorder.required_columns
+    names = [name for name in recorder.kept_columns if fold(name) in present or name in required]
     return recorder.entry(
         inputs,
         decisions,
@@ -74,8 +76,11 @@ class ScoringLog:
         *,
         id_column: str | None = None,
         spot_check: float | None = None,
+        keep: Sequence[str] = (),
     ) -> None:
-        self.recorder = Recorder(model, policy, id_column=id_column, spot_check=spot_check)
+        self.recorder = Recorder(
+            model, policy, id_column=id_column, spot_check=spot_check, keep=keep
+        )
         self._run = Run()
         self._store = Store(location, create=True)
         self._waiting = tempfile.TemporaryFile()  # noqa: SIM115

@@ -94,6 +94,9 @@ def _write(store: Store, connection: Connection, entries: list[Entry], run: Run 
             for each in changes.raised
         ]
         connection.execute(_UPDATE_DECISION, raised)
+    if changes.completed:
+        completed = [{"of_serial": serial, "hidden": text} for serial, text in changes.completed]
+        connection.execute(_UPDATE_DECISION, completed)
     _open_cases(store, connection, model, records, changes, run.time, shuffled_seconds)
     _keep_requests(store, connection, entries, first)
     if serials or changes.opened:

@@ -7,6 +7,8 @@ with needs_extra("review"):
     from demur.review.monitoring.results import Monitoring
     from demur.review.monitoring.status import monitor
     from demur.review.queues.files import Queued, answer, queue
+    from demur.review.queues.programs import OpenCase, Reviewed, answer_with, take
+    from demur.review.records.audit import decisions
     from demur.review.records.export import export
     from demur.review.records.forget import forget
     from demur.review.records.trace import Trace, trace
@@ -14,12 +16,17 @@ with needs_extra("review"):
 __all__ = [
     "Answered",
     "Monitoring",
+    "OpenCase",
     "Queued",
+    "Reviewed",
     "Trace",
     "answer",
+    "answer_with",
+    "decisions",
     "export",
     "forget",
     "monitor",
     "queue",
+    "take",
     "trace",
 ]

@@ -99,6 +99,14 @@ def write_rows(
         _copy(Table("the table", rows, np.arange(len(rows)) + 1), output)
 
 
+def write_parts(destination: Destination, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
+    """Write rows for people to open, holding only one part of them at a time."""
+    with open_output(destination, schema, None, verbatim=False) as output:
+        for part in parts:
+            output.write(output.render(Table("the table", part, np.arange(len(part)) + 1), []))
+        output.finish()
+
+
 def _copy(table: Table, output: Output) -> None:
     n_rows = rows_a_part(len(table.names), len(table) or 1)
     for start in range(0, len(table), n_rows):

@@ -1,4 +1,4 @@
-"""Reads a reviewer's answer as a class, after a person and a spreadsheet have had their way."""
+"""Reads an answer as a class, allowing for how people type and how spreadsheets save."""
 
 import re
 from collections import defaultdict
@@ -12,17 +12,19 @@ NONE_OF_THESE = "none of these"
 
 
 class Classes:
+    """The answers that a case takes."""
+
     def __init__(self, names: Sequence[str]) -> None:
-        self._names = dict.fromkeys(names)
+        self.names = dict.fromkeys(names)
         self._alike = defaultdict(list)
-        for name in self._names:
+        for name in self.names:
             self._alike[_meaning(name)].append(name)
 
     def read(self, answer: object) -> str:
-        """The class as the card spells it. `TRUE` is `true` and `1` is `01`, unless both exist."""
+        """Return the class that an answer means. `TRUE` is `true` and `1` is `01`, if unique."""
         text = cell_text(answer)
         for spelling in (text, text.removeprefix("'")):
-            if spelling in self._names:
+            if spelling in self.names:
                 return spelling
         alike = self._alike.get(_meaning(text), [])
         if len(alike) == 1:
@@ -32,18 +34,19 @@ class Classes:
         if fold(text) == NONE_OF_THESE:
             return NONE_OF_THESE
         hint = (
-            suggestion(text, [*self._names, NONE_OF_THESE])
-            or f" The classes are {listed(self._names)}."
+            suggestion(text, [*self.names, NONE_OF_THESE])
+            or f" The classes are {listed(self.names)}."
         )
         raise InputError(f"the answer {quoted(text)} is not a class.{hint}")
 
     def confusable(self) -> list[str]:
-        """The classes that a spreadsheet turns into one another in a CSV file."""
+        """Return the classes that a spreadsheet turns into one another in a CSV file."""
         groups = (names for key, names in self._alike.items() if isinstance(key, float))
         return [name for names in groups if len(names) > 1 for name in names]
 
 
 def _meaning(text: str) -> float | str:
+    """Return the number that a spreadsheet would read in a text, or else the folded text."""
     folded = fold(text.removeprefix("'"))
     if folded in ("true", "false"):
         return float(folded == "true")

@@ -1,10 +1,10 @@
 """Adds answers to the log, and keeps the open cases in step with them."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row
 
@@ -20,6 +20,8 @@ from demur.review.queues.team import note_answer_by
 from demur.tables.cells import cell_text
 
 _MAX_PROBLEMS_NAMED = 10
+_MIN_KNOWN_SHARE = 0.1  # of the IDs in a table of real outcomes
+_IDS_AT_A_TIME = 10_000
 
 Labels = Mapping[int, str | None]
 """By the key of a case. None withdraws an answer."""
@@ -27,11 +29,15 @@ Labels = Mapping[int, str | None]
 
 @dataclass(frozen=True)
 class Answered:
-    """How many cases got this reviewer's first answer, another one, and the same one again."""
+    """How many cases got this reviewer's first answer, another one, and the same one again.
+
+    `unknown` counts the real outcomes that were skipped, since the log does not have their ID.
+    """
 
     new: int
     corrected: int
     unchanged: int
+    unknown: int = 0
 
 
 @dataclass(frozen=True)
@@ -88,60 +94,93 @@ def record_answers(
     return Answered(len(new), len(changed) - len(new), len(labels) - len(changed))
 
 
+class ReadAnswers(NamedTuple):
+    """The class for each case's key, and how many answers were skipped for their unknown ID."""
+
+    labels: dict[int, str]
+    n_unknown: int
+
+
 def read_answers(
     store: Store,
     given: Sequence[tuple[object, object]],
     *,
     place: Callable[[int], str] = "answer {}".format,
     new_classes: Sequence[str] = (),
-) -> Labels:
-    """Pairs of an ID and a class, or an error that names the bad ones.
+    is_truth: bool = False,
+) -> ReadAnswers:
+    """Read pairs of an ID and a class, or raise an error that names the bad ones.
 
     A user's own ID answers each case that has it.
+
+    Args:
+        place: says where the pair with an index came from.
+        is_truth: these are real outcomes. Some are usually of cases that were never scored, so
+            unknown IDs are skipped, unless hardly any is known.
     """
+    labels, problems, unknown = dict[int, str](), list[str](), list[str]()
     with store.reading() as connection:
-        return _read(store, connection, given, place, new_classes)
-
-
-def _read(
-    store: Store,
-    connection: Connection,
-    given: Sequence[tuple[object, object]],
-    place: Callable[[int], str],
-    new_classes: Sequence[str],
-) -> dict[int, str]:
-    """The class for each case's key, or an error that names the bad answers."""
-
-    @cache
-    def classes_of(model: str) -> Classes:
-        return Classes([*store.card(connection, model).classes, *new_classes])
-
-    def read(found: list[Row[Any]], answer: object) -> dict[int, str]:
-        # The newest model names the class. An older one may never have known it.
-        newest = found[-1].model
-        label, target = classes_of(newest).read(answer), store.card(connection, newest).target
-        alike = (row for row in found if store.card(connection, row.model).target == target)
-        return {row.case_key: label for row in alike}
-
-    labels: dict[int, str] = {}
-    problems = []
-    for start in range(0, len(given), 10_000):
-        some = [(cell_text(name), answer) for name, answer in given[start : start + 10_000]]
-        found = find(connection, (name for name, _ in some))
-        for index, (name, answer) in enumerate(some, start):
+        reader = AnswerReader(store, connection, new_classes)
+        for index, name, found in _with_decisions(connection, [name for name, _ in given]):
+            if is_truth and not found:
+                unknown.append(name)
+                continue
             try:
-                if name not in found:
+                if not found:
                     raise InputError(unknown_id(store, name))
-                for key, label in read(found[name], answer).items():
-                    if labels.setdefault(key, label) != label:
-                        raise InputError(
-                            f"{quoted(name)} is answered twice, as {quoted(labels[key])} "
-                            f"and as {quoted(label)}."
-                        )
+                _add_labels(labels, reader.labels(found, given[index][1]), name)
             except InputError as error:
                 problems.append(f"{place(index)}: {error}")
             if len(problems) == _MAX_PROBLEMS_NAMED:
                 raise InputError("\n".join([*problems, "There may be more. Nothing was stored."]))
     if problems:
         raise InputError("\n".join(problems) + " Nothing was stored.")
-    return labels
+    if (n_known := len(given) - len(unknown)) < _MIN_KNOWN_SHARE * len(given):
+        raise InputError(
+            f"only {n_known:,} of {len(given):,} IDs are known, so they may be the wrong ones: "
+            f"{unknown_id(store, unknown[0])} Nothing was stored."
+        )
+    return ReadAnswers(labels, len(unknown))
+
+
+def _with_decisions(
+    connection: Connection, ids: Sequence[object]
+) -> Iterator[tuple[int, str, list[Row[Any]]]]:
+    """Yield each ID's index, its text and its decisions."""
+    for start in range(0, len(ids), _IDS_AT_A_TIME):
+        names = list(map(cell_text, ids[start : start + _IDS_AT_A_TIME]))
+        found = find(connection, names)
+        for index, name in enumerate(names, start):
+            yield index, name, found.get(name, [])
+
+
+def _add_labels(labels: dict[int, str], more: dict[int, str], name: str) -> None:
+    for key, label in more.items():
+        if labels.setdefault(key, label) != label:
+            raise InputError(
+                f"{quoted(name)} is answered twice, as {quoted(labels[key])} "
+                f"and as {quoted(label)}."
+            )
+
+
+class AnswerReader:
+    """Reads answers as classes, within one transaction."""
+
+    def __init__(
+        self, store: Store, connection: Connection, new_classes: Sequence[str] = ()
+    ) -> None:
+        self._card = partial(store.card, connection)
+        self._new_classes = new_classes
+        self._classes: dict[str, Classes] = {}
+
+    def classes(self, model: str) -> Classes:
+        """Return the answers that are allowed for a model's decisions."""
+        if model not in self._classes:
+            self._classes[model] = Classes([*self._card(model).classes, *self._new_classes])
+        return self._classes[model]
+
+    def labels(self, found: Sequence[Row[Any]], answer: object) -> dict[int, str]:
+        """Return the class for each case among the decisions that one ID has, oldest first."""
+        newest = found[-1].model  # an older model may never have known the class
+        label, target = self.classes(newest).read(answer), self._card(newest).target
+        return {row.case_key: label for row in found if self._card(row.model).target == target}

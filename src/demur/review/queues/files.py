@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,8 @@ from demur.review.records.sheets import (
     as_sheet,
     as_table,
     check_sheet,
+    columns_for_reviewers,
     decisions_in_lots,
-    field_columns,
     our_name,
     shortened,
 )
@@ -72,7 +72,7 @@ def _write_queue(log: Store, serials: list[int], output: FilePath | None) -> Non
     with log.reading() as connection:
         for some in decisions_in_lots(log, connection, serials):
             ids += [decision.decision_id for decision in some]
-            parts.append(as_table(field_columns(log, connection, some)))
+            parts.append(as_table(columns_for_reviewers(log, connection, some)))
             models.update(decision.model for decision in some)
         cards = [log.card(connection, model) for model in sorted(models)]
     classes = list(dict.fromkeys(name for card in cards for name in card.classes))
@@ -101,7 +101,8 @@ def answer(
         data: a table with the columns `decision_id` and `answer`. Your own ID will do, in that
             column, in `id` or in the one that was logged. Outcomes may be under the target's name.
         by: the reviewer. Answers without a name count as those of one and the same reviewer.
-        truth: these are real outcomes, which outrank any reviewer's opinion.
+        truth: these are real outcomes, which outrank any reviewer's opinion. Their unknown IDs
+            are counted and skipped, unless fewer than a tenth are known.
         id_column: the column with the IDs, if it has another name.
         new_classes: answers to accept although the model does not know them.
         csv: settles what a CSV file leaves ambiguous.
@@ -115,19 +116,20 @@ def answer(
         rows, name = list(given), (by or "").strip()
         shown = (name or Path(table.origin).name[:200]).encode(errors="replace").decode()
         source = AnswerSource(shown, is_named=bool(name), is_truth=truth)
-        labels = read_answers(
+        labels, n_unknown = read_answers(
             log,
             list(given.values()),
             place=lambda index: table.place(rows[index]),
             new_classes=[name.strip() for name in new_classes],
+            is_truth=truth,
         )
-        return store_answers(log, labels, source)
+        return replace(store_answers(log, labels, source), unknown=n_unknown)
 
 
 def _columns(
     log: Store, connection: Connection, table: Table, id_column: str | None, is_truth: bool
 ) -> tuple[str, str]:
-    """The names of the IDs and of the answers. A queue's own are the first choice."""
+    """Return the names of the columns of IDs and of answers. A queue's own come first."""
     named = select(decisions).where(decisions.c.case_id.is_not(None), decisions.c.kept.is_not(None))
     some = connection.execute(named.limit(1)).first()
     logged = (
@@ -140,13 +142,12 @@ def _columns(
         names = our_name(own, table.names), *others
         return next((name for name in names if fold(name) in present), names[0])
 
-    return id_column or first(ID_COLUMN, *logged, "id"), first(
-        _ANSWER_COLUMN, *[*targets] * is_truth
-    )
+    answer_column = first(_ANSWER_COLUMN, *targets) if is_truth else first(_ANSWER_COLUMN)
+    return id_column or first(ID_COLUMN, *logged, "id"), answer_column
 
 
 def _filled_in(table: Table, id_column: str, answer_column: str) -> dict[int, tuple[str, str]]:
-    """The ID and the answer of each row that has an answer."""
+    """Return the ID and the answer of each row that has an answer, by the row's index."""
     ids, answers = (
         map(cell_text, table.cells.column(table.find(name)).to_pylist())
         for name in (id_column, answer_column)
@@ -155,8 +156,7 @@ def _filled_in(table: Table, id_column: str, answer_column: str) -> dict[int, tu
 
 
 def _refuse_to_lose_answers(log: Store, connection: Connection, output: FilePath | None) -> None:
-    """A file is replaced only if it reads as a queue, and the log has all that was typed into
-    it."""
+    """Raise an error if the output exists, unless it is a queue whose answers are all stored."""
     if output is None or not Path(output).is_file() or not Path(output).stat().st_size:
         return
     try:

@@ -32,7 +32,7 @@ _IS_FRESH = open_cases.c.is_fresh == true()
 _HAS_RETURNED = open_cases.c.is_fresh == false()
 
 
-class OpenCase(NamedTuple):
+class QueueEntry(NamedTuple):
     """The serial of the decision under which a case is open, and the case's key."""
 
     decision: int
@@ -74,7 +74,7 @@ class Backlog:
         share = self.n_checks / max(self.size, 1)
         self._share = max(share, 0.5) if self.n_checks and _is_behind(connection) else share
 
-    def first(self, connection: Connection, limit: int | None) -> list[OpenCase]:
+    def first(self, connection: Connection, limit: int | None) -> list[QueueEntry]:
         """Return the next cases that nobody else holds. The same open cases give the same list."""
         limit, is_free = limit or self.size, ~self._is_held(skips_count=False)
         checks, rejections = (
@@ -83,7 +83,7 @@ class Backlog:
         cases = self._mixed(checks, rejections, limit)
         return cases + _in_order(connection, limit - len(cases), self._late, is_free)
 
-    def one(self, connection: Connection, draw: float) -> OpenCase | None:
+    def one(self, connection: Connection, draw: float) -> QueueEntry | None:
         """Return the next case for the page. `draw` is a random number from 0 to 1."""
         is_free, check_first = ~self._is_held(skips_count=True), draw < self._share
         found = (
@@ -95,15 +95,15 @@ class Backlog:
 
     def _next(
         self, connection: Connection, checks: bool, limit: int, is_free: ColumnElement[bool]
-    ) -> list[OpenCase]:
+    ) -> list[QueueEntry]:
         """Return the first spot checks, or else the first rejections."""
         early = _in_order(connection, limit, self._early, _is_check(checks), is_free)
         fresh = _in_order(connection, limit - len(early), _IS_FRESH, _is_check(checks), is_free)
         return early + fresh
 
     def _mixed(
-        self, checks: list[OpenCase], rejections: list[OpenCase], limit: int
-    ) -> list[OpenCase]:
+        self, checks: list[QueueEntry], rejections: list[QueueEntry], limit: int
+    ) -> list[QueueEntry]:
         """Merge the two kinds at random, each in its order, with the checks at their share."""
         n_cases = min(limit, len(checks) + len(rejections))
         n_checks = min(int(np.ceil(n_cases * self._share - 1e-9)), len(checks))
@@ -124,12 +124,12 @@ class Backlog:
         return select(holds.c.decision).where(*is_in_force, blocks).exists()
 
 
-def _in_order(connection: Connection, limit: int, *where: ColumnElement[bool]) -> list[OpenCase]:
+def _in_order(connection: Connection, limit: int, *where: ColumnElement[bool]) -> list[QueueEntry]:
     if limit < 1:
         return []
     order = open_cases.c["spot_check", "rank", "decision"]
-    query = select(*open_cases.c[OpenCase._fields]).where(*where).order_by(*order).limit(limit)
-    return list(map(OpenCase._make, connection.execute(query)))
+    query = select(*open_cases.c[QueueEntry._fields]).where(*where).order_by(*order).limit(limit)
+    return list(map(QueueEntry._make, connection.execute(query)))
 
 
 def _is_check(is_check: bool) -> ColumnElement[bool]:

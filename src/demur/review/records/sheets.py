@@ -1,7 +1,7 @@
 """Logged cases as a table for a file."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,16 +35,30 @@ def check_sheet(output: FilePath | None, store: Store) -> None:
 def decisions_in_lots(
     store: Store, connection: Connection, serials: Sequence[int]
 ) -> Iterator[list[Row[Any]]]:
-    """These decisions, in this order, without holding them all."""
-    query = select(*decisions.c["serial", "decision_id", "model", "reason", "inputs", "kept"])
+    """Yield these decisions in this order, some thousands at a time."""
+    query = select(
+        *decisions.c["serial", "decision_id", "case_key", "model", "reason"],
+        *decisions.c["inputs", "kept", "hidden"],
+    )
     for some in in_lots(serials):
         found = connection.execute(query.where(store.one_of(decisions.c.serial, some)))
         by_serial = {decision.serial: decision for decision in found.all()}
         yield [by_serial[serial] for serial in some]
 
 
-def field_columns(store: Store, connection: Connection, some: list[Row[Any]]) -> Columns:
-    """The kept columns and the inputs. A column that is asked for is added, full of None."""
+def field_columns(
+    store: Store,
+    connection: Connection,
+    some: Sequence[Row[Any]],
+    with_hidden: Collection[str] = (),
+) -> Columns:
+    """Return some decisions' ID, group, time and stake columns, and their inputs.
+
+    Looking up any other name in the result adds a column full of None.
+
+    Args:
+        with_hidden: the hidden columns to add, such as those of `--keep`.
+    """
     columns = defaultdict[str, NDArray[np.object_]](lambda: np.full(len(some), None))
     by_model = defaultdict(list)
     for row, decision in enumerate(some):
@@ -57,16 +71,33 @@ def field_columns(store: Store, connection: Connection, some: list[Row[Any]]) ->
         cells = np.array([from_json(some[row].inputs) for row in rows], object)
         for name, column in zip(card.numbers + card.categories, cells.T, strict=True):
             columns[name][rows] = column
+    for row, decision in enumerate(some if with_hidden else ()):
+        for name, cell in from_json(decision.hidden or "{}").items():
+            if name in with_hidden:
+                columns[name][row] = cell
     return columns
 
 
+def columns_for_reviewers(
+    store: Store, connection: Connection, some: Sequence[Row[Any]]
+) -> Columns:
+    """Return `field_columns`, without a group, time or stake column that was named in `--keep`."""
+    columns, emptied = field_columns(store, connection, some), set[str]()
+    for row, decision in enumerate(some):
+        if decision.hidden and decision.kept:
+            for name in from_json(decision.hidden).keys() & from_json(decision.kept).keys():
+                columns[name][row] = None
+                emptied.add(name)
+    return {name: cells for name, cells in columns.items() if name not in emptied or cells.any()}
+
+
 def as_table(columns: Columns) -> pa.Table:
-    return pa.table({name: _as_array(cells) for name, cells in columns.items()})
+    return pa.table({name: as_array(cells) for name, cells in columns.items()})
 
 
-def _as_array(cells: NDArray[np.object_]) -> pa.Array:
-    """Text if any cell is: a column can have a bad cell, or be a number to one model only."""
-    if str in set(map(type, cells.tolist())):
+def as_array(cells: NDArray[np.object_], *, as_text: bool = False) -> pa.Array:
+    """Return numbers, or text if any cell is text: a bad cell, or another model's category."""
+    if as_text or str in set(map(type, cells.tolist())):
         texts = (cell if type(cell) is str else cell_text(cell) for cell in cells)
         return from_texts(text.replace("\0", "\ufffd") for text in texts)
     numbers = cells.astype(np.float64)
@@ -74,8 +105,10 @@ def _as_array(cells: NDArray[np.object_]) -> pa.Array:
 
 
 def as_sheet(ids: list[str], parts: list[pa.Table], own: dict[str, pa.Array]) -> pa.Table:
-    """The IDs, the fields, and demur's `own` columns. Ours get a prefix if a field has their
-    name."""
+    """Join the IDs, the parts' fields and demur's `own` columns into one table.
+
+    One of demur's columns gets a prefix if a field has its name.
+    """
     is_text = {f.name for part in parts for f in part.schema if pa.types.is_string(f.type)}
     columns: dict[str, Any] = {}
     for name in dict.fromkeys(name for part in parts for name in part.column_names):
@@ -86,13 +119,13 @@ def as_sheet(ids: list[str], parts: list[pa.Table], own: dict[str, pa.Array]) ->
         ]
         columns[name] = pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
     taken = set(map(fold, columns))
-    first = {_free_name(ID_COLUMN, taken): from_texts(ids)}
-    last = {_free_name(name, taken): column for name, column in own.items()}
+    first = {free_name(ID_COLUMN, taken): from_texts(ids)}
+    last = {free_name(name, taken): column for name, column in own.items()}
     return pa.table({**first, **columns, **last})
 
 
 def shortened(sheet: pa.Table) -> pa.Table:
-    """With no cell longer than a spreadsheet can hold."""
+    """Return the table with each cell cut to a length that a spreadsheet can hold."""
 
     def cut(column: pa.ChunkedArray) -> Any:
         if not pa.types.is_string(column.type):
@@ -110,7 +143,8 @@ def _cut(text: str) -> str:
     return f"{kept}… and {n_more:,} more characters" if n_more else text
 
 
-def _free_name(name: str, taken: set[str]) -> str:
+def free_name(name: str, taken: set[str]) -> str:
+    """Return the name for one of demur's columns, given the fields' folded names."""
     free = name
     while free in taken or _PREFIX + free in taken:
         free = _PREFIX + free
@@ -120,6 +154,7 @@ def _free_name(name: str, taken: set[str]) -> str:
 
 
 def our_name(name: str, names: Sequence[str]) -> str:
-    """What `as_sheet` called one of its own columns in a file with these."""
+    """Return what `as_sheet` called one of demur's columns, in a file with these columns."""
     folded = set(map(fold, names))
-    return next((n for n in (_PREFIX * k + name for k in (3, 2, 1)) if n in folded), name)
+    prefixed = (_PREFIX * times + name for times in (3, 2, 1))
+    return next((each for each in prefixed if each in folded), name)

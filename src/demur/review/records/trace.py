@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, false, select
 
-from demur.log.cases import Fields, as_case, find_one
+from demur.log.cases import Fields, fields_of, find_one
 from demur.log.schema import answers, decisions, open_cases
 from demur.log.store import Location, Store, opened
 from demur.review.answers.current import current_answers
@@ -29,7 +29,7 @@ class LoggedDecision(LogResult):
 
     Attributes:
         id: the user's own ID.
-        inputs: the row as the model read it, and any ID, group, time or stake column.
+        inputs: the row as the model read it, and any ID, group, time, stake or kept column.
         chance: the chance that the row had of being sent to review.
         guaranteed: whether the model's guarantee covers it. None if the model has none.
         answer: the verdict on its case, from `answers`.
@@ -102,7 +102,7 @@ def _verdicts(store: Store, connection: Connection, keys: list[int]) -> dict[int
 def _story(
     store: Store, connection: Connection, decision: Row[Any], verdict: str | None, is_open: bool
 ) -> LoggedDecision:
-    case = as_case(store, connection, decision)
+    card = store.card(connection, decision.model)
     mine = select(answers).where(answers.c.case_key == decision.case_key).order_by(answers.c.serial)
     given = [
         LoggedAnswer(time=_moment(row.time), answer=row.answer, by=row.by, truth=row.is_truth)
@@ -113,16 +113,16 @@ def _story(
         id=decision.case_id,
         time=_moment(decision.time),
         model=decision.model,
-        target=case.card.target,
+        target=card.target,
         cost=decision.cost,
-        inputs=case.fields or None,
-        prediction=case.card.reject_label if decision.rejected else decision.best_guess,
+        inputs=fields_of(card, decision) or None,
+        prediction=card.reject_label if decision.rejected else decision.best_guess,
         best_guess=decision.best_guess,
         confidence=round(decision.confidence, 8),
         rejected=decision.rejected,
         reason=decision.reason,
         **json.loads(decision.notes or "{}"),
-        guaranteed=decision.is_as_filed if case.card.guarantee else None,
+        guaranteed=decision.is_as_filed if card.guarantee else None,
         chance=decision.chance,
         spot_check=decision.spot_check,
         open=is_open,
