@@ -1,17 +1,16 @@
-"""A loaded file's figures, as `evaluate` computes them, for the cost in force and each step."""
+"""The figures above a loaded file, in words, for the cost in force and each step of the slider."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from demur.assess.billing import Charges, mistake_prices
-from demur.common.errors import listed, notices
-from demur.policy.cost import rejects
-from demur.policy.policy import Policy
+from demur.assess.results import CostResult
+from demur.common.errors import InputError, notices
 from demur.policy.wording import amount
-from demur.serve._page.rows import STEPS
+from demur.serve._page.rows import STEPS, in_page_words
+from demur.serve._state.worker import InForce
+from demur.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -22,66 +21,59 @@ class Figure:
     tone: str = ""
 
 
-def figures_of(
-    policy: Policy, rows: list[dict[str, Any]], stakes: NDArray[np.float64] | None
-) -> dict[str, Any]:
-    """The risk and the bill are over the rows that have a label, and a stake if they need one."""
-    card = policy.card
-    confidence = np.array([row["confidence"] for row in rows], np.float32)
-    ceilings = np.array([row["ceiling"] for row in rows])
-    labels = np.array([row["label"] for row in rows], object)
-    counted = (labels != "") & (True if stakes is None else ~np.isnan(stakes))
-    unseen = sorted(set(labels[counted]) - set(card.classes))
-    _notice(labels != "", counted, unseen)
-    index = {name: at for at, name in enumerate(card.classes + unseen)}
-    actual = np.array([index[label] for label in labels[counted]], int)
-    guess = np.array([index[row["best_guess"]] for row in rows], int)[counted]
-    price = mistake_prices(card, list(index), actual, guess)
+def figures_of(rows: list[dict[str, Any]], readable: list[Table], now: InForce) -> dict[str, Any]:
+    """Return `evaluate`'s figures if the file has labels, and otherwise counts of the decisions.
 
-    def at(tried: Policy) -> list[Figure]:
-        shown = _shares(rejects(confidence, np.minimum(tried.costs_at(stakes), ceilings)))
-        if not counted.any():
-            return shown
-        known = None if stakes is None else stakes[counted]
-        costs = np.minimum(tried.costs_at(known), ceilings[counted])
-        charges = Charges(tried, confidence[counted], costs, price, known)
-        return shown + _charged(charges, actual != guess)
+    `readable` is the file without the rows that have an unreadable cell, which `evaluate` refuses.
+    """
+    steps = [] if now.card.cost_is_fixed else STEPS
+    shown, warnings = _counts(rows, len(steps)), []
+    if any(row["label"] for row in rows):
+        # SciPy comes with this, so a server that is given no labelled file never loads it.
+        from demur.serve._page.measuring import measure
 
-    steps = [] if card.cost_is_fixed else STEPS
-    return {"figures": at(policy), "figures_by_step": [at(policy.under(cost=c)) for c in steps]}
+        try:
+            measured = measure(readable, now, steps)
+        except InputError as error:
+            notices.warning("The mistakes cannot be measured: %s", error.worded(in_page_words))
+        else:
+            shown, warnings = list(map(_worded, measured.results)), measured.guarantee_warnings
+            if n_unreadable := len(rows) - sum(map(len, readable)):
+                notices.warning(
+                    "Rows with an unreadable cell go to review, and are not in the figures: %s.",
+                    f"{n_unreadable:,}",
+                )
+    return {"figures": shown[0], "figures_by_step": shown[1:], "guarantee_warnings": warnings}
 
 
-def _notice(labelled: NDArray[np.bool_], counted: NDArray[np.bool_], unseen: list[str]) -> None:
-    if labelled.any() and not counted.all():
-        notices.warning(
-            "Rows without a label or a stake are not in the mistakes or the risk: %s."
-            if (labelled != counted).any()
-            else "Rows without a label are not in the mistakes or the risk: %s.",
-            f"{np.sum(~counted):,}",
-        )
-    if unseen:
-        notices.warning("Labels that the model never saw count as mistakes: %s.", listed(unseen))
+def _counts(rows: list[dict[str, Any]], n_steps: int) -> list[list[Figure]]:
+    accepted_from = np.array([row["accepted_from"] for row in rows])
+    n_rejected = [sum(row["rejected"] for row in rows)]
+    n_rejected += [np.count_nonzero(step < accepted_from) for step in range(n_steps)]
+    return [_shares(len(rows) - n, n, n / len(rows)) for n in n_rejected]
 
 
-def _shares(rejected: NDArray[np.bool_]) -> list[Figure]:
+def _shares(n_accepted: int, n_rejected: int, reject_rate: float) -> list[Figure]:
     return [
-        Figure(title, f"{chosen.sum():,}", f"{chosen.mean():.1%} of rows", tone)
-        for title, chosen, tone in (
-            ("Accepted", ~rejected, "accepted"),
-            ("Sent to review", rejected, "review"),
-        )
+        Figure("Accepted", f"{n_accepted:,}", f"{1 - reject_rate:.1%} of rows", "accepted"),
+        Figure("Sent to review", f"{n_rejected:,}", f"{reject_rate:.1%} of rows", "review"),
     ]
 
 
-def _charged(charges: Charges, wrong: NDArray[np.bool_]) -> list[Figure]:
-    mistakes = wrong[~charges.rejected]
-    share = f"{mistakes.mean():.1%} of accepted" if len(mistakes) else ""
+def _worded(result: CostResult) -> list[Figure]:
+    n_right = sum(each.right for each in result.classes)
+    n_wrong = sum(each.wrong for each in result.classes)
+    n_rejected = sum(each.rejected for each in result.classes)
+    error = ""
+    if result.accepted_accuracy is not None and result.accepted_accuracy_interval:
+        low, high = result.accepted_accuracy_interval
+        error = f"{1 - result.accepted_accuracy:.1%} of accepted\n({1 - high:.1%} to {1 - low:.1%})"
     figures = [
-        Figure("Accepted mistakes", f"{mistakes.sum():,}", share),
-        Figure("Risk", f"{charges.losses().mean():.4f}", f"{charges.price.mean():.4f} unreviewed"),
+        *_shares(n_right + n_wrong, n_rejected, result.reject_rate),
+        Figure("Accepted mistakes", f"{n_wrong:,}", error),
+        Figure("Risk", f"{result.risk:.4f}", f"{result.never_reject_risk:.4f} unreviewed"),
     ]
-    lacks_stakes = charges.policy.prices.stake_column is not None and charges.stakes is None
-    if not lacks_stakes and (bill := charges.bill()):
+    if bill := result.bill:
         nothing, everything = amount(bill.review_nothing), amount(bill.review_everything)
         others = f"{nothing} unreviewed\n{everything} all reviewed"
         figures.append(Figure("Bill", amount(bill.total), others))

@@ -3,43 +3,48 @@
 import hashlib
 from typing import Any
 
+from demur.card.schema import Card
 from demur.columns.kinds import column_of
 from demur.policy.policy import Policy
 from demur.policy.threshold import FromPrices
 from demur.policy.wording import policy_lines
 from demur.serve._http.bodies import MAX_BODY_BYTES
+from demur.serve._page.example import example_cells
 from demur.serve._state.worker import InForce
 
 _MAX_OPTIONS = 500
 
 
 def version_of(now: InForce) -> str:
-    """Changes whenever the same row could be decided otherwise."""
+    """Return a hash that changes whenever the same row could be decided otherwise."""
     return hashlib.sha256(
         f"{now.runner.content_hash} {now.policy.cost} {now.source}".encode()
     ).hexdigest()[:16]
 
 
 def field_names(policy: Policy) -> list[str]:
-    """The model's columns, and the stake if a decision needs it."""
+    """Return the model's columns, and the stake if a decision needs it."""
     names = [*policy.card.numbers, *policy.card.categories, policy.stake_in_force]
     return [name for name in dict.fromkeys(names) if name is not None]
 
 
 def describe(now: InForce) -> dict[str, Any]:
+    """Return all that the page needs to draw its form and its slider."""
     card, policy = now.card, now.policy
     now.runner.reader.check_takes_tables()
     classes = ", ".join(card.classes)
     classes = classes if len(classes) < 80 else f"{len(card.classes):,} classes"
     promised = " and ".join(policy.promises.names)
+    examples = example_cells(now.runner, policy, field_names(policy))
+    tied = f"Training with {card.loss} ties the model to this cost." if card.cost_is_fixed else ""
     return {
         "version": version_of(now),
         "about": f"Predicts {card.target} ({classes}), or sends the row to review.",
-        "fields": [_field(policy, name) for name in field_names(policy)],
+        "fields": [_field(card, name, example) for name, example in examples.items()],
         "cost": None if policy.stake_in_force else policy.cost,
         "is_price": not policy.prices.has_money and policy.threshold == FromPrices(),
         "reviewer_error": policy.reviewer_error,
-        "tied": f"Training with {card.loss} ties the model to this cost." * card.cost_is_fixed,
+        "tied": tied,
         "policy": _in_words(policy),
         "trying": f"The {promised} will not hold at this cost." if promised else "",
         "max_bytes": MAX_BODY_BYTES,
@@ -56,16 +61,12 @@ def _in_words(policy: Policy) -> dict[str, str]:
     return lines
 
 
-def _field(policy: Policy, name: str) -> dict[str, Any]:
-    card, column = policy.card, column_of(policy.card, name)
-    if name in card.numbers + card.categories:
-        typical = card.typical.get(name, [])
-    else:  # the stake
-        typical = [round((policy.prices.review_price or 1) / (policy.cost or 1), 2)]
+def _field(card: Card, name: str, example: str) -> dict[str, Any]:
+    column = column_of(card, name)
     return {
         "name": name,
         "is_prose": column.is_prose,
         "options": column.known[:_MAX_OPTIONS],
         "hint": column.hint,
-        "example": column.example(typical),
+        "example": example,
     }

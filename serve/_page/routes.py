@@ -47,6 +47,6 @@ def _respond(
             answer = handle(request.body, query, now)
     except InputError as error:
         raise HTTPException(400, error.worded(in_page_words)) from None
-    if isinstance(answer, dict):
-        return json_response(answer | {"notices": warnings})
+    if isinstance(answer, dict):  # a labelled file is read twice, which repeats some warnings
+        return json_response(answer | {"notices": list(dict.fromkeys(warnings))})
     return Response(answer, media_type="application/octet-stream")

@@ -22,9 +22,10 @@ _CONTROLS = {
 
 
 def page_rows(policy: Policy, decided: RawDecisions, **more: list[Any]) -> list[dict[str, Any]]:
-    """`accepted_from` is the first step at which a row is accepted, so the page needs no rule.
+    """Return a dict for each row, with its decision and its entry in each list of `more`.
 
-    At a step, the row's cost is that plus the reviewers' error, and at most its `ceiling`.
+    `accepted_from` is the first step at which a row is accepted, so the page needs no rule. At a
+    step, the row's cost is the step's plus the reviewers' error, and at most its `ceiling`.
     """
     decisions = decided.in_words(policy.card)
     ceilings = policy.ceilings(decided.class_index) * ~decided.has_reason("rule")
@@ -45,6 +46,6 @@ def page_rows(policy: Policy, decided: RawDecisions, **more: list[Any]) -> list[
 
 
 def in_page_words(option: Option) -> str:
-    """The page's control for an option."""
+    """Name an option by the control that sets it on the page."""
     control = _CONTROLS.get(option.name)
     return f"“{control}” in File options" if control else option.name

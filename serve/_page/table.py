@@ -1,12 +1,10 @@
 """Decides a dropped file as `demur score --bad-rows reject` does, and keeps all of its cells."""
 
 from collections import Counter
-from contextlib import closing
 from typing import Any
 
 import numpy as np
 
-from demur.assess.seen import TrainingRowsCheck
 from demur.columns.inputs import Inputs, notice_unknown
 from demur.columns.kinds import column_of
 from demur.serve._deciding.checking import unknown_categories, word_faults
@@ -19,38 +17,35 @@ from demur.tables.table import Table, fold
 
 
 def decide_table(parts: list[Table], now: InForce) -> dict[str, Any]:
-    """`id` and `target` are positions among the file's columns, or None.
+    """Return the file's columns, its decided rows and its figures.
 
-    A row's `typed` cells are for the form, where they are read as the table read its own.
+    `id`, `target` and `prose` are positions among the columns. A row's `typed` cells are for the
+    form, where they are read as the table read its own.
     """
-    card, first = now.card, parts[0]
-    fields = [_position(first, name) for name in field_names(now.policy)]
-    target = None if card.target in field_names(now.policy) else _position(first, card.target)
-    rows, unknown = list[dict[str, Any]](), Counter[str]()
-    with closing(TrainingRowsCheck(card)) as training:
-        for table in parts:
-            inputs = now.runner.reader.from_table(table, keep_unreadable=True)
-            unknown += inputs.unknown
-            training.add(inputs, table)
-            rows += _decided(table, inputs, now, fields, target)
-        training.warn_if_seen(first.origin)
+    card, first, names = now.card, parts[0], field_names(now.policy)
+    fields = [_position(first, name) for name in names]
+    target = None if card.target in names else _position(first, card.target)
+    rows, readable, unknown = list[dict[str, Any]](), list[Table](), Counter[str]()
+    for table in parts:
+        inputs = now.runner.reader.from_table(table, keep_unreadable=True)
+        unknown += inputs.unknown
+        rows += _decided(table, inputs, now, fields, target)
+        readable.append(table.filter(~np.isin(np.arange(len(table)), list(inputs.unreadable))))
     notice_unknown(unknown)
-
-    stakes = None
-    if (stake := now.policy.prices.stake_column) and _position(first, stake) is not None:
-        stakes = np.concatenate([now.policy.stakes(table, {}) for table in parts])
     return {
         "columns": first.names,
         "id": _id_position(first, rows, now, {*fields, target}),
         "target": target,
+        "prose": [_position(first, name) for name in names if column_of(card, name).is_prose],
         "rows": rows,
-        **figures_of(now.policy, rows, stakes),
+        **figures_of(rows, readable, now),
     }
 
 
 def _decided(
     table: Table, inputs: Inputs, now: InForce, fields: list[int | None], target: int | None
 ) -> list[dict[str, Any]]:
+    """Decide one part of the file. A row with a bad stake is added to `inputs.unreadable`."""
     card = now.card
     word_faults(inputs, in_page_words)
     decided = now.runner.decide(inputs, now.policy.costs(table, inputs.unreadable))
@@ -62,16 +57,9 @@ def _decided(
     shown = [list(map(cell_text, column)) for column in columns]
     typed = now.runner.reader.typed(inputs)
     if len(typed) < len(fields):  # the stake is no input
-        stake, stakes = (
-            column_of(card, str(now.policy.stake_in_force)),
-            now.policy.stakes(table, {}),
-        )
-        pairs = zip(stakes.tolist(), shown[fields[-1] or 0], strict=True)
-        typed.append([text if np.isnan(read) else stake.typed(read) for read, text in pairs])
-    unknown, position = (
-        unknown_categories(card, inputs),
-        dict(zip(field_names(now.policy), fields, strict=True)),
-    )
+        typed.append(_typed_stakes(table, now, shown[fields[-1] or 0]))
+    unknown = unknown_categories(card, inputs)
+    position = dict(zip(field_names(now.policy), fields, strict=True))
     return page_rows(
         now.policy,
         decided,
@@ -84,6 +72,14 @@ def _decided(
     )
 
 
+def _typed_stakes(table: Table, now: InForce, cells: list[str]) -> list[str]:
+    """Return each stake as the form would take it, or its cell if it cannot be read."""
+    column = column_of(now.card, str(now.policy.stake_in_force))
+    stakes = now.policy.stakes(table, {}).tolist()
+    pairs = zip(stakes, cells, strict=True)
+    return [cell if np.isnan(stake) else column.typed(stake) for stake, cell in pairs]
+
+
 def _position(table: Table, name: str) -> int | None:
     return table.find(name) if fold(name) in map(fold, table.names) else None
 
@@ -91,7 +87,7 @@ def _position(table: Table, name: str) -> int | None:
 def _id_position(
     table: Table, rows: list[dict[str, Any]], now: InForce, used: set[int | None]
 ) -> int | None:
-    """The server's ID column, or else the first unused one that tells all rows apart."""
+    """Find the server's ID column, or else the first unused one that tells all rows apart."""
     if now.id_column is not None and (at := _position(table, now.id_column)) is not None:
         return at
     unused = (at for at in range(len(table.names)) if at not in used)

@@ -22,7 +22,7 @@ _USE_SCORE = "For more, use the command `demur score`."
 
 
 def read_parts(content: bytes, query: Query, now: InForce) -> list[Table]:
-    """The parts in which `score` would read the file. A small body can unpack to a large table."""
+    """Read the file in parts, as `score` would, and stop if it unpacks to too large a table."""
     upload, tables = _upload(content, query), list[Table]()
     n_rows = n_bytes = 0
     with open_table(upload, _csv_format(query, now), expected=now.runner.reader.names) as source:
@@ -45,7 +45,7 @@ def read_parts(content: bytes, query: Query, now: InForce) -> list[Table]:
 
 
 def scored_copy(content: bytes, query: Query, now: InForce) -> bytes:
-    """What `demur score --bad-rows reject` writes, or its `--rejects`, at the cost being tried."""
+    """Return what `score --bad-rows reject` writes, or its `--rejects`, at the cost being tried."""
     suffix, rows = query.get("suffix", "csv"), query.get("rows", "scored")
     check_choice("suffix", suffix, ("csv", "xlsx"))
     check_choice("rows", rows, ("scored", "rejected"))
@@ -61,12 +61,13 @@ def scored_copy(content: bytes, query: Query, now: InForce) -> bytes:
         rejects=files[1],
         bad_rows="reject",
         csv=_csv_format(query, now),
-        **_threshold(query, now),
+        **_cost_options(query, now),
     )
     return wanted.getvalue()
 
 
-def _threshold(query: Query, now: InForce) -> dict[str, Any]:
+def _cost_options(query: Query, now: InForce) -> dict[str, Any]:
+    """Return the options with which `score` decides as the page does."""
     if "cost" in query:
         try:
             return {"cost": float(query["cost"]), "reviewer_error": now.policy.reviewer_error}

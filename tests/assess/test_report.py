@@ -1,7 +1,9 @@
 """The page that `evaluate(report=)` writes, on a screen and on paper."""
 
+from collections import Counter
+
 import pytest
-from browser import browser_page
+from browser import WORDS_BROKEN_ACROSS_LINES, browser_page
 from cards import with_card
 from support import claims
 
@@ -40,7 +42,7 @@ def test_users_text_stays_text(report):
     page, _ = report
     assert page.locator("#classes tbody th").last.inner_text() == NAME
     assert page.locator("#segments tbody th").first.inner_text() == "<i>NA"
-    assert page.locator("#confusion thead th").last.inner_text() == "Review"
+    assert NAME in page.locator("#confusion tbody th").all_inner_texts()
     assert page.locator("script, i").count() == 0
     assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
 
@@ -72,3 +74,43 @@ def test_printing_keeps_the_colours_and_every_column(report):
     assert max(page.evaluate(edges)) <= 680
     assert page.locator("#signature").is_visible()
     page.emulate_media(media="screen")
+
+
+@pytest.fixture(scope="module")
+def weighted(report, model_path, tmp_path_factory):
+    """The open page for weighted rows with 60 more labels, and reviewers who make mistakes."""
+    rows = claims(600, seed=5)
+    for at, row in enumerate(rows):
+        row["stands_for"] = 1 + at % 4
+        if at < 120:
+            row["outcome"] = f"a_label_that_is_much_too_long_for_one_line_of_a_phone_{at % 60}"
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    prices = {"review_price": 5, "mistake_price": 50, "reviewer_error": 0.1}
+    demur.evaluate(model_path, rows, weight="stands_for", report=path, **prices)
+    page = report[0].context.browser.new_page()
+    page.goto(path.as_uri())
+    return page, rows
+
+
+def test_it_says_that_rows_are_weighted_and_that_reviewers_err(weighted):
+    page, _ = weighted
+    assert "the 1,500 cases that they stand for" in page.inner_text("header")
+    everything = page.locator("#money tr", has_text="Review everything").inner_text()
+    assert everything.split()[2:] == ["7,500.00", "7,500.00", "15,000.00", "10.00"]
+    assert "mistakes, at 10% of reviews" in page.inner_text("body")
+    assert "decided rightly" not in page.inner_text("body")
+
+
+def test_it_lists_the_most_confused_pairs_legibly_on_a_phone(weighted, model_path):
+    page, rows = weighted
+    decisions, mistakes = demur.load(model_path).predict(rows, cost=0.2), Counter()
+    for row, guess, rejected in zip(rows, decisions.best_guess, decisions.rejected, strict=True):
+        if guess != row["outcome"] and not rejected:
+            mistakes[row["outcome"], guess] += row["stands_for"]
+    lines = [line.split("\t") for line in page.locator("#confusion tbody tr").all_inner_texts()]
+    assert [int(line[2]) for line in lines] == [n for _, n in mistakes.most_common(12)]
+    assert all(mistakes[actual, guess] == int(n) for actual, guess, n, _ in lines)
+
+    page.set_viewport_size({"width": 360, "height": 640})
+    assert page.evaluate(WORDS_BROKEN_ACROSS_LINES, "tbody th") == []
+    assert page.evaluate("document.querySelector('#confusion').scrollWidth") <= 360

@@ -19,7 +19,7 @@ import demur
 from demur.serve._deciding.contract import PredictRequest
 from demur.serve.bento import build_bento
 
-LEFT_OUT = ("filelock", "matplotlib", "scipy", "typer", "torch", "onnx", "pandas")
+LEFT_OUT = ("filelock", "matplotlib", "typer", "torch", "onnx", "pandas")
 INTERNALS = [
     ("service_class", "bentoml", "Service.to_asgi", ["is_main"]),
     ("service_class", "bentoml", "service", ["service_class"]),

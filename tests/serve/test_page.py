@@ -74,7 +74,7 @@ def test_the_rejected_rows_are_shown_and_downloaded_with_their_ids(page, model_p
     page.check("#only-rejected")
     rejected = demur.load(model_path).predict(ROWS, 0.1).rejected
     ids = [row["claim"] for row, flag in zip(ROWS, rejected, strict=True) if flag]
-    assert page.locator("tbody td:nth-child(2)").all_text_contents() == ids
+    assert page.locator("tbody td.id").all_text_contents() == ids
     with page.expect_download() as download:
         page.click("#download-csv")
     assert download.value.suggested_filename == "dropped-rejected.csv"

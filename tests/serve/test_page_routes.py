@@ -71,6 +71,43 @@ def test_figures_and_downloads_are_those_of_the_commands(policy, model_path, tmp
         assert flags == [row["rejected"] == "true" for row in read_csv(scored)]
 
 
+def test_the_weights_of_an_exported_file_count_as_in_evaluate(model_path, tmp_path):
+    model = rebuild(model_path, tmp_path / "model.onnx", **POLICIES["prices"])
+    rows = [row | {"decision_id": at, "weight": 1 + at % 2 * 19} for at, row in enumerate(ROWS)]
+    path = write_csv(tmp_path / "answers.csv", rows)
+    shown = values(decided(path, in_force(model))["figures"])
+    assert shown["Accepted"] + shown["Sent to review"] == pytest.approx(4200)
+    assert shown["Bill"] == pytest.approx(demur.evaluate(model, path).costs[0].bill.total)
+
+
+def test_a_file_that_contradicts_the_guarantee_gets_evaluates_warning(model_path, tmp_path):
+    promise = Guarantee(max_error=0.05, confidence=0.95, cost=0.2, rows=900, rows_hash="ab")
+    model = with_card(model_path, tmp_path / "model.onnx", guarantee=promise)
+    path = write_csv(tmp_path / "rows.csv", [row | {"outcome": "pay"} for row in ROWS])
+    (warning,) = decided(path, in_force(model))["guarantee_warnings"]
+    assert "clearly above the guaranteed 5%" in warning
+    assert warning in demur.evaluate(model, path).warnings
+
+
+def test_rows_that_evaluate_would_refuse_are_left_out_of_the_figures(model_path, tmp_path):
+    now, bad = in_force(model_path), [ROWS[0] | {"age": "old"}, ROWS[1] | {"outcome": ""}]
+    mixed = decided(write_csv(tmp_path / "mixed.csv", bad + ROWS[2:]), now)
+    assert mixed["figures"] == decided(write_csv(tmp_path / "good.csv", ROWS[2:]), now)["figures"]
+    only_bad = decided(write_csv(tmp_path / "bad.csv", bad[:1]), now)
+    assert values(only_bad["figures"]) == {"Accepted": 0, "Sent to review": 1}
+
+
+def test_the_example_fills_in_a_text_and_a_bare_number_is_told_its_unit(tmp_path_factory):
+    now = in_force(trained_on_messages(tmp_path_factory))
+    cells = {field["name"]: field["example"] for field in describe(now)["fields"]}
+    assert cells["message"]
+    at = list(cells).index("discount")
+    for typed, note in (("0.4", "Read as 0.4%. For 40%, type 40."), ("0.4%", None)):
+        answer = decide_case(TypedCase(list((cells | {"discount": typed}).values())), now)
+        assert answer["row"]
+        assert answer["notes"].get(at) == note
+
+
 def test_a_target_in_capitals_is_found_and_the_id_is_kept(model_path, tmp_path):
     rows = [{name.upper(): cell for name, cell in row.items()} for row in ROWS[:30]]
     table = decided(write_csv(tmp_path / "rows.csv", rows), in_force(model_path))

@@ -1,6 +1,6 @@
 // The form for one case, and its decision.
 
-import { $, element } from "./common.js";
+import { $, element, wrappable } from "./common.js";
 import { ask, confidenceOf, costOf, decisionOf, isRejected, latestFor, now, whyOf } from "./shared.js";
 
 const run = latestFor($("case"), $("case-error"));
@@ -71,7 +71,7 @@ export function showDecision() {
   const rejected = isRejected(row);
   const parts = [
     element("p", { className: "line" }, decisionOf(row), element("span", { className: "last" }, confidenceOf(row))),
-    rejected && line("Best guess", row.best_guess),
+    rejected && line("Best guess", ...wrappable(row.best_guess)),
     rejected && row.shortlist?.length && line("Shortlist", row.shortlist.join(" | ")),
     rejected && line("Why", whyOf(row)),
     now.model.cost === null && line("Cost", String(Number(costOf(row).toPrecision(3)))),
@@ -85,7 +85,7 @@ export function showDecision() {
 function reason({ text, size }, _, all) {
   const bar = element("span", { className: size < 0 ? "size against" : "size" });
   bar.style.setProperty("--size", `${Math.abs((100 * size) / all[0].size)}%`);
-  return element("li", {}, bar, text);
+  return element("li", {}, bar, element("span", {}, ...wrappable(text)));
 }
 
 function forgetSource() {
@@ -108,6 +108,9 @@ $("fields").addEventListener("input", () => {
   forgetSource();
 });
 $("example").addEventListener("click", () => {
-  openCase(now.model.fields.map(({ example }) => example), "Made up from usual values.");
+  const { fields } = now.model;
+  const hasText = fields.some(({ is_prose }) => is_prose);
+  const source = hasText ? "Made up. No real text is stored." : "Made up from usual values.";
+  openCase(fields.map(({ example }) => example), source);
 });
 $("clear").addEventListener("click", clear);

@@ -1,7 +1,7 @@
 // The model and the cost being tried, which both the case and the table show.
 // The server reads every cell, applies the rule at each step of the slider and computes the figures.
 
-import { call, element, say, showBanner } from "./common.js";
+import { call, element, say, showBanner, wrappable } from "./common.js";
 
 /** `step` is the slider's hundredths, or null for the cost in force on the server. */
 export const now = { model: null, step: null };
@@ -13,7 +13,7 @@ export const costOf = (row) => (now.step === null ? row.cost : Math.min(now.step
 export function whyOf(row) {
   if (!isRejected(row)) return "";
   if (row.detail) return `${row.reason}: ${row.detail}`;
-  return `confidence ${row.confidence.toFixed(3)}, needs over ${(1 - costOf(row)).toFixed(3)}`;
+  return `confidence must be over ${(1 - costOf(row)).toFixed(3)}`;
 }
 
 /** Post to one of the page's routes, which refuses if its model is no longer the page's. */
@@ -40,12 +40,12 @@ export function latestFor(card, problem) {
 }
 
 export function decisionOf(row) {
-  return element("span", { className: "decision" }, isRejected(row) ? "sent to review" : row.best_guess);
+  return element("span", { className: "decision" }, ...wrappable(isRejected(row) ? "sent to review" : row.best_guess));
 }
 
 export function confidenceOf(row) {
   const bar = element("span", { className: "bar" });
   bar.style.setProperty("--confidence", `${100 * row.confidence}%`);
   bar.style.setProperty("--threshold", `${100 * (1 - costOf(row))}%`);
-  return element("span", {}, bar, row.confidence.toFixed(3));
+  return element("span", { className: "confidence" }, bar, row.confidence.toFixed(3));
 }

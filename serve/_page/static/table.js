@@ -1,7 +1,7 @@
 // A loaded file: its figures, its rows and their download.
 
 import { openCase } from "./case.js";
-import { $, counted, element, say } from "./common.js";
+import { $, counted, element, say, wrappable } from "./common.js";
 import { ask, confidenceOf, decisionOf, isRejected, latestFor, now, whyOf } from "./shared.js";
 
 const ROWS_A_PAGE = 100;
@@ -55,43 +55,45 @@ function showLoaded(answer) {
   loaded = answer;
   nShown = ROWS_A_PAGE;
   opened = null;
-  const { table, name } = loaded;
-  const heads = columns().map(({ title }) => element("th", { scope: "col", title }, title));
+  const { table } = loaded;
+  const heads = columns().map(({ title, className }) => element("th", { scope: "col", title, className }, title));
   $("decisions").tHead.replaceChildren(element("tr", {}, ...heads));
-  $("source").textContent = `${name}: ${counted(table.rows.length, "row")}`;
   $("notices").replaceChildren(...table.notices.map((text) => element("p", { className: "notice" }, text)));
   $("loaded").hidden = false;
   showTable();
+  $("guarantee-warnings").scrollIntoView({ block: "nearest" });
   $("summary").scrollIntoView({ block: "nearest" });
 }
 
-/** The title of each column shown, and how to make its cell for a row. */
+/** Each column's title and class, and how to make its cell. What explains a decision comes first. */
 function columns() {
   const { table } = loaded;
-  const plain = (title, content) => ({ title, cell: (row) => element("td", {}, content(row)) });
-  const text = (className, title) => element("td", { className, title }, title.slice(0, 200));
-  const own = (at) => ({
-    title: table.columns[at],
-    cell: (row) => text(row.unknown.includes(at) ? "unknown" : "cell", row.cells[at]),
+  const column = (title, className, content) => ({
+    title,
+    className,
+    cell: (row) => element("td", { className }, ...content(row).filter(Boolean)),
   });
-  const others = [...table.columns.keys()].filter((at) => at !== table.id && at !== table.target);
+  const excerpt = (className, title) => element("span", { className, title }, ...wrappable(title.slice(0, 300)));
+  const note = (text) => text && excerpt("note", text);
+  const own = (at, className) => {
+    const cell = (row) => element("span", { className: row.unknown.includes(at) ? "unknown" : "", title: row.cells[at] }, row.cells[at].slice(0, 200));
+    return column(table.columns[at], className, (row) => [cell(row)]);
+  };
+  const others = [...table.columns.keys()].filter((at) => ![table.id, table.target, ...table.prose].includes(at));
+  const proseTitle = table.prose.map((at) => table.columns[at]).join(", ");
   return [
-    plain("Line", (row) => row.line),
-    table.id !== null && own(table.id),
-    plain("Decision", decisionOf),
-    plain("Confidence", confidenceOf),
-    plain("Best guess", (row) => row.best_guess),
-    table.target !== null && {
-      title: `True ${table.columns[table.target]}`,
-      cell: (row) => text(row.wrong ? "wrong" : "", row.label),
-    },
-    { title: "Why", cell: (row) => text("detail", whyOf(row)) },
-    table.rows.some((row) => row.shortlist?.length) && {
-      title: "Shortlist",
-      cell: (row) => text("", isRejected(row) ? row.shortlist.join(" | ") : ""),
-    },
-    ...others.slice(0, MAX_COLUMNS).map(own),
+    column("Line", "line-number", (row) => [String(row.line)]),
+    table.id !== null && own(table.id, "id"),
+    table.prose.length && column(proseTitle, "prose", (row) => table.prose.map((at) => excerpt("text", row.cells[at]))),
+    column("Decision", "outcome", (row) => [decisionOf(row), isRejected(row) && note(guessesOf(row))]),
+    column("Confidence", "detail", (row) => [confidenceOf(row), note(whyOf(row))]),
+    table.target !== null && column(`True ${table.columns[table.target]}`, "truth", (row) => [excerpt(row.wrong ? "wrong" : "", row.label)]),
+    ...others.slice(0, MAX_COLUMNS).map((at) => own(at, "cell")),
   ].filter(Boolean);
+}
+
+function guessesOf({ best_guess, shortlist }) {
+  return `best guess: ${best_guess}` + (shortlist?.length ? `; shortlist: ${shortlist.join(" | ")}` : "");
 }
 
 export function showTable() {
@@ -99,7 +101,11 @@ export function showTable() {
   const { table } = loaded;
   const figures = now.step === null ? table.figures : table.figures_by_step[now.step];
   $("summary").replaceChildren(...figures.map(figure));
-  const rows = $("only-rejected").checked ? table.rows.filter(isRejected) : table.rows;
+  const warnings = now.step === null ? table.guarantee_warnings : [];
+  $("guarantee-warnings").replaceChildren(...warnings.map((text) => element("p", { className: "problem" }, text)));
+  const rejected = table.rows.filter(isRejected);
+  $("source").textContent = `${loaded.name}: ${counted(table.rows.length, "row")}, ${rejected.length.toLocaleString("en")} for review`;
+  const rows = $("only-rejected").checked ? rejected : table.rows;
   const shown = columns();
   body.replaceChildren(...rows.slice(0, nShown).map((row) => tableRow(row, shown)));
   if (rows.length) (body.querySelector("[aria-current]") ?? body.rows[0]).tabIndex = 0;

@@ -1,5 +1,6 @@
 """An evaluation as one offline HTML file, for a reader who does not know the method."""
 
+import re
 from dataclasses import dataclass, replace
 from importlib.resources import files
 
@@ -10,7 +11,7 @@ from demur.assess import plots
 from demur.assess.billing import Charges
 from demur.assess.figures import charges_of, coverage_of, reliability_of
 from demur.assess.independence import table_hash
-from demur.assess.results import Evaluation, worse_segments
+from demur.assess.results import Evaluation, bill_lines, worse_segments
 from demur.assess.rows import MeasuredRows
 from demur.card.schema import demur_version
 from demur.common.files import FilePath, replacing
@@ -19,7 +20,7 @@ from demur.policy.policy import Policy
 from demur.policy.wording import amount, policy_lines
 from demur.runtime.runner import Runner
 
-_MAX_CONFUSED_CLASSES = 15  # as many as a printed page is wide
+_MAX_CONFUSED_PAIRS = 12
 _CHOICES = (0.01, 0.02, *USUAL_COSTS, 0.5)
 
 
@@ -34,10 +35,20 @@ class Choice:
     is_chosen: bool
 
 
+@dataclass(frozen=True)
+class Confusion:
+    """How many rows of one class were taken for another, by whether they were accepted."""
+
+    actual: str
+    guess: str
+    accepted: int
+    rejected: int
+
+
 def write_report(
     path: FilePath, runner: Runner, policy: Policy, evaluation: Evaluation, rows: MeasuredRows
 ) -> None:
-    """`policy` is that at the first of the evaluation's costs."""
+    """Write the report of these rows. `policy` is that at the first of the evaluation's costs."""
     chosen, charges = evaluation.costs[0], charges_of(rows, policy)
     reliability = reliability_of(rows)
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -46,6 +57,7 @@ def write_report(
         "count": "{:,}".format,
         "risk": "{:.4f}".format,
         "amount": amount,
+        "words": _words,
     }
     page = jinja.from_string(files(__package__).joinpath("report.html").read_text("utf-8")).render(
         card=runner.card,
@@ -54,22 +66,28 @@ def write_report(
         version=demur_version(),
         evaluation=evaluation,
         chosen=chosen,
+        bills=bill_lines(evaluation),
         terms=_terms(policy, rows),
         worse=worse_segments(evaluation),
         choices=_choices(rows, charges, [at.cost for at in evaluation.costs[1:]]),
         bill_plot=_bill_plot(rows, charges, evaluation),
         coverage_plot=plots.error_against_coverage(coverage_of(rows), chosen),
         reliability_plot=reliability and plots.reliability(reliability),
-        confusion=_confusion(rows, charges),
+        confusions=_confusions(rows, charges),
     )
     with replacing(path) as file:
         file.write(page.encode())
 
 
 def _percent(share: float) -> str:
-    """One decimal, but never a rounded "0%" or "100%" that is not quite true."""
+    """Format a share with one decimal, or three where one would round it to 0% or 100%."""
     digits = 3 if 0 < min(share, 1 - share) < 0.0005 else 1
     return f"{100 * share:.{digits}f}".removesuffix(".0") + "%"
+
+
+def _words(name: str) -> list[str]:
+    """Split a name where a line may break, as in card_not_working or cardNotWorking."""
+    return re.split(r"(?<=[_/])|(?<=[a-z])(?=[A-Z])", name)
 
 
 def _terms(policy: Policy, rows: MeasuredRows) -> dict[str, str]:
@@ -80,6 +98,7 @@ def _terms(policy: Policy, rows: MeasuredRows) -> dict[str, str]:
 
 
 def _choice(rows: MeasuredRows, in_force: Charges, cost: float | None = None) -> Choice:
+    """Bill the rows at another threshold, or without `cost` at the one in force."""
     policy, charges = in_force.policy, in_force
     if cost is not None:
         charges = replace(in_force, threshold=policy.with_error(cost))
@@ -106,9 +125,7 @@ def _bill_plot(rows: MeasuredRows, charges: Charges, evaluation: Evaluation) -> 
     curve = [] if charges.policy.card.cost_is_fixed else [_choice(rows, charges, c) for c in sweep]
     everything, nothing = first.reject_all_risk, first.never_reject_risk
     if first.bill:
-        n_rows = len(rows) if rows.weights is None else rows.weights.sum()
-        everything = first.bill.review_everything / n_rows
-        nothing = first.bill.review_nothing / n_rows
+        everything, nothing = (line.per_row for line in bill_lines(evaluation)[-2:])
     return plots.bill_against_cost(
         sweep,
         [choice.bill for choice in curve],
@@ -119,15 +136,17 @@ def _bill_plot(rows: MeasuredRows, charges: Charges, evaluation: Evaluation) -> 
     )
 
 
-def _confusion(rows: MeasuredRows, charges: Charges) -> list[tuple[str, list[int], int, int]]:
-    """For the commonest classes: the name, the answers among them, the rejections, the total."""
-    totals = np.bincount(rows.actual, minlength=len(rows.names))
-    shown = np.sort(np.argsort(-totals, kind="stable")[:_MAX_CONFUSED_CLASSES])
-    shown = shown[(shown < len(charges.policy.card.classes)) | (totals[shown] > 0)]
-    table = []
-    for at in shown:
-        mine = rows.actual == at
-        answers = np.bincount(rows.guess[mine & ~charges.rejected], minlength=len(totals))
-        n_rejected = int(charges.rejected[mine].sum())
-        table.append((rows.names[at], answers[shown].tolist(), n_rejected, int(totals[at])))
-    return table
+def _confusions(rows: MeasuredRows, charges: Charges) -> list[Confusion]:
+    """Return the pairs of classes with the most accepted mistakes, and then the most rejected."""
+    n_names, wrong = len(rows.names), rows.wrong
+    codes = rows.actual[wrong].astype(np.int64) * n_names + rows.guess[wrong]
+    pairs, pair_of_row = np.unique(codes, return_inverse=True)
+    weights = np.ones(len(codes)) if rows.weights is None else rows.weights[wrong]
+    is_rejected = charges.rejected[wrong]
+    accepted = np.bincount(pair_of_row, weights * ~is_rejected)
+    rejected = np.bincount(pair_of_row, weights * is_rejected)
+    confusions = []
+    for at in np.lexsort((-rejected, -accepted))[:_MAX_CONFUSED_PAIRS]:
+        actual, guess = (rows.names[index] for index in divmod(pairs[at], n_names))
+        confusions.append(Confusion(actual, guess, round(accepted[at]), round(rejected[at])))
+    return confusions

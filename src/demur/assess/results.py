@@ -250,7 +250,7 @@ def evaluation_summary(evaluation: Evaluation) -> list[Section]:
         )
     if first.cost_per_row:
         sections.append(Section("Risk weighs large and small stakes alike, so choose by the bill."))
-    sections += _money(first, at_first)
+    sections += _money(evaluation, at_first)
     if first.against:
         text = "Against the other model (a negative difference favours this one):"
         sections.append(Section(text, [_comparison(at, risk) for at in results]))
@@ -280,29 +280,33 @@ class BillLine:
         return self.reviews + self.mistakes
 
 
-def bill_lines(result: CostResult) -> list[BillLine]:
+def bill_lines(evaluation: Evaluation) -> list[BillLine]:
     """Return the model's bill, any other model's, and those of reviewing everything and nothing.
 
-    The list is empty without prices in money.
+    They are at the first cost. The list is empty without prices in money.
     """
-    if (own := result.bill) is None:
+    result, review_price = evaluation.costs[0], evaluation.review_price
+    if (own := result.bill) is None or review_price is None:
         return []
     bills = {"this model": own, "the other model": result.against and result.against.bill}
-    n_rows = sum(each.rows for each in result.classes)  # with weights, the rows that they stand for
+    # With weights this is their sum, which the classes' counts give only after rounding.
+    n_rows = own.total / own.per_row if own.per_row else sum(each.rows for each in result.classes)
+    everything = own.review_everything
+    reviews = review_price * n_rows if evaluation.reviewer_error else everything
     return [
         *(
             BillLine(name, bill.reviews, bill.mistakes, bill.per_row, bill.per_row_interval)
             for name, bill in bills.items()
             if bill
         ),
-        BillLine("review everything", own.review_everything, 0, own.review_everything / n_rows),
+        BillLine("review everything", reviews, everything - reviews, everything / n_rows),
         BillLine("review nothing", 0, own.review_nothing, own.review_nothing / n_rows),
     ]
 
 
-def _money(first: CostResult, at_first: str) -> list[Section]:
+def _money(evaluation: Evaluation, at_first: str) -> list[Section]:
     rows = []
-    for line in bill_lines(first):
+    for line in bill_lines(evaluation):
         amounts = {"reviews": line.reviews, "mistakes": line.mistakes, "bill": line.total}
         cells = {heading: f"{money:,.2f}" for heading, money in amounts.items()}
         interval = line.per_row_interval
