@@ -27,7 +27,7 @@ def measure(parts: list[Table], now: InForce, steps: list[float]) -> Measured:
     rows = reader.read(_as_source(parts), None)
     if reader.weight is not None and rows.weights is not None:
         notices.warning(
-            "The figures are weighted by %s: these %s rows stand for %s.",
+            "The figures are weighted by %s: these %s rows stand for %s cases.",
             *(quoted(reader.weight), f"{len(rows):,}", f"{rows.weights.sum():,.0f}"),
         )
     in_force = Policies(now.policy, None)

@@ -13,7 +13,7 @@ export const costOf = (row) => (now.step === null ? row.cost : Math.min(now.step
 export function whyOf(row) {
   if (!isRejected(row)) return "";
   if (row.detail) return `${row.reason}: ${row.detail}`;
-  return `confidence must be over ${(1 - costOf(row)).toFixed(3)}`;
+  return `confidence not over ${(1 - costOf(row)).toFixed(3)}`;
 }
 
 /** Post to one of the page's routes, which refuses if its model is no longer the page's. */

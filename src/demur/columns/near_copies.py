@@ -88,7 +88,7 @@ def joined_groups(groups: NDArray[Any] | None, copies: NDArray[Any] | None) -> I
     Groups that share a copy become one. Where that would chain a large part of the table, as when
     the groups are annotators, the copies move to one of their groups instead.
     """
-    from scipy.sparse import coo_array  # which a bento lacks
+    from scipy.sparse import coo_array  # slow to import
     from scipy.sparse.csgraph import connected_components
 
     if groups is None or copies is None:

@@ -22,7 +22,7 @@ _MIN_ROWS_FOR_A_FACTOR = 10
 
 def repeat_groups(inputs: Inputs, labels: NDArray[Any]) -> Indices | None:
     """A number for each row, which only copies share. None if there are none."""
-    from scipy.special import gammainc  # which a bento lacks
+    from scipy.special import gammainc  # slow to import
 
     columns = [_numbered(column) for column in (*inputs.columns, labels)]
     pattern = _joined(columns, len(labels))
