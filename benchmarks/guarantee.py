@@ -3,8 +3,11 @@
     python benchmarks/guarantee.py
 
 Confidences follow Beta(4, 0.6), and a row is right with probability confidence ** 1.3: a model
-that is somewhat too sure of itself. So the true error and coverage of any cost are known.
+that is somewhat too sure of itself. So the true error and coverage of any cost are known. Each
+test is planned from 1,000 other rows, as it is from validation rows.
 """
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,10 +16,11 @@ from scipy.optimize import brentq
 from scipy.special import beta as beta_function
 from scipy.stats import beta
 
+from demur.assess.forecast import Forecast, curve_of
 from demur.assess.guarantee import Counts, certified_cost
 
 A, B, POWER = 4, 0.6, 1.3
-N_SETS = 2000
+N_SETS, N_VALIDATED = 1000, 1000
 LEVEL = 0.05
 
 
@@ -29,12 +33,20 @@ def true_error(cost: float) -> float:
     return 1 - right / true_coverage(cost)
 
 
+def drawn(rng: np.random.Generator, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    confidence = rng.beta(A, B, n_rows).astype(np.float32)
+    return confidence, rng.random(n_rows) > confidence**POWER
+
+
+def forecast(rng: np.random.Generator) -> Forecast:
+    return Forecast(curve_of(*drawn(rng, N_VALIDATED)))
+
+
 def simulate(max_error: float, n_rows: int, rng: np.random.Generator) -> dict[str, object]:
     best = brentq(lambda cost: true_error(cost) - max_error, 1e-6, 1)
     costs = []
     for _ in range(N_SETS):
-        confidence = rng.beta(A, B, n_rows).astype(np.float32)
-        counts = Counts.of(confidence, rng.random(n_rows) > confidence**POWER)
+        counts = replace(Counts.of(*drawn(rng, n_rows)), forecast=forecast(rng))
         costs.append(certified_cost(counts, max_error, LEVEL))
     certified = np.array([cost for cost in costs if cost is not None])
     return {

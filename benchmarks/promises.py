@@ -9,7 +9,7 @@ share a confidence, drawn as in guarantee.py, and mostly share being right or wr
 import numpy as np
 import pandas as pd
 from common import RESULTS, print_table
-from guarantee import LEVEL, POWER, A, B, true_coverage, true_error
+from guarantee import LEVEL, POWER, A, B, forecast, true_coverage, true_error
 
 from demur.assess.guarantee import certified_cost, counts_of
 from demur.assess.rows import MeasuredRows
@@ -41,7 +41,7 @@ def simulate(*, knows_groups: bool) -> dict[str, str]:
     rng, costs, covered, budgets = np.random.default_rng(0), [], [], []
     for _ in range(N_SETS):
         rows = calibration_set(rng, knows_groups=knows_groups)
-        costs.append(certified_cost(counts_of(rows), MAX_ERROR, LEVEL))
+        costs.append(certified_cost(counts_of(rows, forecast(rng)), MAX_ERROR, LEVEL))
         accepted = ~rejects(rows.confidence, COST)
         low, high = rows.sums(rows.wrong, accepted).interval()
         covered.append(low <= true_error(COST) <= high)

@@ -11,8 +11,9 @@ from support import claims
 import demur
 from demur.assess.boundary import crossing_chance, fit_boundary, meets
 from demur.assess.forecast import Forecast, curve_of, validation_curve
-from demur.assess.guarantee import Counts, certified_cost
+from demur.assess.guarantee import Counts, certified_cost, counts_of
 from demur.assess.planning import Planner
+from demur.assess.rows import MeasuredRows
 from demur.export import rebuild
 
 
@@ -59,6 +60,29 @@ def test_a_plan_accepts_far_more_from_a_few_hundred_rows():
     forecast, draws = Forecast(curve_of(*honest(rng, 1000))), [honest(rng, 400) for _ in range(60)]
     planned, even = (np.mean([certified(r, 0.1, f) for r in draws]) for f in (forecast, None))
     assert planned > 1.5 * even > 0
+
+
+@pytest.mark.parametrize(
+    ("rows_a_day", "is_planned", "counts_days"),
+    [(2, True, False), (30, True, True), (200, False, False)],
+)
+def test_a_plan_allows_for_large_days_that_were_not_found_alike(
+    rows_a_day, is_planned, counts_days
+):
+    confidence, wrong = honest(np.random.default_rng(3), 600)
+    rows = MeasuredRows(
+        names=["a", "b"],
+        actual=wrong,
+        guess=np.zeros(600, int),
+        confidence=confidence,
+        unfamiliar=np.zeros(600, bool),
+        hashes=np.arange(600, dtype=np.uint64),
+        days=np.arange(600) // rows_a_day,
+        segment_names=[],
+    )
+    counts = counts_of(rows, Forecast(curve_of(confidence, wrong)))
+    assert (counts.forecast is not None, counts.n_usable < 600) == (is_planned, counts_days)
+    assert counts_of(rows).n_usable == 600
 
 
 def test_the_card_holds_the_curves_of_validation(model_path):

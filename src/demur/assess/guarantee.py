@@ -23,6 +23,8 @@ from demur.assess.planning import GRID, N_STARTS, Planner, even_allowances
 from demur.assess.rows import MeasuredRows
 from demur.policy.cost import rejects
 
+_LARGE_DAY, _MIN_DAYS = 5, 10
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -81,7 +83,17 @@ class Counts:
 
 
 def counts_of(rows: MeasuredRows, forecast: Forecast | None = None) -> Counts:
-    """A binomial test counts independent rows, so one is drawn from each group."""
+    """A binomial test counts independent rows, so one is drawn from each group.
+
+    Large days can differ by enough to break a planned test, and too little to be found alike. So a
+    planned test allows for them in any case, and where they are too few for that, there is no plan.
+    """
+    is_by_day = rows.n_days is not None
+    if forecast and rows.days is not None and not is_by_day:
+        sizes = np.bincount(rows.days)
+        if sizes @ sizes / len(rows) > _LARGE_DAY:
+            is_by_day = np.count_nonzero(sizes) >= _MIN_DAYS
+            forecast = forecast if is_by_day else None
 
     def count(part: MeasuredRows) -> Counts:
         counts = Counts.of(part.confidence, part.wrong)
@@ -89,7 +101,7 @@ def counts_of(rows: MeasuredRows, forecast: Forecast | None = None) -> Counts:
             error = counts.n_wrong / counts.n_accepted.clip(min=1)
             part = part.take(one_of_each(part.groups, part.hashes))
             counts = replace(Counts.of(part.confidence, part.wrong), row_error=error)
-        if part.days is None:
+        if part.days is None or not is_by_day:
             return counts
         accepted = (~rejects(part.confidence, cost) for cost in GRID)
         effect = [

@@ -216,7 +216,7 @@ class MeasuringReader:
     def _alike_days(
         self, kept: dict[str, Any], groups: Groups, near_copies: Groups
     ) -> dict[str, Any]:
-        """Each row's day, if training or these rows show that the rows of a day are alike."""
+        """Each row's day, and how alike training or these rows show the rows of a day to be."""
         undated = -1e6 - np.arange(len(kept["days"]))  # each is a day of its own
         days = numbered(np.where(np.isnan(kept["days"]), undated, kept["days"]))
         days = lowest_of_copies(days, near_copies)
@@ -227,7 +227,7 @@ class MeasuringReader:
             day_correlation((wrong * confidence)[once], days[once]),
             period.day_correlation if period else 0,
         )
-        return {"days": days if correlation else None, "day_correlation": correlation}
+        return {"days": days, "day_correlation": correlation}
 
     def _joined(self) -> MeasuredRows:
         kept: dict[str, Any] = {name: self._kept.pop(name).values() for name in list(self._kept)}

@@ -37,7 +37,8 @@ class MeasuredRows:
             label that the model never saw. None for a model that is tied to one cost.
         ruled: whether a rule rejects the row at any cost.
         weights: how many rows each stands for, unless they are a fair sample.
-        days: a number from 0 for each row's day, if the rows of a day are alike.
+        days: a number from 0 for each row's day, if the rows are dated.
+        day_correlation: between two rows of one day, or 0 if nothing shows that they are alike.
         stakes: the values of the policy's stake column.
         segment: indices into `segment_names`.
         other_guess, other_confidence, other_stakes, other_class: those of a model to compare with.
@@ -87,7 +88,10 @@ class MeasuredRows:
 
     @property
     def n_days(self) -> int | None:
-        return None if self.days is None else int(np.count_nonzero(np.bincount(self.days)))
+        """None unless the rows of a day are alike."""
+        if self.days is None or not self.day_correlation:
+            return None
+        return int(np.count_nonzero(np.bincount(self.days)))
 
     @cached_property
     def clusters(self) -> Groups:
