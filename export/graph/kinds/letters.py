@@ -26,7 +26,8 @@ PLACE_VALUES = np.random.RandomState(0).randint(1, 2**32, READ_LENGTH + 1, np.in
 
 _POINTERS = [chr(0x100 + at) for at in range(READ_LENGTH)]
 _USUAL = "\0abcdefghijklmnopqrstuvwxyz"  # a separator, and the letters that get the lowest numbers
-_LOW_BITS = 5
+_LOW_BITS = 5  # of a character's number
+_SHORT_BITS = 4  # of a chunk's length
 _REST = r"\C*"  # any bytes. RE2 stops reading there, as it does not at .*
 _HUGE = 4 * r"\C{1000}" + _REST  # RE2 counts only up to 1,000
 _HUGE_COPIES_A_STEP = 8
@@ -202,12 +203,17 @@ def _read(stage: Stage, pointed: str, numbers: NDArray[np.int64]) -> str:
 
 
 def _lengths(stage: Stage, chunks: str) -> str:
-    """How many characters of each are read."""
+    """How many characters of each are read. The high bits are tested only in long chunks."""
     sizes = [2**bit for bit in range(READ_LENGTH.bit_length())]
     patterns = [f"(?s)(?:.{{{2 * n}}})*.{{{n},{2 * n - 1}}}" for n in sizes]
-    is_long = matches(stage, chunks, f"(?s).{{{READ_LENGTH}}}{_REST}")
-    length = _from_bits(stage, chunks, patterns)
-    return stage.op("Where", is_long, stage.integers(READ_LENGTH), length)
+    lengths = _from_bits(stage, chunks, patterns[:_SHORT_BITS])
+
+    at = stage.places(matches(stage, chunks, f"(?s).{{{2**_SHORT_BITS}}}{_REST}"))
+    long = stage.take(chunks, at)
+    is_cut = matches(stage, long, f"(?s).{{{READ_LENGTH}}}{_REST}")
+    of_long = _from_bits(stage, long, patterns)
+    of_long = stage.op("Where", is_cut, stage.integers(READ_LENGTH), of_long)
+    return stage.op("ScatterElements", lengths, at, of_long)
 
 
 def _from_bits(stage: Stage, texts: str, patterns: list[str]) -> str:
