@@ -9,7 +9,9 @@ from support import read_csv
 
 import demur
 from demur.assess.grouping import row_groups
+from demur.cli._demo_tables import read_rows, write_tables
 from demur.columns.near_copies import joined_groups, long_text_keys, near_copy_groups
+from demur.columns.recurring import identifying_keys
 from demur.sklearn._labelled import LabelledArrays
 from demur.sklearn._own import _split
 from demur.tables.sources import read_table
@@ -120,6 +122,24 @@ def test_case_and_spacing_are_ignored_and_short_texts_stand_alone():
 
 def test_a_text_that_very_many_rows_share_joins_none_of_them():
     assert near_copy_groups([long_text_keys(np.array([BOILERPLATE] * 51, object))], None) is None
+
+
+def recurs(rows, text, label):
+    texts, labels = (np.array([row[name] for row in rows], object) for name in (text, label))
+    return identifying_keys({text: texts}, labels)[1].columns == [text]
+
+
+@pytest.mark.parametrize("n_rows", [500, 6000])
+def test_texts_from_templates_recur_by_nature(tmp_path, n_rows):
+    write_tables(tmp_path)
+    assert recurs(read_rows(tmp_path / "claims.csv")[:n_rows], "description", "outcome")
+
+
+def test_a_text_recurs_by_nature_if_its_rows_have_unrelated_labels():
+    rows = annotated(100, n_annotators=10)
+    shuffled = np.random.default_rng(0).permutation([row["y"] for row in rows])
+    assert not recurs(rows, "text", "y")
+    assert recurs([row | {"y": y} for row, y in zip(rows, shuffled, strict=True)], "text", "y")
 
 
 def test_groups_that_share_a_text_are_joined_unless_that_chains_the_table():

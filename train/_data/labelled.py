@@ -15,12 +15,12 @@ from demur.columns.inputs import InputReader, Inputs
 from demur.columns.kinds import is_raw_text
 from demur.columns.kinds.base import distinct
 from demur.columns.near_copies import (
-    find_boilerplate,
     joined_groups,
     lowest_of_copies,
     near_copy_groups,
-    text_keys,
+    text_columns,
 )
+from demur.columns.recurring import RecurringTexts, identifying_keys
 from demur.columns.repeats import repeat_groups
 from demur.columns.spellings import learn_spellings
 from demur.common.errors import InputError, Option, quoted
@@ -98,7 +98,7 @@ class Labelled:
         copies: shared only by copies of one row.
         near_copies: shared by those, and by rows with the same long text. Such rows are in one
             group, and have the time of the earliest.
-        text_keys: [rows, text columns], with 0 for a short text and for `boilerplate`.
+        text_keys: [rows, text columns], with 0 for a short text and for a `recurring` one.
     """
 
     inputs: Inputs
@@ -110,7 +110,7 @@ class Labelled:
     times: Indices | None
     weights: NDArray[np.float64] | None
     text_keys: Hashes
-    boilerplate: Hashes
+    recurring: RecurringTexts
 
     @classmethod
     def read(
@@ -124,9 +124,7 @@ class Labelled:
                 np.vstack([part.categories for part in parts]),
             )
         copies, groups, times = repeat_groups(inputs, labels), None, None
-        keys = text_keys(card, inputs)
-        boilerplate = find_boilerplate(keys)
-        keys[np.isin(keys, boilerplate)] = 0
+        keys, recurring = identifying_keys(text_columns(card, inputs), labels)
         near_copies = near_copy_groups(keys.T, copies)
         if options.group is not None:
             groups = read_groups(tables, options.group)
@@ -137,7 +135,7 @@ class Labelled:
         source = np.repeat(np.arange(len(tables)), list(map(len, tables)))
         groups = joined_groups(groups, near_copies)
         return cls(
-            inputs, labels, source, copies, near_copies, groups, times, weights, keys, boilerplate
+            inputs, labels, source, copies, near_copies, groups, times, weights, keys, recurring
         )
 
     @property
@@ -152,8 +150,7 @@ class Labelled:
         return np.sort(np.unique(groups, return_index=True)[1])
 
     def take(self, rows: NDArray[np.bool_]) -> "Labelled":
-        arrays = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
-        kept: dict = {name: x[rows] for name, x in arrays.items() if name != "boilerplate"}
+        kept: dict = {name: x[rows] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
         return replace(self, inputs=self.inputs.take(rows), **kept)
 
 

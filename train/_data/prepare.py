@@ -125,7 +125,7 @@ def prepare(data: Data, options: Options) -> Prepared:
         guard=guard,
         left_out=roles.left_out,
         fingerprints=fingerprints_of(inputs.take(given.once), given.tables[given.once]),
-        texts=training_texts(given.text_keys, given.boilerplate),
+        texts=training_texts(given.text_keys, given.recurring),
         held_out=held_out,
     )
 

@@ -12,6 +12,7 @@ from demur.card.schema import Card
 from demur.card.training import Fingerprints, TrainingTexts
 from demur.columns.inputs import Inputs
 from demur.columns.near_copies import text_keys
+from demur.columns.recurring import RecurringTexts
 from demur.common.errors import Option, notices
 from demur.tables.cells import as_text
 from demur.tables.table import Table
@@ -42,13 +43,14 @@ def fingerprints_of(inputs: Inputs, tables: NDArray[np.integer]) -> Fingerprints
     return Fingerprints(hashes=kept, chance=float(f"{chance:.2g}"))
 
 
-def training_texts(keys: Hashes, boilerplate: Hashes) -> TrainingTexts | None:
+def training_texts(keys: Hashes, recurring: RecurringTexts) -> TrainingTexts | None:
     """Return what the card keeps of the training rows' text keys, or None if they have no text."""
     if not keys.size:
         return None
     others = np.unique(keys[keys != 0])
     return TrainingTexts(
-        boilerplate=_as_text(boilerplate),
+        recurring_columns=recurring.columns,
+        boilerplate=_as_text(recurring.boilerplate),
         hashes=_as_text(others[:_N_FINGERPRINTS]),
         distinct=len(others),
     )

@@ -64,11 +64,13 @@ class TrainingTexts(Record):
     """What is kept of the training rows' long texts, as hashes in the form of `Fingerprints`.
 
     Attributes:
-        boilerplate: of the texts that so many rows shared that they make no row a near-copy.
+        recurring_columns: those whose texts recur by nature, and so make no row a near-copy.
+        boilerplate: of the texts that so many rows shared that they make none either.
         hashes: of a sample of the other texts, by which near-copies of training rows are found.
         distinct: how many of those other texts there were.
     """
 
+    recurring_columns: list[str] = []
     boilerplate: str = Field(pattern=_HASHES)
     hashes: str = Field(pattern=_HASHES)
     distinct: int = Field(ge=0)

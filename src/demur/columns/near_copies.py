@@ -1,7 +1,7 @@
 """Near-copies: rows that share a long text, such as one message labelled by three people.
 
-They are one observation, whatever their other columns say. A short text, or boilerplate that very
-many rows share, says nothing about whether two rows are the same case.
+They are one observation, whatever their other columns say. A short text, or one that training found
+`recurring` in unrelated rows, says nothing about whether two rows are the same case.
 """
 
 import hashlib
@@ -19,9 +19,7 @@ from demur.common.hashing import Hashes
 Indices = NDArray[np.int64]
 
 _MIN_BYTES = 20  # about four English words, or seven Chinese characters
-_MAX_COPIES = 50  # more rows than this share boilerplate, in any table
-_MIN_BOILERPLATE_ROWS, _MIN_BOILERPLATE_SHARE = 20, 0.02  # a small training table needs only these
-_MAX_BOILERPLATE = 1000
+MAX_COPIES = 50  # more rows than this share boilerplate, in any table
 _MAX_JOINED_SHARE = 0.2  # one fold of five
 
 
@@ -41,23 +39,21 @@ def _key(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(plain, digest_size=6).digest())
 
 
+def text_columns(card: Card, inputs: Inputs) -> dict[str, NDArray[np.object_]]:
+    names = (name for name, kind in card.kinds.items() if kind.name == "text")
+    return {name: inputs.categories[:, card.categories.index(name)] for name in names}
+
+
 def text_keys(card: Card, inputs: Inputs) -> Hashes:
-    """Return [rows, text columns] of keys, with 0 for a short text or the card's boilerplate."""
-    texts = [name for name, kind in card.kinds.items() if kind.name == "text"]
-    keys = np.zeros((len(inputs), len(texts)), np.uint64)
-    for at, name in enumerate(texts):
-        keys[:, at] = long_text_keys(inputs.categories[:, card.categories.index(name)])
-    if card.training and card.training.texts:
-        keys[np.isin(keys, card.training.texts.boilerplate_keys())] = 0
+    """Return [rows, text columns] of keys, with 0 where a text is short or recurs by nature."""
+    columns, known = text_columns(card, inputs), card.training and card.training.texts
+    keys = np.zeros((len(inputs), len(columns)), np.uint64)
+    for at, (name, texts) in enumerate(columns.items()):
+        if not (known and name in known.recurring_columns):
+            keys[:, at] = long_text_keys(texts)
+    if known:
+        keys[np.isin(keys, known.boilerplate_keys())] = 0
     return keys
-
-
-def find_boilerplate(keys: Hashes) -> Hashes:
-    """Return the keys that too many training rows share to be copies, the commonest first."""
-    found, counts = np.unique(keys[keys != 0], return_counts=True)
-    limit = np.clip(_MIN_BOILERPLATE_SHARE * len(keys), _MIN_BOILERPLATE_ROWS, _MAX_COPIES)
-    commonest = (-counts).argsort(kind="stable")[:_MAX_BOILERPLATE]
-    return found[commonest[counts[commonest] > limit]]
 
 
 def near_copy_groups(columns: Iterable[Hashes], copies: NDArray[Any] | None) -> Indices | None:
@@ -76,7 +72,7 @@ def near_copy_groups(columns: Iterable[Hashes], copies: NDArray[Any] | None) -> 
 
 def _sharing_a_key(keys: Hashes) -> Indices | None:
     _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    is_shared = (keys != 0) & ((counts > 1) & (counts <= _MAX_COPIES))[groups]
+    is_shared = (keys != 0) & ((counts > 1) & (counts <= MAX_COPIES))[groups]
     if not is_shared.any():
         return None
     return _numbered(np.where(is_shared, groups, len(counts) + np.arange(len(keys))))

@@ -13,12 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from demur.columns.near_copies import (
-    find_boilerplate,
-    joined_groups,
-    long_text_keys,
-    near_copy_groups,
-)
+from demur.columns.near_copies import joined_groups, near_copy_groups
+from demur.columns.recurring import identifying_keys
 from demur.common.errors import InputError
 from demur.export import wrap
 from demur.policy.cost import check_share
@@ -86,14 +82,13 @@ def _split(
 
 def _near_copies(rows: LabelledArrays) -> NDArray[np.int64] | None:
     """Return a number for each row, shared by the rows with the same long text."""
-    columns = []
-    for _, cells in rows.frame.select_dtypes(exclude="number").items():
+    columns = {}
+    for name, cells in rows.frame.select_dtypes(exclude="number").items():
         texts = np.array([cell if isinstance(cell, str) else "" for cell in cells], object)
         n_words = sum(len(text.split()) for text in texts)
         if n_words >= _MIN_MEAN_WORDS * np.count_nonzero(texts != ""):
-            keys = long_text_keys(texts)
-            columns.append(np.where(np.isin(keys, find_boilerplate(keys)), np.uint64(0), keys))
-    return near_copy_groups(columns, None)
+            columns[name] = texts
+    return near_copy_groups(identifying_keys(columns, rows.indices)[0].T, None)
 
 
 def _fitted(estimator: Any, X: Any, rows: LabelledArrays, at: NDArray[np.intp]) -> Any:
