@@ -11,7 +11,7 @@ from demur.common.errors import InputError
 from demur.log.requests import keep_response, replays
 from demur.review.answers.recording import AnswerSource, read_answers, record_answers
 from demur.review.page.turns import Turn, take_turn
-from demur.review.queues.reopening import judge_if_compared
+from demur.review.queues.reopening import judge_reviewers
 from demur.runtime.runner import Runner
 from demur.serve._http.access import Level
 from demur.serve._http.bodies import read_body
@@ -49,7 +49,7 @@ def routes(log: Log, runner: Callable[[], Runner]) -> list[Route]:
             response = json_response(msgspec.to_builtins(counts))
             if keyed:
                 keep_response(connection, keyed._replace(response=bytes(response.body)))
-        judge_if_compared(store, list(labels))
+        judge_reviewers(store, lazily=True)
         return response
 
     def turn(request: Request) -> Response:

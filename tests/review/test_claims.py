@@ -82,7 +82,7 @@ def test_undo_withdraws_an_answer_by_a_new_entry(store):
 def test_a_case_holds_nothing_that_the_model_said(sqlite):
     log(sqlite, [0.9], spot_check=1)
     case = claim(sqlite, "ana")
-    assert [field.name for field in fields(case)] == ["decision_id", "fields", "card"]
+    assert [field.name for field in fields(case)] == ["decision_id", "fields", "card", "classes"]
     assert list(case.fields) == ["amount", "region"]
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, select
 
 from demur.card.schema import Card
 from demur.common.errors import InputError, quoted
+from demur.log.class_names import ClassNames
 from demur.log.ids import is_decision_id, lookup_key
 from demur.log.schema import decisions
 from demur.log.store import Store, in_lots, is_storable
@@ -21,18 +22,21 @@ Fields = dict[str, float | str | None]
 
 @dataclass(frozen=True)
 class Case:
-    """A case as a reviewer may see it. Nothing in it tells a spot check from a rejection."""
+    """A case as a reviewer may see it. Nothing in it tells a spot check from a rejection.
+
+    `classes` are those that it may be given, under today's names.
+    """
 
     decision_id: str
     fields: Fields
     card: Card
+    classes: list[str]
 
 
-def as_case(store: Store, connection: Connection, decision: Row[Any]) -> Case:
-    card = store.card(connection, decision.model)
+def as_case(card: Card, decision: Row[Any], names: ClassNames) -> Case:
     hidden = json.loads(decision.hidden or "{}")
     fields = {name: cell for name, cell in fields_of(card, decision).items() if name not in hidden}
-    return Case(decision.decision_id, fields, card)
+    return Case(decision.decision_id, fields, card, names.offered(card))
 
 
 def fields_of(card: Card, decision: Row[Any]) -> Fields:

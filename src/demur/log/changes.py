@@ -8,8 +8,9 @@ import numpy as np
 from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, Row, false, select
 
+from demur.log.judgement import stored_judgement
 from demur.log.recorder import DecisionColumns
-from demur.log.schema import answers, decisions, discarded_reviewers, events, open_cases
+from demur.log.schema import answers, decisions, events, open_cases
 from demur.log.store import Store
 
 
@@ -178,7 +179,7 @@ def _note_answers(store: Store, connection: Connection, cases: dict[int, LoggedC
     )
     in_order = connection.execute(query.order_by(answers.c.serial))
     latest = {(key, reviewer, is_truth): answer for key, reviewer, is_truth, answer in in_order}
-    discarded = set(connection.scalars(select(discarded_reviewers.c.name)))
+    discarded = stored_judgement(connection).discarded
     for (key, reviewer, is_truth), answer in latest.items():
         cases[key].was_answered = True
         if answer is not None and (is_truth or reviewer not in discarded):

@@ -18,7 +18,7 @@ from demur.common.hashing import mixed
 _ID_BYTES = np.dtype([("head", "<u2"), ("body", "V6"), ("tail", "<u2"), ("spare", "V22")])
 _DIGITS = 20
 _ID = re.compile(f"d[0-9a-f]{{{_DIGITS}}}")
-_PURPOSES = ("spot check", "order", "second opinion")
+_PURPOSES = ("spot check", "order", "second opinion", "decoy")
 
 IdBytes = NDArray[np.void]
 

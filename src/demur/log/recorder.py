@@ -60,6 +60,7 @@ class Entry:
     """Decisions of one model, ready for the log.
 
     Attributes:
+        has_stakes: each row has its own price of a mistake.
         may_be_logged: their IDs are not random, so those that the log has are left out.
         request: the request that they answer, if it had an Idempotency-Key.
     """
@@ -68,6 +69,7 @@ class Entry:
     card: str
     records: DecisionColumns
     review_price: float | None = None
+    has_stakes: bool = False
     may_be_logged: bool = False
     request: KeyedRequest | None = None
 
@@ -167,7 +169,7 @@ class Recorder:
             lookup_key=lookup_keys(id_bytes),
             decision_id=ids,
             case_id=case_ids,
-            cost=_or_none(decisions.cost),
+            cost=none_for_nan(decisions.cost),
             best_guess=decisions.best_guess.tolist(),
             confidence=decisions.confidence.tolist(),
             rejected=decisions.rejected.tolist(),
@@ -180,11 +182,17 @@ class Recorder:
             notes=_notes(decisions),
             case_key=keys.tolist(),
             is_as_filed=is_as_filed.tolist(),
-            stake=[common_stake] * n_rows if stakes is None else _or_none(stakes),
+            stake=[common_stake] * n_rows if stakes is None else none_for_nan(stakes),
             hidden=_objects({name: texts[name] for name in self._hidden if name in texts}, n_rows),
         )
-        price = policy.prices.review_price
-        return Entry(self._model, self._card_json, records, price, may_be_logged=origin is not None)
+        return Entry(
+            self._model,
+            self._card_json,
+            records,
+            review_price=policy.prices.review_price,
+            has_stakes=stakes is not None,
+            may_be_logged=origin is not None,
+        )
 
     def _id_bytes(
         self,
@@ -198,7 +206,7 @@ class Recorder:
             return random_id_bytes(len(decisions))
         places = zip(case_ids, origin.lines, strict=True)
         names = [case_id or f"\0{origin.source} {line}" for case_id, line in places]
-        costs = _or_none(decisions.cost)
+        costs = none_for_nan(decisions.cost)
         contents = list(map("{}\0{}\0{}".format, repeat(self._model), costs, rows))
         for row in np.flatnonzero(decisions.reason == "overflow").tolist():
             contents[row] += "\0overflow"
@@ -234,10 +242,11 @@ class Recorder:
 
 def segment_columns(card: Card) -> list[str]:
     """Return the columns by whose values the model's promises are divided."""
-    return [card.guarantee.by] if card.guarantee and card.guarantee.by else []
+    names = card.guarantee.by if card.guarantee else None, card.steered_by
+    return [name for name in names if name]
 
 
-def _or_none(numbers: NDArray[np.float64]) -> list[float | None]:
+def none_for_nan(numbers: NDArray[np.float64]) -> list[float | None]:
     return [None if math.isnan(number) else number for number in numbers.tolist()]
 
 

@@ -72,15 +72,6 @@ decisions = Table(
     Index("demur_decisions_by_key", "case_key", "is_repeat"),
 )
 
-# As SQL, because Index(postgresql_where=...) makes every command import that dialect. SQLite uses
-# a partial index only where a query spells the condition in the same way.
-for _dialect, _is_drawn in (("sqlite", "spot_check = 1"), ("postgresql", "spot_check")):
-    for _index in (
-        "demur_decisions_by_case ON demur_decisions (case_id) WHERE case_id IS NOT NULL",
-        f"demur_spot_checks ON demur_decisions (model, serial) WHERE {_is_drawn}",
-    ):
-        event.listen(decisions, "after_create", DDL(f"CREATE INDEX {_index}").execute_if(_dialect))
-
 answers = Table(
     "demur_answers",
     metadata,
@@ -150,9 +141,12 @@ reviewers = Table(
     Column("seen", Double, nullable=False),  # when they last answered
 )
 
-# Reviewers who are no better than chance, so that their answers close no case.
-discarded_reviewers = Table(
-    "demur_discarded_reviewers", metadata, Column("name", Text, primary_key=True)
+# At most one row: see `judgement.py`.
+judgement = Table(
+    "demur_judgement",
+    metadata,
+    Column("discarded", Text, nullable=False),  # a JSON array of reviewers
+    Column("last_answer", BigInteger, nullable=False),
 )
 
 open_cases = Table(
@@ -166,6 +160,7 @@ open_cases = Table(
     Column("is_second", Boolean, nullable=False),  # it has a verdict, and awaits another opinion
     Column("case_key", BigInteger, nullable=False),
     Column("is_fresh", Boolean, nullable=False),  # nobody has answered it or passed it over
+    Column("decoy_rank", Double),  # of a fresh rejection with a stake: see `writing.decoy_ranks`
     Index("demur_open_cases_in_order", "is_fresh", "spot_check", "rank", "decision"),
 )
 
@@ -191,3 +186,13 @@ holds = Table(
     Column("until", Double, nullable=False),
     Column("is_in_queue", Boolean, nullable=False),  # held by a named queue, and not by the page
 )
+
+# As SQL, because Index(postgresql_where=...) makes every command import that dialect. SQLite uses
+# a partial index only where a query spells the condition in the same way.
+for _dialect, _is_drawn in (("sqlite", "spot_check = 1"), ("postgresql", "spot_check")):
+    for _index in (
+        "demur_decisions_by_case ON demur_decisions (case_id) WHERE case_id IS NOT NULL",
+        f"demur_spot_checks ON demur_decisions (model, serial) WHERE {_is_drawn}",
+        "demur_decoys ON demur_open_cases (decoy_rank) WHERE decoy_rank IS NOT NULL",
+    ):
+        event.listen(metadata, "after_create", DDL(f"CREATE INDEX {_index}").execute_if(_dialect))

@@ -4,6 +4,7 @@ Format 2 also accepted the rows of a format 1 server that was still running, and
 case key 0. This step finds their cases, and then works out the open cases anew.
 """
 
+import json
 from bisect import bisect_right
 from itertools import accumulate
 
@@ -19,6 +20,8 @@ _NEW_SCHEMA = (
     "ALTER TABLE demur_holds ADD is_in_queue BOOLEAN NOT NULL DEFAULT FALSE",
     "ALTER TABLE demur_open_cases ADD case_key BIGINT NOT NULL DEFAULT 0",
     "ALTER TABLE demur_open_cases ADD is_fresh BOOLEAN NOT NULL DEFAULT TRUE",
+    "ALTER TABLE demur_open_cases ADD decoy_rank {double}",
+    "CREATE INDEX demur_decoys ON demur_open_cases (decoy_rank) WHERE decoy_rank IS NOT NULL",
     "DROP INDEX demur_open_cases_in_order",
     """CREATE TABLE demur_passes (
         case_key BIGINT NOT NULL, reviewer TEXT NOT NULL, time {double} NOT NULL,
@@ -29,7 +32,7 @@ _NEW_SCHEMA = (
         reviewer TEXT NOT NULL, case_key BIGINT NOT NULL, is_pending BOOLEAN NOT NULL
     )""",
     "CREATE INDEX demur_handouts_by_case ON demur_handouts (case_key)",
-    "CREATE TABLE demur_discarded_reviewers (name TEXT NOT NULL PRIMARY KEY)",
+    "CREATE TABLE demur_judgement (discarded TEXT NOT NULL, last_answer BIGINT NOT NULL)",
 )
 # A skip on the page was a hold that ended an hour later.
 _SKIPS_AS_PASSES = """
@@ -74,6 +77,7 @@ def to_format_3(connection: Connection) -> None:
     _repair_rows_of_format_1(connection)
     run_sql(connection, _SKIPS_AS_PASSES, _KEEP_ONLY_REVIEWERS_WHO_ANSWERED, *_REBUILD_OPEN_CASES)
     _shuffle_spot_checks(connection)
+    _rank_decoys(connection)
 
 
 def _repair_rows_of_format_1(connection: Connection) -> None:
@@ -145,3 +149,16 @@ def _shuffle_spot_checks(connection: Connection) -> None:
     if ranks:
         update = "UPDATE demur_open_cases SET rank = :rank WHERE decision = :decision"
         connection.execute(text(update), ranks)
+
+
+def _rank_decoys(connection: Connection) -> None:
+    """Give each open rejection of a model with stakes a random fraction of its stake."""
+    cards = connection.execute(text("SELECT model, card FROM demur_models")).all()
+    update = text(
+        """UPDATE demur_open_cases SET decoy_rank = case_key % 1000003 / 1000003.0 * (
+            SELECT stake FROM demur_decisions WHERE serial = demur_open_cases.decision
+        ) WHERE model = :model AND is_fresh AND NOT spot_check"""
+    )
+    for model, card in cards:
+        if json.loads(card).get("stake_column"):
+            connection.execute(update, {"model": model})

@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from demur.log.changes import Changes, find_changes
+from demur.log.databases import Columns
 from demur.log.ids import draws
-from demur.log.recorder import DecisionColumns, Entry
+from demur.log.judgement import make_judgement_due
+from demur.log.recorder import DecisionColumns, Entry, none_for_nan
 from demur.log.requests import Replay, replays
 from demur.log.schema import SECONDS_A_DAY, decisions, models, open_cases, requests, tallies
 from demur.log.store import Store, next_serial
@@ -72,6 +74,15 @@ def ranks(
     return np.where(is_check, newest_first, np.negative(saving))
 
 
+def decoy_ranks(stakes: Sequence[float | None], keys: ArrayLike) -> NDArray[np.float64]:
+    """Return rejections' places as decoys, which hide the spot checks in the queue.
+
+    A row is rejected more often the larger its stake. This order draws rejections with a chance of
+    one over their stake, so that their stakes are spread much like those of the accepted rows.
+    """
+    return np.asarray(stakes, np.float64) * draws(keys, "decoy")
+
+
 def _write(store: Store, connection: Connection, entries: list[Entry], run: Run | None) -> None:
     """Write entries of one model. Either all of them are requests, or none is."""
     shuffled_seconds, run = (1, run) if run else (_SHUFFLED_SECONDS, Run())
@@ -97,44 +108,62 @@ def _write(store: Store, connection: Connection, entries: list[Entry], run: Run 
     if changes.completed:
         completed = [{"of_serial": serial, "hidden": text} for serial, text in changes.completed]
         connection.execute(_UPDATE_DECISION, completed)
-    _open_cases(store, connection, model, records, changes, run.time, shuffled_seconds)
+    has_stakes = any(entry.has_stakes for entry in entries)
+    opened = _opened_cases(records, changes, run.time, shuffled_seconds, has_stakes=has_stakes)
+    store.insert(connection, open_cases, opened, {"time": run.time, "model": model})
+    _move_to_spot_checks(connection, records, changes, run.time, shuffled_seconds)
+    if serials and changes.answered_before:  # the model's guess is evidence about the reviewers
+        make_judgement_due(connection)
     _keep_requests(store, connection, entries, first)
     if serials or changes.opened:
         _tally(connection, entries[0], records, changes, run.time, serials)
 
 
-def _open_cases(
-    store: Store,
+def _opened_cases(
+    records: DecisionColumns,
+    changes: Changes,
+    now: float,
+    shuffled_seconds: float,
+    *,
+    has_stakes: bool,
+) -> Columns:
+    if not changes.opened:
+        return {}
+    serials, rows = zip(*changes.opened, strict=True)
+    is_check = [records.spot_check[row] for row in rows]
+    savings = [records.saving[row] for row in rows]
+    keys = [records.case_key[row] for row in rows]
+    columns: dict[str, Sequence[Any]] = {
+        "decision": serials,
+        "spot_check": is_check,
+        "rank": ranks(is_check, savings, keys, now, shuffled_seconds).tolist(),
+        "is_second": [False] * len(rows),
+        "case_key": keys,
+        "is_fresh": [key not in changes.answered_before for key in keys],
+    }
+    if has_stakes:
+        may_be_decoy = np.logical_and(columns["is_fresh"], np.logical_not(is_check))
+        decoys = decoy_ranks([records.stake[row] for row in rows], keys)
+        columns["decoy_rank"] = none_for_nan(np.where(may_be_decoy, decoys, np.nan))
+    return columns
+
+
+def _move_to_spot_checks(
     connection: Connection,
-    model: str,
     records: DecisionColumns,
     changes: Changes,
     now: float,
     shuffled_seconds: float,
 ) -> None:
-    if changes.opened:
-        serials, rows = zip(*changes.opened, strict=True)
-        is_check, saving, keys = (
-            [column[row] for row in rows]
-            for column in (records.spot_check, records.saving, records.case_key)
-        )
-        columns = {
-            "decision": serials,
-            "spot_check": is_check,
-            "rank": ranks(is_check, saving, keys, now, shuffled_seconds).tolist(),
-            "case_key": keys,
-            "is_fresh": [key not in changes.answered_before for key in keys],
-        }
-        same = {"time": now, "model": model, "is_second": False}
-        store.insert(connection, open_cases, columns, same)
-    if changes.redrawn:
-        keys = [records.case_key[row] for _, row in changes.redrawn]
-        new_ranks = ranks(True, 0, keys, now, shuffled_seconds).tolist()
-        redrawn = [
-            {"of_serial": serial, "spot_check": True, "rank": rank}
-            for (serial, _), rank in zip(changes.redrawn, new_ranks, strict=True)
-        ]
-        connection.execute(_UPDATE_OPEN_CASE, redrawn)
+    if not changes.redrawn:
+        return
+    keys = [records.case_key[row] for _, row in changes.redrawn]
+    new_ranks = ranks(True, 0, keys, now, shuffled_seconds).tolist()
+    redrawn = [
+        {"of_serial": serial, "spot_check": True, "rank": rank, "decoy_rank": None}
+        for (serial, _), rank in zip(changes.redrawn, new_ranks, strict=True)
+    ]
+    connection.execute(_UPDATE_OPEN_CASE, redrawn)
 
 
 def _keep_requests(store: Store, connection: Connection, entries: list[Entry], first: int) -> None:

@@ -12,21 +12,21 @@ NONE_OF_THESE = "none of these"
 
 
 class Classes:
-    """The answers that a case takes."""
+    """The answers that a case takes. `former` names are accepted too, but never suggested."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], former: Sequence[str] = ()) -> None:
         self.names = dict.fromkeys(names)
-        self._alike = defaultdict(list)
-        for name in self.names:
-            self._alike[_meaning(name)].append(name)
+        self._accepted = {*names, *former}
+        self._alike, self._formerly_alike = _by_meaning(names), _by_meaning(former)
 
     def read(self, answer: object) -> str:
         """Return the class that an answer means. `TRUE` is `true` and `1` is `01`, if unique."""
         text = cell_text(answer)
         for spelling in (text, text.removeprefix("'")):
-            if spelling in self.names:
+            if spelling in self._accepted:
                 return spelling
-        alike = self._alike.get(_meaning(text), [])
+        meaning = _meaning(text)
+        alike = self._alike.get(meaning) or self._formerly_alike.get(meaning, [])
         if len(alike) == 1:
             return alike[0]
         if alike:
@@ -43,6 +43,13 @@ class Classes:
         """Return the classes that a spreadsheet turns into one another in a CSV file."""
         groups = (names for key, names in self._alike.items() if isinstance(key, float))
         return [name for names in groups if len(names) > 1 for name in names]
+
+
+def _by_meaning(names: Sequence[str]) -> dict[float | str, list[str]]:
+    alike = defaultdict(list)
+    for name in dict.fromkeys(names):
+        alike[_meaning(name)].append(name)
+    return alike
 
 
 def _meaning(text: str) -> float | str:

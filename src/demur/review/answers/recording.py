@@ -3,19 +3,19 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row
 
 from demur.common.errors import InputError, quoted
-from demur.log.cases import find, unknown_id
+from demur.log.cases import Case, as_case, find, unknown_id
+from demur.log.class_names import ClassNames, logged_cards
 from demur.log.schema import answers
 from demur.log.store import Store, check_storable, next_serial
 from demur.review.answers.classes import Classes
 from demur.review.answers.current import UNNAMED, CaseAnswers, current_answers
 from demur.review.queues.handouts import handed_out, note_answered
-from demur.review.queues.reopening import judge_if_compared, update_open_cases
+from demur.review.queues.reopening import judge_reviewers, update_open_cases
 from demur.review.queues.team import note_answer_by
 from demur.tables.cells import cell_text
 
@@ -61,11 +61,13 @@ class AnswerSource:
         return given.answer if given else None
 
 
-def store_answers(store: Store, labels: Labels, source: AnswerSource) -> Answered:
-    """Record answers in a transaction of their own, and then judge the reviewers by them."""
+def store_answers(
+    store: Store, labels: Labels, source: AnswerSource, *, lazily: bool = False
+) -> Answered:
+    """Record answers in a transaction of their own, and then call `judge_reviewers`."""
     with store.writing() as connection:
         answered = record_answers(store, connection, labels, source)
-    judge_if_compared(store, list(labels))
+    judge_reviewers(store, lazily=lazily)
     return answered
 
 
@@ -164,23 +166,29 @@ def _add_labels(labels: dict[int, str], more: dict[int, str], name: str) -> None
 
 
 class AnswerReader:
-    """Reads answers as classes, within one transaction."""
+    """Reads answers to a log's decisions as classes. It knows the models that the log had then."""
 
     def __init__(
         self, store: Store, connection: Connection, new_classes: Sequence[str] = ()
     ) -> None:
-        self._card = partial(store.card, connection)
+        self._cards = logged_cards(store, connection)
+        self._names = ClassNames(self._cards.values())
         self._new_classes = new_classes
         self._classes: dict[str, Classes] = {}
+
+    def case(self, decision: Row[Any]) -> Case:
+        return as_case(self._cards[decision.model], decision, self._names)
 
     def classes(self, model: str) -> Classes:
         """Return the answers that are allowed for a model's decisions."""
         if model not in self._classes:
-            self._classes[model] = Classes([*self._card(model).classes, *self._new_classes])
+            card, names = self._cards[model], self._names
+            offered = [*names.offered(card), *self._new_classes]
+            self._classes[model] = Classes(offered, names.former(card))
         return self._classes[model]
 
     def labels(self, found: Sequence[Row[Any]], answer: object) -> dict[int, str]:
         """Return the class for each case among the decisions that one ID has, oldest first."""
         newest = found[-1].model  # an older model may never have known the class
-        label, target = self.classes(newest).read(answer), self._card(newest).target
-        return {row.case_key: label for row in found if self._card(row.model).target == target}
+        label, target = self.classes(newest).read(answer), self._cards[newest].target
+        return {row.case_key: label for row in found if self._cards[row.model].target == target}

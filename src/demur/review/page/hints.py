@@ -31,7 +31,7 @@ def hints_for(case: Case, runner: Runner) -> tuple[list[str], set[str]]:
             n_marked = N_MARKED if len(card.numbers + card.categories) > 2 * N_MARKED else 0
             marked = {reason.column for reason in explain(runner, inputs, decided, n_marked)[0]}
             return _likeliest(case, card.classes, decided.probabilities[0]), marked
-    return case.card.classes[:N_LISTED], set()
+    return case.classes[:N_LISTED], set()
 
 
 def _likeliest(case: Case, classes: list[str], probabilities: NDArray[np.float32]) -> list[str]:
@@ -39,6 +39,6 @@ def _likeliest(case: Case, classes: list[str], probabilities: NDArray[np.float32
     by_class = dict(zip(classes, probabilities.tolist(), strict=True))
     # A sure model gives most classes 0. Ties that fell the same way each time would show that.
     rng = np.random.default_rng(zlib.crc32(case.decision_id.encode()))
-    shuffled = rng.permutation(len(case.card.classes)).tolist()
-    ranked = sorted(shuffled, key=lambda at: -by_class.get(case.card.classes[at], 0))
-    return [case.card.classes[at] for at in sorted(ranked[:N_LISTED])]
+    shuffled = rng.permutation(len(case.classes)).tolist()
+    ranked = sorted(shuffled, key=lambda at: -by_class.get(case.classes[at], 0))
+    return [case.classes[at] for at in sorted(ranked[:N_LISTED])]

@@ -66,9 +66,9 @@ def _shown(case: Case, runner: Runner) -> dict[str, Any]:
     return {
         "decision_id": case.decision_id,
         "target": case.card.target,
-        "classes": case.card.classes,
+        "classes": case.classes,
         "listed": listed,
-        "keys": keys_for(card.classes, listed),
+        "keys": keys_for(case.classes, listed),
         "fields": [
             {
                 "name": name,

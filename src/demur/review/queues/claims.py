@@ -1,21 +1,19 @@
 """Hands open cases to the review page, one at a time and never the same to two reviewers."""
 
-import random
 import time
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, select
 
 from demur.common.errors import InputError
-from demur.log.cases import Case, as_case, find_one
+from demur.log.cases import Case, find_one
 from demur.log.schema import decisions, holds, open_cases
 from demur.log.store import Store
-from demur.review.answers.classes import Classes
 from demur.review.answers.current import current_answers
-from demur.review.answers.recording import AnswerSource, record_answers
+from demur.review.answers.recording import AnswerReader, AnswerSource, record_answers
 from demur.review.queues.handouts import hold, record_handout, record_passes
 from demur.review.queues.order import Backlog
-from demur.review.queues.reopening import judge_if_compared
+from demur.review.queues.reopening import judge_reviewers
 
 CLAIM_SECONDS = 600
 SKIP_SECONDS = 3600
@@ -24,19 +22,26 @@ SKIP_SECONDS = 3600
 def claim(store: Store, name: str) -> Case | None:
     """Return the case that this reviewer holds, or else the next free one, and hold it."""
     reviewer = _source_named(name).reviewer
+    case = _claim(store, reviewer)
+    if case is None and judge_reviewers(store):  # the last answers may have reopened cases
+        case = _claim(store, reviewer)
+    return case
+
+
+def _claim(store: Store, reviewer: str) -> Case | None:
     with store.reading() as connection:
         backlog = Backlog(connection, reviewer)
     with store.writing() as connection:
         connection.execute(delete(holds).where(holds.c.until <= time.time()))
         serial = connection.scalar(select(holds.c.decision).where(_is_claim_of(reviewer)))
         if serial is None:
-            if (case := backlog.one(connection, random.random())) is None:
+            if (case := backlog.one(connection)) is None:
                 return None
             serial = case.decision
             record_handout(store, connection, [case.case_key], reviewer)
         hold(store, connection, [serial], reviewer, CLAIM_SECONDS)
         found = connection.execute(select(decisions).where(decisions.c.serial == serial))
-        return as_case(store, connection, found.one())
+        return AnswerReader(store, connection).case(found.one())
 
 
 def settle(store: Store, decision_id: str, answer: object, name: str) -> None:
@@ -44,11 +49,11 @@ def settle(store: Store, decision_id: str, answer: object, name: str) -> None:
     source = _source_named(name)
     with store.writing() as connection:
         decision, own = _decision_and_answer(store, connection, decision_id, source)
-        label = Classes(store.card(connection, decision.model).classes).read(answer)
+        label = AnswerReader(store, connection).classes(decision.model).read(answer)
         if own not in (None, label):
             raise InputError("you have answered this case already, and that answer stands.")
         record_answers(store, connection, {decision.case_key: label}, source)
-    judge_if_compared(store, [decision.case_key])
+    judge_reviewers(store, lazily=True)
 
 
 def skip(store: Store, decision_id: str, name: str) -> None:
@@ -99,8 +104,8 @@ def undo(store: Store, decision_id: str, name: str) -> Case:
         connection.execute(delete(holds).where(_is_claim_of(source.reviewer)))
         serials = _open_serials(connection, decision) or [decision.serial]
         hold(store, connection, serials, source.reviewer, CLAIM_SECONDS)
-        case = as_case(store, connection, decision)
-    judge_if_compared(store, [decision.case_key])
+        case = AnswerReader(store, connection).case(decision)
+    judge_reviewers(store, lazily=True)
     return case
 
 

@@ -17,7 +17,13 @@ from demur.log.cases import find
 from demur.log.schema import answers, decisions, models
 from demur.log.store import Location, Store, is_storable, opened
 from demur.review.answers.classes import NONE_OF_THESE, Classes
-from demur.review.answers.recording import Answered, AnswerSource, read_answers, store_answers
+from demur.review.answers.recording import (
+    Answered,
+    AnswerReader,
+    AnswerSource,
+    read_answers,
+    store_answers,
+)
 from demur.review.queues.taking import handing_out
 from demur.review.records.sheets import (
     ID_COLUMN,
@@ -74,8 +80,9 @@ def _write_queue(log: Store, serials: list[int], output: FilePath | None) -> Non
             ids += [decision.decision_id for decision in some]
             parts.append(as_table(columns_for_reviewers(log, connection, some)))
             models.update(decision.model for decision in some)
-        cards = [log.card(connection, model) for model in sorted(models)]
-    classes = list(dict.fromkeys(name for card in cards for name in card.classes))
+        reader = AnswerReader(log, connection)
+    offered = (name for model in sorted(models) for name in reader.classes(model).names)
+    classes = list(dict.fromkeys(offered))
     if str(output).lower().endswith(".csv") and (alike := Classes(classes).confusable()):
         notices.warning(
             "A spreadsheet saves the classes %s alike in a CSV file. Write a .xlsx file instead.",

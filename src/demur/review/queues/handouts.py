@@ -71,7 +71,7 @@ def record_passes(
     store.insert(connection, passes, {"case_key": new}, {"reviewer": reviewer, "time": time.time()})
     serials = select(decisions.c.serial).where(store.one_of(decisions.c.case_key, new))
     still_open = update(open_cases).where(open_cases.c.decision.in_(serials))
-    connection.execute(still_open.values(is_fresh=False))
+    connection.execute(still_open.values(is_fresh=False, decoy_rank=None))
 
 
 def note_answered(store: Store, connection: Connection, keys: Sequence[int], reviewer: str) -> None:

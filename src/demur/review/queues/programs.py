@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from demur.common.errors import InputError, notices
-from demur.log.cases import Fields, as_case
+from demur.log.cases import Fields
 from demur.log.store import Location, Store, opened
 from demur.review.answers.classes import Classes
 from demur.review.answers.recording import AnswerReader, AnswerSource, store_answers
@@ -99,7 +99,7 @@ def _ask_about_each(
             except Exception as error:  # the user's function may raise anything
                 reviewed.failed[taken.case.decision_id] = _described(error)
             if unstored and time.monotonic() > stored_at + _SECONDS_A_COMMIT:
-                store_answers(log, unstored, source)
+                store_answers(log, unstored, source, lazily=True)
                 unstored, stored_at = {}, time.monotonic()
     finally:
         store_answers(log, unstored, source)
@@ -116,8 +116,7 @@ def _read_cases(log: Store, serials: list[int]) -> list[_Taken]:
         reader = AnswerReader(log, connection)
         for some in decisions_in_lots(log, connection, serials):
             for decision in some:
-                row = as_case(log, connection, decision).fields
-                classes = reader.classes(decision.model)
-                case = OpenCase(decision.decision_id, row, list(classes.names))
-                cases.append(_Taken(case, decision.case_key, classes))
+                shown = reader.case(decision)
+                case = OpenCase(shown.decision_id, shown.fields, shown.classes)
+                cases.append(_Taken(case, decision.case_key, reader.classes(decision.model)))
     return cases

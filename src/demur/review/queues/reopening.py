@@ -5,29 +5,24 @@ a verdict is open again if it needs another opinion.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, false, func, or_, select
+from sqlalchemy import Connection, Row, delete, false, or_, select
 
+from demur.log.class_names import ClassNames, logged_cards
 from demur.log.ids import draws
-from demur.log.schema import (
-    answers,
-    decisions,
-    discarded_reviewers,
-    holds,
-    models,
-    open_cases,
-    passes,
-)
-from demur.log.store import Store
+from demur.log.judgement import Judgement, store_judgement, stored_judgement
+from demur.log.schema import answers, decisions, holds, open_cases, passes
+from demur.log.store import Store, next_serial
 from demur.log.writing import ranks
 from demur.review.answers.current import UNNAMED, Answer, CaseAnswers, current_answers
-from demur.review.answers.reviewers import measure_reviewers
+from demur.review.answers.verdicts import Verdicts
 
 _SECOND_OPINIONS = 0.05  # the share of all answered cases that get one, to measure the reviewers
 _SHUFFLED_SECONDS = 3600  # second opinions that were asked for within so long come in no order
-_COMPARED = select(answers.c.case_key).group_by(answers.c.case_key).having(func.count() > 1)
+_LAZY_GROWTH = 1.02
 
 
 def update_open_cases(store: Store, connection: Connection, keys: Sequence[int]) -> None:
@@ -37,18 +32,22 @@ def update_open_cases(store: Store, connection: Connection, keys: Sequence[int])
         connection.execute(delete(table).where(table.c.decision.in_(serials)))
     sent = _decisions_sent_to_review(store, connection, keys)
     keys = list(sent)
-    cases, discarded = current_answers(store, connection, keys), _stored_discarded(connection)
+    cases = current_answers(store, connection, keys)
+    discarded = stored_judgement(connection).discarded
+    cards = logged_cards(store, connection)
+    names = ClassNames(cards.values())
     was_passed = select(passes.c.case_key).where(store.one_of(passes.c.case_key, keys))
     passed, rows = set(connection.scalars(was_passed)), []
     for key, draw in zip(keys, draws(keys, "second opinion").tolist(), strict=True):
         case = cases[key]
         opinions = {name: given for name, given in case.opinions.items() if name not in discarded}
+        current = partial(names.current, cards[sent[key][0].model].target)
         if case.truth:
             continue
         if not opinions:
             is_fresh = not case.opinions and key not in passed
             rows.append(_awaiting_an_answer(sent[key], is_fresh=is_fresh))
-        elif _needs_another_opinion(case, opinions, is_sampled=draw < _SECOND_OPINIONS):
+        elif _needs_another_opinion(case, opinions, current, is_sampled=draw < _SECOND_OPINIONS):
             rows.append(_awaiting_another_opinion(sent[key][0], opinions.values()))
     store.insert_rows(connection, open_cases, rows)
 
@@ -70,15 +69,23 @@ def _decisions_sent_to_review(
 
 
 def _needs_another_opinion(
-    case: CaseAnswers, opinions: dict[str, Answer], *, is_sampled: bool
+    case: CaseAnswers,
+    opinions: dict[str, Answer],
+    current: Callable[[str], str],
+    *,
+    is_sampled: bool,
 ) -> bool:
-    """Return True for a tie, and for one named reviewer who is sampled or disputes a spot check."""
+    """Return True for a tie, and for one named reviewer who is sampled or disputes a spot check.
+
+    Args:
+        current: gives today's name for a class.
+    """
+    votes = Counter(current(given.answer) for given in opinions.values())
     if len(opinions) > 1:
-        votes = Counter(given.answer for given in opinions.values()).most_common(2)
-        return len(votes) == 2 and votes[0][1] == votes[1][1]
-    ((reviewer, given),) = opinions.items()
-    is_disputed = case.check is not None and given.answer != case.check.best_guess
-    return reviewer != UNNAMED and (is_disputed or is_sampled)
+        most = votes.most_common(2)
+        return len(most) == 2 and most[0][1] == most[1][1]
+    is_disputed = case.check is not None and current(case.check.best_guess) not in votes
+    return UNNAMED not in opinions and (is_disputed or is_sampled)
 
 
 def _awaiting_an_answer(sent: list[Row[Any]], *, is_fresh: bool) -> dict[str, Any]:
@@ -100,42 +107,50 @@ def _row(decision: Row[Any]) -> dict[str, Any]:
     return {"decision": decision.serial, "model": decision.model, "case_key": decision.case_key}
 
 
-def judge_if_compared(store: Store, keys: Sequence[int]) -> None:
-    """Judge the reviewers again if one of these cases has several answers to compare."""
-    with store.reading() as connection:
-        query = _COMPARED.where(store.one_of(answers.c.case_key, keys)).limit(1)
-        is_compared = connection.scalar(query) is not None
-    if is_compared:
-        judge_reviewers(store)
+def judge_reviewers(store: Store, *, lazily: bool = False) -> bool:
+    """Find who is no better than chance, and if that has changed, update the cases they answered.
 
+    This reads every answer, so it has transactions of its own and keeps no writer waiting.
 
-def judge_reviewers(store: Store) -> None:
-    """Find who is no better than chance. If that has changed, update the cases they answered.
+    Args:
+        lazily: wait until there are 2% more answers, as those who store one at a time must.
 
-    This reads many answers, so it has transactions of its own and keeps no writer waiting.
+    Returns:
+        Whether any reviewer's standing has changed.
     """
     with store.reading() as connection:
-        discarded = _guessing_reviewers(store, connection)
-        if discarded == _stored_discarded(connection):
-            return
+        stored, last_answer = stored_judgement(connection), next_serial(connection, answers) - 1
+        if last_answer <= stored.last_answer * (_LAZY_GROWTH if lazily else 1):
+            return False
+        new = Judgement(_guessing_reviewers(store, connection), last_answer)
     with store.writing() as connection:
-        changed = discarded ^ _stored_discarded(connection)
-        connection.execute(delete(discarded_reviewers))
-        store.insert(connection, discarded_reviewers, {"name": sorted(discarded)})
-        theirs = select(answers.c.case_key).where(
-            answers.c.reviewer.in_(changed), answers.c.is_truth == false()
-        )
-        update_open_cases(store, connection, list(set(connection.scalars(theirs))))
+        changed = new.discarded ^ stored_judgement(connection).discarded
+        store_judgement(connection, new)
+        if changed:
+            theirs = select(answers.c.case_key).where(
+                answers.c.reviewer.in_(changed), answers.c.is_truth == false()
+            )
+            update_open_cases(store, connection, list(set(connection.scalars(theirs))))
+    return bool(changed)
 
 
-def _guessing_reviewers(store: Store, connection: Connection) -> set[str]:
-    if not (keys := list(connection.scalars(_COMPARED))):
-        return set()
-    cards = (store.card(connection, model) for model in connection.scalars(select(models.c.model)))
-    n_classes = max(len(card.classes) for card in cards)
-    records = measure_reviewers(current_answers(store, connection, keys).values(), n_classes)
-    return {name for name, record in records.items() if record.is_guessing}
+def discarded_reviewers(store: Store, connection: Connection) -> frozenset[str]:
+    """Return those who are no better than chance by all the answers so far."""
+    stored = stored_judgement(connection)
+    if stored.last_answer == next_serial(connection, answers) - 1:
+        return stored.discarded
+    return _guessing_reviewers(store, connection)
 
 
-def _stored_discarded(connection: Connection) -> set[str]:
-    return set(connection.scalars(select(discarded_reviewers.c.name)))
+def _guessing_reviewers(store: Store, connection: Connection) -> frozenset[str]:
+    """Nobody can be judged until an opinion shares its case with another answer."""
+    other = answers.alias()
+    compared = select(answers.c.serial).where(
+        answers.c.is_truth == false(),
+        other.c.case_key == answers.c.case_key,
+        other.c.serial != answers.c.serial,
+    )
+    if connection.scalar(compared.limit(1)) is None:
+        return frozenset()
+    scores = Verdicts(store, connection).reviewers
+    return frozenset(name for name, score in scores.items() if score.is_guessing)

@@ -15,6 +15,7 @@ from demur.card.schema import Card
 from demur.common.errors import InputError, Option, quoted
 from demur.common.files import FilePath
 from demur.log import schema
+from demur.log.class_names import ClassNames, logged_cards
 from demur.log.schema import SECONDS_A_DAY, tallies
 from demur.log.store import Location, Store, opened
 from demur.policy.shortlist import SEPARATOR
@@ -37,7 +38,8 @@ def decisions(
 
     A row has the `decision_id`, the `time`, the inputs and kept columns, and the results under the
     names that `score --audit` gives them. Then come `spot_check`, and the case's `verdict` with
-    `answered_by` and `answered_at`. A forgotten decision is there without its inputs.
+    `answered_by` and `answered_at`. A forgotten decision is there without its inputs. Verdicts
+    have today's names, so after a class was renamed, `best_guess_now` is there to compare them.
 
     Args:
         store: a SQLite file or a PostgreSQL URL.
@@ -136,9 +138,11 @@ class _Tabulator:
     def __init__(self, store: Store, connection: Connection, layout: _Layout) -> None:
         self._store, self._connection, self._layout = store, connection, layout
         self._verdicts = Verdicts(store, connection)
+        self._cards = logged_cards(store, connection)
+        self._class_names = ClassNames(self._cards.values())
         taken = set(map(fold, layout.is_text))
         own = ID_COLUMN, "time", *self._results([]), *self._outcomes([])
-        self._names = {name: free_name(name, taken) for name in own}
+        self._own_names = {name: free_name(name, taken) for name in own}
 
     def table(self, some: Sequence[Row[Any]]) -> pa.Table:
         is_text = self._layout.is_text
@@ -149,7 +153,7 @@ class _Tabulator:
             "time": _times([decision.time for decision in some]),
         }
         last = self._results(some) | self._outcomes(some)
-        first, last = ({self._names[name]: own[name] for name in own} for own in (first, last))
+        first, last = ({self._own_names[name]: own[name] for name in own} for own in (first, last))
         return pa.table(first | fields | last)
 
     def _results(self, some: Sequence[Row[Any]]) -> dict[str, pa.Array]:
@@ -173,14 +177,20 @@ class _Tabulator:
         return columns
 
     def _prediction(self, decision: Row[Any]) -> str:
-        card = self._store.card(self._connection, decision.model)
+        card = self._cards[decision.model]
         return card.reject_label if decision.rejected else decision.best_guess
+
+    def _best_guess_now(self, decision: Row[Any]) -> str:
+        return self._class_names.current(self._cards[decision.model].target, decision.best_guess)
 
     def _outcomes(self, some: Sequence[Row[Any]]) -> dict[str, pa.Array]:
         cases = (self._verdicts.cases.get(decision.case_key) for decision in some)
         verdicts = [self._verdicts.of(answers) if answers else None for answers in cases]
-        return {
-            "spot_check": from_numpy(np.array([decision.spot_check for decision in some], bool)),
+        is_check = np.array([decision.spot_check for decision in some], bool)
+        columns = {"spot_check": from_numpy(is_check)}
+        if any(card.renamed_classes for card in self._cards.values()):
+            columns["best_guess_now"] = from_texts(map(self._best_guess_now, some))
+        return columns | {
             "verdict": from_texts(verdict.answer if verdict else "" for verdict in verdicts),
             "answered_by": from_texts(", ".join(each.by) if each else "" for each in verdicts),
             "answered_at": _times([verdict.time if verdict else None for verdict in verdicts]),

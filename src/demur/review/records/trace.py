@@ -5,14 +5,16 @@ from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any
 
-from sqlalchemy import Connection, Row, false, select
+from sqlalchemy import Connection, Row, select
 
 from demur.log.cases import Fields, fields_of, find_one
+from demur.log.class_names import ClassNames, logged_cards
 from demur.log.schema import answers, decisions, open_cases
 from demur.log.store import Location, Store, opened
-from demur.review.answers.current import current_answers
-from demur.review.answers.verdicts import Verdicts
+from demur.review.answers.current import Answer, current_answers
+from demur.review.answers.verdicts import Verdict, Verdicts
 from demur.review.monitoring.results import LogResult
+from demur.review.queues.reopening import discarded_reviewers
 
 
 class LoggedAnswer(LogResult):
@@ -32,7 +34,7 @@ class LoggedDecision(LogResult):
         inputs: the row as the model read it, and any ID, group, time, stake or kept column.
         chance: the chance that the row had of being sent to review.
         guaranteed: whether the model's guarantee covers it. None if the model has none.
-        answer: the verdict on its case, from `answers`.
+        answer: the verdict on its case, from `answers`, under the class's present name.
         forgotten: when the inputs, detail, shortlist and reasons were erased.
     """
 
@@ -67,35 +69,52 @@ class Trace(LogResult):
 
 
 def trace(store: Location, id: str) -> Trace:
-    """All that the log holds for a decision ID or for one of your own."""
+    """Return all that the log holds for a decision ID or for one of your own."""
     with opened(store) as log, log.reading() as connection:
         keys = [decision.case_key for decision in find_one(log, connection, str(id))]
         query = select(decisions).where(log.one_of(decisions.c.case_key, keys))
         found = sorted(connection.execute(query), key=lambda decision: decision.serial)
-        serials = [decision.serial for decision in found]
-        waiting = select(open_cases.c.decision).where(
-            log.one_of(open_cases.c.decision, serials), open_cases.c.is_second == false()
-        )
-        opening = set(connection.scalars(waiting))
-        open_keys = {decision.case_key for decision in found if decision.serial in opening}
-        verdicts = _verdicts(log, connection, keys)
-        return Trace(
-            decisions=[
-                _story(log, connection, each, verdicts[each.case_key], each.case_key in open_keys)
-                for each in found
-            ]
-        )
+        verdicts, open_keys = _verdicts(log, connection, keys), _open_keys(connection, found)
+        # The queue may not have caught up with a reviewer who was discarded a moment ago.
+        was_sent = {d.case_key for d in found if (d.rejected or d.spot_check) and not d.forgotten}
+        open_keys |= {key for key in was_sent & verdicts.keys() if verdicts[key] is None}
+        stories = [
+            _story(log, connection, each, verdicts.get(each.case_key), each.case_key in open_keys)
+            for each in found
+        ]
+    return Trace(decisions=stories)
+
+
+def _open_keys(connection: Connection, found: list[Row[Any]]) -> set[int]:
+    """Return the keys of the cases that await their first answer under one of these decisions."""
+    query = select(open_cases.c.case_key).where(
+        open_cases.c.decision.in_([decision.serial for decision in found]), ~open_cases.c.is_second
+    )
+    return set(connection.scalars(query))
 
 
 def _verdicts(store: Store, connection: Connection, keys: list[int]) -> dict[int, str | None]:
-    """Only a case with several opinions needs the whole log, to weigh its reviewers."""
-    answered_cases, found = current_answers(store, connection, keys), {}
-    weighed = cache(partial(Verdicts, store, connection))
-    for key, case in answered_cases.items():
-        said: Any = case.truth or next(iter(case.opinions.values()), None)
-        if len(case.opinions) > 1:
-            said = weighed().of(case)
-        found[key] = said.answer if said else None
+    """Return each answered case's verdict under today's name, or None if no answer counts.
+
+    Only a case with several opinions needs all the log's answers, to weigh its reviewers.
+    """
+    cards = logged_cards(store, connection)
+    names, all_verdicts = ClassNames(cards.values()), cache(partial(Verdicts, store, connection))
+    discarded = cache(partial(discarded_reviewers, store, connection))
+    found: dict[int, str | None] = {}
+    for key, case in current_answers(store, connection, keys).items():
+        verdict: Answer | Verdict | None
+        if case.truth:
+            verdict = case.truth
+        elif len(case.opinions) > 1:
+            verdict = all_verdicts().of(all_verdicts().cases[key])
+        else:
+            verdict = next(
+                (a for name, a in case.opinions.items() if name not in discarded()), None
+            )
+        if case:
+            target = cards[case.decisions[-1].model].target
+            found[key] = names.current(target, verdict.answer) if verdict else None
     return found
 
 
