@@ -10,10 +10,11 @@ from demur.card.schema import Card
 from demur.columns.inputs import notice_unknown
 from demur.common.errors import InputError, notices, quoted
 from demur.export.graph.rejector import set_rejector
+from demur.policy.classes import class_vocabulary, current_labels
 from demur.policy.cost import rejects
 from demur.policy.rules import check_class
 from demur.runtime.runner import Runner
-from demur.tables.cells import Vocabulary, as_text
+from demur.tables.cells import as_text
 from demur.tables.dialect import CsvFormat
 from demur.tables.sources import Data, read_table
 from demur.tables.table import fold
@@ -73,7 +74,8 @@ def adapted_prior(graph: ModelProto, card: Card, rows: Data, csv: CsvFormat | No
     prior = estimate_prior(probabilities, trained)
     misfit = _misfit_to_validation(card, probabilities, prior / trained)
     if misfit is None and fold(card.target) in map(fold, table.names):
-        labels = as_text(table.cells.column(table.find(card.target)), Vocabulary(card.classes))
+        labels = as_text(table.cells.column(table.find(card.target)), class_vocabulary(card))
+        labels = current_labels(card, labels)
         position = {name: at for at, name in enumerate(card.classes)}
         actual = np.array([position.get(label, -1) for label in labels[familiar]])
         misfit = _misfit_to_labels(probabilities[actual >= 0], actual[actual >= 0], prior / trained)

@@ -17,6 +17,7 @@ from demur.export.graph.numeric import make_numeric
 from demur.export.graph.rejector import set_rejector
 from demur.export.graph.saving import graph_of, save_checked, sealed
 from demur.policy.changes import THE_COST, differences
+from demur.policy.classes import with_renamed_classes, with_retired_classes
 from demur.policy.cost import why_tied
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
@@ -42,6 +43,8 @@ def rebuild(
     reviewer_error: float | None = None,
     accept_only: Sequence[str] | None = None,
     always_review: Sequence[str] | None = None,
+    rename_class: Mapping[str, str] | None = None,
+    retire_class: Sequence[str] | None = None,
     reject_label: str | None = None,
     prior: Mapping[str, float] | None = None,
     adapt_to: Data | None = None,
@@ -67,6 +70,9 @@ def rebuild(
         accept_only: the only classes that are ever accepted. An empty list allows all again.
         always_review: comparisons such as "amount > 50000", in place of the model's own. A row that
             meets one is rejected at any cost.
+        rename_class: new names by old name. A class is merged into one that has its new name.
+            The other options then take the new names.
+        retire_class: classes whose guesses go to review, and which the next training drops.
         reject_label: the word for a rejection.
         prior: the share of each class among future rows.
         adapt_to: a table of future rows, from which those shares are estimated. No labels needed.
@@ -80,7 +86,9 @@ def rebuild(
     """
     check_output(output, [adapt_to, cost_matrix])
     runner = runner_of(model, verify=not reseal)
-    card, graph = runner.card, graph_of(runner)
+    stored, graph = Policy.of(runner.card), graph_of(runner)
+    policy = with_renamed_classes(stored, rename_class or {})
+    card = with_retired_classes(policy.card, retire_class or [])
     if card.cost_is_fixed and not (prior is None and adapt_to is None and cost_matrix is None):
         raise InputError(f"a prior or a cost matrix needs probabilities, but {why_tied(card)}")
 
@@ -106,15 +114,15 @@ def rebuild(
 
     if accept_only is not None:
         changes["accept_only"] = accepted_classes(card, accept_only)
-    stored = Policy.of(card)
-    policy = replace(stored, card=_with_new_rules(card.replace(**changes), always_review))
+    promised = policy.promises
+    policy = replace(policy, card=_with_new_rules(card.replace(**changes), always_review))
     is_edited = reseal and sealed(graph_of(runner)) != runner.content
     prices = Prices(review_price, mistake_price, stake_column, reviewer_error)
     policy = _repriced(policy, prices, cost, is_void=is_edited or bool(_why_void(stored, policy)))
     if tuning is not None:
         policy = _at_tuned_cost(policy, tuning, runner)
     cause = "the file was edited" if is_edited else _why_void(stored, policy)
-    policy = replace(policy, promises=_promises(stored.promises, tuning, is_void=bool(cause)))
+    policy = replace(policy, promises=_promises(promised, tuning, is_void=bool(cause)))
     _check_prices_fit(policy)
     if tuning is None and not cause:
         notice_options(policy)
@@ -123,7 +131,7 @@ def rebuild(
     set_rejector(graph, changed)
     is_lowered = numeric_only and card.interface != "numeric"
     if not is_new and (is_lowered or sealed(graph) != runner.content):
-        changed = changed.as_child_of(card, runner.content_hash)
+        changed = changed.as_child_of(runner.card, runner.content_hash)
         set_rejector(graph, changed)
     rebuilt = save_checked(graph, output, make_numeric(graph, changed) if numeric_only else None)
     if cause and not is_new:
@@ -181,6 +189,8 @@ def _notice_void(stored: Policy, changed: Policy, cause: str) -> None:
 
 
 def _at_tuned_cost(policy: Policy, tuning: Tuning, runner: Runner) -> Policy:
+    if policy.card.classes != runner.card.classes:
+        raise InputError("this tuning is for the classes as they were. Store it, then rename them.")
     if tuning.model != runner.content_hash:
         raise InputError(f"this tuning is for the model {tuning.model}, got {runner.content_hash}.")
     if cause := _why_void(stored := Policy.of(runner.card), policy):

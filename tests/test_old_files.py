@@ -16,7 +16,9 @@ MODELS = sorted(FIXTURES.glob("format-*/*.onnx"))
 
 
 def test_every_format_has_fixtures():
-    assert {path.parent.name for path in MODELS} == {f"format-{n + 1}" for n in range(FORMAT)}
+    assert {path.parent.name.split("-")[1] for path in MODELS} == {
+        str(n + 1) for n in range(FORMAT)
+    }
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.name}")

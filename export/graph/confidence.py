@@ -25,13 +25,18 @@ def add_best_guess(stage: Stage, card: Card, scores: str) -> GuessTensors:
     if card.cost_is_fixed:
         return _tied(stage, card, scores)
     probabilities = merit = _link(stage, card, scores)
+    if card.score_classes:
+        membership = np.equal.outer(card.score_classes, card.classes)
+        summed = stage.op("MatMul", probabilities, stage.constant(membership))
+        probabilities = merit = _unit(stage, summed)
+        scores = _best_of_each_class(stage, card, scores)
     if card.adjusted_prior and card.class_prior and card.adjusted_prior != card.class_prior:
         ratio = np.array(card.adjusted_prior) / np.array(card.class_prior)
         probabilities = merit = _reweighted(stage, probabilities, ratio)
     if card.cost_matrix:
         merit = _one_minus_expected_cost(stage, probabilities, np.array(card.cost_matrix))
     best = stage.reduce("ReduceMax", merit, keep=True)
-    if merit != probabilities or card.adjusted_prior:
+    if merit != probabilities or card.adjusted_prior or card.score_classes:
         # Clipped and saturated estimates tie, and then the scores decide.
         is_best = stage.op("GreaterOrEqual", merit, best)
         scores = stage.op("Where", is_best, scores, stage.constant(np.finfo(np.float32).min))
@@ -39,6 +44,14 @@ def add_best_guess(stage: Stage, card: Card, scores: str) -> GuessTensors:
     if card.recalibration:
         confidence = _recalibrated(stage, card.recalibration, confidence)
     return GuessTensors(stage.op("ArgMax", scores, axis=1, keepdims=0), confidence, probabilities)
+
+
+def _best_of_each_class(stage: Stage, card: Card, scores: str) -> str:
+    """Return [rows, classes]: the highest of the scores that were merged into each class."""
+    members = [np.flatnonzero(np.equal(card.score_classes, name)) for name in card.classes]
+    width = max(map(len, members))
+    positions = stage.integers([np.resize(each, width) for each in members])
+    return stage.reduce("ReduceMax", stage.op("Gather", scores, positions, axis=1), axis=2)
 
 
 def _recalibrated(stage: Stage, fitted: Recalibration, confidence: str) -> str:
@@ -96,8 +109,10 @@ def _one_minus_expected_cost(stage: Stage, probabilities: str, prices: np.ndarra
 
 def _tied(stage: Stage, card: Card, scores: str) -> GuessTensors:
     """The confidence rises with the margin, and passes 1 - cost exactly where that passes 0."""
-    n_classes = len(card.classes)
+    n_classes = len(card.score_classes or card.classes)
     class_scores = stage.columns(scores, 0, n_classes)
+    if card.score_classes:
+        class_scores = _best_of_each_class(stage, card, class_scores)
     margins = scores if card.link == "hinge" else stage.columns(scores, n_classes, n_classes + 1)
     margin = stage.reduce("ReduceMax", margins)
     threshold = np.float32(1) - np.float32(card.cost)

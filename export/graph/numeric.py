@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from onnx import ModelProto, TensorProto, numpy_helper
 
+from demur.card.promises import Rule
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.kinds import columns_of, is_raw_text
@@ -17,7 +18,7 @@ from demur.export.graph.rejector import REJECTOR, set_rejector
 from demur.export.graph.saving import sealed
 from demur.export.graph.stage import SCORES, Stage, opset_of, prune, remove_stage
 from demur.policy.promises import Promises
-from demur.policy.rules import as_typed, scored_card, with_rules
+from demur.policy.rules import scored_card, with_rules
 from demur.runtime.runner import Runner
 
 _N_ROWS = 200
@@ -28,7 +29,7 @@ def make_numeric(model: ModelProto, card: Card) -> Callable[[Runner], None] | No
     """Swap the model's encoder and card, and return the check that it still decides the same."""
     if card.interface == "numeric":
         return None
-    graph, rules = model.graph, list(map(as_typed, card.always_review))
+    graph, rules = model.graph, card.always_review
     is_wrapped = card.loss is None
     card = scored_card(card)
     if any(is_raw_text(card, name) for name in card.categories):
@@ -73,11 +74,10 @@ def make_numeric(model: ModelProto, card: Card) -> Callable[[Runner], None] | No
     return lambda after: _check_same(before, after, _made_up_rows(card, centre, spread))
 
 
-def _check_still_read(card: Card, numeric: Card, rule: str) -> None:
-    (parsed,) = with_rules(card, [rule]).always_review
-    is_parsed = parsed.column in card.categories and not isinstance(parsed.value, str)
-    if is_parsed or parsed.column in set(card.categories) - set(numeric.categories):
-        raise InputError(Option("numeric_only"), f" cannot keep the rule {quoted(parsed)}.")
+def _check_still_read(card: Card, numeric: Card, rule: Rule) -> None:
+    is_parsed = rule.column in card.categories and not isinstance(rule.values[0], str)
+    if is_parsed or rule.column in set(card.categories) - set(numeric.categories):
+        raise InputError(Option("numeric_only"), f" cannot keep the rule {quoted(rule)}.")
 
 
 def _without_raw_text(card: Card) -> Card:

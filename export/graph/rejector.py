@@ -3,6 +3,7 @@
 from functools import reduce
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
+from onnx.version_converter import ConvertError, convert_version
 
 from demur.card.outputs import OUTPUT_TYPES, outputs_of, row_shape
 from demur.card.schema import METADATA_KEY, Card, demur_version, parse_card
@@ -10,10 +11,11 @@ from demur.common.errors import InputError, listed
 from demur.export.graph.confidence import add_best_guess
 from demur.export.graph.costs import cost_of_each_row
 from demur.export.graph.guard import infinite_input, unfamiliar_input
-from demur.export.graph.rules import remove_selection, select_scored
+from demur.export.graph.rules import matches_text, remove_selection, select_scored
 from demur.export.graph.stage import (
     NOVELTY,
     SCORES,
+    STRING_OPSET,
     Stage,
     import_ml_if_used,
     opset_of,
@@ -30,6 +32,8 @@ def set_rejector(model: ModelProto, card: Card) -> None:
 
     Outputs that a user or a later demur has added to a demur model are kept.
     """
+    if matches_text(card) and opset_of(model) < STRING_OPSET:
+        _raise_opset(model)
     graph, card = model.graph, with_stake_input(card)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     has_card = METADATA_KEY in metadata
@@ -56,6 +60,20 @@ def set_rejector(model: ModelProto, card: Card) -> None:
     graph.output.extend(added_outputs)
     card = card.replace(demur_version=demur_version(), format=card.oldest_format)
     helper.set_model_props(model, metadata | {METADATA_KEY: card.model_dump_json()})
+
+
+def _raise_opset(model: ModelProto) -> None:
+    try:
+        converted = convert_version(model, STRING_OPSET)
+    except (ConvertError, RuntimeError) as error:
+        raise InputError(
+            f"a rule on a category needs opset {STRING_OPSET}, to which this model cannot be "
+            f"upgraded. Export its source with that opset. ({str(error).strip()[-200:]})"
+        ) from None
+    del converted.graph.value_info[:]  # the inferred shapes, which a new rejector would outdate
+    model.CopyFrom(converted)
+    needed = helper.find_min_ir_version_for([helper.make_opsetid("", STRING_OPSET)])
+    model.ir_version = max(model.ir_version, needed)
 
 
 def _take_readers_of_outputs(graph: GraphProto) -> list[NodeProto]:

@@ -1,5 +1,7 @@
 """The part of the rejector that applies the card's rules, and the columns that only they read."""
 
+from functools import reduce
+
 import numpy as np
 from onnx import GraphProto
 
@@ -12,7 +14,9 @@ from demur.export.graph.interface import codes, number_type, raw_numbers, table_
 from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.kinds.quantity import value_of
 from demur.export.graph.stage import Stage, remove_stage
-from demur.policy.rules import scored_card
+from demur.export.graph.strings import matches
+from demur.policy.rules import matching_categories, scored_card
+from demur.policy.spellings import plausible_spellings
 from demur.tables.arrays import from_texts
 from demur.tables.numbers import as_numbers
 
@@ -21,29 +25,52 @@ _OPERATORS = {">": "Greater", ">=": "GreaterOrEqual", "<": "Less", "<=": "LessOr
 
 
 def first_rule(stage: Stage, card: Card, class_index: str) -> str:
-    """int64 [rows]: the position among `rule_details` of the first rule that applies, or -1."""
-    barred = [bool(card.accept_only) and name not in card.accept_only for name in card.classes]
-    by_class = np.where(barred, len(card.always_review), -1)
+    """Return int64 [rows]: the position among `rule_details` of the first rule met, or -1."""
+    by_class = np.full(len(card.classes), -1)
+    if card.accept_only:
+        by_class[~np.isin(card.classes, card.accept_only)] = len(card.always_review)
+    by_class[np.isin(card.classes, card.retired_guesses)] = len(card.always_review) + 1
     rule = stage.op("Gather", stage.integers(by_class), class_index)
     for at, each in reversed(list(enumerate(card.always_review))):
-        rule = stage.op("Where", _applies(stage, card, each), stage.integers(at), rule)
+        is_text = isinstance(each.values[0], str)
+        is_met = (_category_meets if is_text else _number_meets)(stage, card, each)
+        rule = stage.op("Where", is_met, stage.integers(at), rule)
     return rule
 
 
-def _applies(stage: Stage, card: Card, rule: Rule) -> str:
-    column, raw = column_of(card, rule.column), RawColumns(stage, card)
-    if isinstance(rule.value, str):
-        assert isinstance(column, Category)
-        if card.interface == "numeric":
-            code, wanted = stage.flat(codes(stage, card, [rule.column])), column.lookup[rule.value]
-        else:
-            code, wanted = stage.look_up(raw.text(rule.column), {rule.value: 0}), 0
-        is_equal = stage.op("Equal", code, stage.integers(wanted))
-        return is_equal if rule.comparison == "==" else stage.op("Not", is_equal)
-    number = number_in(stage, card, rule.column)
-    value = stage.constant(rule.value, number_type(card))
-    holds = stage.op(_OPERATORS.get(rule.comparison, "Equal"), number, value)
-    holds = stage.op("Not", holds) if rule.comparison == "!=" else holds
+def matches_text(card: Card) -> bool:
+    """Whether a rule needs a regular expression, which only a later opset has."""
+    return card.interface == "table" and any(
+        rule.comparison == "==" and isinstance(rule.value, str) for rule in card.always_review
+    )
+
+
+def _category_meets(stage: Stage, card: Card, rule: Rule) -> str:
+    column = column_of(card, rule.column)
+    assert isinstance(column, Category)
+    if card.interface == "numeric":
+        is_named = np.zeros(FIRST_KNOWN + len(column.known), np.int64)
+        for text in matching_categories(rule, column, list(column.lookup)):
+            is_named[column.lookup[text]] = 1
+        code = stage.flat(codes(stage, card, [rule.column]))
+        found = stage.op("Gather", stage.integers(is_named), code)
+    else:
+        cells = RawColumns(stage, card).text(rule.column)
+        if rule.comparison == "==":
+            return matches(stage, cells, plausible_spellings(str(rule.value), column))
+        found = stage.look_up(cells, dict.fromkeys(map(str, rule.values), 1), 0)
+    return stage.op("Equal", found, stage.integers(int(rule.comparison == "==")))
+
+
+def _number_meets(stage: Stage, card: Card, rule: Rule) -> str:
+    number, operator = number_in(stage, card, rule.column), _OPERATORS.get(rule.comparison, "Equal")
+    compared = [
+        stage.op(operator, number, stage.constant(value, number_type(card)))
+        for value in rule.values
+    ]
+    holds = reduce(lambda a, b: stage.op("Or", a, b), compared)
+    if rule.comparison == "!=":
+        holds = stage.op("Not", holds)
     return stage.op("Or", holds, stage.op("IsNaN", stage.cast(number)))
 
 

@@ -22,6 +22,7 @@ _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 _CONFIDENCES = (0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 1, np.inf)
 _STATUSES = {status.value: at for at, status in enumerate(HTTPStatus)}
 _MAX_ROUTES = 100
+_MAX_NEW_CLASSES = 1000
 
 
 class Metrics:
@@ -29,11 +30,11 @@ class Metrics:
 
     def __init__(self, state: SharedState, position: int = 0, n_positions: int = 1) -> None:
         first = state.first_card()
-        self._classes = _positions(first.classes)
+        self._state, self._classes = state, _positions(first.classes)
         self._columns = _positions(first.numbers + first.categories)
         self._routes = _positions(["other"])
         shapes = {
-            "accepted": len(self._classes),
+            "accepted": len(first.classes) + _MAX_NEW_CLASSES + 1,  # the last is for any more
             "rejected": len(REASONS),
             "confidences": len(_CONFIDENCES) + 1,  # a histogram's last slot is its sum
             "unknown": len(self._columns),
@@ -53,7 +54,9 @@ class Metrics:
             if reason:
                 rejected[REASONS.index(reason)] += 1
             else:
-                accepted[self._classes[guess]] += 1
+                if guess not in self._classes:
+                    self._classes = _positions(self._state.classes())
+                accepted[min(self._classes[guess], len(accepted) - 1)] += 1
         for confidence in fields["confidence"]:
             confidences[bisect_left(_CONFIDENCES, confidence)] += 1
         confidences[-1] += sum(fields["confidence"])
@@ -69,7 +72,7 @@ class Metrics:
     def families(self, card: Card) -> Iterator[Metric]:
         """Each class, reason and column starts at 0, so that a rate sees its first row."""
         total = {name: self._all[name].sum(axis=0) for name in self._own}
-        accepted = dict(zip(self._classes, total["accepted"], strict=True))
+        accepted = dict(zip(self._state.classes(), total["accepted"][:-1], strict=False))
         yield counter("demur_decisions", "Accepted rows, by class.", "class", accepted)
         rejected = dict(zip(REJECTIONS, total["rejected"][1:], strict=False))
         yield counter("demur_rejections", "Rejected rows, by reason.", "reason", rejected)

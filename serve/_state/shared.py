@@ -8,6 +8,7 @@ change is one aligned store, which needs no lock and cannot be left half done. T
 so that a new worker gets the model in force even while the user's file is broken.
 """
 
+import json
 import math
 import mmap
 import os
@@ -24,13 +25,15 @@ _N_COSTS = 64
 class SharedState:
     def __init__(self, handle: str) -> None:
         self.handle = handle
-        slots, self._counts, self._first_card, *self._models = map(int, handle.split())
+        slots, self._counts, self._first_card, self._classes, *self._models = map(
+            int, handle.split()
+        )
         self._slots = memoryview(_mapped(slots, 8 * (_FIRST_COST + _N_COSTS))).cast("d")
 
     @classmethod
     def create(cls) -> "SharedState":
         """A new state, which any child process can open with its `handle`."""
-        return cls(" ".join(str(_nameless_file()) for _ in range(5)))
+        return cls(" ".join(str(_nameless_file()) for _ in range(6)))
 
     @property
     def generation(self) -> int:
@@ -50,14 +53,21 @@ class SharedState:
                 return generation, content
 
     def first_card(self) -> Card:
-        """Every later model has its classes, and none but its columns."""
+        """Every later model has none but its columns."""
         return Card.model_validate_json(_read(self._first_card))
+
+    def classes(self) -> list[str]:
+        """Return the classes of every model that was posted. The list only ever grows."""
+        whole_lines = _read(self._classes).split(b"\n")[:-1]
+        return list(map(json.loads, whole_lines))
 
     def post_model(self, content: bytes, card: Card) -> None:
         """For the supervisor alone, as is `count_refusal`."""
         new = self.generation + 1
         if new == 1:
             _write(self._first_card, card.model_dump_json().encode())
+        classes = dict.fromkeys([*self.classes(), *card.classes])
+        _write(self._classes, "".join(f"{json.dumps(name)}\n" for name in classes).encode())
         _write(self._models[new % 2], content)
         self.post_cost(new, math.nan)
         self._slots[_GENERATION] = new

@@ -5,7 +5,12 @@ from pathlib import Path
 
 from demur.common.errors import InputError, notices, quoted
 from demur.common.files import FilePath
-from demur.policy.succession import check_successor, notice_changed_policy
+from demur.policy.succession import (
+    check_classes,
+    check_successor,
+    notice_changed_classes,
+    notice_changed_policy,
+)
 from demur.policy.wording import notice_options
 from demur.runtime.runner import Runner
 from demur.serve._settings import Settings
@@ -45,6 +50,7 @@ class Watcher:
         runner = open_servable(path, settings)
         self._post(runner)
         self._first, self._first_tensors = self.policy, _tensor_inputs(runner)
+        self._first_hash = runner.content_hash
 
     def watch(self) -> None:
         previous = self._tried
@@ -67,12 +73,15 @@ class Watcher:
             if _tensor_inputs(runner) != self._first_tensors:
                 raise InputError("it takes other tensors.")
             check_successor(self._settings.policy(runner.card), self._first)
+            served = {self._first_hash: self._first.card, old_hash: old.card}
+            check_classes(runner.content_hash, runner.card, served)
             self._post(runner)
         except Exception as error:  # whatever is wrong with this file, the next may be sound
             notices.warning("Refused the new model file: %s Model %s goes on.", error, old_hash)
             self._state.count_refusal()
         else:
             notices.info("Model %s replaces model %s.", self._hash, old_hash)
+            notice_changed_classes(self.policy.card, old.card)
             notice_changed_policy(self.policy, old)
 
     def _post(self, runner: Runner) -> None:

@@ -33,6 +33,7 @@ def out(tmp_path):
         ('channel != "01"', lambda row: row["channel"] != "01"),
         ("limit >= 250", lambda row: row["limit"] >= 250),
         ("desk = vip", lambda row: row["desk"] == "vip"),
+        ("desk == VIP", lambda row: row["desk"] == "vip"),
     ],
 )
 def test_a_rule_rejects_its_rows_at_any_cost(model_path, out, rule, applies, numeric_only):
@@ -48,6 +49,53 @@ def test_a_rule_rejects_its_rows_at_any_cost(model_path, out, rule, applies, num
 
     again = rebuild(out, out, always_review=[]).card
     assert (again.format, again.numbers) == (1, ["amount", "age"])
+
+
+@pytest.mark.parametrize("numeric_only", [False, True])
+@pytest.mark.parametrize(
+    ("rule", "reviewed", "accepted"),
+    [
+        (
+            "vip == yes",
+            ["Yes", "YES", " yes\u00a0", "y", "TRUE", True, 1, "1.0"],
+            ["no", "", "eyes"],
+        ),
+        ("vip == New York", ["new  york", "NEW_YORK", "NewYork", "New-York."], ["York", "Newark"]),
+        ("vip == Köln", ["KOLN", "Ko\u0308ln", "\uff2b\uff4f\uff4c\uff4e"], ["Kiel"]),
+        ("vip == STRASSE", ["Straße"], ["Strase"]),
+        ("vip == щит", ["ЩИТ"], ["щи"]),
+        ("vip == 01234", ["1234", 1234, "1234.00"], ["12340", "12.34"]),
+        ("vip == A-", ["a-"], ["A", "A+"]),
+        ("vip == 1-2", ["1-2"], ["12"]),
+        ("vip == ''", ["", None, "NULL"], ["x"]),
+        ("vip == IR,KP", ["IR", "kp", "DE; IR"], ["DE", "IRL", ""]),
+        ("vip == ['IR', 'KP']", ["IR", "KP"], ["DE"]),
+        ("vip == IR or KP", ["IR", "KP"], ["or"]),
+        ("vip == 'Smith, J'", ["smith, j"], ["Smith"]),
+        ("vip == O'Neil", ["ONeil", "O\u2019Neil"], ["Neil"]),
+        ("vip != DE,FR", ["IR", "", "de?"], ["DE", " FR"]),
+    ],
+)
+def test_a_row_that_plausibly_meets_a_rule_goes_to_review(
+    model_path, out, rule, reviewed, accepted, numeric_only
+):
+    ruled = rebuild(model_path, out, always_review=[rule], numeric_only=numeric_only)
+    decided = ruled.predict([ROWS[0] | {"vip": cell} for cell in reviewed + accepted], 1)
+    assert decided.reason.tolist() == ["rule"] * len(reviewed) + [""] * len(accepted)
+
+
+def test_the_graph_alone_takes_other_spellings_of_a_category_that_it_learnt(model_path, out):
+    rebuild(model_path, out, always_review=["region == north south", "channel == 1"])
+    cells = [[" NORTH ", "01"], ["South", "01"], ["NA", "1"], ["NA", "01"]]
+    feed = {"numbers": [[300.0, 30.0]] * 4, "categories": cells, "cost": [1.0]}
+    assert onnxruntime.InferenceSession(out).run(["rule"], feed)[0].tolist() == [0, 1, 2, -1]
+
+
+def test_numbers_and_accepted_classes_can_be_lists(model_path, out):
+    rows = [ROWS[0] | {"age": age} for age in (30, 40, 50)]
+    ruled = rebuild(model_path, out, always_review=["age != 30, 40"])
+    assert ruled.predict(rows, 1).detail.tolist() == ["", "", "age != 30, 40"]
+    assert rebuild(out, out, accept_only=["pay, deny"]).card.accept_only == ["deny", "pay"]
 
 
 def test_a_rule_reads_a_quantity_and_travels_with_like(tmp_path, out):
@@ -71,6 +119,9 @@ def test_a_rule_reads_a_quantity_and_travels_with_like(tmp_path, out):
         ("amount > 5 and age < 3", "one comparison"),
         ("amount > __import__('os')", "with a number"),
         ("amount > 50,000", "thousands marks"),
+        ("age == 30,5", "decimal point"),
+        ("country == IR KP", "a list with commas"),
+        ("country == IR/KP", "a list with commas"),
         ("region > north", "not numeric"),
         ("region == North", "Did you mean 'north'"),
         ("outcome == pay", "that new rows have"),

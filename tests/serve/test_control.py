@@ -9,6 +9,7 @@ from serving import serving, wait_until
 from support import claims
 
 import demur
+from demur.export import rebuild
 from demur.policy import succession
 from demur.policy.policy import Policy
 
@@ -131,6 +132,18 @@ def test_a_model_that_would_break_clients_may_not_follow(model_path, changes, re
     check_successor(card.model_copy(update={"numbers": [], "classes": card.classes[::-1]}), card)
     with pytest.raises(demur.InputError, match=reason):
         check_successor(card.model_copy(update=changes), card)
+
+
+def test_a_descendant_may_have_other_classes_and_may_be_undone(
+    live, live_file, model_path, tmp_path
+):
+    renamed = rebuild(model_path, tmp_path / "renamed.onnx", rename_class={"pay": "settle"})
+    rebuild(renamed, tmp_path / "grandchild.onnx", cost=0.9)
+    swap(live, live_file, tmp_path / "grandchild.onnx")
+    n_settled = sum(row["prediction"] == "settle" for row in live.predict(ROWS)["results"])
+    assert live.metrics()["demur_decisions_total", "settle"] == n_settled > 0
+    wait_until(lambda: "The classes have changed: 'pay' is now 'settle'." in live.log())
+    swap(live, live_file, model_path)
 
 
 def test_a_model_with_one_flipped_bit_is_never_swapped_in(live, live_file, model_with):

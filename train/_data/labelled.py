@@ -25,6 +25,7 @@ from demur.columns.repeats import repeat_groups
 from demur.columns.spellings import learn_spellings
 from demur.common.errors import InputError, Option, quoted
 from demur.common.hashing import Hashes
+from demur.policy.classes import check_retired, current_labels
 from demur.tables.arrays import from_texts
 from demur.tables.cells import Vocabulary, as_text, distinct_categories
 from demur.tables.date_order import find_day_first
@@ -60,13 +61,20 @@ def read_labelled(data: Data, options: Options) -> tuple[list[Table], NDArray[np
         tables.append(table.filter(labelled))
         labels.append(texts[labelled])
         warn_if_mostly_reviewed(tables[-1], options.weight)
-    if options.weight is None:
-        return tables, np.concatenate(labels)
-    counted = _weights(tables, options.weight) > 0
+    texts = np.concatenate(labels)
+    counted = np.ones(len(texts), bool)
+    if earlier := options.earlier:
+        texts = current_labels(earlier, texts)
+        counted = ~np.isin(texts, earlier.retired_classes)
+        check_retired(counted, "the training table")
+    if options.weight is not None:
+        counted &= _weights(tables, options.weight) > 0
+    if counted.all():
+        return tables, texts
     if not counted.any():
         raise InputError("every weight is zero, so there are no rows to train on.")
     parts = np.split(counted, np.cumsum([len(table) for table in tables])[:-1])
-    return list(map(Table.filter, tables, parts)), np.concatenate(labels)[counted]
+    return list(map(Table.filter, tables, parts)), texts[counted]
 
 
 def with_spellings(card: Card, tables: list[Table]) -> Card:

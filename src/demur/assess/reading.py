@@ -22,6 +22,7 @@ from demur.columns.near_copies import (
     text_keys,
 )
 from demur.common.errors import InputError, Option, listed, notices, quoted
+from demur.policy.classes import check_retired, class_vocabulary, current_labels
 from demur.policy.policy import Policy
 from demur.policy.shortlist import shortlist_sizes
 from demur.runtime.runner import Runner
@@ -65,8 +66,9 @@ class MeasuringReader:
         self.group, self.weight = group, weight
         period = runner.card.period
         self._dated = period.column if period and period.column in runner.card.categories else None
-        self._classes = Vocabulary(runner.card.classes)
+        self._classes = class_vocabulary(runner.card)
         self._names = {name: at for at, name in enumerate(runner.card.classes)}
+        self._dropped = [name for name in runner.card.retired_classes if name not in self._names]
         self._segments: dict[str, int] = {}
         self._kept = defaultdict[str, GrowingArray](GrowingArray)
         self._text_keys = defaultdict[int, GrowingArray](GrowingArray)
@@ -74,7 +76,7 @@ class MeasuringReader:
         self._others_training = TrainingRowsCheck((other[0] if other else runner).card)
         self.has_training_rows = False
         self._unknown = Counter[str]()
-        self._labelled, self._oddity = GrowingArray(), ""
+        self._has_label, self._labelled, self._oddity = GrowingArray(), GrowingArray(), ""
 
     @property
     def labelled(self) -> NDArray[np.bool_]:
@@ -95,7 +97,8 @@ class MeasuringReader:
                 n_empty += table.n_empty
                 self._add(table)
             notice_empty_rows(n_empty)
-            check_labelled(self.labelled, self._target or "", source.origin)
+            check_labelled(self._has_label.values(), self._target or "", source.origin)
+            check_retired(self.labelled[self._has_label.values()], source.origin)
             notice_unknown(self._unknown)
             self.has_training_rows = self._training.warn_if_seen(source.origin)
             if self._other:
@@ -121,9 +124,13 @@ class MeasuringReader:
         labels = np.full(len(table), "", object)
         if self._target is not None:
             labels = as_text(table.cells.column(table.find(self._target)), self._classes)
+            labels = current_labels(self._runner.card, labels)
         labelled = (labels != "") | (self._target is None)
         if self.weight is not None:
             labelled &= read_weights(table, self.weight) > 0
+        self._has_label.extend(labelled)
+        if self._dropped:  # nobody knows which of today's classes such a row would have
+            labelled = labelled & ~np.isin(labels, self._dropped)
         self._labelled.extend(labelled)
         table, labels = table.filter(labelled), labels[labelled]
         if not len(table):
@@ -189,7 +196,10 @@ class MeasuringReader:
         inputs = runner.reader.from_table(table)
         self._others_training.add(inputs, table)
         decided = runner.decide(inputs, runner.card.cost)
-        classes = self._indices([self._classes.text(name) for name in runner.card.classes])
+        own = self._runner.card  # either model may be the one that has renamed a class
+        names = {runner.card.current_class(name): name for name in reversed(own.classes)}
+        theirs = [names.get(name, self._classes.text(name)) for name in runner.card.classes]
+        classes = self._indices([own.current_class(name) for name in theirs])
         kept = {
             "other_guess": classes[decided.class_index],
             "other_class": decided.class_index.astype(np.int16),

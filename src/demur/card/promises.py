@@ -1,5 +1,6 @@
 """What the card says of the rules that demand a review, and of what is promised."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from demur.card.record import Record
@@ -10,16 +11,21 @@ LEAST_DOUBT = 1e-6  # a confidence is kept this far from 0 and 1 when its log od
 class Rule(Record):
     """A row goes to review, at any cost, where `column` compares so with `value`.
 
-    A missing number passes every comparison, since nothing shows that its row is exempt.
+    A missing number meets every rule, since nothing shows that its row is exempt. Only `!=` has a
+    list as its value, and is then met by a cell that is none of them.
     """
 
     column: str
     comparison: Literal[">", ">=", "<", "<=", "==", "!="]
-    value: float | str
+    value: float | str | list[float] | list[str]
+
+    @property
+    def values(self) -> Sequence[float | str]:
+        return self.value if isinstance(self.value, list) else [self.value]
 
     def __str__(self) -> str:
-        value = self.value if isinstance(self.value, str) else f"{self.value:.15g}"
-        return f"{self.column} {self.comparison} {value}"
+        texts = [value if isinstance(value, str) else f"{value:.15g}" for value in self.values]
+        return f"{self.column} {self.comparison} {', '.join(texts)}"
 
 
 class Guarantee(Record):

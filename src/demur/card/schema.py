@@ -17,7 +17,7 @@ from demur.card.record import Record
 from demur.card.training import Period, Training, Validation
 from demur.common.errors import InputError, notices, quoted
 
-FORMAT = 2
+FORMAT = 3
 METADATA_KEY = "demur"
 MAX_LINEAGE = 200
 
@@ -178,11 +178,19 @@ class Card(ProvenanceKeys, PromiseKeys, RejectorKeys, CostKeys, ColumnKeys, Clas
 
     @property
     def has_rules(self) -> bool:
-        return bool(self.always_review or self.accept_only)
+        return bool(self.always_review or self.accept_only or self.retired_guesses)
+
+    @property
+    def retired_guesses(self) -> list[str]:
+        """The retired classes that the model still has, because it was trained before."""
+        return [name for name in self.retired_classes if name in self.classes]
 
     @property
     def oldest_format(self) -> int:
         """The lowest format whose readers decide rightly with this model, and rebuild it whole."""
+        has_list = any(isinstance(rule.value, list) for rule in self.always_review)
+        if has_list or self.score_classes or self.retired_guesses:
+            return 3
         needs_2 = (
             self.has_rules,
             self.rule_columns,

@@ -47,6 +47,14 @@ def export(
     no_rules: Annotated[
         bool, Option("--no-rules", help="Drop the model's rules of those two kinds.")
     ] = False,
+    rename_class: Annotated[
+        list[str] | None,
+        Option(metavar="OLD=NEW", help="Rename a class, or merge it into NEW. Repeatable."),
+    ] = None,
+    retire_class: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS", help="Review this guess, and drop it in retraining. Repeatable."),
+    ] = None,
     reject_label: RejectLabel = None,
     prior: Annotated[
         list[str] | None,
@@ -98,7 +106,7 @@ def export(
     """Change a model's rejector, or add one to your own classifier.
 
     On a demur model, options that are not given keep their values. A change that voids a
-    guarantee removes it.
+    guarantee leaves an aim at the same error.
 
     Example: demur export forest.onnx --calibration rows.csv --target label -o model.onnx
 
@@ -133,6 +141,11 @@ def export(
         "interface": interface,
     }
     if not has_card(parse_onnx(source)):
+        if rename_class or retire_class:
+            raise InputError(
+                f"only a demur model's classes can be renamed or retired, and {source} has no "
+                "card. Name them with --classes."
+            )
         card = wrap(
             source, output, **wrapping, **{k: v for k, v in rejector.items() if v is not None}
         ).card
@@ -144,8 +157,29 @@ def export(
             "is a demur model. To fit its cost to new rows, use demur tune."
         )
     else:
-        print_rejector(rebuild(source, output, reseal=reseal, **rejector).card)
+        if rename_class:
+            rejector["rename_class"] = _new_names(rename_class, source)
+        rebuilt = rebuild(source, output, retire_class=retire_class, reseal=reseal, **rejector)
+        print_rejector(rebuilt.card)
     notices.info("Wrote %s.", output)
+
+
+def _new_names(entries: list[str], source: str) -> dict[str, str]:
+    from demur.runtime.runner import Runner
+
+    classes, new_names = Runner.open(source, verify=False).card.classes, dict[str, str]()
+    for entry in entries:
+        # A class such as <=50K has an equals sign of its own.
+        named = [name for name in classes if entry.startswith(f"{name}=")]
+        old = max(named, key=len, default=entry.partition("=")[0])
+        if old == entry:
+            raise InputError(
+                f"a rename must be written OLD=NEW, such as bills=billing, got {quoted(entry)}."
+            )
+        if old in new_names:
+            raise InputError(f"a class can have one new name, got {quoted(old)} twice.")
+        new_names[old] = entry[len(old) + 1 :]
+    return new_names
 
 
 def _shares(entries: list[str]) -> dict[str, float]:

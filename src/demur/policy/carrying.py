@@ -8,7 +8,7 @@ from demur.card.schema import Card, RejectorKeys
 from demur.common.errors import InputError, listed, notices
 from demur.policy.policy import Policy
 from demur.policy.promises import by_new_name
-from demur.policy.rules import as_typed, scored_card, with_rules
+from demur.policy.rules import scored_card, with_rules
 
 
 def carried_to(card: Card, policy: Policy) -> Policy:
@@ -31,7 +31,9 @@ def carried_to(card: Card, policy: Policy) -> Policy:
     }
     new = scored_card(card).replace(
         **rejector,
-        renamed_classes=earlier.renamed_classes,
+        renamed_classes={
+            old: name for old, name in earlier.renamed_classes.items() if old not in card.classes
+        },
         reject_label=(card if earlier.reject_label in card.classes else earlier).reject_label,
     )
     class_costs = by_new_name(policy.class_costs, if_kept)
@@ -39,7 +41,7 @@ def carried_to(card: Card, policy: Policy) -> Policy:
         class_costs = dict.fromkeys(card.classes, min(policy.class_costs.values())) | class_costs
     carried = replace(
         policy,
-        card=with_rules(new, [as_typed(rule) for rule in earlier.always_review]),
+        card=with_rules(new, earlier.always_review),
         class_costs=class_costs,
         promises=policy.promises.without_guarantee().with_class_names(if_kept),
     )

@@ -1,7 +1,8 @@
-"""Rules that demand a review: reading one, and the columns that only rules need."""
+"""Rules that demand a review: reading them, and the columns that only rules need."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from demur.card.columns import Kind
 from demur.card.promises import Rule
@@ -11,70 +12,93 @@ from demur.columns.kinds.category import Category
 from demur.columns.kinds.number import Number
 from demur.columns.kinds.quantity import Quantity
 from demur.common.errors import InputError, Option, listed, notices, quoted, suggestion
-from demur.tables.cells import PLAIN_NUMBER
+from demur.policy.spellings import plausible_spellings
+from demur.tables.cells import NULL_WORDS, PLAIN_NUMBER
 from demur.tables.table import fold
 
-_WORDS = r"""\s*(?:"([^"]*)"|'([^']*)'|`([^`]*)`|%s)\s*"""
-_RULE = re.compile(_WORDS % r"([^<>=!]+?)" + "(>=|<=|==|!=|>|<|=)" + _WORDS % r"([^<>=]+?)")
+_QUOTED = r""""[^"]*"|'[^']*'|`[^`]*`"""
+_RULE = re.compile(rf"\s*({_QUOTED}|[^<>=!]+?)\s*(>=|<=|==|!=|>|<|=)((?:{_QUOTED}|[^<>=])+)")
+_SEPARATOR = r"[,;|]+|\s(?i:or)\s"
+_ITEM = re.compile(rf"\s*({_QUOTED}|.*?)\s*(?:{_SEPARATOR}|$)")
+_WEAK_SEPARATOR = re.compile(r"\s*[/&+]\s*|\s+(?:and\s+)?")
+_CODES = re.compile(r"[A-Z\d]{1,3}(\s+(and\s+)?[A-Z\d]{1,3})+|[^/]+(/[^/]+)+")
 _EQUALITIES = ("==", "!=")
 _GROUPED = re.compile(r"-?\d{1,3}([,_ ]\d{3})+(\.\d+)?")
 
 
-def with_rules(card: Card, texts: Sequence[str]) -> Card:
-    """The card with these rules in place of its own, and with the columns that they need."""
-    if isinstance(texts, str):
-        texts = [texts]
+@dataclass(frozen=True)
+class _Draft:
+    """A rule before it is fitted to a card. `values` is None until `typed` has been split."""
+
+    column: str
+    comparison: str
+    needs_number: bool
+    typed: str = ""
+    values: list[str] | None = None
+
+
+def with_rules(card: Card, rules: Sequence[str | Rule]) -> Card:
+    """Return the card with these rules in place of its own, and with the columns that they need.
+
+    A rule is either text as a user typed it, or a rule of another card.
+    """
+    if isinstance(rules, str):
+        rules = [rules]
     card = scored_card(card)
-    if texts and card.interface == "tensor":
+    if rules and card.interface == "tensor":
         raise InputError(Option("always_review"), " needs a model of a table, not of tensors.")
-    parsed = [_parsed(text) for text in texts]
-    # Orderings first, so that a column which is both ordered and matched is numeric.
-    for name, comparison, _ in sorted(parsed, key=lambda rule: rule[1] in _EQUALITIES):
-        if not any(fold(name) == fold(own) for own in card.numbers + card.categories):
-            is_stake = fold(name) == fold(card.stake_column or "")
-            card = _with_column(card, name, is_number=is_stake or comparison not in _EQUALITIES)
-    rules = [_settled(card, *each) for each in parsed]
+    drafts = [_parsed(rule) if isinstance(rule, str) else _redrafted(rule) for rule in rules]
+    # Numbers first, so that a column which is both ordered and matched is numeric.
+    for draft in sorted(drafts, key=lambda draft: not draft.needs_number):
+        if fold(draft.column) not in map(fold, card.numbers + card.categories):
+            card = _with_column(card, draft)
+    fitted = [rule for draft in drafts for rule in _fitted(card, draft)]
     known = dict(card.known_categories)
-    for rule in rules:
-        if rule.column in card.rule_columns and isinstance(rule.value, str):
-            known[rule.column] = list(dict.fromkeys([*known[rule.column], rule.value]))
-    return card.replace(always_review=rules, known_categories=known)
+    for rule in fitted:
+        if rule.column in card.rule_columns and rule.column in known:
+            known[rule.column] = list(dict.fromkeys([*known[rule.column], *map(str, rule.values)]))
+    return card.replace(always_review=fitted, known_categories=known)
 
 
 def scored_card(card: Card) -> Card:
-    """The card without its rules, and so with only the columns that the scorer reads."""
+    """Return the card without its rules, and so with only the columns that the scorer reads."""
     if not (card.always_review or card.rule_columns):
         return card
     gone = card.rule_columns
-    changes = {
-        "numbers": [name for name in card.numbers if name not in gone],
-        "categories": [name for name in card.categories if name not in gone],
-        "known_categories": {n: x for n, x in card.known_categories.items() if n not in gone},
-    }
-    return card.replace(**changes, always_review=[], rule_columns=[])
-
-
-def as_typed(rule: Rule) -> str:
-    """Text from which `with_rules` reads this rule again."""
-
-    def enclosed(text: str) -> str:
-        mark = next((mark for mark in "\"'`" if mark not in text), "")
-        return f"{mark}{text}{mark}"
-
-    value = enclosed(rule.value) if isinstance(rule.value, str) else repr(rule.value)
-    return f"{enclosed(rule.column)} {rule.comparison} {value}"
+    return card.replace(
+        numbers=[name for name in card.numbers if name not in gone],
+        categories=[name for name in card.categories if name not in gone],
+        known_categories={n: x for n, x in card.known_categories.items() if n not in gone},
+        always_review=[],
+        rule_columns=[],
+    )
 
 
 def rule_details(card: Card) -> list[str]:
-    """The `detail` of a row for each value of the graph's output `rule`."""
-    return [*map(str, card.always_review), f"accept only {', '.join(card.accept_only)}"]
+    """Return the `detail` of a row for each value of the graph's output `rule`."""
+    accept_only = f"accept only {', '.join(card.accept_only)}"
+    return [*map(str, card.always_review), accept_only, "the best guess is a retired class"]
+
+
+def matching_categories(rule: Rule, column: Category, texts: Sequence[str]) -> list[str]:
+    """Return those texts that count as one of the values of a rule on a categorical column.
+
+    Doubt leads to a review. So `==` takes any plausible spelling, and `!=` only the exact ones.
+    """
+    if rule.comparison == "!=":
+        return [text for text in texts if text in rule.values]
+    pattern = re.compile(plausible_spellings(str(rule.value), column))
+    return [text for text in texts if pattern.fullmatch(text)]
 
 
 def accepted_classes(card: Card, names: Sequence[str]) -> list[str]:
-    names = [names] if isinstance(names, str) else list(map(str, names))
-    for name in names:
+    """Return the classes that `names` gives, singly or as lists, in the card's order."""
+    accepted = []
+    for name in [names] if isinstance(names, str) else map(str, names):
+        accepted += [name] if name in card.classes else _items(name)
+    for name in accepted:
         check_class(name, card.classes)
-    return [] if set(names) == set(card.classes) else [c for c in card.classes if c in names]
+    return [name for name in card.classes if name in accepted]
 
 
 def check_class(name: str, classes: list[str], place: str = "") -> None:
@@ -83,53 +107,106 @@ def check_class(name: str, classes: list[str], place: str = "") -> None:
         raise InputError(f"{place}{quoted(name)} is not a class of this model.{hint}")
 
 
-def _parsed(text: str) -> tuple[str, str, str]:
-    if not (found := _RULE.fullmatch(text)) or not found[0].strip():
+def _parsed(text: str) -> _Draft:
+    if not (found := _RULE.fullmatch(text)) or not found[3].strip():
         raise InputError(
             'a rule is one comparison of a column with a value, such as "amount > 50000" or '
             f'"region == north", got {quoted(text)}. Quote a name or value that holds <, > or =.'
         )
-    name, comparison, value = (part for part in found.groups() if part is not None)
-    return name.strip(), "==" if comparison == "=" else comparison, value.strip()
+    comparison = "==" if found[2] == "=" else found[2]
+    return _Draft(_unquoted(found[1]), comparison, comparison not in _EQUALITIES, found[3].strip())
 
 
-def _with_column(card: Card, name: str, *, is_number: bool) -> Card:
+def _redrafted(rule: Rule) -> _Draft:
+    is_number = not isinstance(rule.values[0], str)
+    return _Draft(rule.column, rule.comparison, is_number, values=list(map(str, rule.values)))
+
+
+def _unquoted(text: str) -> str:
+    return (text[1:-1] if re.fullmatch(_QUOTED, text) else text).strip()
+
+
+def _items(text: str) -> list[str]:
+    """Return the values of a list such as `IR,KP`, `IR or KP` or `['IR', 'KP']`, or the one."""
+    inner = text[1:-1] if text[:1] + text[-1:] in ("[]", "()", "{}") else text
+    items = [item for item in _ITEM.findall(inner) if item]
+    is_list = len(items) > 1 or (items and re.fullmatch(_QUOTED, items[0]))
+    return list(map(_unquoted, items)) if is_list else items or [text]
+
+
+def _with_column(card: Card, draft: _Draft) -> Card:
+    name = draft.column
     if not name or fold(name) == fold(card.target):
         raise InputError(f"a rule needs a column that new rows have, got {quoted(name)}.")
     left_out = {fold(own): own for own in (card.training.left_out if card.training else ())}
-    if fold(name) not in left_out:
+    is_stake = fold(name) == fold(card.stake_column or "")
+    if draft.values is None and not (is_stake or fold(name) in left_out):
         hint = suggestion(name, [*card.numbers, *card.categories, *left_out.values()])
         notices.warning("The column %s is new: every row must now have it.%s", quoted(name), hint)
     name = left_out.get(fold(name), name)
-    changes: dict[str, object] = {"numbers": [*card.numbers, name]}
-    if not is_number:
-        known: dict[str, list[str]] = {**card.known_categories, name: []}
-        changes = {"categories": [*card.categories, name], "known_categories": known}
-    return card.replace(**changes, rule_columns=[*card.rule_columns, name])
+    card = card.replace(rule_columns=[*card.rule_columns, name])
+    if draft.needs_number or is_stake:
+        return card.replace(numbers=[*card.numbers, name])
+    known = {**card.known_categories, name: []}
+    return card.replace(categories=[*card.categories, name], known_categories=known)
 
 
-def _settled(card: Card, name: str, comparison: str, value: str) -> Rule:
-    """The rule with the card's own name for its column, and its value as that column reads it."""
+def _fitted(card: Card, draft: _Draft) -> list[Rule]:
+    """Return the rules for a draft, with the card's name for the column and values as it has them.
+
+    `==` with a list becomes a rule for each value, so that `detail` names the one that was met.
+    """
     names = card.numbers + card.categories
-    name = name if name in names else next(own for own in names if fold(own) == fold(name))
-    column = column_of(card, name)
-    read: str | float | None = None
-    if isinstance(column, Category) and comparison in _EQUALITIES:
-        read = _category(card, column, value)
+    if draft.column not in names:
+        draft = replace(draft, column=next(n for n in names if fold(n) == fold(draft.column)))
+    column = column_of(card, draft.column)
+    values: list[str] | list[float]
+    if isinstance(column, Category) and draft.comparison in _EQUALITIES:
+        texts = draft.values or _typed_categories(draft.typed, column)
+        values = [_category(card, column, text, draft) for text in texts]
     elif isinstance(column, Number | Quantity) or column.kind.name == "code":
-        read = _number(column.name, column.kind, value)
-    if read is None:
+        texts = draft.values or _typed_numbers(draft)
+        values = [_number(column.name, column.kind, text) for text in texts]
+    else:
         can = "== or !=" if isinstance(column, Category) else "no comparison"
-        raise InputError(f"{quoted(name)} is not numeric, so a rule can use {can} on it.")
-    return Rule.model_validate({"column": name, "comparison": comparison, "value": read})
+        raise InputError(f"{quoted(column.name)} is not numeric, so a rule can use {can} on it.")
+    is_one_rule = draft.comparison == "!=" and len(values) > 1
+    keys = {"column": column.name, "comparison": draft.comparison}
+    return [Rule.model_validate(keys | {"value": v}) for v in ([values] if is_one_rule else values)]
 
 
-def _category(card: Card, column: Category, value: str) -> str:
+def _typed_categories(typed: str, column: Category) -> list[str]:
+    if typed in column.known or typed in NULL_WORDS:
+        return [typed]
+    items = _items(typed)
+    if len(items) > 1 or re.fullmatch(_QUOTED, typed):
+        return items
+    if set(parts := _WEAK_SEPARATOR.split(items[0])) <= set(column.known):
+        return parts
+    if _CODES.fullmatch(items[0]):
+        raise InputError(
+            f"a rule's value must be one value or a list with commas, got {quoted(typed)}. "
+            "If it is one value, put it in quotes."
+        )
+    return items
+
+
+def _typed_numbers(draft: _Draft) -> list[str]:
+    """A comma between digits may be a decimal or thousands mark, so it does not make a list."""
+    if draft.needs_number or re.search(r"\d,\d", draft.typed):
+        return [_unquoted(draft.typed)]
+    return _items(draft.typed)
+
+
+def _category(card: Card, column: Category, value: str, draft: _Draft) -> str:
+    if draft.needs_number:  # the column was numeric in the model that the rule comes from
+        value = value.removesuffix(".0")
     text = column.vocabulary.text(value)
-    if text and text not in column.known and column.name not in card.rule_columns:
+    if text and text not in column.known and column.is_scored:
         unseen = f"{quoted(value)} is not a category that training saw in {quoted(column.name)}."
         hint = suggestion(value, column.known)
-        if card.interface == "numeric" or fold(text) in map(fold, column.known):
+        is_mistyped = draft.values is None and fold(text) in map(fold, column.known)
+        if card.interface == "numeric" or is_mistyped:
             raise InputError(unseen + hint)
         notices.warning("%s%s", unseen, hint)
     return text
@@ -140,5 +217,9 @@ def _number(name: str, kind: Kind, value: str) -> float:
         value = value.removeprefix(unit).removesuffix(unit).strip()
     if re.match(PLAIN_NUMBER, value) and abs(float(value)) < 1e300:
         return float(value)
-    hint = " Leave out the thousands marks." * bool(_GROUPED.fullmatch(value))
+    hint = ""
+    if _GROUPED.fullmatch(value):
+        hint = " Leave out the thousands marks."
+    elif "," in value:
+        hint = " Use a decimal point, and in a list for == or != a space after each comma."
     raise InputError(f"a rule compares {quoted(name)} with a number, got {quoted(value)}.{hint}")

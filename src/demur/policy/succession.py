@@ -1,5 +1,7 @@
 """Which model may take over from another on a running server, and what is said when one does."""
 
+from collections.abc import Mapping
+
 from demur.card.schema import Card
 from demur.common.errors import InputError, listed, notices, quoted
 from demur.policy.policy import Policy
@@ -15,12 +17,35 @@ def check_successor(policy: Policy, first_policy: Policy) -> None:
         raise InputError(f"it needs numbers in columns that held text: {listed(narrowed)}.")
     if has_cost_column(first) and not has_cost_column(new):
         raise InputError("it lacks the column 'cost', so rows that hold it would be refused.")
-    if changed := sorted(set(new.classes) ^ set(first.classes)):
-        raise InputError(f"it has other classes: only one model has {listed(changed)}.")
     if new.reject_label != first.reject_label:
         raise InputError(f"it has another word for a rejection: {quoted(new.reject_label)}.")
     if new.cost_is_fixed and not (first.cost_is_fixed and new.cost == first.cost):
         raise InputError(f"it is tied to cost {new.cost:g}, so other costs would be refused.")
+
+
+def check_classes(new_hash: str, new: Card, served: Mapping[str, Card]) -> None:
+    """Refuse other classes, unless the file descends from a served one, or goes back to before it.
+
+    `served` has the cards of the server's first model and of the one in force, by their hashes.
+    """
+    for own_hash, own in served.items():
+        changed = sorted(set(new.classes) ^ set(own.classes))
+        if not changed or own_hash in new.ancestors or new_hash in own.ancestors:
+            return
+    raise InputError(
+        f"it has other classes, and was not made from this model: only one has {listed(changed)}."
+    )
+
+
+def notice_changed_classes(new: Card, old: Card) -> None:
+    today = {name: new.current_class(name) for name in old.classes}
+    changes = [f"{quoted(name)} is now {quoted(now)}" for name, now in today.items() if name != now]
+    if added := [name for name in new.classes if name not in today.values()]:
+        changes.append(f"added {listed(added, 30)}")
+    if gone := [name for name, now in today.items() if now not in new.classes]:
+        changes.append(f"removed {listed(gone, 30)}")
+    if changes:
+        notices.warning("The classes have changed: %s.", "; ".join(changes))
 
 
 def has_cost_column(card: Card) -> bool:

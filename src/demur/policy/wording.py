@@ -20,12 +20,14 @@ def policy_lines(policy: Policy) -> dict[str, str]:
     """A sentence or two under each heading that applies to this policy."""
     promised = policy.promises
     budget, error = promised.max_reject, policy.reviewer_error
+    renamed = policy.card.renamed_classes.items()
     lines = {
         "cost": _threshold(policy),
         "prices": _prices(policy),
         "reviewers": error and f"A review is wrong {_share(error)} of the time, which adds to it.",
         "class costs": _class_costs(policy),
         "rules": _rules(policy),
+        "renamed": ", ".join(f"{quoted(old)} is now {quoted(new)}" for old, new in renamed) or None,
         "guarantee": promised.guarantee and guarantee_words(promised.guarantee),
         "aim": _aim(promised.aim),
         "budget": budget and f"On average at most {_share(budget)} is rejected.",
@@ -70,6 +72,8 @@ def _rules(policy: Policy) -> str | None:
     lines = [f"Always review where {rule}." for rule in card.always_review]
     if card.accept_only:
         lines.append(f"Accept only {listed(card.accept_only, 30)}.")
+    if card.retired_classes:
+        lines.append(f"Retired, and so never accepted: {listed(card.retired_classes, 30)}.")
     return " ".join(lines) or None
 
 

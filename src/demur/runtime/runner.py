@@ -23,7 +23,7 @@ from demur.common.errors import InputError
 from demur.common.files import FilePath, open_input
 from demur.policy.cost import Costs
 from demur.policy.policy import Policy
-from demur.policy.rules import rule_details
+from demur.policy.rules import matching_categories, rule_details
 from demur.policy.stake_input import without_stake_input
 from demur.runtime.decisions import REASONS, RawDecisions
 
@@ -175,15 +175,27 @@ class Runner:
         numbers = inputs.numbers
         numbers = np.where(np.isinf(numbers), numbers, numbers.clip(-largest, largest))
         indices = [
-            [index.get(text, -1) for text in column]
-            for index, column in zip(self._category_indices, inputs.categories.T, strict=True)
+            self._positions(name, cells)
+            for name, cells in zip(self.card.categories, inputs.categories.T, strict=True)
         ]
         return np.column_stack([numbers, *indices]).astype(np.float32)
 
+    def _positions(self, name: str, cells: NDArray[np.object_]) -> list[float]:
+        """The graph sees no spelling, so a new one that meets a rule gets that rule's position."""
+        known, respelt = self._category_indices[name], {}
+        for rule in self.card.always_review:
+            if rule.column == name and rule.comparison == "==":
+                column: Any = column_of(self.card, name)
+                texts = matching_categories(rule, column, list(set(cells) - known.keys()))
+                respelt |= dict.fromkeys(texts, known[str(rule.value)])
+        return [known.get(text, respelt.get(text, -1)) for text in cells]
+
     @cached_property
-    def _category_indices(self) -> list[dict[str, float]]:
-        known = [self.card.known_categories[name] for name in self.card.categories]
-        return [{"": np.nan} | {text: i for i, text in enumerate(texts)} for texts in known]
+    def _category_indices(self) -> dict[str, dict[str, float]]:
+        return {
+            name: {text: at for at, text in enumerate(texts)} | {"": np.nan}
+            for name, texts in self.card.known_categories.items()
+        }
 
     def _with_reasons(
         self, outputs: list[Any], costs: NDArray[np.float64], inputs: Inputs | None
