@@ -75,22 +75,10 @@ def raw_text(cell: object, kind: dict) -> str:
     return text(cell).replace(".", kind["decimal"]) if isinstance(cell, float) else text(cell)
 
 
-def costs_in_force(card: dict, rows: list[dict]) -> list[float]:
-    """The card's cost, or the price of a review over each row's stake, up to a tuned cost."""
-    name, price = card.get("stake_column"), card.get("review_price")
-    if name is None or (card["review_cost"] is not None and not card.get("keeps_prices")):
-        return [card["cost"]]
-    stakes = np.array([number(row[name], card, name) for row in rows])
-    if not (stakes >= 0).all():
-        raise ValueError(f"{name} must be an amount of at least 0 in every row.")
-    ceiling = card["cost"] if card.get("keeps_prices") else 1
-    return list(np.minimum(price / np.maximum(stakes, price), ceiling))
-
-
 def decide(
     session: onnxruntime.InferenceSession, card: dict, rows: list[dict], cost: float | None = None
 ) -> list[dict]:
-    feed = {"cost": np.array(costs_in_force(card, rows) if cost is None else [cost], np.float32)}
+    feed = {"cost": np.float32([card["cost"] if cost is None else cost])}
     if names := card["numbers"]:
         cells = [number(row[name], card, name) for row in rows for name in names]
         feed["numbers"] = np.array(cells, np.float64).reshape(len(rows), len(names))
@@ -113,8 +101,10 @@ def decide(
 def main(model: str, rows: str, cost: str | None = None) -> None:
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     card = json.loads(session.get_modelmeta().custom_metadata_map["demur"])
-    if card["format"] > 2 or card["interface"] != "table":
-        sys.exit("This program reads formats 1 and 2 with the table interface.")
+    if card["format"] > 3 or card["interface"] != "table":
+        sys.exit("This program reads formats 1 to 3 with the table interface.")
+    if card.get("stake_column") and "row_cost" not in [out.name for out in session.get_outputs()]:
+        sys.exit("This older file does not read its stakes. Write it again with demur export.")
     chosen = None if cost is None else float(cost)
     for result in decide(session, card, json.loads(Path(rows).read_bytes()), chosen):
         print(json.dumps(result))

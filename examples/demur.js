@@ -2,16 +2,19 @@
 
 export async function openModel(ort, bytes) {
   const card = readCard(bytes);
-  if (card.format > 2 || card.interface !== "table") {
-    throw new Error("This program reads formats 1 and 2 with the table interface.");
+  if (card.format > 3 || card.interface !== "table") {
+    throw new Error("This program reads formats 1 to 3 with the table interface.");
   }
   const session = await ort.InferenceSession.create(bytes);
+  if (card.stake_column && !session.outputNames.includes("row_cost")) {
+    throw new Error("This older file does not read its stakes. Write it again with demur export.");
+  }
 
   const numbers = card.numbers.map((name) => numberReader(card, name));
   const categories = card.categories.map((name) => categoryReader(card, name));
 
   // `rows` is a list of objects by column name. `cost` is one number, or one for each row.
-  async function decide(rows, cost = costsInForce(card, rows)) {
+  async function decide(rows, cost = card.cost) {
     const tensor = (type, readers) =>
       new ort.Tensor(
         type,
@@ -91,17 +94,6 @@ function categoryReader(card, name) {
     const equal = typeof cell === "number" ? [...known].filter((k) => NUMBER.test(k) && Number(k) === cell) : [];
     return equal.length === 1 ? equal[0] : (byMeaning.get(meaning(spelling)) ?? spelling);
   };
-}
-
-export const hasStakes = (card) => Boolean(card.stake_column) && (card.review_cost === null || Boolean(card.keeps_prices));
-
-// The card's cost, or the price of a review over each row's stake, up to a tuned cost.
-function costsInForce(card, rows) {
-  if (!hasStakes(card)) return card.cost;
-  const { stake_column: name, review_price: price } = card;
-  const stakes = rows.map(numberReader(card, name));
-  if (!stakes.every((stake) => stake >= 0)) throw new Error(`${name} must be an amount of at least 0 in every row.`);
-  return stakes.map((stake) => Math.min(price / Math.max(stake, price), card.keeps_prices ? card.cost : 1));
 }
 
 // onnxruntime for JavaScript does not expose a model's metadata. It is field 14 of the file's

@@ -31,7 +31,9 @@ def test_a_file_opens_whole_and_decides_as_it_did_also_with_a_new_rejector(path,
     ]
     assert expected
     for model in demur.load(path), rebuild(path, tmp_path / "rebuilt.onnx"):
-        for cost, group in groupby(expected, lambda row: float(row["cost"])):
+        for cost, group in groupby(
+            expected, lambda row: float(row["cost"]) if row["cost"] else None
+        ):
             rows, decisions = list(group), model.predict(path.with_name("rows.csv"), cost)
             for name in "prediction", "best_guess", "reason":
                 assert getattr(decisions, name).tolist() == [row[name] for row in rows]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from demur.card.outputs import outputs_of
 from demur.card.schema import Card
 from demur.export.graph.interface import number_type
 from demur.export.graph.rules import first_rule, number_in
@@ -24,7 +25,8 @@ def cost_of_each_row(stage: Stage, card: Card, class_index: str) -> str:
         must_review.append(stage.op("And", is_default, is_bad))
     if card.reviewer_error:
         cost = stage.op("Add", cost, stage.constant(card.reviewer_error))
-    if card.reviewer_error or card.class_costs or card.stake_column:
+    has_output = "row_cost" in outputs_of(card)  # which needs a value for each row
+    if card.reviewer_error or card.class_costs or has_output:
         ceilings = stage.op("Gather", stage.constant(policy.ceilings()), class_index)
         cost = stage.op("Min", cost, ceilings)
     if card.has_rules:
@@ -32,7 +34,7 @@ def cost_of_each_row(stage: Stage, card: Card, class_index: str) -> str:
         must_review.append(stage.op("GreaterOrEqual", "rule", stage.integers(0)))
     for flags in must_review:
         cost = stage.op("Where", flags, stage.constant(0), cost)
-    if card.stake_column:
+    if has_output:
         stage.op("Identity", cost, output="row_cost")
     return cost
 

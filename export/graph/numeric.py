@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from onnx import ModelProto, TensorProto, numpy_helper
 
+from demur.card.outputs import OUTPUT_TYPES
 from demur.card.promises import Rule
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
@@ -49,7 +50,7 @@ def make_numeric(model: ModelProto, card: Card) -> Callable[[Runner], None] | No
     numeric, opset = _without_raw_text(card), opset_of(model)
     remove_stage(graph, ENCODER)
     remove_stage(graph, REJECTOR)
-    outputs = [output for output in graph.output if output.name != "novelty"]
+    outputs = [output for output in graph.output if output.name not in OUTPUT_TYPES]
     del graph.output[:]
     graph.output.extend(outputs)
     prune(graph, [SCORES, *(output.name for output in outputs)])

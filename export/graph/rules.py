@@ -41,7 +41,7 @@ def first_rule(stage: Stage, card: Card, class_index: str) -> str:
 def matches_text(card: Card) -> bool:
     """Whether a rule needs a regular expression, which only a later opset has."""
     return card.interface == "table" and any(
-        rule.comparison == "==" and isinstance(rule.value, str) for rule in card.always_review
+        rule.takes_other_spellings for rule in card.always_review
     )
 
 
@@ -56,7 +56,7 @@ def _category_meets(stage: Stage, card: Card, rule: Rule) -> str:
         found = stage.op("Gather", stage.integers(is_named), code)
     else:
         cells = RawColumns(stage, card).text(rule.column)
-        if rule.comparison == "==":
+        if rule.takes_other_spellings:
             return matches(stage, cells, plausible_spellings(str(rule.value), column))
         found = stage.look_up(cells, dict.fromkeys(map(str, rule.values), 1), 0)
     return stage.op("Equal", found, stage.integers(int(rule.comparison == "==")))

@@ -105,6 +105,15 @@ def test_a_program_takes_each_rows_cost_from_its_stake(program, model_path, tmp_
     assert_results_agree(model, rows, [min(1, 110 / row["amount"]) for row in rows], results)
 
 
+def test_a_program_refuses_an_older_file_with_stakes_until_it_is_exported(program, tmp_path):
+    old = ROOT / "tests" / "fixtures" / "format-2-text" / "text-model.onnx"
+    rows, new = read_csv(old.with_name("rows.csv")), tmp_path / "model.onnx"
+    with pytest.raises(AssertionError, match="demur export"):
+        run_example(program, old, rows, None, tmp_path)
+    rebuild(old, new)
+    assert_results_agree(old, rows, None, run_example(program, new, rows, None, tmp_path))
+
+
 def test_a_program_agrees_on_a_text_model_and_rules(program, tmp_path_factory, tmp_path):
     model, rows = model_with_everything(tmp_path_factory)
     assert_results_agree(model, rows, None, run_example(program, model, rows, None, tmp_path))

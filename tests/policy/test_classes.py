@@ -19,12 +19,12 @@ def out(tmp_path):
 
 
 def test_a_pure_rename_keeps_every_decision_and_promise(model_path, out, caplog):
-    tuning = demur.tune(model_path, claims(1500, seed=1), max_error=[0.2, "pay=0.2"], shortlist=0.9)
+    tuning = demur.tune(model_path, claims(1500, seed=1), max_error=["pay=0.12"], shortlist=0.9)
     before = rebuild(model_path, out, tuning=tuning)
     rebuild(before, out, rename_class={"pay": "settle"})
     after = rebuild(out, out, rename_class={"settle": "approve"})
     assert after.card.classes == ["deny", "inspect", "approve"]
-    assert after.card.guarantee == tuning.guarantee.replace(class_errors={"approve": 0.2})
+    assert after.card.guarantee == tuning.guarantee.replace(class_errors={"approve": 0.12})
     assert after.card.shortlist == tuning.shortlist
     assert after.card.current_class("pay") == after.card.current_class("settle") == "approve"
     assert fingerprint(after.card) == fingerprint(before.card)

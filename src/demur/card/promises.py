@@ -23,6 +23,10 @@ class Rule(Record):
     def values(self) -> Sequence[float | str]:
         return self.value if isinstance(self.value, list) else [self.value]
 
+    @property
+    def takes_other_spellings(self) -> bool:
+        return self.comparison == "==" and isinstance(self.value, str)
+
     def __str__(self) -> str:
         texts = [value if isinstance(value, str) else f"{value:.15g}" for value in self.values]
         return f"{self.column} {self.comparison} {', '.join(texts)}"

@@ -189,7 +189,8 @@ class Card(ProvenanceKeys, PromiseKeys, RejectorKeys, CostKeys, ColumnKeys, Clas
     def oldest_format(self) -> int:
         """The lowest format whose readers decide rightly with this model, and rebuild it whole."""
         has_list = any(isinstance(rule.value, list) for rule in self.always_review)
-        if has_list or self.score_classes or self.retired_guesses:
+        names_zones = any(kind.zone_names for kind in self.kinds.values())
+        if has_list or names_zones or self.score_classes or self.retired_guesses:
             return 3
         needs_2 = (
             self.has_rules,

@@ -56,7 +56,8 @@ def with_rules(card: Card, rules: Sequence[str | Rule]) -> Card:
     known = dict(card.known_categories)
     for rule in fitted:
         if rule.column in card.rule_columns and rule.column in known:
-            known[rule.column] = list(dict.fromkeys([*known[rule.column], *map(str, rule.values)]))
+            named = [str(value) for value in rule.values if value]
+            known[rule.column] = list(dict.fromkeys(known[rule.column] + named))
     return card.replace(always_review=fitted, known_categories=known)
 
 

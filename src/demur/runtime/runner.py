@@ -184,7 +184,7 @@ class Runner:
         """The graph sees no spelling, so a new one that meets a rule gets that rule's position."""
         known, respelt = self._category_indices[name], {}
         for rule in self.card.always_review:
-            if rule.column == name and rule.comparison == "==":
+            if rule.column == name and rule.takes_other_spellings:
                 column: Any = column_of(self.card, name)
                 texts = matching_categories(rule, column, list(set(cells) - known.keys()))
                 respelt |= dict.fromkeys(texts, known[str(rule.value)])
