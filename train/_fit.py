@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from demur.assess.forecast import class_curves_of, curve_of
 from demur.card.schema import demur_version
 from demur.card.training import Outcome, Training, Validation
-from demur.common.errors import InputError, Option, notices, quoted
+from demur.common.errors import InputError, Option, notices
 from demur.common.files import check_output, replacing
 from demur.policy.cost import USUAL_COSTS, cost_for_budget
 from demur.policy.policy import Policy
@@ -26,7 +26,7 @@ from demur.train._blending import fit_blend
 from demur.train._data.labelled import each_table
 from demur.train._data.prepare import Prepared, prepare
 from demur.train._data.pricing import with_earlier_policy
-from demur.train._influence import giveaways, influence
+from demur.train._influence import influence
 from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._paper.preset import fit_paper
 from demur.train._scorers.base import Validated
@@ -103,16 +103,6 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
     card, rows = prepared.card, prepared.rows.given()
     columns = card.numbers + card.categories
     sources = prepared.encoding.sources(prepared.sample)
-    features = np.vstack([sources.numbers, sources.codes])
-    for first, last in dict.fromkeys(map(tuple, features[giveaways(rows)].tolist())):
-        names = " with ".join(quoted(columns[at]) for at in dict.fromkeys([first, last]))
-        notices.warning(
-            "The column %s alone nearly gives the target away. If it is not known before the "
-            "decision is made, it is a leak: leave it out with %s.",
-            names,
-            Option("ignore"),
-        )
-
     text_model = _text_model(prepared, options)
     if text_model:  # the card has its name and its revision apart
         options = replace(options, text_model=text_model.source.name)

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 from demur.train._data.encoding import Sources
-from demur.train._influence import giveaways, influence
+from demur.train._influence import influence
 from demur.train._rows import Rows
 
 
@@ -27,17 +27,3 @@ def test_influence_ranks_the_columns_that_the_network_uses():
     )
     assert shares[1] > shares[2] > 0.01 and shares[0] == shares[3] == 0
     assert np.isclose(shares.sum(), 1)
-
-
-def test_a_number_a_missing_value_or_a_category_can_give_the_target_away():
-    rng = np.random.default_rng(0)
-    labels = rng.integers(2, size=600)
-    noise = rng.normal(size=600)
-    numbers = [noise, labels + noise / 20, np.where(labels, np.nan, noise), labels + noise]
-    assert giveaways(table(labels, numbers, [np.arange(600), labels + 2])) == [1, 2, 5]
-
-
-def test_a_rare_class_does_not_make_every_column_a_giveaway():
-    labels = (np.arange(2000) < 20).astype(np.int64)
-    noise = np.random.default_rng(0).normal(size=2000)
-    assert giveaways(table(labels, [noise, labels], [np.zeros(2000)])) == [1]

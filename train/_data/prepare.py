@@ -26,6 +26,7 @@ from demur.train import _folds
 from demur.train._data.dating import Dating, find_dating
 from demur.train._data.encoding import Encoding
 from demur.train._data.labelled import Labelled, as_one, read_labelled, with_spellings
+from demur.train._data.leaks import warn_of_leaks
 from demur.train._data.pricing import with_cost
 from demur.train._data.roles import assign_roles
 from demur.train._data.target import find_classes
@@ -117,9 +118,11 @@ def prepare(data: Data, options: Options) -> Prepared:
         "typical": learn_typical(card, inputs),
         "profile": learn_profile(card, inputs, given.weights),
     }
+    rows = _rows(encoding, given, material, options.seed)
+    warn_of_leaks(material, encoding, rows.given())
     return Prepared(
         card=card.model_copy(update=changes),
-        rows=_rows(encoding, given, material, options.seed),
+        rows=rows,
         encoding=encoding,
         sample=inputs.take(np.arange(0, len(inputs), len(inputs) // _SAMPLE_ROWS + 1)),
         guard=guard,
