@@ -48,6 +48,7 @@ def fit_blend(
     device: torch.device,
     progress: Progress,
     text_model: Pretrained | None = None,
+    tuning_device: torch.device | None = None,
 ) -> Validated:
     """`beta` is a number, the name of a candidate, or None to take the candidate of least risk."""
     objective, settings = OBJECTIVES[loss], PRESETS[preset]
@@ -71,6 +72,7 @@ def fit_blend(
                 offset=constant_scores(criterion, torch.tensor(labels), rows.n_classes),
                 seed=seed,
                 device=device,
+                tuning_device=tuning_device,
                 least_work=_LEAST_WORK + _WORK_A_TERM * n_terms / len(rows),
             )
             part = part_of(progress, done / len(betas), (done + 1) / len(betas))

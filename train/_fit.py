@@ -30,7 +30,7 @@ from demur.train._influence import influence
 from demur.train._objectives import accepts, best_guess, probabilities
 from demur.train._paper.preset import fit_paper
 from demur.train._scorers.base import Validated
-from demur.train._settling import choose_device, settled
+from demur.train._settling import Devices, choose_devices, settled
 from demur.train._side_by_side import torch_threads
 from demur.train._text_model.pretrained import Pretrained
 from demur.train._text_model.source import RECOMMENDED
@@ -83,10 +83,10 @@ def fit(data: Data, options: Options) -> Trained:
         check_output(options.output, [*tables, held_path])
     if held_path is not None:
         check_table_output(held_path, tables)
-    device = choose_device(options.device)
+    devices = choose_devices(options)
     with torch_threads(1):
         prepared = prepare(data, options)
-        trained = _trained(prepared, options, device)
+        trained = _trained(prepared, options, devices)
     with ExitStack() as stack:  # neither file is replaced unless both could be written
         if options.output is not None:
             content = trained._content()
@@ -99,14 +99,16 @@ def fit(data: Data, options: Options) -> Trained:
     return trained
 
 
-def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trained:
+def _trained(prepared: Prepared, options: Options, devices: Devices) -> Trained:
     card, rows = prepared.card, prepared.rows.given()
     columns = card.numbers + card.categories
     sources = prepared.encoding.sources(prepared.sample)
     text_model = _text_model(prepared, options)
     if text_model:  # the card has its name and its revision apart
         options = replace(options, text_model=text_model.source.name)
-    blend = partial(fit_blend, preset=options.preset, text_model=text_model)
+    blend = partial(
+        fit_blend, preset=options.preset, text_model=text_model, tuning_device=devices.fine_tuning
+    )
     fit = fit_paper if options.preset == "paper" else blend
     validated = fit(
         prepared.rows,
@@ -114,7 +116,7 @@ def _trained(prepared: Prepared, options: Options, device: torch.device) -> Trai
         cost=card.cost,
         beta=options.beta,
         seed=options.seed,
-        device=device,
+        device=devices.scorers,
         progress=options.progress or (lambda _: None),
     )
     validated = _by_weight(prepared, validated)

@@ -2,7 +2,7 @@
 
 import math
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -139,20 +139,37 @@ def _check_cost(loss: str, cost: float | None, max_reject: float | None) -> None
         )
 
 
-def choose_device(name: str) -> torch.device:
+class Devices(NamedTuple):
+    """Where the scorers are trained, and where an encoder is fine-tuned."""
+
+    scorers: torch.device
+    fine_tuning: torch.device
+
+
+def choose_devices(options: Options) -> Devices:
+    """`auto` uses a GPU only to fine-tune. The scorers are so small that it may be slower there."""
+    cpu, gpu = torch.device("cpu"), torch.device("cuda")
+    preset = PRESETS.get(options.preset)
+    fine_tunes = options.text_model is not None and preset is not None and preset.fine_tunes
+    if options.device == "cuda":
+        if problem := _gpu_problem():
+            raise InputError(Option("device", "cuda"), f" cannot work, since {problem}.")
+        return Devices(gpu, gpu)
+    if options.device == "cpu" or not fine_tunes or not torch.cuda.is_available():
+        return Devices(cpu, cpu)
+    if problem := _gpu_problem():
+        notices.warning("Fine-tuning on the CPU, since %s.", problem)
+        return Devices(cpu, cpu)
+    return Devices(cpu, gpu)
+
+
+def _gpu_problem() -> str | None:
     """A GPU counts only once it has computed something: this build of torch may not support it."""
-    if name == "cpu":
-        return torch.device("cpu")
-    problem = "torch finds no GPU"
-    if torch.cuda.is_available():
-        try:
-            ones = torch.ones(2, 2, device="cuda")
-            (ones @ ones).sum().item()
-            return torch.device("cuda")
-        except (RuntimeError, AssertionError) as error:
-            problem = f"torch cannot use the GPU ({str(error).strip().splitlines()[0]})"
-            if name == "auto":
-                notices.warning("Training on the CPU, since %s.", problem)
-    if name == "cuda":
-        raise InputError(Option("device", "cuda"), f" cannot work, since {problem}.")
-    return torch.device("cpu")
+    if not torch.cuda.is_available():
+        return "torch finds no GPU"
+    try:
+        ones = torch.ones(2, 2, device="cuda")
+        (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return f"torch cannot use the GPU ({str(error).strip().splitlines()[0]})"
+    return None

@@ -107,7 +107,10 @@ class Options:
     numeric_only: Annotated[
         bool, About(None, "One float32 input, for runtimes without strings.", "noted")
     ] = False
-    device: Annotated[Literal["auto", "cpu", "cuda"], About(None, "Where to train.")] = "auto"
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"],
+        About(None, "Where to train. auto uses a GPU only to fine-tune a text model."),
+    ] = "auto"
     csv: Annotated[CsvFormat | None, About(None, "Settles what a file leaves ambiguous.")] = None
     progress: Annotated[
         Callable[[float], None] | None,

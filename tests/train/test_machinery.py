@@ -6,10 +6,11 @@ import pytest
 import torch
 
 from demur import InputError
-from demur.train import _side_by_side
+from demur.train import _settling, _side_by_side
 from demur.train._scorers.network.optimiser import Soap
 from demur.train._scorers.network.training import _product_dtype
-from demur.train._settling import choose_device
+from demur.train._settling import choose_devices
+from demur.train.options import Options
 
 
 def descend(rotation, n_steps=150):
@@ -65,6 +66,25 @@ def test_one_jobs_error_stops_the_others(monkeypatch):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot use a GPU")
 def test_a_gpu_that_torch_cannot_use_is_passed_over(monkeypatch, caplog):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert choose_device("auto").type == "cpu" and "cannot use the GPU" in caplog.text
+    devices = choose_devices(Options(preset="best", text_model="encoder"))
+    assert devices.fine_tuning.type == "cpu" and "cannot use the GPU" in caplog.text
     with pytest.raises(InputError, match="cannot use the GPU"):
-        choose_device("cuda")
+        choose_devices(Options(device="cuda"))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, ["cpu", "cpu"]),
+        ({"preset": "paper"}, ["cpu", "cpu"]),
+        ({"preset": "best"}, ["cpu", "cpu"]),
+        ({"text_model": "encoder"}, ["cpu", "cpu"]),
+        ({"text_model": "encoder", "preset": "best"}, ["cpu", "cuda"]),
+        ({"text_model": "encoder", "preset": "best", "device": "cpu"}, ["cpu", "cpu"]),
+        ({"device": "cuda"}, ["cuda", "cuda"]),
+    ],
+)
+def test_auto_uses_a_gpu_only_to_fine_tune(monkeypatch, options, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(_settling, "_gpu_problem", lambda: None)
+    assert [device.type for device in choose_devices(Options(**options))] == expected

@@ -49,6 +49,7 @@ class Task:
         folds: those with validation rows. No row is in two of them as one.
         n_refits: how many more times it may fit on every row. With 0 it is only on trial.
         offset: the best constant scores.
+        tuning_device: where an encoder is fine-tuned, if not on `device`.
         least_work: what scoring a row takes whichever members stay, in multiply-adds.
     """
 
@@ -59,6 +60,7 @@ class Task:
     offset: Tensor
     seed: int
     device: torch.device
+    tuning_device: torch.device | None = None
     least_work: float = 0
 
     @property

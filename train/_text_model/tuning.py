@@ -51,7 +51,7 @@ def fit_tuned(task: Task, pretrained: Pretrained, progress: Progress) -> tuple[M
 def _tuned(
     task: Task, pretrained: Pretrained, index: Indices, start: Meaning, progress: Progress
 ) -> Meaning:
-    rows, device = task.rows, task.device
+    rows, device = task.rows, task.tuning_device or task.device
     assert rows.texts is not None
     network = copy.deepcopy(pretrained.network).to(device).train()
     network.embeddings.word_embeddings.requires_grad_(False)
