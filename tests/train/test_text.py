@@ -53,6 +53,14 @@ def test_a_mistyped_word_counts_by_its_fragments(model):
     assert model.predict(rows).best_guess.tolist() == ["refund", "fine"]
 
 
+def test_words_in_new_letters_are_unknown_and_new_numbers_are_not():
+    rows = notes(100, {"refund": ["broken"], "fine": ["lovely"]})
+    words = fit(rows, "y", preset="fast")._encoding.words_of("note")
+    texts = ["my box 2024 7kg", "my box мой ящик", "my box idle violet", "退款"]
+    shares = words.unknown_shares(np.array(texts, object), are_new=True)
+    np.testing.assert_allclose(shares, [0, 2 / 6, 2 / 6, 2 / 4])
+
+
 def test_rare_words_count_and_are_not_in_the_file(tmp_path):
     rng = np.random.default_rng(0)
     names = ["".join(rng.choice(list("abcdefghijklmnop"), 9)) for _ in range(120)]

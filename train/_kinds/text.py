@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import ClassVar
 
@@ -114,17 +114,26 @@ class Words:
     def write(self, raw: RawColumns) -> DerivedTensors:
         return write_terms(raw, self.names[0], self)
 
-    def unknown_shares(self, cells: Cells) -> NDArray[np.float64]:
-        """Of each training text's words, had it not been trained on. Numbers do not count."""
-        found = _Found.of(cells, self.alphabet)
-        digits = set(self.alphabet.values[self.alphabet.roles == Part.DIGIT].tolist())
-        terms = self._terms(found)
-        is_known = (terms >= 0) & (terms < self.n_firm)
-        is_odd = ~is_known & np.array([word[0] not in digits for word in found.words], bool)
-        n_odd, n_known = (
-            np.bincount(found.rows, x[found.which], len(cells)) for x in (is_odd, is_known)
-        )
-        return n_odd / (n_odd + n_known + ASSUMED_WORDS)
+    def unknown_shares(self, cells: Cells, *, are_new: bool = False) -> NDArray[np.float64]:
+        """Return the share of each text's words that are not known. Unknown numbers do not count.
+
+        New texts get what the graph gives them. Otherwise they are training's own, and each gets
+        what it would have got had it not been trained on.
+        """
+        n_words = len(self.words) if are_new else self.n_firm
+
+        @cache
+        def count(chunk: str) -> tuple[int, int]:
+            words = self.alphabet.words_with_roles(chunk)
+            unknown = [role for word, role in words if self.words.get(word, n_words) >= n_words]
+            return len(unknown) - unknown.count(Part.DIGIT), len(words) - len(unknown)
+
+        shares = np.zeros(len(cells))
+        for row, cell in enumerate(cells):
+            counts = [count(chunk) for chunk in chunks_of(cell)]
+            n_odd, n_known = sum(odd for odd, _ in counts), sum(known for _, known in counts)
+            shares[row] = n_odd / (n_odd + n_known + ASSUMED_WORDS)
+        return shares
 
     @cached_property
     def spellings(self) -> csr_array:

@@ -57,9 +57,14 @@ class Alphabet:
 
     def words_of(self, chunk: str) -> list[tuple[int, ...]]:
         """The values of the letters of each word, as `write_letters` finds them."""
+        return [word for word, _ in self.words_with_roles(chunk)]
+
+    def words_with_roles(self, chunk: str) -> list[tuple[tuple[int, ...], int]]:
+        """Return each of those words with the role of its first letter."""
         points = [ord(each) for each in chunk[:READ_LENGTH]]
         numbers = self.numbers[[point if point < N_CODE_POINTS else 0 for point in points]]
         words: list[list[int]] = []
+        first_roles: list[int] = []
         before = Role.SEPARATOR
         for role, value in zip(
             self.roles[numbers].tolist(), self.values[numbers].tolist(), strict=True
@@ -72,8 +77,9 @@ class Alphabet:
                 words[-1].append(value)
             elif role != Role.SEPARATOR:
                 words.append([value])
+                first_roles.append(role)
             before = role
-        return list(map(tuple, words))
+        return list(zip(map(tuple, words), first_roles, strict=True))
 
 
 @dataclass(frozen=True)
