@@ -1,6 +1,6 @@
 """Whole processes that score a CSV file into a CSV file: demur beside the usual way.
 
-python benchmarks/score_speed.py DATA [--only covtype|text|encoder|start]
+python benchmarks/score_speed.py DATA [--only covtype|text|encoder|multilingual|start]
 """
 
 import argparse
@@ -8,11 +8,14 @@ import gzip
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from common import RESULTS, WORK, covtype, print_table, trained
+
+from demur.train._text_model.source import MULTILINGUAL, RECOMMENDED
 
 TRAIN_LIGHTGBM = """
 import pickle, sys, lightgbm, pandas
@@ -83,7 +86,7 @@ subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subpr
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 DEMUR = ["-m", "demur.cli"]
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+XSID = "languages/xsid_from_english"
 OUT = WORK / "scored.csv"
 Commands = dict[str, list[str | Path]]
 
@@ -141,15 +144,15 @@ def on_text(data: Path) -> Commands:
     }
 
 
-def with_encoder(data: Path) -> Commands:
-    """The linear model's training rows do not change its speed, so it takes the few."""
-    train, test = (data / "messages/banking77" / f"{n}.csv.gz" for n in ("train", "test"))
-    few = data / "messages/banking77_few/train.csv.gz"
-    linear = made(WORK / "banking77-minilm.pickle", ["-c", TRAIN_ON_VECTORS, ENCODER, few])
-    training = [*DEMUR, "train", train, "--target=label", "--text-model", ENCODER, "-o"]
-    model, usual = made(WORK / "banking77-encoder.onnx", training), ["-c", SENTENCE_TRANSFORMERS]
+def with_encoder(encoder: str, table: str, few_rows: str, data: Path) -> Commands:
+    """The linear model's training rows do not change its speed, so it takes a table of few."""
+    train, test = (data / table / f"{n}.csv.gz" for n in ("train", "test"))
+    name, few = train.parent.name, data / few_rows / "train.csv.gz"
+    linear = made(WORK / f"{name}-minilm.pickle", ["-c", TRAIN_ON_VECTORS, encoder, few])
+    training = [*DEMUR, "train", train, "--target=label", "--text-model", encoder, "-o"]
+    model, usual = made(WORK / f"{name}-encoder.onnx", training), ["-c", SENTENCE_TRANSFORMERS]
     return {
-        "sentence-transformers and a logistic regression": [*usual, ENCODER, linear, test, OUT],
+        "sentence-transformers and a logistic regression": [*usual, encoder, linear, test, OUT],
         "demur": [*DEMUR, "score", model, test, "-o", OUT],
     }
 
@@ -166,7 +169,11 @@ def at_start(data: Path) -> Commands:
 STUDIES = {
     "covtype": (on_covtype, 3),
     "text": (on_text, 1),
-    "encoder": (with_encoder, 3),
+    "encoder": (
+        partial(with_encoder, RECOMMENDED, "messages/banking77", "messages/banking77_few"),
+        3,
+    ),
+    "multilingual": (partial(with_encoder, MULTILINGUAL, XSID, XSID), 3),
     "start": (at_start, 11),
 }
 

@@ -123,7 +123,8 @@ def _with_text_model(
     else:
         meaning, logits = fit_frozen(task, text_model.embedder, progress)
     without = _blended(task, preset, fits)
-    validated = _blended(task, preset, fits | {_TEXT_MODEL: relinked(task, meaning, logits)})
+    encoder = {_TEXT_MODEL: relinked(task, meaning, logits)}
+    validated, alone = _blended(task, preset, fits | encoder), _blended(task, preset, encoder)
     labels = torch.tensor(task.rows.labels[validated.validation_rows])
     before, after = (
         sum(
@@ -140,7 +141,7 @@ def _with_text_model(
     validated.choices["text_model_gain"] = round(
         1 - math.exp((after - before) / len(USUAL_COSTS)), 4
     )
-    return replace(validated, embedding=meaning.embedder)
+    return replace(validated, embedding=meaning.embedder, encoder_alone=alone)
 
 
 def _on_folds_of(task: Task, fits: Fits) -> Fits:

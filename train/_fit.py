@@ -32,8 +32,9 @@ from demur.train._paper.preset import fit_paper
 from demur.train._scorers.base import Validated
 from demur.train._settling import Devices, choose_devices, settled
 from demur.train._side_by_side import torch_threads
+from demur.train._text_model.leaning import with_leaning
 from demur.train._text_model.pretrained import Pretrained
-from demur.train._text_model.source import RECOMMENDED
+from demur.train._text_model.source import MULTILINGUAL, RECOMMENDED
 from demur.train._topics import learn_topics
 from demur.train._trained import Trained
 from demur.train.options import ABOUT, TYPES, Options
@@ -124,6 +125,7 @@ def _trained(prepared: Prepared, options: Options, devices: Devices) -> Trained:
         validated.scorer, rows, sources, len(columns), link=card.link, seed=options.seed
     )
     by_column = dict(zip(columns, shares.tolist(), strict=True))
+    validated = with_leaning(validated, prepared.encoding, rows, by_column)
     if options.text_model or not options.like:
         _notice_text(prepared, validated, by_column)
     topics, is_off_topic = learn_topics(prepared.encoding, rows, validated.embedding, by_column)
@@ -179,12 +181,18 @@ def _notice_text(prepared: Prepared, validated: Validated, influences: dict[str,
         outcome = f"lowers the validation risk by {gain:.1%}" if gain > 0 else "gains nothing"
         if gain < _WORTHWHILE_GAIN:
             notices.warning(
-                "The text model %s, which is not worth its time. Train without it.", outcome
+                "The text model %s, which is not worth its time. Train without it, unless later "
+                "texts will be in other languages.",
+                outcome,
             )
         else:
             notices.info("The text model %s.", outcome)
     elif sum(influences[name] for name in prepared.encoding.text_columns) > _TEXT_MATTERS:
-        notices.info("Text matters here, so %s may do better.", Option("text_model", RECOMMENDED))
+        notices.info(
+            "Text matters here, so %s may do better, or %s for languages other than English.",
+            Option("text_model", RECOMMENDED),
+            MULTILINGUAL,
+        )
 
 
 def _by_weight(prepared: Prepared, validated: Validated) -> Validated:

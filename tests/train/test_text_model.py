@@ -4,15 +4,19 @@ import json
 import os
 import subprocess
 import sys
+from itertools import chain
 
 import numpy as np
 import onnx
 import pytest
-from encoders import tickets, tiny_encoder
+from encoders import FILLERS, TOPICS, tickets, tiny_encoder
+from safetensors.torch import load_file, save_file
 from support import write_csv
+from transformers import AutoTokenizer
 
 import demur
 from demur import InputError
+from demur.columns.inputs import Inputs
 from demur.export import rebuild, to_onnx
 from demur.train import fit
 from demur.train._text_model.pretrained import Pretrained
@@ -64,6 +68,33 @@ def test_a_text_far_from_every_class_is_unfamiliar_where_its_column_matters(path
     assert decided.detail[0].startswith("column 'body'")
 
 
+def test_a_row_whose_words_training_never_saw_leans_on_the_encoder(tmp_path):
+    """This encoder gives each Cyrillic word the vector of the word that it stands for."""
+    words = [*chain(*TOPICS.values()), *FILLERS]
+    foreign = {word: f"ж{chr(0x430 + at)}ю" for at, word in enumerate(words)}
+    folder = tiny_encoder(tmp_path / "encoder", "xlm-roberta", added=foreign.values())
+    ids = AutoTokenizer.from_pretrained(folder).convert_tokens_to_ids
+    weights = load_file(folder / "model.safetensors")
+    vectors = weights["embeddings.word_embeddings.weight"]
+    vectors[ids(list(foreign.values()))] = vectors[ids([f"▁{word}" for word in words])]
+    save_file(weights, folder / "model.safetensors")
+
+    rows = [{"body": f"{row['body']} please help", "team": row["team"]} for row in tickets(150)]
+    trained = fit(rows[60:], "team", preset="fast", text_model=folder)
+    texts = [row["body"] for row in rows[:60]]
+    translated = [" ".join(foreign[word] for word in text.split()) for text in texts]
+    model = to_onnx(trained, tmp_path / "model.onnx")
+    decided = model.predict([{"body": text} for text in translated], 0.2)
+    assert np.mean(decided.prediction == [row["team"] for row in rows[:60]]) > 0.75
+
+    in_english = trained._encoding.encode(Inputs(np.empty((60, 0)), np.array([texts], object).T))
+    alone = trained._scorer.encoder_alone.scores(in_english).softmax(1)
+    np.testing.assert_allclose(decided.probabilities, alone, atol=1e-4)
+    blended = trained._scorer.blend.scores(in_english).softmax(1)
+    found = model.predict([{"body": text} for text in texts]).probabilities
+    np.testing.assert_allclose(found, blended, atol=1e-4)
+
+
 def test_reasons_and_export_options_keep_working(path, tmp_path):
     changed = rebuild(path, tmp_path / "a.onnx", prior={"repair": 0.5}, always_review=["age > 9"])
     assert changed.predict(FRESH[:5], explain=1).because[0][0].column == "body"
@@ -101,7 +132,7 @@ def test_training_refuses_an_encoder_that_the_graph_does_not_reproduce(tmp_path)
 def test_the_best_preset_fine_tunes_it(encoder, tmp_path):
     rows = [{"body": row["body"], "team": row["team"]} for row in tickets(60)]
     trained = fit(rows, "team", preset="best", text_model=encoder)
-    tuned = trained._scorer.rest.members[-1].source.embedder.transformer
+    tuned = trained._scorer.encoder_alone.members[0].source.embedder.transformer
     frozen = Pretrained.open(encoder).embedder.transformer
     assert not np.allclose(tuned.layers[0].query[0], frozen.layers[0].query[0], atol=1e-4)
     guesses = to_onnx(trained, tmp_path / "model.onnx").predict(FRESH).best_guess

@@ -105,6 +105,7 @@ class Validated:
         validation_scores: their calibrated scores, from members that did not train on them.
         choices: what validation chose, such as beta, for the card.
         embedding: that of the text model, if the blend has one.
+        encoder_alone: that text model as a scorer by itself, with its own calibration.
     """
 
     scorer: Scorer
@@ -112,3 +113,4 @@ class Validated:
     validation_scores: NDArray[np.float32]
     choices: dict[str, float | str] = field(default_factory=dict)
     embedding: Embedding | None = None
+    encoder_alone: "Validated | None" = None

@@ -77,11 +77,13 @@ class Meaning:
         return torch.from_numpy(vectors @ self.weights + self.bias)
 
     def write(self, stage: Stage, rows: Tensors) -> str:
-        transformer = self.embedder.transformer
-        vectors = write_vectors(stage, stage.flat(str(rows.texts)), transformer)
-        shape = stage.integers([-1, len(self.weights) // transformer.width, transformer.width])
-        vectors = stage.op("Flatten", stage.op("Reshape", vectors, shape, output=VECTORS))
-        logits = stage.op("MatMul", vectors, stage.constant(self.weights))
+        """The encoder itself is written only once, however many scorers have this member."""
+        if not any(VECTORS in node.output for node in stage.nodes):
+            transformer = self.embedder.transformer
+            vectors = write_vectors(stage, stage.flat(str(rows.texts)), transformer)
+            shape = stage.integers([-1, len(self.weights) // transformer.width, transformer.width])
+            stage.op("Reshape", vectors, shape, output=VECTORS)
+        logits = stage.op("MatMul", stage.op("Flatten", VECTORS), stage.constant(self.weights))
         return stage.op("Add", logits, stage.constant(self.bias))
 
 
