@@ -57,6 +57,15 @@ def test_it_passes_scikit_learns_checks(estimator, exceptions):
     assert sum(result["status"] == "passed" for result in results) > 50
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_cell_that_is_no_value_is_refused_wherever_the_split_puts_it(seed):
+    X = np.random.default_rng(0).random((40, 2)).astype(object)
+    X[0, 0] = {"a": 1}
+    classifier = RejectingClassifier(estimator=LogisticRegression(), random_state=seed)
+    with pytest.raises(TypeError, match="string or a number, got dict"):
+        classifier.fit(X, np.arange(40) % 2)
+
+
 def split(rows, target):
     X = pd.DataFrame(rows).replace("", np.nan)
     return X, X.pop(target)

@@ -36,6 +36,7 @@ def wrap_estimator(
     if len(rows.classes) < 2:
         raise InputError("fitting needs at least two classes, but y has only one class.")
     X = X if hasattr(X, "shape") else rows.frame.to_numpy()
+    _refuse_nested_cells(X)
     if isinstance(estimator, FrozenEstimator):
         fitted, classes = estimator.estimator, estimator.classes_
         fitting = calibrating = np.arange(len(rows.indices))
@@ -59,6 +60,17 @@ def wrap_estimator(
             **options,
         )
     return fitted, classes, model
+
+
+def _refuse_nested_cells(X: Any) -> None:
+    """Raise scikit-learn's error for a dict or a list in an array, wherever the split puts it."""
+    if isinstance(X, np.ndarray) and X.dtype == object:
+        for cell in X.flat:
+            if isinstance(cell, dict | list):
+                raise TypeError(
+                    "each cell of the X argument must be a string or a number, "
+                    f"got {type(cell).__name__}."
+                )
 
 
 def _split(
