@@ -138,7 +138,8 @@ def test_a_frames_types_give_roles():
     ],
 )
 def test_seats_floors_and_seasons_are_categories(prepared, make, caplog):
-    assert prepared(make).card.known_categories["x"] and "'x'" not in caplog.text
+    card = prepared(lambda i: make(N - 1 - i)).card  # reversed, so that it gives no class away
+    assert card.known_categories["x"] and "'x'" not in caplog.text
 
 
 @pytest.mark.parametrize("spellings", [("{} MB", "{} GB"), ("${}.5K", "${}.5M")])
