@@ -100,15 +100,15 @@ def tickets(n_rows, seed=0):
     ]
 
 
-def model_with_everything(tmp_path_factory):
+def model_with_everything(tmp_path_factory, kind="bert"):
     """A file with a text model, rules, a promise for one class and reviewers who err, and rows."""
     import demur
     from demur.export import rebuild
     from demur.train import fit
 
-    path = tmp_path_factory.getbasetemp() / "everything.onnx"
+    path = tmp_path_factory.getbasetemp() / f"everything-{kind}.onnx"
     if not path.exists():
-        encoder = tiny_encoder(tmp_path_factory.mktemp("encoder"))
+        encoder = tiny_encoder(tmp_path_factory.mktemp("encoder"), kind)
         trained = fit(tickets(200), "team", cost=0.1, preset="fast", text_model=encoder)
         rules = {"accept_only": ["billing", "repair"], "always_review": ["age > 1"]}
         rebuild(trained, path, reviewer_error=0.05, **rules)

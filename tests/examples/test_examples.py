@@ -114,8 +114,9 @@ def test_a_program_refuses_an_older_file_with_stakes_until_it_is_exported(progra
     assert_results_agree(old, rows, None, run_example(program, new, rows, None, tmp_path))
 
 
-def test_a_program_agrees_on_a_text_model_and_rules(program, tmp_path_factory, tmp_path):
-    model, rows = model_with_everything(tmp_path_factory)
+@pytest.mark.parametrize("kind", ["mpnet", "xlm-roberta"])
+def test_a_program_agrees_on_a_text_model_and_rules(program, kind, tmp_path_factory, tmp_path):
+    model, rows = model_with_everything(tmp_path_factory, kind)
     assert_results_agree(model, rows, None, run_example(program, model, rows, None, tmp_path))
 
 
@@ -178,7 +179,7 @@ def test_the_page_reads_awkward_cells_as_demur_does(page, messages_model):
 
 
 def test_the_page_agrees_on_a_text_model_and_rules(page, tmp_path_factory):
-    model, rows = model_with_everything(tmp_path_factory)
+    model, rows = model_with_everything(tmp_path_factory, "xlm-roberta")
     page.set_input_files("#model", model)
     wait_for_status(page, "of 1 rejected")
     assert_results_agree(model, rows, 0.3, results_on(page, rows, 0.3))

@@ -66,5 +66,6 @@ def test_raw_text_dates_and_quantities_agree(oldest, tmp_path_factory, tmp_path)
     assert_agrees_there(oldest, model, awkward_messages(), tmp_path)
 
 
-def test_a_text_model_and_rules_agree(oldest, tmp_path_factory, tmp_path):
-    assert_agrees_there(oldest, *model_with_everything(tmp_path_factory), tmp_path)
+@pytest.mark.parametrize("kind", ["mpnet", "xlm-roberta"])
+def test_a_text_model_and_rules_agree(oldest, kind, tmp_path_factory, tmp_path):
+    assert_agrees_there(oldest, *model_with_everything(tmp_path_factory, kind), tmp_path)

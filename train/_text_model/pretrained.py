@@ -47,10 +47,8 @@ class Pretrained:
         """Open a folder or a model on Hugging Face. No code that comes with it is run."""
         with needs_extra("text"):
             import transformers
-            from huggingface_hub.utils import disable_progress_bars
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        disable_progress_bars()
         source = Source.of(name)
         try:
             return cls._from_files(source, source.folder())
