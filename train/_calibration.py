@@ -50,7 +50,7 @@ def constant_scores(criterion: Criterion, labels: Tensor, n_classes: int) -> Ten
         each = criterion.loss(scores.expand(n_classes, -1), torch.arange(n_classes))
         return each @ counts / counts.sum()
 
-    return _minimise(loss, [0.0] * n_outputs, [(-10.0, 10.0)] * n_outputs)
+    return minimise(loss, [0.0] * n_outputs, [(-10.0, 10.0)] * n_outputs)
 
 
 def checkpoint_loss(criterion: Criterion, offset: Tensor, scores: Tensor, labels: Tensor) -> float:
@@ -94,7 +94,7 @@ def blend(
         return loss(shares) + _PULL * (shares - 1 / n_members).square().sum() / len(labels)
 
     bounds = [(max(floor, 1e-3), 3.0) for floor in floors.tolist()]
-    shares = normalised(_minimise(pulled, [1 / n_members] * n_members, bounds))
+    shares = normalised(minimise(pulled, [1 / n_members] * n_members, bounds))
     weakest = int(torch.where(floors > 0, torch.inf, shares).argmin())
     if floors[weakest] or shares[weakest] >= _MIN_SHARE * shares.sum():
         return shares, float(loss(shares.double()))
@@ -109,7 +109,7 @@ def hinge_threshold(criterion: Criterion, scores: Tensor, labels: Tensor) -> flo
     return min(HINGE_THRESHOLDS, key=lambda tau: criterion.risk(scores - tau, labels))
 
 
-def _minimise(
+def minimise(
     loss: Callable[[Tensor], Tensor], start: list[float], bounds: list[tuple[float, float]]
 ) -> Tensor:
     @torch.enable_grad()

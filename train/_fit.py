@@ -28,6 +28,7 @@ from demur.train._data.prepare import Prepared, prepare
 from demur.train._data.pricing import with_earlier_policy
 from demur.train._influence import influence
 from demur.train._objectives import accepts, best_guess, probabilities
+from demur.train._off_topic import with_doubt
 from demur.train._paper.preset import fit_paper
 from demur.train._scorers.base import Validated
 from demur.train._settling import Devices, choose_devices, settled
@@ -128,7 +129,10 @@ def _trained(prepared: Prepared, options: Options, devices: Devices) -> Trained:
     validated = with_leaning(validated, prepared.encoding, rows, by_column)
     if options.text_model or not options.like:
         _notice_text(prepared, validated, by_column)
-    topics, is_off_topic = learn_topics(prepared.encoding, rows, validated.embedding, by_column)
+    if card.link == "softmax":
+        of_texts = [by_column[name] for name in prepared.encoding.text_columns]
+        validated = with_doubt(validated, rows, of_texts)
+    topics, is_off_topic = learn_topics(prepared.encoding, rows, validated, by_column)
     guard = replace(prepared.guard, unfamiliar_rows=prepared.guard.unfamiliar_rows | is_off_topic)
     prepared = replace(prepared, guard=guard)
     if options.max_reject is not None:

@@ -13,13 +13,15 @@ from demur.export.graph.stage import NOVELTY, Stage
 from demur.train._data.encoding import Encoding
 from demur.train._folds import folds
 from demur.train._kinds.text import MIN_ROWS
+from demur.train._off_topic import Doubting, centre_of_each
 from demur.train._rows import Indices, Rows, Tensors
-from demur.train._scorers.base import Embedding
+from demur.train._scorers.base import Validated
 from demur.train._text_model.meaning import VECTORS, Floats
 
 # So many of training's own texts are off topic, in a column that decides alone. Words are the
 # cruder measure, and unknown ones lower the confidence by themselves.
 _ODD_SHARE, _ODD_SHARE_BY_WORDS = 0.04, 0.025
+_ODD_SHARE_WITH_DOUBT = 0.02  # where the distance already lowers the confidence
 _FULL_INFLUENCE = 0.9
 _LEAST_INFLUENCE = 0.2
 _LEAST_UNKNOWN_SHARE = 0.3
@@ -44,10 +46,13 @@ class Topic:
 
 
 def learn_topics(
-    encoding: Encoding, rows: Rows, embedding: Embedding | None, influence: dict[str, float]
+    encoding: Encoding, rows: Rows, validated: Validated, influence: dict[str, float]
 ) -> tuple[list[Topic], NDArray[np.bool_]]:
     """The topics of the text columns that matter, and the rows that would be off one if new."""
-    topics, is_off = [], np.zeros(len(rows), bool)
+    topics, is_off, embedding = [], np.zeros(len(rows), bool), validated.embedding
+    odd_share = _ODD_SHARE if embedding else _ODD_SHARE_BY_WORDS
+    if isinstance(validated.scorer, Doubting):
+        odd_share = _ODD_SHARE_WITH_DOUBT
     index = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MAX_ROWS])
     for at, name in enumerate(encoding.text_columns):
         assert rows.texts is not None
@@ -64,7 +69,6 @@ def learn_topics(
             distances, centres = _distances(vectors, rows.labels[measured], distinct(texts)[1])
         else:
             distances = encoding.words_of(name).unknown_shares(texts).astype(np.float32)
-        odd_share = _ODD_SHARE if embedding else _ODD_SHARE_BY_WORDS
         typical, far = np.quantile(distances, [0.5, 1 - odd_share]).tolist()
         far = max(far, typical + _LEAST_MARGIN, 0 if embedding else _LEAST_UNKNOWN_SHARE)
         # Just above, so that rounding cannot decide a text that lies at the limit.
@@ -101,11 +105,7 @@ def _distances(vectors: Floats, labels: Indices, texts: Indices) -> tuple[Floats
 
 
 def _centres(vectors: Floats, labels: Indices, texts: Indices) -> Floats:
-    """Classes of few texts share a centre, or join the largest, so that none shows one row."""
     once = np.unique(texts, return_index=True)[1]
-    vectors, labels = vectors[once], labels[once]
-    counts = np.bincount(labels)
-    is_few = counts[labels] < MIN_ROWS
-    labels = np.where(is_few, -1 if is_few.sum() >= MIN_ROWS else counts.argmax(), labels)
-    sums = np.array([vectors[labels == label].sum(0) for label in np.unique(labels)])
+    vectors, owners = vectors[once], centre_of_each(labels[once])
+    sums = np.array([vectors[owners == owner].sum(0) for owner in np.unique(owners)])
     return sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)
