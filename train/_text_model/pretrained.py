@@ -24,7 +24,7 @@ from demur.train._text_model.tokenizer import graph_tokenizer
 _MAX_TOKENS = 512
 _N_CHECKED = 48
 _CHECKED_AT_ONCE = 8
-_LEAST_COSINE = 0.98  # weights in int8 alone leave it above 0.995
+_LEAST_COSINE = 0.98  # weights in int8 alone leave it at about 0.999
 
 
 @dataclass(frozen=True)

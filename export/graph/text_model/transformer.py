@@ -4,6 +4,7 @@ Each distinct text is embedded once. A loop takes texts of one length at a time,
 padding: a text's vector does not depend on its batch, and a long text does not slow the others.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ Affine = tuple[Floats, Floats]
 """A weight and a bias. A matrix is [outputs, inputs]."""
 
 _TOKENS_A_STEP = 1024
+_WEIGHTS_A_SCALE = 64
 
 
 @dataclass(frozen=True)
@@ -129,10 +131,7 @@ def _embedded(stage: Stage, tokens: str, model: Transformer) -> str:
     """From [texts, tokens] to [texts, width]."""
 
     def linear(x: str, affine: Affine) -> str:
-        steps, scale = _in_bytes(affine[0])
-        weight = stage.op(
-            "Mul", stage.cast(stage.constant(steps.T, np.int8)), stage.constant(scale.T)
-        )
+        weight = _write_matrix(stage, affine[0].T)
         return stage.op("Add", stage.op("MatMul", x, weight), stage.constant(affine[1]))
 
     def normed(x: str, added: str, affine: Affine) -> str:
@@ -185,8 +184,19 @@ def _attention_offsets(stage: Stage, tokens: str, offsets: Floats) -> str:
     return stage.op("Gather", stage.constant(offsets), column, axis=1)
 
 
+def _write_matrix(stage: Stage, matrix: Floats) -> str:
+    """Store a matrix as int8, and return the name of its float32 form.
+
+    Each short run of a column has its own scale, so that one large weight blurs few others.
+    """
+    blocks = matrix.reshape(-1, math.gcd(len(matrix), _WEIGHTS_A_SCALE), matrix.shape[1])
+    steps, scale = _in_bytes(blocks)
+    restored = stage.op("Mul", stage.cast(stage.constant(steps, np.int8)), stage.constant(scale))
+    return stage.op("Reshape", restored, stage.integers(matrix.shape))
+
+
 def _in_bytes(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """Each row as whole steps of its own size, which makes the file a quarter as large.
+    """Return whole steps, and their size along axis 1. That makes the file a quarter as large.
 
     Only storage is in bytes. Arithmetic in bytes would decide differently on different processors.
     """
