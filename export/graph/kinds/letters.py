@@ -225,8 +225,7 @@ def _lengths(stage: Stage, chunks: str) -> str:
 def _from_bits(stage: Stage, texts: str, patterns: list[str]) -> str:
     """The number whose bits, from the lowest, are whether a text matches each pattern."""
     bits = stage.op("Concat", *(matches(stage, texts, pattern) for pattern in patterns), axis=0)
-    shape = stage.op("Concat", stage.integers([len(patterns)]), stage.op("Shape", texts), axis=0)
-    bits = stage.op("Reshape", stage.cast(bits), shape, allowzero=1)
+    bits = stage.op("Reshape", stage.cast(bits), stage.integers([len(patterns), -1]))
     number = stage.op("MatMul", stage.constant([2.0 ** np.arange(len(patterns))]), bits)
     return stage.cast(stage.flat(number), TensorProto.INT64)
 

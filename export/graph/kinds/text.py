@@ -76,8 +76,8 @@ def write_terms(raw: RawColumns, name: str, encoder: Words) -> DerivedTensors:
     word = stage.op("Concat", stage.take(found, quick_place), slow_word, axis=0)
     place, order = stage.ops("TopK", 2, place, stage.op("Shape", place), largest=0)  # it is stable
     word, row = stage.take(word, order), stage.op("Div", place, width)
-    pairs = _pairs(stage, word, row, encoder)
-    known = stage.op("Concat", stage.upright(word), stage.upright(pairs), axis=1)
+    # A known pair stands for its second word too, and a pair's term is above any word's.
+    known = stage.upright(stage.op("Max", word, _pairs(stage, word, row, encoder)))
     n_known = stage.counts(row, like=cell)
 
     spelt_row = stage.op("Div", spelt_place, width)
@@ -86,7 +86,7 @@ def write_terms(raw: RawColumns, name: str, encoder: Words) -> DerivedTensors:
         next(by_letter), _fragments(stage, letters, encoder), next(by_letter)
     )
     blocks = [
-        _in_blocks(stage, known, n_known, [encoder.n_terms] * 2),
+        _in_blocks(stage, known, n_known, [encoder.n_terms]),
         _in_blocks(stage, fragments, stage.counts(row, like=cell), [encoder.n_terms] * 3),
     ]
     is_wordy = stage.op("Less", letters.role, stage.integers(Role.DIGIT))
@@ -95,7 +95,7 @@ def write_terms(raw: RawColumns, name: str, encoder: Words) -> DerivedTensors:
         stage.cast(n, TensorProto.DOUBLE) for n in (stage.counts(row, like=cell), n_known)
     )
     n_all = stage.op("Add", stage.op("Add", n_odd, count), raw.double(ASSUMED_WORDS))
-    terms = partial(_sum_of_terms, blocks)
+    terms = partial(_sum_of_terms, encoder, blocks)
     if encoder.mail is None:
         return DerivedTensors(terms=[terms])
     count = stage.op("Where", stage.op("Greater", count, raw.double(0)), count, raw.double(np.nan))
@@ -116,12 +116,12 @@ def _words(stage: Stage, letters: Letters, encoder: Words) -> str:
 
 
 def _pairs(stage: Stage, word: str, row: str, encoder: Words) -> str:
-    """The term of each word with the one before, or else the term after the last."""
+    """The term of each word with the one before, or -1."""
     key = stage.op("Mul", stage.shifted(word, 0), stage.integers(len(encoder.words)))
     in_one_row = stage.op("Equal", row, stage.shifted(row, -1))
     key = stage.op("Where", in_one_row, stage.op("Add", key, word), stage.integers(-1))
     terms = {pair: at for at, pair in enumerate(encoder.pairs.tolist(), len(encoder.words))}
-    return stage.look_up_integers(key, terms, encoder.n_terms)
+    return stage.look_up_integers(key, terms)
 
 
 def _fragments(stage: Stage, letters: Letters, encoder: Words) -> str:
@@ -160,8 +160,13 @@ def _in_blocks(stage: Stage, terms: str, counts: str, padding: list[int]) -> tup
     return blocks, stage.op("Where", is_block, stage.op("Add", first, nth), stage.integers(-1))
 
 
-def _sum_of_terms(blocks: list[tuple[str, str]], stage: Stage, table: np.ndarray) -> str:
-    padded, totals = stage.constant(np.pad(table, ((0, 1), (0, 0)))), []
+def _sum_of_terms(
+    encoder: Words, blocks: list[tuple[str, str]], stage: Stage, table: np.ndarray
+) -> str:
+    """A pair's row includes that of its second word, so that each word takes only one row."""
+    table, n_words = np.pad(table, ((0, 1), (0, 0))), len(encoder.words)
+    table[n_words : n_words + len(encoder.pairs)] += table[encoder.pairs % max(n_words, 1)]
+    padded, totals = stage.constant(table), []
     for terms, of_rows in blocks:
         sums = stage.reduce("ReduceSum", stage.op("Gather", padded, terms))
         totals.append(stage.reduce("ReduceSum", stage.op("Gather", sums, of_rows)))
