@@ -17,6 +17,7 @@ BREAKS = "[\r\n\t\u00a0]"
 """A text without any of these is read as it is."""
 
 LINE_CHUNKS = 40  # by which a line is judged to be in known words or not
+_MANY_UNKNOWN = 7
 _TEXTS_A_STEP = 32  # each is padded to as many lines as the longest of them has
 
 
@@ -144,7 +145,10 @@ def _signature(lines: _Lines, is_written: str, vocabulary: Vocabulary | None) ->
 
 
 def _unmarked(lines: _Lines, is_written: str, vocabulary: Vocabulary) -> str:
-    """Lines in unknown words, which a blank line or a name parts from an ordinary message above."""
+    """Lines in mostly unknown words, below a line that is an ordinary message by itself.
+
+    A few such words may just go on with the message, so they must follow a blank line or a name.
+    """
     stage = lines.stage
     chunks, _ = stage.split(lines.lines, " ", LINE_CHUNKS)
     found = stage.look_up(chunks, dict.fromkeys(vocabulary.known, 1) | {"": 0})
@@ -158,6 +162,7 @@ def _unmarked(lines: _Lines, is_written: str, vocabulary: Vocabulary) -> str:
     is_odd = stage.op("Greater", n_unknown, allowed)
     is_long_enough = stage.op("GreaterOrEqual", n_known, stage.constant(vocabulary.least_known))
     is_message = lines.but(stage.op("And", is_written, is_long_enough), is_odd)
-    is_break = stage.op("Or", lines.matching(patterns.BLANK), lines.matching(patterns.FULL_NAME))
+    has_many = stage.op("GreaterOrEqual", n_unknown, stage.constant(_MANY_UNKNOWN))
+    is_break = stage.op("Or", lines.matching(patterns.BLANK_OR_NAME), has_many)
     is_apart = lines.starting_at(stage.op("And", is_break, lines.after(is_message)))
     return lines.but(stage.op("And", is_odd, is_apart), lines.matching(patterns.SENTENCE_PART))

@@ -12,6 +12,7 @@ _COLON = rf"{_SPACE}[:\x{{ff1a}}]"
 _LETTER = r"[A-Za-z\x{c0}-\x{1fff}\x{3040}-\x{d7ff}\x{ff10}-\x{ffdc}\x{20000}-\x{3ffff}]"
 _CAPITAL = r"[A-Z\x{c0}-\x{de}\x{391}-\x{3a9}\x{400}-\x{42f}]"
 _SMALL_LETTER = r"[a-z\x{df}-\x{17f}\x{3ac}-\x{3ce}\x{430}-\x{45f}]"
+_MARK = "(?:>|&gt;)"
 _ADDRESS = r"\S+@\S+"
 
 
@@ -26,9 +27,10 @@ def _phrases(text: str) -> str:
 
 
 _ON = _phrases("On, Am, Le, El, Il, Op, Em, Den, Dne, W dniu, 在")
+_WROTE_BEFORE_NAME = _phrases("schrieb, schreef, skrev, napsal, napisał")
 _WROTE = _phrases(
-    "wrote, writes, schrieb, a écrit, escribió, ha scritto, schreef, escreveu, skrev, napsal, "
-    r"napisał, pisze, написал\S*, пишет, yazdı, 写道, 寫道"  # noqa: RUF001
+    r"wrote, writes, schrieb, a écrit, escribió, ha scritto, escreveu, pisze, написал\S*, пишет, "
+    "yazdı, 写道, 寫道"  # noqa: RUF001
 )
 _SENDER = _phrases("From, Von, De, Da, Van, Från, Fra, Od, От, 发件人, 差出人")
 _SENT = _phrases("Sent, Gesendet, Envoyé, Enviado, Enviado el, Inviato, Verzonden, 发送时间")
@@ -51,21 +53,25 @@ _THANKS = _phrases(
 )
 _NAME_PART = rf"{_CAPITAL}[^\s\d,|:?!]*"
 _NAME = rf"{_NAME_PART}(?: {_NAME_PART}){{0,3}}"
+_FULL_NAME = rf"{_NAME_PART} {_NAME}(?:{_LINE_END}| ?[,|] )"  # a title may follow
 _FOOTER = _phrases(
     r"sent from (?:my )?\w* ?(?:i?phone|ipad|android|mobile|galaxy|blackberry|outlook|mail), "
     r"get outlook for, von meinem .* gesendet, envoyé de mon i, enviado desde mi i, "
     r"please consider the environment, confidentiality (?:notice|note), disclaimer:, "
     r"(?:this|the (?:information|contents?) .*this) (?:e-?mail|message|communication)\b[^.]*"
-    r"(?:confidential|privileged|intended (?:only|solely))"
+    r"(?:is|are|be|contains?)\s+(?:\w+\s+){0,2}(?:confidential|privileged|intended (?:only|solely))"
 )
 
-# Mail programs wrap this line, so it may go on in a second one.
-_DATED_ATTRIBUTION = rf"{_ON} (?:.*\d.*\n)?.*{_WROTE}(?: .*)?{_COLON}{_LINE_END}"
-_SHORT_ATTRIBUTION = rf"(?:\S+ ){{0,4}}{_WROTE}{_COLON}{_LINE_END}"
+# Mail programs wrap this line at the address, so it may go on in a second one.
+_DATED_ATTRIBUTION = (
+    rf"{_ON} (?:.*(?:\n(?:.*> ?)?)?{_WROTE}|.* {_WROTE_BEFORE_NAME} .*(?:\n{_ADDRESS}>)?)"
+    rf"{_COLON}{_LINE_END}"
+)
+_SHORT_ATTRIBUTION = rf"(?:\S+ ){{0,4}}(?:{_WROTE}|said){_COLON}{_LINE_END}"
 _ADDRESSED_ATTRIBUTION = rf".*{_ADDRESS}(?:>|.*{_WROTE}){_COLON}{_LINE_END}"
 _ATTRIBUTION = f"(?:{_DATED_ATTRIBUTION}|{_SHORT_ATTRIBUTION}|{_ADDRESSED_ATTRIBUTION})"
 
-QUOTED = _line(">", rf"{_ATTRIBUTION}{_BLANK_LINE}{_SPACE}>")
+QUOTED = _line(_MARK, f"{_ATTRIBUTION}{_BLANK_LINE}{_SPACE}{_MARK}")
 """A line that is marked as quoted, or one such as "Ann wrote:" above it."""
 
 HISTORY = _line(
@@ -80,17 +86,17 @@ HISTORY = _line(
 SIGNATURE = _line(
     rf"(?:--|__|\x{{2014}}){_LINE_END}",
     rf"{_FAREWELL}(?:[,.!]?|,? {_NAME}){_LINE_END}",
-    rf"{_THANKS}[,.!]?{_LINE_END}{_BLANK_LINE}{_SPACE}{_NAME}(?:{_LINE_END}| ?[,|] )",
+    rf"{_THANKS}[,.!]?{_LINE_END}{_BLANK_LINE}{_SPACE}(?:{_NAME}{_LINE_END}|{_FULL_NAME})",
     _FOOTER,
 )
 """The first line of a signature. Thanks alone may be followed by more, so they need a name."""
-
-FULL_NAME = _line(rf"{_NAME_PART} {_NAME}(?:{_LINE_END}| ?[,|] )")
 
 POSTSCRIPT = _line(r"(?i:p\.? ?s)\b")
 
 BLANK = _line(r"[-_=*]*\s*\n")
 """An empty line, or a ruled one."""
+
+BLANK_OR_NAME = f"{BLANK}|{_line(_FULL_NAME)}"
 
 WORDS = _line(rf".*(?:{_LETTER}|\d)")
 
