@@ -15,6 +15,7 @@ _TEXTS = [
     ),
     *("cafe\u0301 doorstep", "\u00a0 refund\u2003", "\ufeffrefund", "退款 invoice", "x" * 5000),
     *("refund " * 1500 + "parcel", "won\u2019t start"),
+    "refund my invoice\n\nKind regards,\nAnn\n\nOn Monday, Bo wrote:\n> parcel never arrived",
 ]
 RAW_CELLS = [
     *({"message": text} for text in _TEXTS),

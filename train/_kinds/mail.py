@@ -2,19 +2,19 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from onnx import TensorProto, helper
 
 from demur.card.columns import MISSING_MARKERS
 from demur.columns.kinds.base import Cells
+from demur.export.graph.alone import session_on_cells
 from demur.export.graph.kinds.mail import BREAKS, LINE_CHUNKS, MailParts, Vocabulary, write_own_text
-from demur.export.graph.stage import ML_DOMAIN, ML_OPSET, STRING_OPSET, Stage
-from demur.runtime.runner import open_session
 
 # A part that this share of the texts has is read. The model then learns what it is worth.
 _USUAL_SHARE = 0.05
 _MAX_TEXTS = 2000
+_TEXTS_A_RUN = 512
 _LEAST_KNOWN_WORDS = 3
 _LEAST_UNKNOWN_SHARE = 0.4
 _ODD_SHARE = 0.025  # of training's own texts, which would not count as an ordinary message
@@ -56,15 +56,10 @@ def own_texts(cells: Cells, parts: MailParts) -> Cells:
     rows = [at for at, cell in enumerate(cells) if _HAS_BREAKS.search(cell)]
     if not rows:
         return cells
-    stage = Stage("mail", STRING_OPSET)
-    output = helper.make_empty_tensor_value_info(write_own_text(stage, "cells", parts))
-    given = helper.make_tensor_value_info("cells", TensorProto.STRING, [None])
-    graph = helper.make_graph(stage.nodes, "mail", [given], [output], stage.constants)
-    opsets = [helper.make_opsetid("", STRING_OPSET), helper.make_opsetid(ML_DOMAIN, ML_OPSET)]
-    model = helper.make_model(graph, ir_version=9, opset_imports=opsets)
-    session, texts = open_session(model.SerializeToString(), "the model", threads=1), cells.copy()
-    for start in range(0, len(rows), 512):
-        some = rows[start : start + 512]
+    session = session_on_cells(partial(write_own_text, parts=parts), "the model")
+    texts = cells.copy()
+    for start in range(0, len(rows), _TEXTS_A_RUN):
+        some = rows[start : start + _TEXTS_A_RUN]
         (texts[some],) = session.run(None, {"cells": cells[some]})
     return texts
 

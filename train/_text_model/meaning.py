@@ -6,14 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 import torch
-from onnx import TensorProto, helper
 from onnxruntime import InferenceSession
 from torch import Tensor
 
-from demur.export.graph.stage import ML_DOMAIN, ML_OPSET, STRING_OPSET, Stage
+from demur.export.graph.alone import session_on_cells
+from demur.export.graph.stage import Stage
 from demur.export.graph.text_model.pooling import Floats
 from demur.export.graph.text_model.transformer import Transformer, write_vectors
-from demur.runtime.runner import open_session
 from demur.train._calibration import tempered_log_loss
 from demur.train._rows import Encoded, Indices, Progress, Rows, Tensors
 from demur.train._scorers.base import Task
@@ -49,15 +48,7 @@ class Embedder:
 
     @cached_property
     def _session(self) -> InferenceSession:
-        stage = Stage("text_model", STRING_OPSET)
-        vectors = helper.make_empty_tensor_value_info(
-            write_vectors(stage, "cells", self.transformer)
-        )
-        cells = helper.make_tensor_value_info("cells", TensorProto.STRING, [None])
-        graph = helper.make_graph(stage.nodes, "vectors", [cells], [vectors], stage.constants)
-        opsets = [helper.make_opsetid("", STRING_OPSET), helper.make_opsetid(ML_DOMAIN, ML_OPSET)]
-        model = helper.make_model(graph, ir_version=9, opset_imports=opsets)
-        return open_session(model.SerializeToString(), "the text model")
+        return session_on_cells(partial(write_vectors, model=self.transformer), "the text model")
 
 
 @dataclass(frozen=True)
