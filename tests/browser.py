@@ -67,6 +67,22 @@ def browser_page(width=1200, height=800, **options):
             browser.close()
 
 
+def page_of(server, beside, path=""):
+    """A new page in the browser of `beside`, whose requests go to a server that has no socket."""
+
+    def answer(route):
+        asked = route.request
+        response = server.http.request(asked.method, asked.url, content=asked.post_data_buffer)
+        route.fulfill(
+            status=response.status_code, headers=dict(response.headers), body=response.content
+        )
+
+    page = beside.context.browser.new_page()
+    page.route("**/*", answer)
+    page.goto(f"http://127.0.0.1/{path}")
+    return page
+
+
 @contextmanager
 def firefox():
     """The system's Firefox as a Marionette session. Playwright drives only its own build."""

@@ -8,6 +8,7 @@ from demur.policy.policy import Policy
 from demur.runtime.runner import GraphError, Runner
 
 _MAX_TEXTS_TRIED = 20
+_MIN_LETTERS = 6  # a shorter name, such as false or P1, makes no text
 _ANY_TEXT = "Thank you, this is just what I needed."
 
 
@@ -15,7 +16,8 @@ def example_cells(runner: Runner, policy: Policy, names: list[str]) -> dict[str,
     """Return a cell for each of these fields: a usual value, or a made-up text.
 
     A model keeps none of its training texts. So the names of its classes are tried as texts, and
-    the one that it is surest of is taken, since that one is on its topic.
+    the one that it is surest of is taken. If all are off topic, the text is left empty, unless the
+    form has nothing else to show.
     """
     card = runner.card
     cells = {name: _usual_cell(policy, name) for name in names}
@@ -26,6 +28,8 @@ def example_cells(runner: Runner, policy: Policy, names: list[str]) -> dict[str,
     cases = [cells | dict.fromkeys(prose, text) for text in texts]
     with suppress(GraphError):  # a wrapped model may refuse made-up values
         decided = runner.decide(runner.reader.from_records(cases, keep_unreadable=True), card.cost)
+        if decided.unfamiliar.all() and len(prose) < len(names):
+            return cells
         return cases[int(decided.confidence.argmax())]
     return cases[0]
 
@@ -40,6 +44,6 @@ def _usual_cell(policy: Policy, name: str) -> str:
 
 
 def _as_phrases(classes: list[str]) -> list[str]:
-    """Return the classes that have two words or more, as in "card not working"."""
-    words = (re.findall(r"[^\W_]+", name) for name in classes)
-    return [" ".join(each).capitalize() for each in words if len(each) > 1]
+    """Spell out the classes that are named in words, as in "Card not working"."""
+    phrases = (re.sub(r"[\W_]+", " ", name).strip().capitalize() for name in classes)
+    return [phrase for phrase in phrases if sum(map(str.isalpha, phrase)) >= _MIN_LETTERS]

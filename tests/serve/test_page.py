@@ -1,9 +1,10 @@
 """The page at /, in Chromium, through nginx under a path prefix."""
 
 import pytest
-from browser import behind_nginx, browser_page
+from browser import behind_nginx, browser_page, page_of
 from playwright.sync_api import expect
-from support import claims, read_csv, write_csv
+from serving import in_process
+from support import claims, complaints, read_csv, write_csv
 
 import demur
 
@@ -160,6 +161,23 @@ def test_the_example_and_its_reasons_are_in_sight_on_a_phone(page):
     expect(page.locator("#result")).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.set_viewport_size({"width": 1280, "height": 800})
+
+
+def test_a_message_and_its_reason_are_in_sight_without_scrolling_sideways(
+    tab, text_model, tmp_path
+):
+    rows = [{"ticket": f"{at:020}"} | row for at, row in enumerate(complaints(40, seed=2))]
+    with in_process(text_model) as server:
+        page = page_of(server, tab)
+        expect(page.locator("#app")).to_be_visible()
+        drop(page, write_csv(tmp_path / "rows.csv", rows))
+        page.fill("#cost", "0")
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            for cell in ("td.prose", "td.detail .note"):
+                box = page.locator(cell).first.bounding_box()
+                assert box["x"] + box["width"] <= width - 20
+        expect(page.locator("td.prose").first).to_have_text(rows[0]["message"])
 
 
 def test_cells_stay_text_and_nothing_is_asked_outside_the_prefix(page, address, tmp_path):

@@ -6,10 +6,12 @@ import re
 import httpx
 import numpy as np
 import pytest
-from browser import WORDS_BROKEN_ACROSS_LINES, behind_nginx, browser_page, firefox
+from browser import WORDS_BROKEN_ACROSS_LINES, behind_nginx, browser_page, firefox, page_of
+from cards import with_card
 from logs import card_with
 from playwright.sync_api import expect
-from serving import serving, wait_until
+from serving import in_process, serving, wait_until
+from support import claims as claims_table
 from support import read_csv, write_csv
 
 import demur
@@ -279,6 +281,23 @@ def test_an_abandoned_case_comes_back(folder, tmp_path, monkeypatch):
         monkeypatch.setattr(claims, "CLAIM_SECONDS", 0)
         take_turn(store, model._runner, Turn("first"))
         assert take_turn(store, model._runner, Turn("second")) == held
+
+
+def test_digits_answer_the_classes_that_they_spell(page, model_path, tmp_path):
+    model, log = tmp_path / "model.onnx", tmp_path / "log.db"
+    with_card(model_path, model, classes=["0", "1", "20"])
+    demur.score(model, claims_table(9), tmp_path / "scored.csv", cost=0, log=log)
+    with in_process(model, log=str(log)) as server:
+        tab = page_of(server, page, "review")
+        tab.clock.install()
+        tab.fill("#name", "desk 1")
+        tab.keyboard.press("Enter")
+        expect(tab.locator("#case")).to_be_focused()
+        cases = [press(tab, key) for key in "10*"]
+        tab.keyboard.type("20")
+        cases.append(press(tab, "Enter"))
+    answers = [trace(log, case).decisions[0].answer for case in cases]
+    assert answers == ["1", "0", "none of these", "20"]
 
 
 def test_a_reviewer_gets_back_only_their_own_skipped_cases(folder, tmp_path):

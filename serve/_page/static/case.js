@@ -109,8 +109,8 @@ $("fields").addEventListener("input", () => {
 });
 $("example").addEventListener("click", () => {
   const { fields } = now.model;
-  const hasText = fields.some(({ is_prose }) => is_prose);
-  const source = hasText ? "Made up. No real text is stored." : "Made up from usual values.";
+  const lacksText = fields.some(({ is_prose, example }) => is_prose && !example);
+  const source = lacksText ? "Made up. Add a text of your own." : "Made up as an example.";
   openCase(fields.map(({ example }) => example), source);
 });
 $("clear").addEventListener("click", clear);

@@ -42,7 +42,7 @@ function show() {
     const isPicked = isFinding && at === picked;
     const key = element("kbd", {}, isFinding ? (isPicked ? "↵" : "") : keyOf(name));
     const className = isPicked ? "plain picked" : "plain";
-    const onclick = () => choose(name);
+    const onclick = () => choose(name, at);
     return element("button", { type: "button", className, onclick }, key, element("span", {}, ...wrappable(name)));
   });
   $("choices").replaceChildren(...(names.length ? buttons : [element("p", { className: "quiet" }, "No class matches.")]));

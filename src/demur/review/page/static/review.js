@@ -22,20 +22,23 @@ let shownAt = 0;
 let isBusy = false;
 let nTurns = 0;
 let lastActive = Date.now();
-let lastPress = null;
+let lastControl = null;
 let nIgnored = 0;
 
 const send = (turn) => call("review/next", JSON.stringify({ reviewer: tab.name, ...turn }));
 const save = () => sessionStorage.setItem("demur review", JSON.stringify(tab));
 
-/** Act on a key or a click, unless it would land on a case that nobody has seen. Then say so. */
-function press(action, answer = "") {
-  const isDouble = lastPress === `${action} ${answer}` && performance.now() - shownAt < DOUBLE_PRESS_MS;
+/**
+ * Act on a key or a click, unless it would land on a case that nobody has seen. Then say so.
+ * `control` is the key, or the button's place in the list: its answer may differ from case to case.
+ */
+function press(action, answer = "", control = action) {
+  const isDouble = control === lastControl && performance.now() - shownAt < DOUBLE_PRESS_MS;
   if (isBusy || isDouble) {
     nIgnored += 1;
     return say($("notice"), `Too fast: ${counted(nIgnored, "press", "presses")} came before this case was on show, and did nothing.`);
   }
-  lastPress = `${action} ${answer}`;
+  lastControl = control;
   if (action === "undo") {
     if (tab.past.length) take({ action, decision_id: tab.past.at(-1).decision_id });
   } else if (current) {
@@ -139,7 +142,7 @@ function show({ case: next, left, skipped }) {
   scrollTo(0, 0);
   $("decision-id").textContent = next.decision_id;
   $("legend").hidden = !next.fields.some(({ matters }) => matters);
-  showChoices(next, (name) => press("answer", name));
+  showChoices(next, (name, place) => press("answer", name, place));
 }
 
 function whyNoCase(left, skipped) {
@@ -193,7 +196,7 @@ document.addEventListener("keydown", (event) => {
     arrowright: () => press("skip"),
     arrowleft: () => press("undo"),
     "ctrl+z": () => press("undo"),
-  }[key] ?? (answer && (() => press("answer", answer)));
+  }[key] ?? (answer && (() => press("answer", answer, key)));
   if (action) {
     event.preventDefault();
     action();
