@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 
 from demur.assess.results import Tuning
+from demur.card.interfaces import check_takes_tables, has_strings
 from demur.card.schema import Card, choose_reject_label
 from demur.common.errors import InputError, Option, check_choice, listed, notices
 from demur.common.files import FilePath, check_output
@@ -16,14 +17,14 @@ from demur.export._prior import adapted_prior, stated_prior
 from demur.export.graph.numeric import make_numeric
 from demur.export.graph.rejector import set_rejector
 from demur.export.graph.saving import graph_of, save_checked, sealed
-from demur.policy.changes import THE_COST, differences
+from demur.policy.changes import THE_COST, differences, has_same_costs
 from demur.policy.classes import with_renamed_classes, with_retired_classes
-from demur.policy.cost import why_tied
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
 from demur.policy.promises import Aim, Promises
 from demur.policy.rules import accepted_classes, with_rules
 from demur.policy.threshold import Capped, Tuned
+from demur.policy.tied import check_switchable
 from demur.policy.wording import notice_options
 from demur.runtime.model import AnyModel, Model, Unsaved, runner_of
 from demur.runtime.runner import Runner
@@ -89,8 +90,8 @@ def rebuild(
     stored, graph = Policy.of(runner.card), graph_of(runner)
     policy = with_renamed_classes(stored, rename_class or {})
     card = with_retired_classes(policy.card, retire_class or [])
-    if card.cost_is_fixed and not (prior is None and adapt_to is None and cost_matrix is None):
-        raise InputError(f"a prior or a cost matrix needs probabilities, but {why_tied(card)}")
+    if not (prior is None and adapt_to is None and cost_matrix is None):
+        check_switchable(card, "a prior or a cost matrix needs probabilities")
 
     changes: dict[str, Any] = {}
     if reject_label is not None:
@@ -129,7 +130,7 @@ def rebuild(
 
     changed, is_new = policy.to_card(), isinstance(model, Unsaved)
     set_rejector(graph, changed)
-    is_lowered = numeric_only and card.interface != "numeric"
+    is_lowered = numeric_only and has_strings(card)
     if not is_new and (is_lowered or sealed(graph) != runner.content):
         changed = changed.as_child_of(runner.card, runner.content_hash)
         set_rejector(graph, changed)
@@ -144,7 +145,7 @@ def _repriced(policy: Policy, prices: Prices, cost: float | None, *, is_void: bo
     if is_void and prices.has_money:
         policy = policy.untuned().promising(aim=Aim())
     changed = policy.under(prices, cost)
-    if cost is not None and (is_void or not changed.decides_like(policy)):
+    if cost is not None and (is_void or not has_same_costs(changed, policy)):
         return replace(changed, class_costs={})  # the user's cost is for every row
     return changed
 
@@ -208,10 +209,10 @@ def _at_tuned_cost(policy: Policy, tuning: Tuning, runner: Runner) -> Policy:
 
 def _check_prices_fit(policy: Policy) -> None:
     card = policy.to_card()
-    if card.reviewer_error and card.cost_is_fixed:
-        raise InputError(f"the reviewers' error changes the cost, but {why_tied(card)}")
-    if card.stake_column is not None and card.interface == "tensor":
-        raise InputError("a stake column needs a table model, and this one takes tensors.")
+    if card.reviewer_error:
+        check_switchable(card, "the reviewers' error changes the cost")
+    if card.stake_column is not None:
+        check_takes_tables(card, "a stake column")
     dearest = np.max(card.cost_matrix or 0)
     if dearest and card.mistake_price not in (None, dearest):
         notices.warning(

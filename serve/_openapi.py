@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.json import schema_components
 
 from demur.card.schema import Card
+from demur.policy.tied import only_cost
 from demur.serve._deciding import contract
 from demur.serve._http.bodies import MAX_BODY_BYTES
 from demur.serve._inference.protocol import MODEL_NAME
@@ -77,7 +78,7 @@ def _paths(now: InForce, needs_key: bool) -> Schema:
         "/livez": {"get": _operation("livez", "Whether it is alive") | {"security": []}},
         "/readyz": {"get": _operation("readyz", "Whether it can decide") | {"security": []}},
     }
-    lacks = {"/predict": now.card.interface == "tensor", "/answers": not now.recorder}
+    lacks = {"/predict": not now.card.columns, "/answers": not now.recorder}
     return {path: methods for path, methods in paths.items() if not lacks.get(path)}
 
 
@@ -88,8 +89,8 @@ def _schemas(now: InForce) -> Schema:
     request["rows"]["items"] = {"$ref": _REF.format("Row")}
     result["prediction"] = {"enum": [*card.classes, card.reject_label]}
     result["best_guess"] = {"enum": card.classes}
-    if card.cost_is_fixed:
-        tied = {"type": "number", "const": card.cost}
+    if (cost := only_cost(card)) is not None:
+        tied = {"type": "number", "const": cost}
         schemas["NewCost"]["properties"]["cost"] = tied
         request["cost"]["anyOf"] = [tied, {"type": "array", "items": tied}, {"type": "null"}]
         request["probabilities"] = {"const": False}

@@ -22,7 +22,7 @@ class GuessTensors:
 
 def add_best_guess(stage: Stage, card: Card, scores: str) -> GuessTensors:
     """`scores` holds no NaN and no infinity."""
-    if card.cost_is_fixed:
+    if not card.has_probabilities:
         return _tied(stage, card, scores)
     probabilities = merit = _link(stage, card, scores)
     if card.score_classes:

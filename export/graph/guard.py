@@ -40,7 +40,7 @@ def _numbers(raw: RawColumns) -> list[str]:
         return []
     numbers = raw_numbers(stage, card)
     odd = _outside(stage, numbers, columns, number_type(card))
-    if card.interface == "numeric":  # in OpenVINO, NaN is greater than any number
+    if number_type(card) is np.float32:  # in OpenVINO, NaN is greater than any number
         odd = stage.op("And", odd, stage.op("Not", stage.op("IsNaN", numbers)))
     missing_is_odd = np.array([not column.familiar.missing for column in columns])
     if missing_is_odd.any():

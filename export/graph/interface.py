@@ -14,18 +14,27 @@ NUMBERS = "demur.numbers"
 """The encoder stage's name for the raw numbers, whatever the interface."""
 
 
+_TYPES = {
+    "features": TensorProto.FLOAT,
+    "numbers": TensorProto.DOUBLE,
+    "categories": TensorProto.STRING,
+}
+
+
+def input_columns(card: Card) -> dict[str, list[str]]:
+    """Return the columns that each input holds, for the `table` and `numeric` interfaces."""
+    if card.interface == "numeric":
+        return {"features": card.columns}
+    return {"numbers": card.numbers, "categories": card.categories}
+
+
 def table_inputs(card: Card) -> list[ValueInfoProto]:
-    """The inputs that hold the rows, for the `table` and `numeric` interfaces."""
-    n_numbers, n_categories = len(card.numbers), len(card.categories)
-    inputs = (
-        [("features", TensorProto.FLOAT, n_numbers + n_categories)]
-        if card.interface == "numeric"
-        else [
-            ("numbers", TensorProto.DOUBLE, n_numbers),
-            ("categories", TensorProto.STRING, n_categories),
-        ]
-    )
-    return [helper.make_tensor_value_info(name, kind, ["rows", n]) for name, kind, n in inputs if n]
+    """Return the declarations of those inputs that hold any column."""
+    return [
+        helper.make_tensor_value_info(name, _TYPES[name], ["rows", len(columns)])
+        for name, columns in input_columns(card).items()
+        if columns
+    ]
 
 
 def number_type(card: Card) -> type[np.floating]:
@@ -49,6 +58,19 @@ def codes(stage: Stage, card: Card, names: Sequence[str]) -> str:
         at, lookup = card.categories.index(name), lookups[name]
         columns.append(stage.look_up(stage.columns("categories", at, at + 1), lookup, UNKNOWN))
     return stage.op("Concat", *columns, axis=1)
+
+
+def is_one_of(stage: Stage, card: Card, column: Category, texts: Sequence[str]) -> str:
+    """Return bool [rows]: whether a categorical column holds one of these texts."""
+    if card.interface == "numeric":
+        by_code = np.zeros(FIRST_KNOWN + len(column.known))
+        by_code[[column.lookup[text] for text in texts]] = 1
+        code = stage.flat(codes(stage, card, [column.name]))
+        found = stage.op("Gather", stage.integers(by_code), code)
+    else:
+        cells = stage.column("categories", card.categories.index(column.name))
+        found = stage.look_up(cells, dict.fromkeys(texts, 1), 0)
+    return stage.op("Equal", found, stage.integers(1))
 
 
 def _codes_from_indices(stage: Stage, card: Card, names: Sequence[str]) -> str:

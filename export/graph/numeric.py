@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from onnx import ModelProto, TensorProto, numpy_helper
 
+from demur.card.interfaces import check_takes_tables
 from demur.card.outputs import OUTPUT_TYPES
 from demur.card.promises import Rule
 from demur.card.schema import Card
@@ -105,10 +106,7 @@ def _without_raw_text(card: Card) -> Card:
 
 
 def _check_possible(card: Card, is_wrapped: bool) -> None:
-    if card.interface == "tensor":
-        raise InputError(
-            Option("numeric_only"), " needs a table model, and this one takes tensors."
-        )
+    check_takes_tables(card, Option("numeric_only"))
     if is_wrapped and card.categories:
         raise InputError(
             Option("numeric_only"),

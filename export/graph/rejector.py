@@ -22,6 +22,7 @@ from demur.export.graph.stage import (
     remove_stage,
 )
 from demur.policy.stake_input import with_stake_input
+from demur.policy.tied import only_cost
 
 REJECTOR = "rejector"
 _PREFIX = Stage(REJECTOR).prefix
@@ -122,9 +123,9 @@ def _rejector_stage(card: Card, opset: int) -> Stage:
     cost = cost_of_each_row(stage, card, guess.class_index)
     confident = stage.op("Greater", "confidence", stage.op("Sub", one, cost))
     cost_is_valid = (
-        stage.op("Equal", "cost", stage.constant(card.cost))
-        if card.cost_is_fixed
-        else stage.op("LessOrEqual", "cost", one)
+        stage.op("LessOrEqual", "cost", one)
+        if only_cost(card) is None
+        else stage.op("Equal", "cost", stage.constant(card.cost))
     )
     lowest = stage.constant(-card.reviewer_error)
     cost_is_valid = stage.op("And", cost_is_valid, stage.op("GreaterOrEqual", "cost", lowest))
@@ -135,7 +136,7 @@ def _rejector_stage(card: Card, opset: int) -> Stage:
         stage.op("Identity", guess.probabilities, output="probabilities")
     if card.topic_columns:
         stage.op("Identity", NOVELTY, output="novelty")
-    if card.interface != "numeric":
+    if "prediction" in outputs_of(card):
         word = stage.op("Where", "rejected", stage.integers(len(card.classes)), "class_index")
         words = stage.constant([*card.classes, card.reject_label], object)
         stage.op("Gather", words, word, output="prediction")

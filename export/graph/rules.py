@@ -5,12 +5,20 @@ from functools import reduce
 import numpy as np
 from onnx import GraphProto
 
+from demur.card.interfaces import has_strings
 from demur.card.promises import Rule
 from demur.card.schema import Card
 from demur.columns.kinds import column_of
 from demur.columns.kinds.category import FIRST_KNOWN, Category
 from demur.columns.kinds.quantity import Quantity
-from demur.export.graph.interface import codes, number_type, raw_numbers, table_inputs
+from demur.export.graph.interface import (
+    codes,
+    input_columns,
+    is_one_of,
+    number_type,
+    raw_numbers,
+    table_inputs,
+)
 from demur.export.graph.kinds.base import RawColumns
 from demur.export.graph.kinds.quantity import value_of
 from demur.export.graph.stage import Stage, remove_stage
@@ -40,26 +48,18 @@ def first_rule(stage: Stage, card: Card, class_index: str) -> str:
 
 def matches_text(card: Card) -> bool:
     """Whether a rule needs a regular expression, which only a later opset has."""
-    return card.interface == "table" and any(
-        rule.takes_other_spellings for rule in card.always_review
-    )
+    return has_strings(card) and any(rule.takes_other_spellings for rule in card.always_review)
 
 
 def _category_meets(stage: Stage, card: Card, rule: Rule) -> str:
     column = column_of(card, rule.column)
     assert isinstance(column, Category)
-    if card.interface == "numeric":
-        is_named = np.zeros(FIRST_KNOWN + len(column.known), np.int64)
-        for text in matching_categories(rule, column, list(column.lookup)):
-            is_named[column.lookup[text]] = 1
-        code = stage.flat(codes(stage, card, [rule.column]))
-        found = stage.op("Gather", stage.integers(is_named), code)
-    else:
+    if rule.takes_other_spellings and has_strings(card):
         cells = RawColumns(stage, card).text(rule.column)
-        if rule.takes_other_spellings:
-            return matches(stage, cells, plausible_spellings(str(rule.value), column))
-        found = stage.look_up(cells, dict.fromkeys(map(str, rule.values), 1), 0)
-    return stage.op("Equal", found, stage.integers(int(rule.comparison == "==")))
+        return matches(stage, cells, plausible_spellings(str(rule.value), column))
+    candidates = [*column.lookup, *map(str, rule.values)]
+    is_named = is_one_of(stage, card, column, matching_categories(rule, column, candidates))
+    return is_named if rule.comparison == "==" else stage.op("Not", is_named)
 
 
 def _number_meets(stage: Stage, card: Card, rule: Rule) -> str:
@@ -101,10 +101,7 @@ def select_scored(graph: GraphProto, card: Card, opset: int) -> None:
     if not card.rule_columns:
         return
     stage, selected = Stage(_SELECTION, opset), {}
-    held = {"numbers": card.numbers, "categories": card.categories}
-    if card.interface == "numeric":
-        held = {"features": card.numbers + card.categories}
-    for name, columns in held.items():
+    for name, columns in input_columns(card).items():
         scored = [at for at, column in enumerate(columns) if column not in card.rule_columns]
         if 0 < len(scored) < len(columns):
             selected[name] = stage.op("Gather", name, stage.integers(scored), axis=1)

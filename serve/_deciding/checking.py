@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, Spelling, quoted
+from demur.policy.changes import rows_matching_file
 from demur.policy.cost import Costs
+from demur.policy.tied import check_switchable
 from demur.runtime.explain.reasons import check_explain
 from demur.serve._deciding.contract import MAX_VALUES
 from demur.serve._http.bodies import in_service_words
@@ -56,8 +58,8 @@ def check_rows(
 ) -> CheckedRows:
     card = now.card
     n_rows = len(inputs if isinstance(inputs, Inputs) else next(iter(inputs.values())))
-    if probabilities and card.cost_is_fixed:
-        raise InputError(f"this model has no probabilities: it was trained with {card.loss}.")
+    if probabilities:
+        check_switchable(card, "there are no probabilities")
     for column in now.required_columns:
         if n_rows and column not in kept:
             use = "the ID for the log" if column == now.id_column else "which the log keeps"
@@ -79,7 +81,7 @@ def check_rows(
         costs = policy.given(cost, n_rows)
         named = float(cost) if isinstance(costs, float) else None
         if now.recorder or card.guarantee:
-            is_as_filed = policy.are_as_filed(costs, None)
+            is_as_filed = rows_matching_file(policy, costs, None)
     is_light = (
         not n_reasons
         and n_rows <= _FEW_ROWS

@@ -10,6 +10,7 @@ from msgspec.json import encode
 from msgspec.structs import astuple
 from starlette.responses import Response
 
+from demur.card.interfaces import check_takes_tables
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.records import cells_by_row
@@ -73,8 +74,7 @@ class _RowReader:
     """For one model."""
 
     def __init__(self, now: InForce) -> None:
-        if now.card.interface == "tensor":
-            raise InputError("this model takes tensors. Send them to /v2/models/demur/infer.")
+        check_takes_tables(now.card, advice="Send them to /v2/models/demur/infer.")
         self.generation, self._reader, self._card = now.generation, now.runner.reader, now.card
         self._kept_columns = now.kept_columns
         self._has_cost_column = has_cost_column(now.card) or "cost" in now.kept_columns

@@ -66,13 +66,13 @@ def _inputs(now: InForce) -> list[dict[str, Any]]:
     for name in filter(None, [*now.required_columns, now.policy.stake_in_force]):
         columns.setdefault(name, "FP64" if name == now.policy.stake_in_force else "BYTES")
     inputs = [{"name": name, "datatype": kind, "shape": [-1]} for name, kind in columns.items()]
-    return [*graph_inputs(now.runner), *inputs] if card.interface == "tensor" else inputs
+    return inputs if card.columns else [*graph_inputs(now.runner), *inputs]
 
 
 def _outputs(now: InForce, *, explain: bool) -> list[str]:
     card = now.card
     has = {
-        "probabilities": not card.cost_is_fixed,
+        "probabilities": card.has_probabilities,
         "guaranteed": card.guarantee,
         "decision_id": now.recorder,
         "unknown_categories": card.categories,

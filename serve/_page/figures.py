@@ -7,6 +7,7 @@ import numpy as np
 
 from demur.assess.results import CostResult
 from demur.common.errors import InputError, notices
+from demur.policy.tied import other_costs
 from demur.policy.wording import amount
 from demur.serve._page.rows import STEPS, in_page_words
 from demur.serve._state.worker import InForce
@@ -26,7 +27,7 @@ def figures_of(rows: list[dict[str, Any]], readable: list[Table], now: InForce) 
 
     `readable` is the file without the rows that have an unreadable cell, which `evaluate` refuses.
     """
-    steps = [] if now.card.cost_is_fixed else STEPS
+    steps = other_costs(now.card, STEPS)
     shown, warnings = _counts(rows, len(steps)), []
     if any(row["label"] for row in rows):
         # SciPy comes with this, so a server that is given no labelled file never loads it.

@@ -5,8 +5,9 @@ from typing import Any
 
 from demur.card.schema import Card
 from demur.columns.kinds import column_of
+from demur.policy.changes import matches_file
 from demur.policy.policy import Policy
-from demur.policy.threshold import FromPrices
+from demur.policy.tied import tied_note
 from demur.policy.wording import policy_lines
 from demur.serve._http.bodies import MAX_BODY_BYTES
 from demur.serve._page.example import example_cells
@@ -36,15 +37,14 @@ def describe(now: InForce) -> dict[str, Any]:
     classes = classes if len(classes) < 80 else f"{len(card.classes):,} classes"
     promised = " and ".join(policy.promises.names)
     examples = example_cells(now.runner, policy, field_names(policy))
-    tied = f"Training with {card.loss} ties the model to this cost." if card.cost_is_fixed else ""
     return {
         "version": version_of(now),
         "about": f"Predicts {card.target} ({classes}), or sends the row to review.",
         "fields": [_field(card, name, example) for name, example in examples.items()],
         "cost": None if policy.stake_in_force else policy.cost,
-        "is_price": not policy.prices.has_money and policy.threshold == FromPrices(),
+        "is_price": not policy.prices.has_money and policy.follows_prices,
         "reviewer_error": policy.reviewer_error,
-        "tied": tied,
+        "tied": tied_note(card),
         "policy": _in_words(policy),
         "trying": f"The {promised} will not hold at this cost." if promised else "",
         "max_bytes": MAX_BODY_BYTES,
@@ -54,9 +54,9 @@ def describe(now: InForce) -> dict[str, Any]:
 
 def _in_words(policy: Policy) -> dict[str, str]:
     lines = policy_lines(policy)
-    if policy.threshold == FromPrices() and not policy.stake_in_force:
+    if policy.follows_prices and not policy.stake_in_force:
         del lines["cost"]  # which the slider says
-    if policy.promises.guarantee and not policy.is_as_filed:
+    if policy.promises.guarantee and not matches_file(policy):
         lines["guarantee"] = "None: the server does not decide at the cost that was certified."
     return lines
 

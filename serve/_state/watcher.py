@@ -23,8 +23,8 @@ def open_servable(path: FilePath, settings: Settings) -> Runner:
     """A model that works at the server's cost and, if it takes rows, has decided one."""
     runner = Runner.open(path, threads=1)
     card, policy = runner.card, settings.policy(runner.card)
-    if card.interface != "tensor":
-        blank = runner.reader.from_records([dict.fromkeys(card.numbers + card.categories)])
+    if card.columns:
+        blank = runner.reader.from_records([dict.fromkeys(card.columns)])
         try:
             runner.decide(blank, policy.cost).in_words(card)
         except Exception as error:  # onnxruntime's errors share no narrower base
@@ -33,7 +33,7 @@ def open_servable(path: FilePath, settings: Settings) -> Runner:
 
 
 def _tensor_inputs(runner: Runner) -> list[object]:
-    nodes = runner.graph_inputs if runner.card.interface == "tensor" else ()
+    nodes = () if runner.card.columns else runner.graph_inputs
     return [(n.name, n.type, [s if isinstance(s, int) else None for s in n.shape]) for n in nodes]
 
 

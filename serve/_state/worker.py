@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from demur.card.schema import Card
 from demur.common.errors import InputError
+from demur.policy.changes import matches_file
 from demur.policy.cost import check_cost
 from demur.policy.policy import Policy
 from demur.runtime.runner import Runner
@@ -66,9 +67,9 @@ class Worker:
         self._loading = threading.Lock()
         self._loaded = self._put = self._load()
         runner = self._loaded.runner
-        if runner.card.interface != "tensor":
+        if runner.card.columns:
             # Arrow imports pandas, if it is there, at the first number in text. Not on a request.
-            blank = dict.fromkeys(runner.card.numbers + runner.card.categories, "")
+            blank = dict.fromkeys(runner.card.columns, "")
             runner.reader.from_records([blank], keep_unreadable=True)
 
     @property
@@ -86,7 +87,7 @@ class Worker:
             return loaded
         if (put.generation, put.source, put.policy.cost) != (loaded.generation, "put", cost):
             policy = loaded.policy.under(cost=cost)
-            put = replace(loaded, policy=policy, source="put", is_as_filed=policy.is_as_filed)
+            put = replace(loaded, policy=policy, source="put", is_as_filed=matches_file(policy))
             self._put = put
         return put
 
@@ -107,5 +108,5 @@ class Worker:
         stake = policy.prices.stake_column
         kept = recorder.kept_columns if recorder else list(filter(None, [stake]))
         source: Source = "start" if settings.prices or settings.cost is not None else "card"
-        is_as_filed, id_column = policy.is_as_filed, settings.id_column
+        is_as_filed, id_column = matches_file(policy), settings.id_column
         return InForce(generation, runner, policy, source, is_as_filed, kept, recorder, id_column)

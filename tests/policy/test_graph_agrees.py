@@ -12,6 +12,7 @@ from support import ROOT, claims
 import demur
 from demur.export import rebuild
 from demur.export.graph.saving import with_card
+from demur.policy.changes import has_same_costs
 from demur.policy.cost import rejects
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
@@ -69,7 +70,7 @@ def test_the_cards_cost_gives_any_policy(model_path, seed):
     expected |= ~np.isin(decided.best_guess, policy.card.accept_only or policy.card.classes)
     assert (decided.rejected == expected).all()
     assert (embedded(model, ROWS) == expected).all()
-    assert Policy.of(model.card).decides_like(policy)
+    assert has_same_costs(Policy.of(model.card), policy)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from demur.assess.statistics import Sums, amount_interval
 from demur.export import rebuild
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
+from demur.policy.savings import expected_savings
 
 ROWS = claims(800, seed=9)
 LABELS = np.array([row["outcome"] for row in ROWS])
@@ -33,7 +34,7 @@ def test_a_rows_cost_is_the_review_price_over_its_stake_and_at_most_one(model_pa
     assert policy.costs(rows).tolist() == [0.1, 0.005, 1, 1]
     assert policy.under(cost=0.3).costs(rows) == 0.3
     assert policy.under(Prices(mistake_price=20)).costs(rows) == 0.25
-    assert policy.savings(np.float32([0.5]), np.array([50.0])).tolist() == [20]
+    assert expected_savings(policy, np.float32([0.5]), 0.1, np.array([50.0])).tolist() == [20]
 
 
 @pytest.mark.parametrize("stake", [-1, None, "", "abc", "inf", 1e307, True])

@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from demur.card.schema import Card, CostKeys
-from demur.common.errors import InputError
 from demur.policy.carrying import carried_to
-from demur.policy.cost import why_tied
 from demur.policy.policy import Policy
 from demur.policy.prices import cost_at
 from demur.policy.promises import Aim, Promises
+from demur.policy.tied import check_switchable
 from demur.runtime.model import runner_of
 from demur.tables.table import Table
 from demur.train._settling import prices_of
@@ -21,11 +20,8 @@ def with_cost(card: Card, table: Table, options: Options) -> Card:
     """Return the card with the prices and the cost to train at. With stakes, a typical row's."""
     base = (options.earlier or card).replace(cost_is_fixed=False)  # its cost is being chosen here
     policy = Policy.of(base).untuned().promising(aim=Aim()).under(prices_of(options), options.cost)
-    if card.cost_is_fixed and (
-        policy.stake_in_force or policy.reviewer_error or not 0 < policy.cost < 1
-    ):
-        why = why_tied(card.replace(cost=policy.cost))
-        raise InputError(f"one cost above 0 and below 1 is needed, since {why}")
+    if policy.stake_in_force or policy.reviewer_error or not 0 < policy.cost < 1:
+        check_switchable(card.replace(cost=policy.cost), "one cost above 0 and below 1 is needed")
     if policy.stake_column is not None and (price := policy.prices.review_price):
         stakes = replace(policy, card=card).stakes(table, unreadable={})
         if policy.stake_in_force and not np.isnan(stakes).all():

@@ -12,6 +12,7 @@ from demur.common.errors import InputError, notices
 from demur.policy.cost import USUAL_COSTS, check_cost, check_costs
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
+from demur.policy.tied import other_costs
 
 _SHORT_GRID = 12
 _LONG_GRID = 100
@@ -36,11 +37,11 @@ class Policies:
 
     def with_usual_costs(self) -> "list[Policies]":
         own = self.own
-        if own.card.cost_is_fixed or (self.other and self.other.card.cost_is_fixed):
-            return [self]
-        costs = dict.fromkeys(
-            [*([] if own.prices.stake_column else [own.review_cost]), *USUAL_COSTS]
+        costs = list(
+            dict.fromkeys([*([] if own.stake_column else [own.review_cost]), *USUAL_COSTS])
         )
+        for policy in filter(None, [own, self.other]):
+            costs = other_costs(policy.card, costs)
         return [self, *(self.at(c) for c in costs if c != own.cost or own.stake_in_force)]
 
     def checked(self, cost: Any) -> NDArray[np.float64]:

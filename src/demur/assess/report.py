@@ -17,6 +17,7 @@ from demur.card.schema import demur_version
 from demur.common.files import FilePath, replacing
 from demur.policy.cost import USUAL_COSTS
 from demur.policy.policy import Policy
+from demur.policy.tied import other_costs
 from demur.policy.wording import amount, policy_lines
 from demur.runtime.runner import Runner
 
@@ -114,7 +115,7 @@ def _choice(rows: MeasuredRows, in_force: Charges, cost: float | None = None) ->
 
 def _choices(rows: MeasuredRows, charges: Charges, asked: list[float]) -> list[Choice]:
     chosen, policy = _choice(rows, charges), charges.policy
-    costs = set() if policy.card.cost_is_fixed else {*_CHOICES, *asked, policy.review_cost}
+    costs = set(other_costs(policy.card, [*_CHOICES, *asked, policy.review_cost]))
     choices = [chosen, *(_choice(rows, charges, cost) for cost in costs - {chosen.cost})]
     return sorted(choices, key=lambda choice: -1 if choice.cost is None else choice.cost)
 
@@ -122,7 +123,7 @@ def _choices(rows: MeasuredRows, charges: Charges, asked: list[float]) -> list[C
 def _bill_plot(rows: MeasuredRows, charges: Charges, evaluation: Evaluation) -> str:
     first, chosen = evaluation.costs[0], _choice(rows, charges)
     sweep = np.linspace(0, max(0.5, first.cost), 51).tolist()
-    curve = [] if charges.policy.card.cost_is_fixed else [_choice(rows, charges, c) for c in sweep]
+    curve = [_choice(rows, charges, cost) for cost in other_costs(charges.policy.card, sweep)]
     everything, nothing = first.reject_all_risk, first.never_reject_risk
     if first.bill:
         everything, nothing = (line.per_row for line in bill_lines(evaluation)[-2:])

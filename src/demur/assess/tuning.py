@@ -11,11 +11,12 @@ from demur.assess.rows import MeasuredRows
 from demur.card.promises import Shortlist
 from demur.card.schema import Card
 from demur.common.errors import InputError, Option, notices
-from demur.policy.cost import check_share, cost_for_budget, why_tied
+from demur.policy.cost import check_share, cost_for_budget
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
 from demur.policy.shortlist import calibrate_shortlist
 from demur.policy.threshold import Capped, FromPrices, Tuned
+from demur.policy.tied import check_switchable
 from demur.policy.wording import amount
 from demur.runtime.model import AnyModel, runner_of
 from demur.tables.dialect import CsvFormat
@@ -152,8 +153,7 @@ def _shortlist(rows: MeasuredRows, policy: Policy, coverage: float) -> Shortlist
 
 
 def _check_targets(card: Card, targets: Targets, shortlist: float | None, by: str | None) -> None:
-    if card.cost_is_fixed:
-        raise InputError(f"there is no cost to tune: {why_tied(card)}")
+    check_switchable(card, "there is no cost to tune")
     others = {"max_reject": targets.max_reject, "shortlist": shortlist}
     if not ([check_share(k, share) for k, share in others.items() if share is not None] or targets):
         raise InputError(

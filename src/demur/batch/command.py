@@ -21,9 +21,9 @@ from demur.common.cpus import usable_cpus
 from demur.common.errors import InputError, Option, check_choice, listed, notices, quoted
 from demur.common.files import FilePath, check_output, open_input
 from demur.log.location import LogLocation
-from demur.policy.cost import why_tied
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
+from demur.policy.tied import check_switchable
 from demur.policy.wording import notice_options
 from demur.runtime.model import AnyModel, runner_of
 from demur.runtime.runner import Runner
@@ -102,8 +102,8 @@ def score(
         raise InputError(Option("capacity"), f" must be a number of rows, got {quoted(capacity)}.")
     if cost_column is not None and (prices.has_money or cost is not None):
         raise InputError("give a cost or prices, or else a cost column, not both.")
-    if probabilities and card.cost_is_fixed:
-        raise InputError(f"there are no probabilities to write: {why_tied(card)}")
+    if probabilities:
+        check_switchable(card, "there are no probabilities to write")
     for_the_log = {"id_column": id_column, "spot_check": spot_check, "keep": keep or None}
     for name, value in for_the_log.items():
         if log is None and value is not None:

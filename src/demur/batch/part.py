@@ -15,7 +15,9 @@ from demur.batch.summary import Summary
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, quoted
+from demur.policy.changes import matches_file, rows_matching_file
 from demur.policy.cost import check_cost, usable_costs
+from demur.policy.savings import expected_savings
 from demur.runtime.decisions import REASONS, REJECTIONS, RawDecisions
 from demur.runtime.runner import Runner
 from demur.runtime.scored import ScoredColumns
@@ -65,7 +67,7 @@ class PartScorer:
         table, inputs, decided, is_as_filed = self._decided(part, runner)
         policy, is_free = self.settings.policy, decided.has_reason("uncertain", "unfamiliar")
         stakes, draws = policy.stakes_if_there(table), np.empty(0)
-        savings = policy.savings_at(decided.confidence, decided.cost, stakes)
+        savings = expected_savings(policy, decided.confidence, decided.cost, stakes)
         if self.make_entry:
             entry = self.make_entry(table, inputs, decided.in_words(runner.card), is_as_filed)
             draws = entry.spot_check_draws()
@@ -82,8 +84,8 @@ class PartScorer:
         costs = self._costs(table, inputs, runner.card)
         decided, policy = runner.decide(inputs, costs), settings.policy
         is_as_filed = np.ones(len(table), bool)
-        if settings.cost_column is not None or not policy.is_as_filed:
-            is_as_filed &= policy.are_as_filed(costs, policy.stakes_if_there(table))
+        if settings.cost_column is not None or not matches_file(policy):
+            is_as_filed &= rows_matching_file(policy, costs, policy.stakes_if_there(table))
         if settings.ration:
             has_room = np.isin(places_of(self.n_table, table.lines), settings.ration.places)
             overflow = decided.has_reason("uncertain", "unfamiliar") & ~has_room

@@ -14,7 +14,7 @@ _VALUE_START = b"sha256:"
 
 
 def _field(number: int, size: int) -> bytes:
-    """What precedes a protobuf field of fewer than 128 bytes."""
+    """Return the header of a protobuf field of fewer than 128 bytes."""
     return bytes([number << 3 | 2, size])
 
 
@@ -24,7 +24,7 @@ _ENTRY = _field(14, len(_KEY + _VALUE) + _N_DIGITS) + _KEY + _VALUE  # of ModelP
 
 
 def with_checksum(content: bytes) -> bytes:
-    """`content` is a serialised model that has none."""
+    """Return a serialised model, which has no checksum yet, with one at its end."""
     content += _ENTRY
     return content + _digest(content)
 
@@ -33,7 +33,7 @@ def verify_checksum(content: bytes, origin: str) -> None:
     """Refuse a file that has changed since it got a checksum. A file that has none passes."""
     if content[-_N_DIGITS:] == _digest(memoryview(content)[:-_N_DIGITS]):
         return
-    # Each sign is looked for twice over, so that damage to one does not pass for an older file.
+    # The key and the value are both looked for, so that damage to one is not taken for no checksum.
     if _KEY in content or _VALUE in content[-len(_VALUE) - _N_DIGITS :]:
         raise InputError(
             f"{origin} does not match its checksum: it is damaged, or was edited after demur wrote "

@@ -1,4 +1,4 @@
-"""What the card says of each column."""
+"""The card's records of each column."""
 
 from pydantic import field_validator
 

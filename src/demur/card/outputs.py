@@ -1,5 +1,6 @@
 """The outputs of a model's graph, in their order in the file."""
 
+from demur.card.interfaces import has_strings
 from demur.card.schema import Card
 
 OUTPUT_TYPES = {
@@ -25,8 +26,8 @@ def row_shape(card: Card, output: str) -> list[int]:
 def outputs_of(card: Card) -> list[str]:
     """Return the names of the outputs that a new graph with this card has."""
     is_present = {
-        "prediction": card.interface != "numeric",
-        "probabilities": not card.cost_is_fixed,
+        "prediction": has_strings(card),
+        "probabilities": card.has_probabilities,
         "rule": card.has_rules,
         "novelty": bool(card.topic_columns),
         "row_cost": _has_later_rejector(card),

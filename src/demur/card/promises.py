@@ -1,4 +1,4 @@
-"""What the card says of the rules that demand a review, and of what is promised."""
+"""The card's records of rules, promises and a recalibration."""
 
 from collections.abc import Sequence
 from typing import Literal

@@ -53,6 +53,11 @@ class ColumnKeys(Record):
             raise ValueError("known_categories must have an entry for each of categories")
         return self
 
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns, in the order of the inputs. A model of tensors has none."""
+        return self.numbers + self.categories
+
 
 class ClassKeys(Record):
     """The classes that a model answers with, and how its scores are read.
@@ -71,6 +76,10 @@ class ClassKeys(Record):
     loss: str | None = None
     link: Link
     cost_is_fixed: bool = False
+
+    @property
+    def has_probabilities(self) -> bool:
+        return not self.cost_is_fixed
 
     def current_class(self, name: str) -> str:
         """Return today's name for a class. A name that was never changed is returned as it is."""

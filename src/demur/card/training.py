@@ -1,4 +1,4 @@
-"""What the card says of how the model was trained, and of what was measured then."""
+"""The card's records of how a model was trained, and of what was measured then."""
 
 from typing import Literal, Self
 

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from demur.card.interfaces import check_takes_tables
 from demur.card.schema import Card
 from demur.columns.kinds import columns_of
 from demur.columns.kinds.date import Date
@@ -93,11 +94,7 @@ class InputReader:
         self._has_own_order = bool(trained)
 
     def check_takes_tables(self) -> None:
-        if self._card.interface == "tensor":
-            raise InputError(
-                "this model takes tensors, not a table (its interface is 'tensor'). "
-                "Embed it, or call demur.load(...).predict from Python with arrays."
-            )
+        check_takes_tables(self._card)
 
     def positions(self, names: Sequence[str], origin: str) -> list[int]:
         """Where the card's columns are among `names`."""

@@ -25,6 +25,7 @@ from demur.log.ids import (
 from demur.log.requests import KeyedRequest
 from demur.log.store import check_storable, is_storable
 from demur.policy.policy import Policy
+from demur.policy.savings import expected_savings
 from demur.runtime.decisions import Decisions
 from demur.tables.cells import cell_text
 from demur.tables.table import fold
@@ -176,7 +177,7 @@ class Recorder:
             reason=decisions.reason.tolist(),
             chance=chances.tolist(),
             spot_check=((draws(keys, "spot check") < chances) & may_be_drawn).tolist(),
-            saving=policy.savings_at(decisions.confidence, decisions.cost, stakes).tolist(),
+            saving=expected_savings(policy, decisions.confidence, decisions.cost, stakes).tolist(),
             inputs=rows,
             kept=_objects({name: texts[name] for name in self._shown if name in texts}, n_rows),
             notes=_notes(decisions),

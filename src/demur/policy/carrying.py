@@ -57,7 +57,7 @@ def _carried_accept_only(earlier: Card, card: Card) -> list[str]:
 
 def _carried_matrix(earlier: Card, card: Card) -> list[list[float]] | None:
     """Return the earlier prices by name. A mistake about a new class gets the dearest price."""
-    if not earlier.cost_matrix or card.cost_is_fixed:
+    if not earlier.cost_matrix or not card.has_probabilities:
         return None
     if new := [name for name in card.classes if name not in earlier.classes]:
         notices.warning("Mistakes about new classes get the dearest price: %s.", listed(new))
@@ -70,7 +70,7 @@ def _carried_matrix(earlier: Card, card: Card) -> list[list[float]] | None:
 
 def _carried_prior(earlier: Card, card: Card) -> list[float] | None:
     """Return the adjusted shares by name. A new class keeps its share of the training rows."""
-    if not (earlier.adjusted_prior and card.class_prior) or card.cost_is_fixed:
+    if not (earlier.adjusted_prior and card.class_prior) or not card.has_probabilities:
         return None
     adjusted = dict(zip(earlier.classes, earlier.adjusted_prior, strict=True))
     prior = np.array(card.class_prior)

@@ -7,9 +7,9 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.card.links import SWITCHABLE_LOSSES
 from demur.card.schema import Card
 from demur.common.errors import InputError, Option, notices, quoted
+from demur.policy.tied import can_decide_at, why_tied
 
 Costs = float | NDArray[np.float64]
 """One cost for all rows, or one for each."""
@@ -19,7 +19,7 @@ USUAL_COSTS = (0.05, 0.1, 0.2, 0.3, 0.4)
 
 
 def check_cost(cost: object, card: Card | None = None) -> float:
-    """`cost` as a float, if it is valid and the model with this card can decide at it."""
+    """Return `cost` as a float, if it is valid and the model with this card can decide at it."""
     if isinstance(cost, bool) or not isinstance(cost, Real):
         raise InputError(f"cost must be a number between 0 and 1, got {quoted(cost)}.")
     if cost < 0 or not cost <= 1:
@@ -27,13 +27,13 @@ def check_cost(cost: object, card: Card | None = None) -> float:
             f"cost must be between 0 and 1, got {str(cost).removesuffix('.0')[:30]}. "
             "It is a fraction of the price of a mistake."
         )
-    if card and card.cost_is_fixed and np.float32(cost) != np.float32(card.cost):
+    if card and not can_decide_at(card, float(cost)):
         raise InputError(f"{why_tied(card)} Got cost {float(cost):g}.")
     return float(cost)
 
 
 def check_costs(cost: object, n_rows: int, card: Card) -> Costs:
-    """One valid cost, or one for each row."""
+    """Return one valid cost, or one for each row."""
     if (
         isinstance(cost, str | dict)
         or not isinstance(cost, Collection)
@@ -57,27 +57,18 @@ def check_costs(cost: object, n_rows: int, card: Card) -> Costs:
 
 
 def usable_costs(costs: NDArray[np.float64], card: Card) -> NDArray[np.bool_]:
-    """Which of many costs would pass `check_cost`."""
+    """Return which of many costs would pass `check_cost`."""
     usable = (costs >= 0) & (costs <= 1)
-    if card.cost_is_fixed:
-        usable &= np.where(usable, costs, 0).astype(np.float32) == np.float32(card.cost)
-    return usable
-
-
-def why_tied(card: Card) -> str:
-    return (
-        f"this model was trained with {card.loss}, which ties it to cost {card.cost:g}. "
-        f"To switch the cost, train with one of: {', '.join(SWITCHABLE_LOSSES)}."
-    )
+    return usable & can_decide_at(card, np.where(usable, costs, 0))
 
 
 def rejects(confidence: NDArray[np.float32], cost: Costs) -> NDArray[np.bool_]:
-    """The one rule in float32, as the graph has it, for looking at many costs after one run."""
+    """Return which rows the graph would reject, so that many costs can be tried after one run."""
     return ~(confidence > np.float32(1) - np.asarray(cost, np.float32))
 
 
 def check_share(name: str, share: float) -> float:
-    """`share`, the value of the option `name`, if it is strictly between 0 and 1."""
+    """Return `share`, the value of the option `name`, if it is strictly between 0 and 1."""
     if not 0 < share < 1:
         raise InputError(Option(name), f" must be above 0 and below 1, got {share:g}. 15% is 0.15.")
     return share
@@ -86,10 +77,10 @@ def check_share(name: str, share: float) -> float:
 def cost_for_budget(
     confidence: NDArray[np.float32], max_reject: float, group_size: float = 1
 ) -> float:
-    """The lowest cost, to six decimals, that on average rejects at most `max_reject` of new rows.
+    """Return the lowest cost, to six decimals, that rejects `max_reject` of new rows or fewer.
 
-    A cost that rejects k of n rows rejects (k + 1) / (n + 1) of new ones. With groups, the 1 is a
-    whole group.
+    A cost that rejects k of n rows rejects (k + 1) / (n + 1) of new ones on average. With groups,
+    the 1 is a whole group.
     """
     share = check_share("max_reject", max_reject)
     n_allowed = math.floor(share * (len(confidence) + group_size) - group_size + 1e-9)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from demur.card.promises import Guarantee
 from demur.card.schema import Card
 from demur.common.errors import InputError, Option
-from demur.policy.cost import DEFAULT_COST, Costs, check_cost, check_costs, why_tied
+from demur.policy.cost import DEFAULT_COST, Costs, check_cost, check_costs
 from demur.policy.prices import Prices, Rows, cost_at, read_stakes
 from demur.policy.promises import Aim, Promises
 from demur.policy.threshold import (
@@ -17,15 +17,16 @@ from demur.policy.threshold import (
     FromPrices,
     Stated,
     Threshold,
+    Tied,
     Tuned,
     plus_error,
     row_costs,
     stored_threshold,
 )
+from demur.policy.tied import check_switchable
 from demur.tables.table import Table, fold
 
 _NO_PRICES = Prices()
-_LEAST_COST = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,7 @@ class Policy:
             stored = replace(stored, price_ratio=DEFAULT_COST)  # 0 must go on rejecting every row
         return self.card.replace(
             cost=stored.cost,
-            review_cost=None if stored.threshold == FromPrices() else self.review_cost,
+            review_cost=None if stored.follows_prices else self.review_cost,
             keeps_prices=isinstance(stored.threshold, Capped),
             class_costs=self.class_costs,
             **vars(self.prices) | {"reviewer_error": self.reviewer_error},
@@ -113,6 +114,11 @@ class Policy:
         return bool(self.prices.review_price or self.reviewer_error or self.card.cost_matrix)
 
     @property
+    def follows_prices(self) -> bool:
+        """Whether the cost is just what the prices give."""
+        return self.threshold in (FromPrices(), Tied(self.review_cost))
+
+    @property
     def common_stake(self) -> float | None:
         """The stake that all rows share. None if they have their own, or no price is known."""
         if self.prices.stake_column is not None:
@@ -143,7 +149,7 @@ class Policy:
         ratios: Costs = self.review_cost
         if self.stake_in_force and self.prices.review_price is not None and stakes is not None:
             ratios = cost_at(self.prices.review_price, stakes)
-        return row_costs(self.threshold, ratios, self._added_error)
+        return row_costs(self.threshold, ratios, self.reviewer_error)
 
     def given(self, cost: object, n_rows: int) -> Costs:
         """As `costs`, where the user has given one cost, or one for each row."""
@@ -151,11 +157,7 @@ class Policy:
 
     def with_error(self, costs: Costs) -> Costs:
         """Return these costs with the reviewers' error added."""
-        return plus_error(costs, self._added_error)
-
-    @property
-    def _added_error(self) -> float:
-        return 0.0 if self.card.cost_is_fixed else self.reviewer_error
+        return costs if isinstance(self.threshold, Tied) else plus_error(costs, self.reviewer_error)
 
     def ceilings(self, guess: Any = slice(None)) -> NDArray[np.float64]:
         """Return the highest cost that the graph allows these best guesses, by default each class.
@@ -191,27 +193,31 @@ class Policy:
         New prices set each row's cost, as far as a picked cost allows. `cost` always sets it, and
         without prices in money it is the price of a review as well.
         """
-        policy = self._repriced(prices) if prices else self
-        if policy.reviewer_error and self.card.cost_is_fixed and cost is None:
-            raise InputError(f"the reviewers' error changes the cost, but {why_tied(self.card)}")
-        if cost is None:
-            if prices and self.card.cost_is_fixed:
-                if policy.stake_in_force:
-                    why = why_tied(self.card)
-                    raise InputError(f"a stake column gives each row its own cost, but {why}")
-                check_cost(policy.cost, self.card)
+        policy = self.billed_at(prices)
+        if cost is not None:
+            cost = check_cost(cost, self.card)
+        if isinstance(policy.threshold, Tied):
+            if cost is None and prices:
+                policy._check_prices_give_its_cost()
             return policy
-        cost = check_cost(cost, self.card)
+        if cost is None:
+            return policy
         is_same = cost == policy.cost and not policy.stake_in_force
         if policy.prices.review_price is None:
             return policy if is_same else replace(policy, threshold=FromPrices(), price_ratio=cost)
         return policy if is_same and not prices else replace(policy, threshold=Stated(cost))
 
-    def billed_at(self, prices: Prices) -> Self:
-        """As `under`, for measuring: a model that is tied to one cost can be billed at any."""
-        return self.under(prices, self.cost if self.card.cost_is_fixed else None)
+    def _check_prices_give_its_cost(self) -> None:
+        if self.reviewer_error:
+            check_switchable(self.card, "the reviewers' error changes the cost")
+        if self.stake_column:
+            check_switchable(self.card, "a stake column gives each row its own cost")
+        check_cost(self.review_cost, self.card)
 
-    def _repriced(self, given: Prices) -> Self:
+    def billed_at(self, given: Prices) -> Self:
+        """As `under`, for measuring: a model that is tied to one cost can be billed at any."""
+        if not given:
+            return self
         prices = given.over(self.prices)
         if not given.has_money:
             return replace(self, prices=prices)
@@ -252,7 +258,7 @@ class Policy:
         return replace(
             self,
             price_ratio=self.review_cost,
-            threshold=self.threshold if isinstance(self.threshold, Stated) else FromPrices(),
+            threshold=self.threshold if isinstance(self.threshold, Stated | Tied) else FromPrices(),
             class_costs={},
             promises=self.promises.voided(),
         )
@@ -265,54 +271,3 @@ class Policy:
     def promising(self, **promises: Any) -> Self:
         """Return this policy with these fields of `Promises` set."""
         return replace(self, promises=replace(self.promises, **promises))
-
-    # Comparing it
-
-    @property
-    def cost_terms(self) -> tuple[object, ...]:
-        """All that a row's cost depends on, in a form that is equal for equal costs."""
-        if self.stake_in_force:
-            ceiling = self.threshold.cost if isinstance(self.threshold, Capped) else 1.0
-            terms = self.stake_in_force, self.prices.review_price, self.reviewer_error
-            return *terms, float(np.float32(ceiling))
-        return (float(np.float32(self.costs_at(None))),)
-
-    def decides_like(self, other: "Policy") -> bool:
-        """Whether both give every row the same cost."""
-        return self.cost_terms == other.cost_terms
-
-    @property
-    def is_as_filed(self) -> bool:
-        """Whether it decides as the model file does, so that the file's promises cover it."""
-        return self.decides_like(Policy.of(self.card))
-
-    def are_as_filed(self, costs: Costs, stakes: NDArray[np.float64] | None) -> NDArray[np.bool_]:
-        """Return which of these rows' costs are those that the model file would give them."""
-        stored = Policy.of(self.card)
-        if stored.stake_in_force and (stakes is None or self.stake_column != stored.stake_column):
-            return np.zeros(np.shape(costs), bool)
-        highest = stored.ceilings().max()
-        given = np.minimum(costs, highest).astype(np.float32)
-        return np.asarray(given == np.minimum(stored.costs_at(stakes), highest).astype(np.float32))
-
-    def savings(
-        self, confidence: NDArray[np.float32], stakes: NDArray[np.float64] | None = None
-    ) -> NDArray[np.float64]:
-        """Return what a review of each row is expected to save: in money, or else in mistakes."""
-        doubt = 1 - confidence.astype(np.float64) - self.reviewer_error
-        stake = self.common_stake if stakes is None else stakes
-        if self.prices.review_price is None or stake is None:
-            return doubt - self.review_cost
-        return stake * doubt - self.prices.review_price
-
-    def savings_at(
-        self, confidence: NDArray[np.float32], costs: Costs, stakes: NDArray[np.float64] | None
-    ) -> NDArray[np.float64]:
-        """As `savings`, for rows that were decided at these costs, and 0 for an unreadable one."""
-        saved = self.savings(confidence, stakes)
-        usual = np.minimum(self.costs_at(None), self.ceilings())
-        if stakes is None and not np.isin(costs, [0, *usual]).all():  # a cost implies a stake
-            ratio = np.clip(np.subtract(costs, self.reviewer_error), _LEAST_COST, None)
-            price = self.prices.review_price or self.review_cost
-            saved = price * ((1 - confidence - self.reviewer_error) / ratio - 1)
-        return np.where(np.isfinite(saved), saved, 0.0)

@@ -62,7 +62,7 @@ class Prices:
         return bool(replace(self, reviewer_error=None))
 
     def over(self, earlier: "Prices") -> "Prices":
-        """These prices, with the earlier ones where none is given."""
+        """Return these prices, with the earlier ones where none is given."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         if self.mistake_price is not None or self.stake_column is not None:
             given = {"mistake_price": None, "stake_column": None} | given
@@ -70,13 +70,14 @@ class Prices:
 
 
 def cost_at(review_price: float, stake: ArrayLike) -> NDArray[np.float64]:
+    """Return the price of a review over each stake, and at most 1."""
     return review_price / np.maximum(stake, review_price)
 
 
 def read_stakes(
     rows: Rows, name: str, style: NumberStyle | None, unreadable: dict[int, str] | None
 ) -> NDArray[np.float64]:
-    """The values of the column `name`, which training wrote in this `style`."""
+    """Return the values of the column `name`, which training wrote in this `style`."""
     if isinstance(rows, Table):
         at = _find(name, rows.names, rows.origin)
         column, dialect = rows.cells.column(at), rows.dialect

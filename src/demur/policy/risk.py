@@ -1,4 +1,4 @@
-"""The 0-1-c loss, and what it comes to over a table."""
+"""The 0-1-c loss, and its mean over a table."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ def row_losses(
     rejected: NDArray[np.bool_],
     cost: float | NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """The cost for a rejected row, and else the price of its best guess: 1 if wrong, 0 if right."""
+    """Return each row's loss: the cost if it is rejected, and else the price of its best guess."""
     return np.where(rejected, cost, price).astype(np.float64, copy=False)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from demur.card.columns import Kind
+from demur.card.interfaces import check_takes_tables, has_strings
 from demur.card.promises import Rule
 from demur.card.schema import Card
 from demur.columns.kinds import column_of
@@ -45,12 +46,12 @@ def with_rules(card: Card, rules: Sequence[str | Rule]) -> Card:
     if isinstance(rules, str):
         rules = [rules]
     card = scored_card(card)
-    if rules and card.interface == "tensor":
-        raise InputError(Option("always_review"), " needs a model of a table, not of tensors.")
+    if rules:
+        check_takes_tables(card, Option("always_review"))
     drafts = [_parsed(rule) if isinstance(rule, str) else _redrafted(rule) for rule in rules]
     # Numbers first, so that a column which is both ordered and matched is numeric.
     for draft in sorted(drafts, key=lambda draft: not draft.needs_number):
-        if fold(draft.column) not in map(fold, card.numbers + card.categories):
+        if fold(draft.column) not in map(fold, card.columns):
             card = _with_column(card, draft)
     fitted = [rule for draft in drafts for rule in _fitted(card, draft)]
     known = dict(card.known_categories)
@@ -142,7 +143,7 @@ def _with_column(card: Card, draft: _Draft) -> Card:
     left_out = {fold(own): own for own in (card.training.left_out if card.training else ())}
     is_stake = fold(name) == fold(card.stake_column or "")
     if draft.values is None and not (is_stake or fold(name) in left_out):
-        hint = suggestion(name, [*card.numbers, *card.categories, *left_out.values()])
+        hint = suggestion(name, [*card.columns, *left_out.values()])
         notices.warning("The column %s is new: every row must now have it.%s", quoted(name), hint)
     name = left_out.get(fold(name), name)
     card = card.replace(rule_columns=[*card.rule_columns, name])
@@ -157,7 +158,7 @@ def _fitted(card: Card, draft: _Draft) -> list[Rule]:
 
     `==` with a list becomes a rule for each value, so that `detail` names the one that was met.
     """
-    names = card.numbers + card.categories
+    names = card.columns
     if draft.column not in names:
         draft = replace(draft, column=next(n for n in names if fold(n) == fold(draft.column)))
     column = column_of(card, draft.column)
@@ -207,7 +208,7 @@ def _category(card: Card, column: Category, value: str, draft: _Draft) -> str:
         unseen = f"{quoted(value)} is not a category that training saw in {quoted(column.name)}."
         hint = suggestion(value, column.known)
         is_mistyped = draft.values is None and fold(text) in map(fold, column.known)
-        if card.interface == "numeric" or is_mistyped:
+        if is_mistyped or not has_strings(card):
             raise InputError(unseen + hint)
         notices.warning("%s%s", unseen, hint)
     return text

@@ -19,9 +19,9 @@ SEPARATOR = " | "
 def shortlists(
     card: Card, probabilities: NDArray[np.float32] | None, rejected: NDArray[np.bool_]
 ) -> NDArray[np.object_] | None:
-    """A list of classes for each row, the likeliest first, and empty only for an accepted row.
+    """Return a list of classes for each row, likeliest first, and empty for an accepted row.
 
-    None if the model has no shortlist.
+    Return None if the model has no shortlist.
     """
     if card.shortlist is None or probabilities is None:
         return None
@@ -35,12 +35,15 @@ def shortlists(
 
 
 def shortlist_sizes(shortlist: Shortlist, probabilities: NDArray[np.float32]) -> NDArray[np.intp]:
-    """The likeliest class is on the list even if it is too unlikely."""
+    """Return the length of each row's list, which always holds the likeliest class."""
     return (probabilities >= np.float32(shortlist.min_probability)).sum(axis=1).clip(min=1)
 
 
 def calibrate_shortlist(of_truth: NDArray[np.float32], coverage: float, cost: float) -> Shortlist:
-    """`of_truth` is each rejected row's probability of its true class, or -1 if that is unknown."""
+    """Return the shortlist that holds the true class for `coverage` of rows like these.
+
+    `of_truth` is each rejected row's probability of its true class, or -1 if the model lacks it.
+    """
     n_rows = len(of_truth)
     rank = math.floor((1 - coverage) * (n_rows + 1) + 1e-9)
     if not rank:

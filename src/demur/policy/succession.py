@@ -1,10 +1,12 @@
-"""Which model may take over from another on a running server, and what is said when one does."""
+"""Which model may replace another on a running server, and the notices about what then changes."""
 
 from collections.abc import Mapping
 
 from demur.card.schema import Card
 from demur.common.errors import InputError, listed, notices, quoted
+from demur.policy.changes import has_same_costs
 from demur.policy.policy import Policy
+from demur.policy.tied import only_cost
 from demur.policy.wording import policy_lines
 
 
@@ -19,7 +21,7 @@ def check_successor(policy: Policy, first_policy: Policy) -> None:
         raise InputError("it lacks the column 'cost', so rows that hold it would be refused.")
     if new.reject_label != first.reject_label:
         raise InputError(f"it has another word for a rejection: {quoted(new.reject_label)}.")
-    if new.cost_is_fixed and not (first.cost_is_fixed and new.cost == first.cost):
+    if only_cost(new) not in (None, only_cost(first)):
         raise InputError(f"it is tied to cost {new.cost:g}, so other costs would be refused.")
 
 
@@ -49,6 +51,7 @@ def notice_changed_classes(new: Card, old: Card) -> None:
 
 
 def has_cost_column(card: Card) -> bool:
+    """Whether rows for this model may hold a column called cost, which is then no option."""
     left_out = card.training.left_out if card.training else {}
     names = (*card.numbers, *card.categories, *left_out, card.stake_column or "")
     return any(name.casefold() == "cost" for name in names)
@@ -64,7 +67,7 @@ def notice_changed_policy(new: Policy, old: Policy) -> None:
     was, now = policy_lines(old), policy_lines(new)
     if was.get("prices") != now.get("prices"):
         changes.append(f"prices were {was.get('prices', 'none')}; now {now.get('prices', 'none')}")
-    if not new.decides_like(old):
+    if not has_same_costs(new, old):
         changes.append(f"the cost was {_threshold(old)}; now {_threshold(new)}")
     if was.get("rules") != now.get("rules"):
         changes.append(f"the rules are now: {now.get('rules', 'none').rstrip('.')}")
@@ -89,6 +92,6 @@ def _threshold(policy: Policy) -> str:
 
 
 def _mistake_prices(card: Card) -> dict[str, dict[str, float]]:
-    """By class, since two models may have their classes in different orders."""
+    """Return the cost matrix by name, since two models may order their classes differently."""
     rows = zip(card.classes, card.cost_matrix or (), strict=False)
     return {name: dict(zip(card.classes, row, strict=True)) for name, row in rows}

@@ -1,4 +1,4 @@
-"""The four ways of setting a row's cost, and the one function that applies them."""
+"""The ways of setting a row's cost, and the one function that applies them."""
 
 from dataclasses import dataclass
 
@@ -34,7 +34,14 @@ class Stated:
     cost: float
 
 
-Threshold = FromPrices | Capped | Tuned | Stated
+@dataclass(frozen=True)
+class Tied:
+    """Every row has the cost for which the model was trained, and no other is possible."""
+
+    cost: float
+
+
+Threshold = FromPrices | Capped | Tuned | Stated | Tied
 
 
 def row_costs(threshold: Threshold, price_ratios: Costs, reviewer_error: float) -> Costs:
@@ -47,7 +54,7 @@ def row_costs(threshold: Threshold, price_ratios: Costs, reviewer_error: float) 
             return plus_error(price_ratios, reviewer_error)
         case Capped(ceiling):
             return _at_most(plus_error(price_ratios, reviewer_error), ceiling)
-        case Tuned(cost):
+        case Tuned(cost) | Tied(cost):
             return cost
         case Stated(cost):
             return plus_error(cost, reviewer_error)
@@ -64,6 +71,8 @@ def _at_most(costs: Costs, ceiling: float) -> Costs:
 
 def stored_threshold(card: Card) -> Threshold:
     """Return the threshold that a card holds. The stored keys imply it, and do not name it."""
+    if card.cost_is_fixed:
+        return Tied(card.cost)
     if card.keeps_prices:
         return Capped(card.cost)
     if card.guarantee or card.max_reject or card.steered_error or card.steered_class_errors:

@@ -1,10 +1,11 @@
-"""A policy's prices and promises in words, and the notices about leaving it."""
+"""A policy's prices and promises in words, and warnings about options that conflict with them."""
 
 from demur.card.promises import Guarantee, Shortlist
 from demur.common.errors import Option, listed, notices, quoted
+from demur.policy.changes import has_same_costs
 from demur.policy.policy import Policy
 from demur.policy.promises import Aim
-from demur.policy.threshold import Capped, Tuned
+from demur.policy.threshold import Capped, Tied, Tuned
 
 CHEAPEST_GUESS = (
     "Under the cost matrix, best_guess is the cheapest guess and may not be the likeliest."
@@ -12,12 +13,12 @@ CHEAPEST_GUESS = (
 
 
 def amount(money: float) -> str:
-    """To the cent, or to three digits if it is less than 1. The currency is the user's."""
+    """Return money as text without a currency: to the cent, or to three digits if below 1."""
     return f"{money:.3g}" if 0 < abs(money) < 1 else f"{money:,.2f}"
 
 
 def policy_lines(policy: Policy) -> dict[str, str]:
-    """A sentence or two under each heading that applies to this policy."""
+    """Return a sentence or two for each heading that applies to this policy."""
     promised = policy.promises
     budget, error = promised.max_reject, policy.reviewer_error
     renamed = policy.card.renamed_classes.items()
@@ -45,7 +46,8 @@ def _threshold(policy: Policy) -> str:
         again = " Tuning it again would keep its stakes." if policy.promises.guarantee else ""
         return f"{policy.cost:g} is the threshold for every row, whatever its stake.{again}"
     if policy.cost == policy.review_cost:
-        return f"{policy.cost:g}, " + ("fixed" if policy.card.cost_is_fixed else "can be switched")
+        state = "fixed" if isinstance(policy.threshold, Tied) else "can be switched"
+        return f"{policy.cost:g}, {state}"
     return (
         f"{policy.cost:g} is the threshold in force. The price of a review is "
         f"{policy.review_cost:g} of a mistake's."
@@ -119,10 +121,10 @@ def shortlist_words(shortlist: Shortlist) -> str:
 
 
 def notice_options(policy: Policy) -> None:
-    """Warn where a user's options and the model's promises stand in each other's way."""
+    """Warn if a user's options void the model's promises, or if the promises overrule them."""
     stored, promised = Policy.of(policy.card), " and ".join(policy.promises.names)
     is_picked = isinstance(policy.threshold, Capped | Tuned)
-    if promised and not policy.decides_like(stored):
+    if promised and not has_same_costs(policy, stored):
         notices.warning(
             "These options change the cost that was tuned, so the model's %s will not hold.",
             promised,

@@ -76,7 +76,7 @@ class Model:
         policy = Policy.of(card := runner.card).under(prices, cost if is_one_cost else None)  # type: ignore[arg-type]
         if cost is None:
             notice_options(policy)
-        if card.interface == "tensor" and not is_path(rows):
+        if not card.columns and not is_path(rows):
             tensors = self._tensors(rows)
             if cost is None and policy.stake_in_force:
                 raise InputError("tensors have no stake column. Give one cost for each row.")

@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,9 +22,10 @@ from demur.common.errors import InputError
 from demur.common.files import FilePath, open_input
 from demur.policy.cost import Costs
 from demur.policy.policy import Policy
-from demur.policy.rules import matching_categories, rule_details
+from demur.policy.rules import rule_details
 from demur.policy.stake_input import without_stake_input
 from demur.runtime.decisions import REASONS, RawDecisions
+from demur.runtime.feeds import feed_for
 
 _SLICE_ROWS = 1024  # small enough for a layer's activations to stay in the processor's cache
 _SLICE_CHARACTERS = 300_000
@@ -97,6 +97,7 @@ class Runner:
         self._ceilings = Policy.of(self.card).ceilings() if has_ceilings else None
         self.graph_inputs = [i for i in self._session.get_inputs() if i.name != "cost"]
         self.input_names = [i.name for i in self.graph_inputs]
+        self._table_feed = feed_for(self.card, self.input_names)
         self._outputs = [name for name in outputs_of(self.card) if name not in _UNREAD_OUTPUTS]
         present = {output.name for output in self._session.get_outputs()}
         self._reads_stakes = "row_cost" in present and bool(Policy.of(self.card).stake_in_force)
@@ -161,41 +162,12 @@ class Runner:
         if isinstance(error, InvalidArgument):
             return True
         # An array that onnxruntime cannot convert, or a size that only an operator can check.
-        return self.card.interface == "tensor" and bool(re.search(_MISFIT, str(error)))
+        return not self.card.columns and bool(re.search(_MISFIT, str(error)))
 
     def _feed(self, inputs: Inputs) -> dict[str, Any]:
         if self.stored_card is not self.card:  # the stake is not looked at, but has a place
             inputs = Inputs(np.pad(inputs.numbers, ((0, 0), (0, 1))), inputs.categories)
-        if self.card.interface == "numeric":
-            return {"features": self._features(inputs)}
-        return {name: np.ascontiguousarray(getattr(inputs, name)) for name in self.input_names}
-
-    def _features(self, inputs: Inputs) -> NDArray[np.float32]:
-        largest = np.finfo(np.float32).max
-        numbers = inputs.numbers
-        numbers = np.where(np.isinf(numbers), numbers, numbers.clip(-largest, largest))
-        indices = [
-            self._positions(name, cells)
-            for name, cells in zip(self.card.categories, inputs.categories.T, strict=True)
-        ]
-        return np.column_stack([numbers, *indices]).astype(np.float32)
-
-    def _positions(self, name: str, cells: NDArray[np.object_]) -> list[float]:
-        """The graph sees no spelling, so a new one that meets a rule gets that rule's position."""
-        known, respelt = self._category_indices[name], {}
-        for rule in self.card.always_review:
-            if rule.column == name and rule.takes_other_spellings:
-                column: Any = column_of(self.card, name)
-                texts = matching_categories(rule, column, list(set(cells) - known.keys()))
-                respelt |= dict.fromkeys(texts, known[str(rule.value)])
-        return [known.get(text, respelt.get(text, -1)) for text in cells]
-
-    @cached_property
-    def _category_indices(self) -> dict[str, dict[str, float]]:
-        return {
-            name: {text: at for at, text in enumerate(texts)} | {"": np.nan}
-            for name, texts in self.card.known_categories.items()
-        }
+        return self._table_feed(inputs)
 
     def _with_reasons(
         self, outputs: list[Any], costs: NDArray[np.float64], inputs: Inputs | None

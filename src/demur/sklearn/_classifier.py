@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from demur.common.errors import InputError, Option
 from demur.common.files import FilePath, replacing
-from demur.policy.cost import DEFAULT_COST, check_cost, rejects, why_tied
+from demur.policy.cost import DEFAULT_COST, check_cost, rejects
+from demur.policy.tied import why_tied
 from demur.runtime.decisions import Decisions
 from demur.runtime.model import Model, runner_of
 from demur.sklearn._labelled import LabelledArrays

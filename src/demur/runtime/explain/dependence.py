@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
-from demur.runtime.explain.odds import Contest, log_probabilities
+from demur.runtime.explain.odds import TopTwo, log_probabilities
 from demur.runtime.explain.typical import N_TYPICAL, seen_range, spaced, typical_values
 from demur.runtime.runner import Runner
 
@@ -37,16 +37,16 @@ class Dependence:
     probes: NDArray[np.intp]
     weights: NDArray[np.float64]
 
-    def expected(self, values: NDArray, contest: Contest) -> tuple[NDArray, NDArray, NDArray]:
+    def expected(self, values: NDArray, top_two: TopTwo) -> tuple[NDArray, NDArray, NDArray]:
         """Each value's average effect on its row's lead, how far it varies, and if it is known."""
         position = _positions(self.points, values, self.is_ordered)
         below, above = np.floor(position).astype(np.intp), np.ceil(position).astype(np.intp)
-        low, high = self.on_lead(below, contest), self.on_lead(above, contest)
-        spread = self.spread[above, contest.best] + self.spread[above, contest.second]
+        low, high = self.on_lead(below, top_two), self.on_lead(above, top_two)
+        spread = self.spread[above, top_two.best] + self.spread[above, top_two.second]
         return low + (position - below) * (high - low), spread, below < len(self.points)
 
-    def on_lead(self, at: NDArray[np.intp], contest: Contest) -> NDArray[np.float32]:
-        return self.mean[at, contest.best] - self.mean[at, contest.second]
+    def on_lead(self, at: NDArray[np.intp], top_two: TopTwo) -> NDArray[np.float32]:
+        return self.mean[at, top_two.best] - self.mean[at, top_two.second]
 
 
 def _positions(points: NDArray, values: NDArray, is_ordered: bool) -> NDArray[np.float64]:

@@ -9,22 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.runtime.explain.dependence import Dependence
-from demur.runtime.explain.odds import Contest
+from demur.runtime.explain.odds import TopTwo
 
 _RUNS_A_ROW = 20  # spent on the columns that may matter most. The others keep their average effect
 
 
-def column_effects(contest: Contest, curves: list[Dependence]) -> NDArray[np.float64]:
+def column_effects(top_two: TopTwo, curves: list[Dependence]) -> NDArray[np.float64]:
     """[rows, columns], in log odds."""
-    values = contest.inputs.columns
-    expected = [curve.expected(x, contest) for curve, x in zip(curves, values, strict=True)]
+    values = top_two.inputs.columns
+    expected = [curve.expected(x, top_two) for curve, x in zip(curves, values, strict=True)]
     average, spread, is_known = (np.column_stack(part) for part in zip(*expected, strict=True))
     differs = [x[:, None] != p.points[p.probes] for p, x in zip(curves, values, strict=True)]
     n_runs = np.column_stack([flags.sum(axis=1) for flags in differs])
     is_tried = _within_budget(abs(average) + spread, n_runs)
 
     trials = [np.nonzero(flags & is_tried[:, [column]]) for column, flags in enumerate(differs)]
-    in_row = _effects_in_row(contest, curves, trials)
+    in_row = _effects_in_row(top_two, curves, trials)
     return np.where(is_tried, np.where(is_known, (average + in_row) / 2, in_row), average)
 
 
@@ -36,21 +36,21 @@ def _within_budget(promise: NDArray[np.float64], n_runs: NDArray[np.intp]) -> ND
 
 
 def _effects_in_row(
-    contest: Contest, curves: list[Dependence], trials: list[tuple[NDArray[np.intp], ...]]
+    top_two: TopTwo, curves: list[Dependence], trials: list[tuple[NDArray[np.intp], ...]]
 ) -> NDArray[np.float64]:
     """`trials` holds, for each column, rows and the probe to put in each."""
     all_rows = np.concatenate([rows for rows, _ in trials])
     stops = np.cumsum([len(rows) for rows, _ in trials])
     spans = [slice(stop - len(rows), stop) for stop, (rows, _) in zip(stops, trials, strict=True)]
-    changed = contest.inputs.take(all_rows)
+    changed = top_two.inputs.take(all_rows)
     for cells, span, curve, (_, probes) in zip(changed.columns, spans, curves, trials, strict=True):
         cells[span] = curve.points[curve.probes[probes]]
-    lost = contest.lead_lost(all_rows, changed)
+    lost = top_two.lead_lost(all_rows, changed)
 
-    effects = np.empty((len(contest.lead), len(curves)))
+    effects = np.empty((len(top_two.lead), len(curves)))
     for column, (curve, (rows, probes)) in enumerate(zip(curves, trials, strict=True)):
         from_probes = np.bincount(rows, curve.weights[probes] * lost[spans[column]], len(effects))
         # A few probes are not quite typical, and the curve knows by how much.
-        probes_own = curve.weights @ curve.on_lead(curve.probes[:, None], contest)
+        probes_own = curve.weights @ curve.on_lead(curve.probes[:, None], top_two)
         effects[:, column] = from_probes + probes_own
     return effects

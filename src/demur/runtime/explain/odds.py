@@ -18,7 +18,7 @@ def log_probabilities(runner: Runner, probabilities: NDArray[np.float32]) -> NDA
 
 
 @dataclass(frozen=True)
-class Contest:
+class TopTwo:
     """Rows, each with its best guess, its runner-up and the log odds of the two: its `lead`."""
 
     runner: Runner
@@ -30,7 +30,7 @@ class Contest:
     @classmethod
     def of(
         cls, runner: Runner, inputs: Inputs, best: NDArray[np.intp], estimates: NDArray[np.float32]
-    ) -> "Contest":
+    ) -> "TopTwo":
         rows, logs = np.arange(len(best)), log_probabilities(runner, estimates)
         second = np.where(best[:, None] == np.arange(logs.shape[1]), -1, estimates).argmax(axis=1)
         return cls(runner, inputs, best, second, logs[rows, best] - logs[rows, second])

@@ -6,14 +6,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from demur.card.interfaces import check_takes_tables
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.common.errors import InputError, quoted
-from demur.policy.cost import why_tied
+from demur.policy.tied import check_switchable
 from demur.runtime.decisions import Contribution, RawDecisions
 from demur.runtime.explain.dependence import Dependence, measure_dependence
 from demur.runtime.explain.effects import column_effects
-from demur.runtime.explain.odds import Contest
+from demur.runtime.explain.odds import TopTwo
 from demur.runtime.explain.words import WordFinder
 from demur.runtime.runner import Runner
 
@@ -29,10 +30,9 @@ def check_explain(n: object, card: Card) -> int:
         return 0
     if isinstance(n, bool) or not isinstance(n, Integral) or int(n) < 0:
         raise InputError(f"explain must be a number of columns, such as 3, got {quoted(n)}.")
-    if n and card.interface == "tensor":
-        raise InputError("reasons name columns, and this model takes tensors, not a table.")
-    if n and card.cost_is_fixed:
-        raise InputError(f"reasons need probabilities, but {why_tied(card)}")
+    if n:
+        check_takes_tables(card, "a reason")
+        check_switchable(card, "reasons need probabilities")
     return min(int(n), len(card.numbers) + len(card.categories))
 
 
@@ -57,8 +57,8 @@ def explain(
     size = min(_CELLS_A_BLOCK // (len(curves) + len(card.classes)) + 1, 1024)
     for start in range(0, len(answered), size):
         rows = answered[start : start + size]
-        contest = Contest.of(runner, inputs.take(rows), decided.class_index[rows], estimates[rows])
-        for at, contribution in _strongest(contest, curves, finders, n):
+        top_two = TopTwo.of(runner, inputs.take(rows), decided.class_index[rows], estimates[rows])
+        for at, contribution in _strongest(top_two, curves, finders, n):
             because[rows[at]].append(contribution)
     return because
 
@@ -72,26 +72,26 @@ def _had_equal_scores(card: Card, estimates: NDArray[np.float32]) -> NDArray[np.
 
 
 def _strongest(
-    contest: Contest, curves: list[Dependence], finders: dict[int, WordFinder], n: int
+    top_two: TopTwo, curves: list[Dependence], finders: dict[int, WordFinder], n: int
 ) -> list[tuple[int, Contribution]]:
-    card = contest.runner.card
-    effects = column_effects(contest, curves)
+    card = top_two.runner.card
+    effects = column_effects(top_two, curves)
     order = np.argsort(-abs(effects), axis=1, kind="stable")[:, :n]
     rows, ranks = np.nonzero(abs(np.take_along_axis(effects, order, 1)) >= _LEAST_SIZE)
     columns = order[rows, ranks]
     sizes = effects[rows, columns]
 
-    values, cells = np.empty(len(rows), object), contest.inputs.columns
+    values, cells = np.empty(len(rows), object), top_two.inputs.columns
     words: dict[int, tuple[str, ...]] = {}
     for column in np.unique(columns).tolist():
         at = np.flatnonzero(columns == column)
         values[at] = cells[column][rows[at]]
         if column in finders:
-            found = finders[column].find(contest, rows[at], np.sign(sizes[at]))
+            found = finders[column].find(top_two, rows[at], np.sign(sizes[at]))
             words.update(zip(at.tolist(), found, strict=True))
     values[(values == "") | (values != values)] = None
 
-    pair = np.array(card.classes, object)[[contest.best[rows], contest.second[rows]]]
+    pair = np.array(card.classes, object)[[top_two.best[rows], top_two.second[rows]]]
     favours, over = np.where(sizes > 0, pair, pair[::-1])
     names = np.array(card.numbers + card.categories, object)[columns]
     fields = zip(names, values, favours, over, sizes.round(4).tolist(), strict=True)

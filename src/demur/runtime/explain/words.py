@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from demur.columns.inputs import Inputs
 from demur.columns.kinds.text import MAX_CHUNKS
 from demur.runtime.explain.dependence import Dependence
-from demur.runtime.explain.odds import Contest, log_probabilities
+from demur.runtime.explain.odds import TopTwo, log_probabilities
 from demur.runtime.runner import Runner
 
 _N_TRIED, _N_SHOWN = 5, 3
@@ -32,28 +32,28 @@ class WordFinder:
         self._logs = np.empty((0, len(card.classes)), np.float32)
 
     def find(
-        self, contest: Contest, rows: NDArray[np.intp], signs: NDArray
+        self, top_two: TopTwo, rows: NDArray[np.intp], signs: NDArray
     ) -> list[tuple[str, ...]]:
         """For each of these rows, the words that moved its lead in the direction of its sign."""
         texts = [
-            _WORD.split(text, 2 * MAX_CHUNKS) for text in contest.inputs.columns[self._column][rows]
+            _WORD.split(text, 2 * MAX_CHUNKS) for text in top_two.inputs.columns[self._column][rows]
         ]
         distinct = [list(dict.fromkeys(pieces[1::2])) for pieces in texts]
         self._learn({word: None for words in distinct for word in words})
         tried = []
         for row, sign, words in zip(rows, signs, distinct, strict=True):
             at = [self._alone[word] for word in words]
-            alone = self._logs[at, contest.best[row]] - self._logs[at, contest.second[row]]
+            alone = self._logs[at, top_two.best[row]] - self._logs[at, top_two.second[row]]
             tried.append([words[i] for i in np.argsort(-sign * alone, kind="stable")[:_N_TRIED]])
 
         counts = [len(words) for words in tried]
-        changed = contest.inputs.take(np.repeat(rows, counts))
+        changed = top_two.inputs.take(np.repeat(rows, counts))
         changed.columns[self._column][:] = [
             "".join([piece for piece in pieces if piece != taken])
             for pieces, words in zip(texts, tried, strict=True)
             for taken in words
         ]
-        lost = contest.lead_lost(np.repeat(rows, counts), changed) * np.repeat(signs, counts)
+        lost = top_two.lead_lost(np.repeat(rows, counts), changed) * np.repeat(signs, counts)
         return list(map(_strongest, tried, np.split(lost, np.cumsum(counts)[:-1])))
 
     def _learn(self, words: dict[str, None]) -> None:
