@@ -20,6 +20,7 @@ from demur.policy.cost import USUAL_COSTS, cost_for_budget
 from demur.policy.policy import Policy
 from demur.policy.risk import outcome
 from demur.policy.threshold import Tuned
+from demur.policy.tied import other_costs
 from demur.tables.sources import Data
 from demur.tables.writing import check_table_output, write_table
 from demur.train._blending import fit_blend
@@ -221,7 +222,7 @@ def _validate(prepared: Prepared, validated: Validated, cost: float) -> Validati
     scores = torch.from_numpy(validated.validation_scores)
     guess = best_guess(card.link, scores).numpy()
     wrong = guess != rows.labels[validated.validation_rows]
-    costs = [cost] if card.cost_is_fixed else sorted({cost, *USUAL_COSTS})
+    costs = sorted({cost, *other_costs(card, USUAL_COSTS)})
     is_grouped = card.group is not None or (card.period and card.period.matters)
 
     def at(cost: float) -> Outcome:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from demur.card.interfaces import check_takes_tables, has_strings
 from demur.card.links import LINKS, SWITCHABLE_LOSSES
 from demur.card.schema import Card
 from demur.common.errors import InputError, Option, check_choice, notices, quoted
@@ -44,10 +45,9 @@ def settled(arguments: dict[str, Any]) -> Options:
 
 
 def _like(card: Card, given: dict[str, Any]) -> dict[str, Any]:
-    if card.interface == "tensor":
-        raise InputError(Option("like"), " needs a model of a table, and this one takes tensors.")
+    check_takes_tables(card, Option("like"))
     earlier: dict[str, Any] = {"target": card.target, "group": card.group}
-    earlier["numeric_only"] = card.interface == "numeric"
+    earlier["numeric_only"] = not has_strings(card)
     if card.training:
         earlier |= {"loss": card.loss, "preset": card.training.preset, "seed": card.training.seed}
         repeated = (name for name in ABOUT if ABOUT[name].card == "repeated")
