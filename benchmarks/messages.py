@@ -28,7 +28,7 @@ def measure(folder: Path, text_model: str | None, preset: str) -> dict:
         pd.read_csv(folder / f"{part}.csv.gz", dtype=str, keep_default_na=False)
         for part in ("train", "test")
     )
-    path = WORK / f"{folder.name}{'-encoder' * bool(text_model)}.onnx"
+    path = WORK / f"{folder.name}{'-encoder' if text_model else ''}.onnx"
     with timed(timing := {}):
         model = to_onnx(fit(train, TARGET, text_model=text_model, preset=preset), path)
     decisions = model.predict(test.drop(columns=TARGET), 0.3)

@@ -50,7 +50,7 @@ class Soak:
                 connection.request("POST", path, body.encode())
                 response = connection.getresponse()
                 answer = json.loads(response.read())
-                counts.update(["requests", *["bad requests"] * is_bad])
+                counts.update(["requests", "bad requests"] if is_bad else ["requests"])
                 if response.status >= 500:
                     counts["5xx"] += 1
                 elif is_bad:

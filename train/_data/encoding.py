@@ -120,7 +120,9 @@ class Encoding:
         opset = STRING_OPSET if has_words or card.kinds.keys() & set(card.categories) else OPSET
         first = encoder_stage(card, self.scaling.centre, self.scaling.spread, opset)
         given = {node.output[0] for node in first.nodes}
-        values, missing, codes = ([name] * (name in given) for name in (VALUES, MISSING, CODES))
+        values, missing, codes = (
+            [name] if name in given else [] for name in (VALUES, MISSING, CODES)
+        )
         raw = RawColumns(stage := Stage("columns", opset), card)
         derived = [encoder.write(raw) for encoder in self.encoders]
         if numbers := [stage.upright(number) for each in derived for number in each.numbers]:

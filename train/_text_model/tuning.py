@@ -61,7 +61,7 @@ def _tuned(
     groups = [{"params": network.parameters()}, {"params": [weights, bias]}]
     optimiser = torch.optim.AdamW(groups, fused=True)
     batches = _batches(rows.texts, index, np.random.default_rng(task.seed))
-    with torch.random.fork_rng([device] * (device.type == "cuda")):
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(task.seed)
         for step, batch in enumerate(batches):
             done = (step + 0.5) / len(batches)

@@ -16,6 +16,7 @@ from demur.assess.rows import MeasuredRows
 from demur.card.schema import Card
 from demur.common.errors import collected_warnings, notices, quoted
 from demur.common.files import FilePath, check_output
+from demur.policy.changes import matches_file
 from demur.policy.prices import Prices
 from demur.runtime.model import AnyModel, runner_of
 from demur.tables.dialect import CsvFormat
@@ -81,7 +82,7 @@ def evaluate(
         else:
             policies = [in_force.at(each) for each in asked.tolist()] or in_force.with_usual_costs()
         figures, segments = figures_of(rows, policies), segments_of(rows, policies)
-        is_as_tuned = rows.own_costs is None and policies[0].own.is_as_filed
+        is_as_tuned = rows.own_costs is None and matches_file(policies[0].own)
         whole = Figures(**figures)
         for warning in guarantee_warnings(runner.card, rows, whole, segments, by, is_as_tuned):
             notices.warning("%s", warning)

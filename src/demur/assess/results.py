@@ -206,7 +206,9 @@ def as_notebook_html(sections: list[Section]) -> str:
 def tuning_summary(tuning: Tuning) -> list[Section]:
     cost = f"Cost {tuning.cost:g}"
     if tuning.cost_per_row:
-        cost = "Each row's own cost" + f", up to {tuning.cost:g}," * tuning.picked_cost
+        cost = "Each row's own cost"
+        if tuning.picked_cost:
+            cost += f", up to {tuning.cost:g},"
     if tuning.class_costs:
         each = (f"{cost:g} for {quoted(name)}" for name, cost in tuning.class_costs.items())
         cost = f"{cost.rstrip(',')}, with at most {', '.join(each)},"
@@ -352,7 +354,9 @@ def _closing_lines(evaluation: Evaluation) -> list[str]:
         )
     if evaluation.guarantee:
         lines.append(f"Promised: {guarantee_words(evaluation.guarantee)}")
-    return lines + [CHEAPEST_GUESS] * evaluation.priced
+    if evaluation.priced:
+        lines.append(CHEAPEST_GUESS)
+    return lines
 
 
 def _cost(at: CostResult | Comparison) -> str:

@@ -99,7 +99,8 @@ def tune(
             fair, replace(policy.untuned(), threshold=FromPrices()), targets, reader.group, by
         )
         assumptions = [_GUARANTEE_ASSUMES.format("groups" if reader.group else "rows")]
-        assumptions += [_DAYS_ASSUMED] * bool(rows.n_days)
+        if rows.n_days:
+            assumptions.append(_DAYS_ASSUMED)
     elif max_reject is not None:
         cost = cost_for_budget(fair.free_confidence, max_reject, fair.group_size)
         policy = policy.tuned(Tuned(cost))
@@ -114,6 +115,8 @@ def tune(
     if shortlist is not None:
         calibrated = _shortlist(fair, policy, shortlist)
         assumptions.append(_SHORTLIST_ASSUMES)
+    if max_reject is not None:
+        assumptions.append(_BUDGET_ASSUMES)
     charges = charges_of(rows, policy)
     accepted = ~charges.rejected
     is_measured = needs_labels and accepted.any()
@@ -126,7 +129,7 @@ def tune(
         rows=len(rows),
         reject_rate=rows.mean(charges.rejected),
         accepted_error=rows.sums(rows.wrong, accepted).mean if is_measured else None,
-        assumptions=" ".join(assumptions + [_BUDGET_ASSUMES] * (max_reject is not None)),
+        assumptions=" ".join(assumptions),
         guarantee=guarantee,
         max_reject=max_reject,
         shortlist=calibrated,

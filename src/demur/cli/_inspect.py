@@ -79,14 +79,15 @@ def print_card(card: Card) -> None:
         strongest = list(card.training.influence.items())[:5]
         print_field("influential", [f"{name} {share:.0%}" for name, share in strongest])
     if card.validation:
-        changed = (
-            ", before its prior or prices changed"
-            if card.adjusted_prior or card.cost_matrix
-            else ""
-        )
+        changed = ""
+        if card.adjusted_prior or card.cost_matrix:
+            changed = ", before its prior or prices changed"
+        elif card.score_classes:
+            changed = ", before its classes were merged"
+        if card.reviewer_error and not card.parent:
+            changed += ", with the reviewers' error"
         split = "days" if card.period and card.period.matters == "days" else card.validation.split
         rows = _SPLITS[split] if card.training else "calibration rows"
-        changed += ", with the reviewers' error" * bool(card.reviewer_error and not card.parent)
         print(f"\nOn {card.validation.rows:,} {rows}{changed}:")
         by_stake = Policy.of(card).stake_in_force
         default = None if by_stake else card.cost

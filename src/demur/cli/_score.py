@@ -153,7 +153,7 @@ def score(
     if summary is None:
         return
     reasons = ", ".join(f"{n:,} {reason}" for reason, n in summary.rejected.most_common())
-    overflow = f", {summary.overflow:,} as overflow" * bool(summary.overflow)
+    overflow = f", {summary.overflow:,} as overflow" if summary.overflow else ""
     if summary.skipped_files:
         notices.info("Skipped files that were already scored: %d.", summary.skipped_files)
     notices.info(

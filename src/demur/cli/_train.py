@@ -34,7 +34,7 @@ def _flag(name: str) -> Parameter:
     """One that is not given is None, so that `--like` can fill it in."""
     about, repeats = ABOUT[name], TYPES[name] == Sequence[str]
     kind = list[str] if repeats else _TYPED_AS.get(name, TYPES[name])
-    words = about.help + " Repeatable." * repeats
+    words = f"{about.help} Repeatable." if repeats else about.help
     flag = Option(*_SPELT_AS.get(name, []), metavar=about.metavar, help=words)
     default = "model.onnx" if name == "output" else None
     annotation: Any = Annotated[kind | None, flag]

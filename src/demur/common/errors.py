@@ -70,7 +70,8 @@ class InputError(ValueError):
         place = self.place or (None if self.row is None else f"row {self.row}")
         column = None if self.column is None else f"column {quoted(self.column)}"
         where = ", ".join(filter(None, [place, column]))
-        return f"{where}: " * bool(where) + worded(self.words, spell)
+        problem = worded(self.words, spell)
+        return f"{where}: {problem}" if where else problem
 
     def __str__(self) -> str:
         return self.worded()

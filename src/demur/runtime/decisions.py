@@ -39,7 +39,9 @@ class Contribution:
         if self.words:
             cell = "with " + ", ".join(f'"{word}"' for word in self.words)
         elif isinstance(self.value, str):
-            cell = "= " + " ".join(self.value[:60].split()) + "..." * (len(self.value) > 60)
+            cell = "= " + " ".join(self.value[:60].split())
+            if len(self.value) > 60:
+                cell += "..."
         else:
             cell = "missing" if self.value is None else f"= {self.value:.12g}"
         return f"{self.column} {cell} favours {self.favours} over {self.over} ({self.size:+.2f})"

@@ -40,9 +40,10 @@ class ScoredColumns:
     logged: bool
 
     def appended_to(self, schema: pa.Schema, card: Card) -> pa.Schema:
-        texts = ["shortlist"] * (card.shortlist is not None)
+        texts = ["shortlist"] if card.shortlist else []
         texts += [f"because_{rank + 1}" for rank in range(self.n_reasons)]
-        texts += ["decision_id"] * self.logged
+        if self.logged:
+            texts.append("decision_id")
         fields = [*_ALWAYS, *(pa.field(name, pa.string()) for name in texts)]
         fields += _AUDIT if self.audit else []
         if self.probabilities:

@@ -107,7 +107,7 @@ def _render(names: list[str], is_gzip: bool, table: Table, added: list[pa.Array]
         lines = [text.strip() for text in table.objects.to_pylist()]
         for row, tail in enumerate(_encoded(names[table.cells.num_columns :], added)):
             head = lines[row][:-1].rstrip()
-            lines[row] = head + b"," * (head != b"{") + tail[1:]
+            lines[row] = tail if head == b"{" else head + b"," + tail[1:]
     text = b"".join(line + b"\n" for line in lines)
     return gzip.compress(text, 3, mtime=0) if is_gzip else text
 

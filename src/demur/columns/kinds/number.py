@@ -73,7 +73,7 @@ class Number(CardColumn):
         if self.style and self.style.duration and np.isfinite(cell):
             return duration_text(timedelta(seconds=cell))
         text = cell_text(cell)
-        return text + "0" * is_ambiguous(text)
+        return f"{text}0" if is_ambiguous(text) else text
 
     def typical(self, cells: Cells) -> NDArray[np.object_]:
         return np.where(np.isnan(ordered := np.sort(cells)), np.array(None), ordered)
