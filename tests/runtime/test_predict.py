@@ -196,7 +196,7 @@ def test_a_card_may_have_keys_from_the_future(model, model_path, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda card: {"format": 3}, "Upgrade demur"),
+        (lambda card: {"format": 4}, "Upgrade demur"),
         (lambda card: None, "not a demur model: it has no card"),
         (lambda card: card | {"cost": 7}, "damaged card: cost"),
     ],
