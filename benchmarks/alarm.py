@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from common import RESULTS, print_table
 
-from demur.review.monitoring.alarm import THRESHOLD, evidence
+from demur.review.account.alarm import THRESHOLD, evidence
 
 PROMISE = 0.05
 N_RUNS = 1000

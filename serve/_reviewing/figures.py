@@ -16,9 +16,9 @@ from demur.serve._reviewing.log import Log
 _SCRAPE_SECONDS = 5
 _FREE_SECONDS = 0.1  # figures that took longer are kept for a while, so that scrapes cost little
 _FIGURES: dict[str, tuple[str, Callable[[ModelStatus], float | None]]] = {
-    "alarm": ("1 if spot checks show that the promise is broken.", lambda m: m.alarm),
-    "untested": ("1 if no recent answer has tested the promise.", lambda m: m.untested),
-    "promised_error": ("The card's guarantee.", lambda m: m.promise),
+    "alarm": ("1 if a promise is broken.", lambda m: m.alarm),
+    "untested": ("1 if it is not known whether the promises hold.", lambda m: m.untested),
+    "promised_error": ("The card's guarantee or aim.", lambda m: m.promise),
     "logged_decisions": ("Decisions in the log.", lambda m: m.decisions),
     "reject_rate": ("Their share of rejections.", lambda m: m.reject_rate),
     "backlog": ("Cases that wait for review.", lambda m: m.backlog),
@@ -49,11 +49,13 @@ class LogFigures:
     def _read(self) -> list[Metric] | None:
         started = time.thread_time()
         try:
-            models = monitor(self._log.store).models
+            monitoring = monitor(self._log.store)
         except StoreError:
             return None
         self._good_until = time.monotonic() + 20 * (time.thread_time() - started - _FREE_SECONDS)
-        return list(_families([model for model in models if model.in_use]))
+        meaning = "The exit status of demur monitor: 0 holds, 3 broken, 4 not known."
+        status = GaugeMetricFamily("demur_status", meaning, monitoring.status)
+        return [status, *_families([model for model in monitoring.models if model.in_use])]
 
 
 def _families(models: list[ModelStatus]) -> Iterator[Metric]:

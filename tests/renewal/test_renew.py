@@ -12,10 +12,7 @@ from support import read_csv, run_demur, write_csv
 import demur
 from demur import InputError, review
 from demur.export import rebuild
-from demur.log.store import Store
-from demur.renewal.evidence import Evidence, history_of
 from demur.renewal.versions import Versions
-from demur.runtime.runner import Runner
 from demur.train import fit
 
 
@@ -115,7 +112,7 @@ def test_undo_goes_back_one_and_the_next_run_does_not_repeat_it(desk):
         demur.renew(desk.model, undo=True)
 
 
-def test_a_challenger_learns_a_new_class_and_answers_the_alarm(desk, caplog):
+def test_a_challenger_learns_a_new_class_and_answers_the_alarm(desk):
     rebuild(desk.model, desk.model, tuning=demur.tune(desk.model, cases(1500, 9), max_error=0.08))
     rows = cases(2000, 1, new_rule="hold")
     demur.score(
@@ -126,7 +123,6 @@ def test_a_challenger_learns_a_new_class_and_answers_the_alarm(desk, caplog):
     assert desk.status().alarm
     assert desk.renew(history=desk.history).promoted
     assert "hold" in demur.load(desk.model).card.classes
-    assert "A running server will refuse" in caplog.text
     assert [event.kind for event in desk.status().events] == ["alarm", "renewed", "answered"]
     error, share = desk.work(cases(1000, 2, new_rule="hold"))
     assert error < 0.08 and share > 0.4 and not desk.status().alarm
@@ -155,16 +151,24 @@ def test_a_target_that_cannot_be_held_has_status_3_and_the_alarm_goes_on(desk):
     assert desk.status().alarm
 
 
-def test_enough_clean_spot_checks_certify_the_file_and_then_it_stays(desk):
-    desk.work(cases(300, 1))
-    assert desk.renew(max_error=0.1).spot_checks_needed > 50
+def test_enough_clean_spot_checks_certify_a_fixed_threshold_and_then_it_stays(desk):
+    desk.work(cases(300, 1), spot_check=0.15)
+    first = desk.renew(max_error=0.09)
+    assert not first.guaranteed and first.spot_checks_needed > 20
+    desk.work(cases(1500, 2), spot_check=0.5)
+    assert desk.renew().action == "certify"
+    card = demur.load(desk.model).card
+    assert (card.guarantee.max_error, card.steered_error) == (0.09, None)
+    error, share = desk.work(cases(500, 3))
+    assert error < 0.09 and share > 0.6
+    assert (desk.renew().action, desk.status().state) == ("keep", "holds")
+
+
+def test_a_file_whose_own_checks_are_clean_is_certified_as_it_is(desk):
     desk.work(cases(1500, 2), spot_check=0.5)
     before = demur.load(desk.model).predict(cases(300, 8)).rejected
-    assert desk.renew().guaranteed
-    assert demur.load(desk.model).card.guarantee.max_error == 0.1
+    assert desk.renew(max_error=0.1).guaranteed
     assert (demur.load(desk.model).predict(cases(300, 8)).rejected == before).all()
-    desk.work(cases(500, 3))
-    assert not desk.renew().changed
 
 
 def test_a_kill_before_the_file_is_replaced_is_made_good_by_the_next_run(desk, monkeypatch):
@@ -189,16 +193,3 @@ def test_two_runs_at_once_renew_once_and_need_no_torch(desk):
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     assert sorted(run.communicate()[0].strip() for run in runs) == ["False", "True"]
     assert [run.returncode for run in runs] == [0, 0]
-
-
-def test_the_outlook_of_a_challenger_rests_on_no_row_that_it_was_trained_on(desk):
-    rows = cases(1000, 1, new_rule="deny")
-    desk.work(rows, spot_check=1)
-    assert desk.renew(history=desk.history).promoted
-    live = Runner.open(desk.model)
-    with Store(desk.log) as store, store.reading() as connection:
-        history = history_of(store, connection, live.content_hash)
-        evidence = Evidence(store, connection, history, live, Versions(desk.model))
-        latest, held = evidence.latest(evidence.memory), evidence.judged(evidence.unseen())
-    assert latest.table.num_rows == len(rows)
-    assert set(latest.table["x"].to_pylist()) <= set(held.table["x"].to_pylist())

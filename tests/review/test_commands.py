@@ -112,7 +112,7 @@ def test_the_commands_walk_from_a_queue_to_an_alarm(score, tmp_path, monkeypatch
     assert "because: " in told
     assert told.endswith("ana answered inspect\n")
 
-    assert "Give --max-error" in run("monitor", "log.db")
+    assert "Give --max-error" in run_demur("monitor", "log.db", status=4).stdout
     alarmed = run_demur("monitor", "log.db", "--max-error", 0.1, "--json", status=3)
     assert json.loads(alarmed.stdout)["alarm"] is True
     assert len(read_csv(run("review", "export", "log.db"))) == len(cases)

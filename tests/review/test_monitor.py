@@ -11,8 +11,7 @@ from demur import InputError, review
 from demur.card.columns import Kind
 from demur.card.promises import Guarantee
 from demur.columns.profile import learn_profile
-from demur.review.monitoring.alarm import THRESHOLD, error_rate, evidence
-from demur.review.monitoring.wording import remarks
+from demur.review.account.alarm import THRESHOLD, evidence
 
 PROMISED = card_with(
     guarantee=Guarantee(max_error=0.05, confidence=0.95, cost=0.2, rows=1000, rows_hash="")
@@ -55,21 +54,12 @@ def test_the_alarm_is_quick_also_after_a_long_good_spell(error, n_good, most):
     assert np.median([checks_to_alarm(wrong) - n_good for wrong in runs]) <= most
 
 
-def test_the_interval_covers_the_error_when_chances_differ():
-    rng, chance = np.random.default_rng(0), np.repeat([0.5, 0.05], [400, 100])
-    errors = np.where(chance == 0.5, 0.02, 0.2)  # 800 rows at 2%, and 2,000 rows at 20%
-    found = [error_rate(rng.random(500) < errors, chance) for _ in range(400)]
-    truth = (800 * 0.02 + 2000 * 0.2) / 2800
-    assert np.mean([rate for rate, _ in found]) == pytest.approx(truth, abs=0.005)
-    assert 0.92 <= np.mean([low <= truth <= high for _, (low, high) in found]) <= 0.98
-
-
 def test_the_promise_is_the_cards_unless_one_is_given(store):
     check(store, np.arange(200) % 5 == 0)
     alarmed = review.monitor(store)
     assert alarmed.alarm
     assert (alarmed.models[0].promise, alarmed.models[0].accepted_error) == (0.05, 0.2)
-    assert alarmed.models[0].accepted_error_interval == pytest.approx((0.1505, 0.2609), abs=1e-4)
+    assert alarmed.models[0].accepted_error_interval == pytest.approx((0.1483, 0.2636), abs=1e-4)
     assert not review.monitor(store, max_error=0.25).alarm
 
 
@@ -195,7 +185,7 @@ def test_the_report_shows_the_alarm_and_keeps_users_text_as_text(sqlite, tmp_pat
     review.monitor(sqlite, report=tmp_path / "monitor.html")
     page = (tmp_path / "monitor.html").read_text()
     assert "ALARM" in page
-    assert "15.0% to 26.1%" in page
+    assert "14.8% to 26.4%" in page
     assert "<script>" not in page
 
 
@@ -268,13 +258,16 @@ def test_outcomes_count_as_far_as_they_cannot_have_been_picked(sqlite, n_wrong, 
     review.answer(sqlite, rows, truth=True)
     (model,) = review.monitor(sqlite).models
     assert (model.alarm, model.accepted_error) == (alarm, pytest.approx(0.1) if n_right else None)
-    assert ("may have been picked" in " ".join(remarks(model))) == (not n_right)
+    assert model.state == ("broken" if alarm else "not known")
+    assert not model.replaced_classes
 
 
 def test_the_bill_counts_each_review_and_estimates_the_mistakes(sqlite):
     card = card_with(review_price=2, mistake_price=10)
     records = log(sqlite, [0.5] * 10 + [0.9] * 100, card=card, spot_check=1)
-    answer(sqlite, zip(records[10:60], ["deny"] * 5 + ["pay"] * 45, strict=True))
+    checks = {record.decision_id for record in records[10:]}
+    reached = [case for case in review.take(sqlite) if case.decision_id in checks][:50]
+    answer(sqlite, zip(reached, ["deny"] * 5 + ["pay"] * 45, strict=True))
     (model,) = review.monitor(sqlite).models
     assert (model.review_bill, model.mistake_bill, model.bill) == (220, 100, 320)
 

@@ -25,9 +25,9 @@ def test_a_disputed_spot_check_goes_to_another_reviewer(store, tmp_path):
     assert len(offered(store, tmp_path, "ben")) == 3
     assert (offered(store, tmp_path, "ana"), figures(store)) == ([], (3, 3, 0))
     answer(store, zip(records, ["deny", "pay"], strict=False), by="ben")
-    assert figures(store) == (2, 1, 1)
+    assert figures(store) == (3, 2, 1)
     assert answer(store, [(records[0], "pay")], by="ana ").corrected == 1
-    assert figures(store) == (2, 0, 1)
+    assert figures(store) == (3, 1, 1)
 
 
 def test_one_answer_stands_when_no_second_comes_in_time(sqlite, tmp_path, clock):

@@ -47,7 +47,7 @@ def each_table(data: Data) -> Sequence[Data]:
 
 def _is_table(data: object) -> bool:
     is_rows = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
-    return is_rows or is_path(data) or hasattr(data, "columns")
+    return is_rows or is_path(data) or isinstance(data, Table) or hasattr(data, "columns")
 
 
 def read_labelled(data: Data, options: Options) -> tuple[list[Table], NDArray[np.object_]]:

@@ -11,6 +11,7 @@ from demur.common.errors import InputError, Option, listed, quoted
 from demur.policy.rules import scored_card
 from demur.runtime.scored import find_scored
 from demur.tables.table import Table, find_columns, fold
+from demur.tables.weights import UNREPRESENTED
 from demur.train._kinds import RECOGNISERS, category, date
 from demur.train._kinds.base import Evidence, Role, left_out, warn
 from demur.train.options import ROLES, Options
@@ -121,7 +122,8 @@ def _reserved(table: Table, options: Options) -> dict[int, str]:
     added = {name for scored in find_scored(names) for name in scored}
     if "decision_id" in names:  # answers from a decision log
         own = "weight", "answered_by", "answered_at"
-        added |= {"decision_id", *(f"demur_{n}" if f"demur_{n}" in names else n for n in own)}
+        added |= {"decision_id", UNREPRESENTED}
+        added |= {*(f"demur_{n}" if f"demur_{n}" in names else n for n in own)}
     reserved = {at: "added by demur" for at, name in enumerate(names) if name in added}
     for job in "group", "time", "weight":
         name = getattr(options, job)

@@ -31,7 +31,7 @@ from demur.tables.dialect import CsvFormat
 from demur.tables.labels import check_labelled
 from demur.tables.sources import Data, notice_empty_rows, open_table
 from demur.tables.table import Table, fold
-from demur.tables.weights import exported_weight, read_weights
+from demur.tables.weights import exported_weight, read_weights, unrepresented_share
 
 MAX_SEGMENTS = 500
 _MANY_UNFAMILIAR = 0.05
@@ -64,6 +64,7 @@ class MeasuringReader:
         self._runner, self._policy, self._other = runner, policy, other
         self._target, self._by, self._keep_truth = target, by, keep_truth
         self.group, self.weight = group, weight
+        self.unrepresented = 0.0  # the share of cases that a file from `review export` lacks
         period = runner.card.period
         self._dated = period.column if period and period.column in runner.card.categories else None
         self._classes = class_vocabulary(runner.card)
@@ -95,6 +96,7 @@ class MeasuringReader:
             for part in source.parts:
                 table = part(())
                 n_empty += table.n_empty
+                self.unrepresented = max(self.unrepresented, unrepresented_share(table))
                 self._add(table)
             notice_empty_rows(n_empty)
             check_labelled(self._has_label.values(), self._target or "", source.origin)

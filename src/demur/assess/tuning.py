@@ -23,6 +23,7 @@ from demur.tables.dialect import CsvFormat
 from demur.tables.sources import Data
 
 _DEARER = 1.05
+_FEWEST_OVERLOOKED = 0.5  # rows that the fair sample would have had
 _DAYS_ASSUMED = "The rows of one day are alike, so they counted for less than independent ones."
 _GUARANTEE_ASSUMES = (
     "This assumes that the {0} are independent, were not used in training, and are drawn like "
@@ -93,6 +94,13 @@ def tune(
             "nothing can be promised from these rows, because the model has seen them."
         )
     fair, assumptions = _fair_sample(rows), []
+    if needs_labels and reader.unrepresented * len(fair) >= _FEWEST_OVERLOOKED:
+        raise CannotCertify(
+            f"nothing can be promised from these rows, because {reader.unrepresented:.1%} of the "
+            "cases that they were drawn from are missing, and not by chance. Those are open, were "
+            "passed over, had no spot checks or fit no class. Have them answered and export again, "
+            "or let `demur renew` certify the model from its log."
+        )
 
     if targets:
         policy = certify(

@@ -1,6 +1,6 @@
 """`demur monitor`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
@@ -9,7 +9,8 @@ from demur.cli._printing import print_table, printable
 from demur.cli._review import StoreLocation
 from demur.common.errors import notices
 
-_ALARM_STATUS, _UNTESTED_STATUS = 3, 4
+if TYPE_CHECKING:
+    from demur.review import Monitoring
 
 
 def monitor(
@@ -18,10 +19,14 @@ def monitor(
         float | None,
         Option(
             metavar="E",
-            help="The promised error among accepted rows. The default is each model's guarantee.",
+            help="The promised error among accepted rows. The default is each model's own.",
         ),
     ] = None,
     period: Annotated[str, Option(metavar="SPAN", help="day, week or month.")] = "week",
+    by: Annotated[
+        str | None,
+        Option(metavar="COL", help="Also give the account for each value of a logged column."),
+    ] = None,
     as_json: Json = False,
     report: Annotated[
         str | None, Option(metavar="FILE", help="Also write the figures as an HTML page.")
@@ -31,7 +36,7 @@ def monitor(
         Option(metavar="NAME", help="End the present alarm on the record, with a name and reason."),
     ] = None,
 ) -> None:
-    """Watch the logged models. The status is 3 if a promise is broken, and 4 if it is untested.
+    """Say whether each promise holds: status 0 if so, 3 if broken, and 4 if it is not known.
 
     The alarm rests on answered spot checks. Run it as often as you like: while a model keeps its
     promise, the chance that it ever raises an alarm is at most 5%.
@@ -39,11 +44,10 @@ def monitor(
     Example: demur monitor log.db --max-error 0.05 --report monitor.html
     """
     from demur import review
-    from demur.review.monitoring import wording
 
     span: Any = period
     monitoring = review.monitor(
-        store, max_error=max_error, period=span, report=report, acknowledge=acknowledge
+        store, max_error=max_error, period=span, by=by, report=report, acknowledge=acknowledge
     )
     if report is not None:
         notices.info("Wrote %s.", report)
@@ -52,16 +56,26 @@ def monitor(
     elif not monitoring.models:
         print("The log holds no decisions yet.")
     else:
-        print(wording.headline(monitoring))
-        for model in monitoring.models:
-            print("\n" + printable(wording.title(model)))
-            print_table(wording.header(model, period), wording.rows(model))
-            lines = *wording.remarks(model), wording.verdict(model), *wording.breach(model)
-            print(*map(printable, lines), sep="\n")
-        if reviewers := wording.reviewer_rows(monitoring):
+        _print_figures(monitoring)
+    raise Exit(monitoring.status)
+
+
+def _print_figures(monitoring: "Monitoring") -> None:
+    from demur.review.monitoring import wording
+
+    print(wording.headline(monitoring))
+    for model in monitoring.models:
+        print("\n" + printable(wording.title(model)))
+        print_table(wording.header(model, monitoring.period), wording.rows(model))
+        if monitoring.by is not None:
             print()
-            print_table(wording.REVIEWERS_HEADER, reviewers)
-        for line in wording.team_remarks(monitoring):
-            print(line)
-    if monitoring.alarm or monitoring.untested:
-        raise Exit(_ALARM_STATUS if monitoring.alarm else _UNTESTED_STATUS)
+            print_table(wording.segments_header(monitoring.by), wording.segment_rows(model))
+        findings = [line for _, lines in wording.findings(model) for line in lines]
+        print(*map(printable, [*wording.remarks(model), *findings]), sep="\n")
+    if reviewers := wording.reviewer_rows(monitoring):
+        print()
+        print_table(wording.REVIEWERS_HEADER, reviewers)
+    for line in wording.team_remarks(monitoring):
+        print(printable(line))
+    if monitoring.next_command:
+        print(f"\n{wording.next_step(monitoring)}\n{printable(monitoring.next_command)}")

@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -39,11 +39,25 @@ def check_output(path: FilePath, others: Iterable[object] = ()) -> None:
             )
 
 
+def take_owner(path: Path, original: Path) -> None:
+    """Give a file the owner and group of another, as far as this user may."""
+    if hasattr(os, "chown"):
+        with suppress(PermissionError):
+            status = original.stat()
+            os.chown(path, status.st_uid, status.st_gid)
+
+
 @contextmanager
-def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it has been written whole."""
+def replacing(path: FilePath, *, like: Path | None = None) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` only once it has been written whole.
+
+    Args:
+        like: a file whose permissions and owner it gets. A link at `path` is then itself replaced.
+            By default a link is followed, and the file that is there keeps its own.
+    """
     check_output(path)
-    target = Path(path).resolve()
+    target = Path(path) if like else Path(path).resolve()
+    original = like or target
     partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
     try:
         if Path(path).exists() and not Path(path).is_file():  # a device or a pipe
@@ -51,8 +65,9 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
                 yield file
             return
         with partial.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, partial)
+            if original.exists():
+                shutil.copymode(original, partial)
+                take_owner(partial, original)
             yield file
             file.flush()
             os.fsync(file.fileno())

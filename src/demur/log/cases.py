@@ -66,6 +66,13 @@ def value_of(card: Card, decision: Row[Any], column: str) -> str | None:
     return next((cell_text(v) for name, v in fields.items() if fold(name) == fold(column)), None)
 
 
+def column_texts(
+    store: Store, connection: Connection, some: Iterable[Row[Any]], column: str
+) -> list[str | None]:
+    """Return `value_of` for each of these decisions."""
+    return [value_of(store.card(connection, each.model), each, column) for each in some]
+
+
 def find(connection: Connection, ids: Iterable[str]) -> dict[str, list[Row[Any]]]:
     """Return the decisions with each known ID, oldest first. A user's own ID can have several."""
     found = defaultdict[str, list[Row[Any]]](list)

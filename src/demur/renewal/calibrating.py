@@ -3,92 +3,117 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import expit
 
-from demur.card.promises import LEAST_DOUBT, Recalibration
-from demur.export.graph.saving import with_card
-from demur.renewal.evidence import Floats, Judged, Sample
-from demur.runtime.runner import Runner
-from demur.tables.sources import read_table
+from demur.card.promises import Recalibration
+from demur.card.schema import Card
+from demur.renewal.guesses import Guesses
+from demur.review.account.cases import Mask
+from demur.review.account.contents import LogContents
+from demur.review.account.likelihood import (
+    CERTAIN,
+    Floats,
+    ReviewerErrors,
+    errors_around,
+    log_ratios,
+)
 
-# How far the slope, the intercept and the weight of novelty are expected to be from 1, 0 and 0.
+# How far the slope, the intercept and the weight of novelty are expected to move.
 _SPREADS = np.array([0.25, 0.5, 1.5])
-
-
-def as_trained(model: Runner) -> Runner:
-    """Without any recalibration, so that a new one takes its place and does not pile on it."""
-    if model.card.recalibration is None:
-        return model
-    return with_card(model, model.card.model_copy(update={"recalibration": None}))
+_BOUNDS = [(0.05, 3), (-10, 10), (0, 10)]
+_MIN_COMPARED = 50  # answers, before the reviewers' measured error is trusted
+_MAX_REVIEWER_ERROR = 0.4
+_SIGMAS = 2
 
 
 @dataclass(frozen=True)
-class Guesses:
-    """What a model as trained says of some rows. `is_free` is false where it must reject them."""
+class Reviewers:
+    """How far answers can be trusted. `measured_error` is None until enough were compared."""
 
-    index: NDArray[np.int64]
-    names: NDArray[np.object_]
-    confidence: Floats
-    novelty: Floats
-    is_free: NDArray[np.bool_]
-    stakes: Floats
+    on_checks: ReviewerErrors
+    on_rejections: ReviewerErrors
+    measured_error: float | None
 
     @classmethod
-    def of(cls, model: Runner, rows: Sample) -> "Guesses":
-        inputs = model.reader.from_table(read_table(rows.table), keep_unreadable=True)
-        decided = model.decide(inputs, 1.0)
-        return cls(
-            decided.class_index,
-            np.array(model.card.classes, object)[decided.class_index],
-            decided.confidence.astype(float),
-            np.zeros(len(inputs)) if decided.novelty is None else decided.novelty.max(1),
-            decided.has_reason("", "uncertain") & (decided.confidence > 0),
-            rows.stakes,
-        )
+    def of(cls, contents: LogContents, card: Card) -> "Reviewers":
+        verdicts, measured = contents.verdicts, None
+        n_compared = sum(verdicts.reviewers[name].compared for name in verdicts.trusted_reviewers)
+        if verdicts.team_error is not None and n_compared >= _MIN_COMPARED:
+            measured = min(round(verdicts.team_error, 2), _MAX_REVIEWER_ERROR)
+        assumed = min(card.reviewer_error, _MAX_REVIEWER_ERROR) if measured is None else measured
+        return cls(contents.errors, errors_around(verdicts, assumed), measured)
+
+    def log_ratios(self, guesses: Guesses, n_classes: int) -> Floats:
+        """Return how much each row's answers say against its guess. No answer counts as wrong."""
+        rows = guesses.rows
+        ratios = np.full(len(rows), CERTAIN)
+        for is_rejection, errors in (False, self.on_checks), (True, self.on_rejections):
+            chosen = (rows.verdicts != "") & (rows.was_rejected == is_rejection)
+            answers, names = rows.answers[chosen].tolist(), guesses.names[chosen].tolist()
+            ratios[chosen] = log_ratios(answers, names, errors, n_classes)[:, 0]
+        return ratios
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A logistic regression of being right on the terms of the confidence, with its uncertainty."""
+
+    point: Floats
+    covariance: Floats
 
     @property
-    def terms(self) -> Floats:
-        log_odds = logit(self.confidence.clip(LEAST_DOUBT, 1 - LEAST_DOUBT))
-        return np.column_stack([log_odds, np.ones(len(log_odds)), -self.novelty])
+    def recalibration(self) -> Recalibration:
+        slope, intercept, off_topic = self.point.round(3).tolist()
+        return Recalibration(slope=slope, intercept=intercept, off_topic=off_topic)
 
-    def recalibrated(self, fitted: Recalibration | None) -> Floats:
-        """The confidence that the graph would give, and 0 where the row must be rejected."""
-        if fitted is None:
-            return self.confidence * self.is_free
-        return expit(self.terms @ [fitted.slope, fitted.intercept, fitted.off_topic]) * self.is_free
+    def doubts(self, guesses: Guesses) -> Floats:
+        """Return each guess's chance of being wrong."""
+        return 1 - expit(guesses.terms @ self.point)
 
-
-def chances_of_dissent(
-    n_voices: NDArray[np.int64], slip: float, n_classes: int
-) -> tuple[Floats, Floats]:
-    """How often a verdict differs from a right guess and from a wrong one, if reviewers slip so."""
-    if_wrong = np.power(1 - slip / (n_classes - 1), n_voices, dtype=float)
-    return np.where(n_voices, slip**n_voices, 0.0), if_wrong
+    def at_best(self, guesses: Guesses, chosen: Mask) -> "Fit":
+        """Return the plausible fit under which the chosen rows are least often wrong."""
+        doubts = self.doubts(guesses)[chosen]
+        direction = (doubts * (1 - doubts)) @ guesses.terms[chosen]
+        spread = float(np.sqrt(direction @ self.covariance @ direction))
+        step = self.covariance @ direction / max(spread, 1e-12)
+        return Fit(self.point + _SIGMAS * step, self.covariance)
 
 
-def fit_recalibration(guesses: Guesses, rows: Judged, slip: float, n_classes: int) -> Recalibration:
-    """A logistic regression of being right, held towards changing nothing.
+def fit_confidence(
+    guesses: Guesses, log_ratio: Floats, weights: Floats, start: Recalibration
+) -> Fit:
+    """Fit the rows with a weight, and stay near `start` where they say little."""
+    used = (weights > 0) & guesses.may_be_accepted
+    terms, if_wrong, weights = guesses.terms[used], expit(log_ratio[used]), weights[used]
+    weights = weights * weights.sum() / max(weights @ weights, 1e-9)  # as the evidence they are
+    centre = np.array([start.slope, start.intercept, start.off_topic])
 
-    Rows were picked for review by their confidence, which the regression sees. So it stays fair
-    with the roots of the weights, under which a few spot checks do not swamp it.
-    """
-    terms, dissent = guesses.terms, guesses.names != rows.answers
-    weights = np.sqrt(rows.weights) * rows.recency * guesses.is_free
-    weights *= weights.sum() / max(
-        weights @ weights, 1e-9
-    )  # to count as the evidence that they are
-    if_right, if_wrong = chances_of_dissent(rows.n_voices, slip, n_classes)
-    if_right, if_wrong = (np.where(dissent, p, 1 - p) for p in (if_right, if_wrong))
-    unchanged = np.array([1.0, 0, 0])
+    def likelihoods_and_slopes(point: Floats) -> tuple[Floats, Floats]:
+        right = expit(terms @ point)
+        likelihoods = right * (1 - if_wrong) + (1 - right) * if_wrong + 1e-9
+        return likelihoods, (1 - 2 * if_wrong) * right * (1 - right) / likelihoods
 
     def loss(point: Floats) -> tuple[float, Floats]:
-        right, pull = expit(terms @ point), (point - unchanged) / _SPREADS
-        likelihood = right * if_right + (1 - right) * if_wrong + 1e-9
-        slopes = weights * (if_right - if_wrong) * right * (1 - right) / likelihood
-        return pull @ pull / 2 - weights @ np.log(likelihood), pull / _SPREADS - slopes @ terms
+        (likelihoods, slopes), pull = likelihoods_and_slopes(point), (point - centre) / _SPREADS
+        value = pull @ pull / 2 - weights @ np.log(likelihoods)
+        return value, pull / _SPREADS - (weights * slopes) @ terms
 
-    best = minimize(loss, unchanged, jac=True, bounds=[(0.05, 3), (-10, 10), (0, 10)])
-    slope, intercept, off_topic = best.x.round(3).tolist()
-    return Recalibration(slope=slope, intercept=intercept, off_topic=off_topic)
+    point = minimize(loss, centre, jac=True, bounds=_BOUNDS).x
+    _, slopes = likelihoods_and_slopes(point)
+    information = terms.T @ (terms * (weights * slopes**2)[:, None]) + np.diag(_SPREADS**-2)
+    return Fit(point, np.linalg.inv(information))
+
+
+def fitting_weights(guesses: Guesses, half_life: float) -> Floats:
+    """Return each row's weight in a fit, which halves after `half_life` later verdicts.
+
+    Rows were picked for review by their confidence, which the regression sees. So it stays fair
+    if accepted rows weigh only the root of what they stand for, and a few checks do not swamp it.
+    """
+    rows = guesses.rows
+    weights = np.where(
+        rows.was_rejected, rows.weights, rows.weights / np.sqrt(rows.largest_weights)
+    )
+    n_later = rows.is_judged[::-1].cumsum()[::-1]
+    return weights * 0.5 ** (n_later / half_life)

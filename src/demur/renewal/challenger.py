@@ -1,158 +1,166 @@
 """Trains a model like the live one on history and verdicts, and says whether it is better."""
 
-import zlib
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from demur.assess.billing import Charges, mistake_prices
-from demur.card.schema import Card
-from demur.common.errors import collected_warnings, listed
+from demur.common.errors import InputError, MissingExtraError, collected_warnings, notices
+from demur.export.graph.saving import with_card
+from demur.policy.carrying import carried_to
 from demur.policy.policy import Policy
-from demur.renewal.calibrating import Guesses, fit_recalibration
-from demur.renewal.evidence import Evidence, Floats, Judged, Memory, Sample
-from demur.renewal.steering import confidences, renewed_policy, thresholds
-from demur.review.records.export import Example
+from demur.renewal.guesses import Guesses
+from demur.renewal.reading import Lessons
+from demur.renewal.relatives import one_third, related_to
+from demur.renewal.rows import LoggedRows
+from demur.renewal.steering import Forecast, renewed_policy
+from demur.review.account.likelihood import Floats
 from demur.runtime.model import Model, runner_of
 from demur.runtime.runner import Runner
-from demur.tables.sources import Data
+from demur.tables.sources import Data, read_table
+from demur.tables.table import Table
 
-_MIN_NEW, _MIN_GROWTH = 200, 0.15  # of the verdicts, since the last challenger
-_MIN_HELD, _MAX_HELD = 80, 3000
-_RECENT = 1000  # verdicts, or as many as are new. About a third of them are held out
-_MIN_CLASS_ROWS = 5
+_MIN_HELD = 80
 _MIN_AGREEMENT = 0.15  # Cohen's kappa
 _SIGMAS = 1.0  # by which the log loss must be lower too, since a bill from few verdicts is noisy
+_WORTH_RETRAINING = 0.05  # the share of all rows that was set aside
 
 
 @dataclass(frozen=True)
-class Contest:
-    """`winner` is the challenger if it is promoted. It has not trained on `held`."""
-
-    words: str
-    memory: Memory
-    winner: Runner | None = None
-    held: Judged | None = None
+class TooFewToCompare:
+    n_needed: int = _MIN_HELD
 
 
-def is_due(evidence: Evidence) -> bool:
-    tried = evidence.memory.tried
-    return evidence.n_verdicts - tried >= max(_MIN_NEW, _MIN_GROWTH * tried)
+@dataclass(frozen=True)
+class SuspectAnswers:
+    """The verdicts agree with the live model little better than chance, as bad answers would."""
+
+
+@dataclass(frozen=True)
+class NotTrained:
+    cause: str
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A challenger and the live model, on recent verdicts that neither was trained on.
+
+    Attributes:
+        model: the challenger, with the live policy. A winner may be trained again on all rows.
+        forecast: of the challenger on the rows that were set aside.
+        live_loss, loss: the mean price of a row, under the live model and under the challenger.
+    """
+
+    model: Runner
+    forecast: Forecast
+    n_verdicts: int
+    live_loss: float
+    loss: float
+    is_clear: bool
+
+    @property
+    def is_better(self) -> bool:
+        return self.loss < self.live_loss and self.is_clear
+
+
+Contest = TooFewToCompare | SuspectAnswers | NotTrained | Compared
 
 
 def challenge(
-    evidence: Evidence,
     live: Runner,
     policy: Policy,
+    recent: LoggedRows,
     history: Sequence[Data],
-    target: float | None,
-    slip: float,
+    lessons: Lessons,
+    forecast_of: Callable[[Runner, LoggedRows], Forecast],
 ) -> Contest:
-    """`live` is as it was trained."""
-    memory, examples = evidence.memory, _held_out(evidence, live.card)
-    if len(examples) < _MIN_HELD:
-        return Contest(
-            f"A comparison needs {_MIN_HELD} recent verdicts that are set aside.", memory
-        )
-    held, memory = evidence.judged(examples), replace(memory, tried=evidence.n_verdicts)
-    if _agreement(Guesses.of(live, held), held) < _MIN_AGREEMENT:
-        return Contest(
-            "The recent verdicts agree with the live model little better than chance. Bad answers "
-            "look like that, so none was trained. Check the answers, and retrain by hand if they "
-            "are right.",
-            memory,
-        )
-    keys = [each.decision.case_key for each in examples]
-    challenger = _trained(evidence, live, history, set(keys))
-    promoted = replace(memory, trained_until=evidence.examples[-1].decision.serial, held_out=keys)
-    (old_bill, old_loss), (new_bill, new_loss) = (
-        _losses(model, policy_for(model, policy), held, evidence.latest(its), target, slip)
-        for model, its in ((live, memory), (challenger, promoted))
-    )
-    gain = (old_loss - new_loss) * np.sqrt(held.weights)
-    is_clear = gain.mean() > _SIGMAS * gain.std() / np.sqrt(len(gain))
-    before, after = (np.average(bill, weights=held.weights) for bill in (old_bill, new_bill))
-    words = (
-        f"On {len(keys):,} recent verdicts that neither trained on, a row costs {after:.4g} with "
-        f"the challenger and {before:.4g} with the live model"
-    )
-    if after >= before or not is_clear:
-        doubt = ", which could be chance" * bool(after < before)
-        return Contest(f"{words}{doubt}. The live model stays.", memory)
-    added = [name for name in challenger.card.classes if name not in live.card.classes]
-    words += ". The challenger is promoted" + f", with the new classes {listed(added)}" * bool(
-        added
-    )
-    return Contest(f"{words}.", promoted, challenger, held)
+    """Hold a contest on a third of the recent rows. `live` has no recalibration."""
+    held = recent.take(one_third(live.card, recent))
+    if held.is_judged.sum() < _MIN_HELD or not held.is_latest.any():
+        return TooFewToCompare()
+    live_forecast = forecast_of(live, held)
+    if _agreement(live_forecast.guesses) < _MIN_AGREEMENT:
+        return SuspectAnswers()
+    tables = [read_table(each, expected=[live.card.target]) for each in history]
+    tables.append(read_table(lessons.table.append_column(_weight(live), pa.array(lessons.weights))))
+    is_related = related_to(live.card, held, tables)
+    try:
+        model = _trained(live, policy, list(map(Table.filter, tables, map(np.invert, is_related))))
+        compared = _compared(model, forecast_of(model, held), policy, live_forecast)
+        is_worth_it = np.concatenate(is_related).mean() > _WORTH_RETRAINING
+        # A shortlist is calibrated on one model's own probabilities, so it needs unseen rows.
+        if compared.is_better and is_worth_it and not policy.promises.shortlist:
+            on_all_rows = _trained(live, policy, tables)
+            if on_all_rows.card.classes == model.card.classes:
+                return replace(compared, model=on_all_rows)
+    except (InputError, MissingExtraError) as error:  # the live model can still be steered
+        notices.warning("No challenger could be trained: %s", error)
+        return NotTrained(str(error))
+    return compared
 
 
-def policy_for(model: Runner, policy: Policy) -> Policy:
-    """The live policy on this model's card, whose classes may be more."""
-    return replace(policy, card=model.card)
+def mean_loss(guesses: Guesses, policy: Policy) -> float:
+    """Return the mean price of a row with a verdict: in money, or else in mistakes."""
+    rows = guesses.rows
+    names, index = np.unique(np.concatenate([rows.verdicts, guesses.names]), return_inverse=True)
+    price = mistake_prices(policy.card, list(names), *index.reshape(2, -1))
+    stakes = np.nan_to_num(rows.stakes) if policy.stake_column else None
+    confidence, costs = guesses.confidence_under(policy), guesses.costs_under(policy)
+    charges = Charges(policy, confidence, costs, price, stakes)
+    amounts = charges.amounts()
+    losses = charges.losses() if amounts is None else amounts
+    return float(np.average(losses, weights=rows.weights * rows.is_judged))
 
 
-def _held_out(evidence: Evidence, card: Card) -> list[Example]:
-    """Equal rows stay together, and so do a group's, and a day's where days matter."""
-    recent = evidence.unseen()[-max(_RECENT, evidence.n_verdicts - evidence.memory.tried) :]
-    if not recent:
-        return []
-    table, dated = (
-        evidence.judged(recent).table,
-        card.period and card.period.matters and card.period.column,
-    )
-    unit = card.group or dated
-    names = [unit] if unit in table.column_names else card.numbers + card.categories
-    lots = (zlib.crc32(repr(row).encode()) for row in table.select(names).to_pylist())
-    return [each for each, lot in zip(recent, lots, strict=True) if lot % 3 == 0][-_MAX_HELD:]
-
-
-def _agreement(guesses: Guesses, held: Judged) -> float:
-    """1 for full agreement and 0 for that of chance. A class that is new to the model is left
-    out."""
-    names, index = np.unique(np.concatenate([guesses.names, held.answers]), return_inverse=True)
+def _agreement(guesses: Guesses) -> float:
+    """Return 1 for full agreement and 0 for that of chance. New classes are left out."""
+    rows = guesses.rows
+    names, index = np.unique(np.concatenate([guesses.names, rows.verdicts]), return_inverse=True)
     guess, answer = index.reshape(2, -1)
-    weights = np.sqrt(held.weights) * np.isin(answer, guess)
+    weights = np.sqrt(rows.weights) * rows.is_judged * np.isin(answer, guess)
     weights /= max(weights.sum(), 1e-9)
     by_chance = np.bincount(guess, weights, len(names)) @ np.bincount(answer, weights, len(names))
     return float((weights @ (guess == answer) - by_chance) / max(1 - by_chance, 1e-9))
 
 
-def _trained(evidence: Evidence, live: Runner, history: Sequence[Data], held: set[int]) -> Runner:
+def _weight(live: Runner) -> str:
+    """Return the name of the column of weights, which the history may have too."""
+    options = live.card.training.options if live.card.training else {}
+    return str(options.get("weight") or "demur_weight")
+
+
+def _trained(live: Runner, policy: Policy, tables: list[Table]) -> Runner:
     from demur.train import fit
 
-    examples = [each for each in evidence.examples if each.decision.case_key not in held]
-    counts = Counter(each.verdict.answer for each in examples)
-    known = {*live.card.classes, *(name for name, n in counts.items() if n >= _MIN_CLASS_ROWS)}
-    training = live.card.training
-    weight = str((training.options.get("weight") if training else None) or "demur_weight")
+    # Verdicts are mostly of hard rows, which training would take for a change over time.
+    is_random = live.card.validation is not None and live.card.validation.split == "random"
     with collected_warnings(quiet=True):  # they would repeat those of the first training
-        table = evidence.training_table([each for each in examples if each.verdict.answer in known])
-        table = table.select(range(1, table.num_columns - 3)).append_column(
-            weight, table.column(-3)
-        )
-        # Verdicts are mostly of hard rows, which training would take for a change over time.
-        is_random = live.card.validation is not None and live.card.validation.split == "random"
-        trained = fit([*history, table], like=Model(live), weight=weight, shuffle=is_random)
-    return runner_of(trained)
+        tables = [table for table in tables if len(table)]
+        model = runner_of(fit(tables, like=Model(live), weight=_weight(live), shuffle=is_random))
+    return with_card(model, carried_to(model.card, policy).card)
 
 
-def _losses(
-    model: Runner, stored: Policy, held: Judged, latest: Sample, target: float | None, slip: float
-) -> tuple[Floats, Floats]:
-    """Each held row's share of the bill, and the log loss of its confidence, once this is
-    renewed."""
-    guesses = Guesses.of(model, held)
-    fitted = fit_recalibration(guesses, held, slip, len(model.card.classes))
-    policy = renewed_policy(stored, Guesses.of(model, latest), fitted, target=target, aim=target)
-    names, index = np.unique(np.concatenate([held.answers, guesses.names]), return_inverse=True)
-    price = mistake_prices(model.card, list(names), *index.reshape(2, -1))
-    stakes = np.nan_to_num(held.stakes) if policy.stake_column else None
-    charges = Charges(
-        policy, confidences(policy, guesses), thresholds(policy, guesses), price, stakes
+def _compared(model: Runner, forecast: Forecast, policy: Policy, live: Forecast) -> Compared:
+    """Each is judged at the threshold that steering would give it."""
+    aims = {promise: promise.max_error for promise in policy.promises.error_bounds()}
+    rows = forecast.guesses.rows
+    gain = (_log_losses(live, policy) - _log_losses(forecast, policy)) * np.sqrt(rows.weights)
+    gain = gain[rows.is_judged]
+    return Compared(
+        model=model,
+        forecast=forecast,
+        n_verdicts=len(gain),
+        live_loss=mean_loss(live.guesses, renewed_policy(policy, live, aims)),
+        loss=mean_loss(forecast.guesses, renewed_policy(Policy.of(model.card), forecast, aims)),
+        is_clear=bool(gain.mean() > _SIGMAS * gain.std() / np.sqrt(len(gain))),
     )
-    amounts, sure = charges.amounts(), guesses.recalibrated(fitted).clip(0.01, 0.999)
-    rest = (1 - sure) / (len(model.card.classes) - 1)
-    is_right = guesses.names == held.answers
-    return charges.losses() if amounts is None else amounts, -np.log(np.where(is_right, sure, rest))
+
+
+def _log_losses(forecast: Forecast, policy: Policy) -> Floats:
+    """Return how badly the recalibrated confidence foretold each verdict."""
+    guesses = forecast.guesses
+    sure = guesses.recalibrated(forecast.overall.recalibration).clip(0.01, 0.999)
+    of_each_other_class = (1 - sure) / (len(policy.card.classes) - 1)
+    return -np.log(np.where(guesses.names == guesses.rows.verdicts, sure, of_each_other_class))

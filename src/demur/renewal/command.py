@@ -1,24 +1,26 @@
-"""`demur.renew`: one run, from the log to the file and back onto the record."""
+"""`demur.renew`: one run reads the log, decides, carries that out, and says what it did."""
 
-import os
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
+from pathlib import Path
 
 from demur.common.errors import InputError, Option, needs_extra
-from demur.common.files import FilePath, open_input
-from demur.log.events import ENDINGS, Kind, add_event, facts_of
+from demur.common.files import FilePath, check_output, open_input
 from demur.log.store import Store
 from demur.policy.cost import check_share, why_tied
-from demur.renewal.evidence import Evidence, history_of
+from demur.policy.promises import Promises
+from demur.renewal.reading import read_log, unrecorded_swaps
 from demur.renewal.result import Renewal, Step
 from demur.renewal.versions import Versions
-from demur.review.monitoring.histories import History
+from demur.review.account.results import STATUSES
 from demur.runtime.runner import Runner
 from demur.tables.sources import Data, is_path
 
 with needs_extra("export"):
-    from demur.renewal.planning import Plan, Planner
+    from demur.renewal.carrying_out import carry_out, changes_for, record_swaps
+    from demur.renewal.deciding import decide
+    from demur.renewal.situation import Situation
+    from demur.renewal.wording import alarm_step, report
 
 
 def renew(
@@ -27,6 +29,7 @@ def renew(
     *,
     history: Data | Sequence[Data] | None = None,
     max_error: float | None = None,
+    output: FilePath | None = None,
     dry_run: bool = False,
     undo: bool = False,
 ) -> Renewal:
@@ -38,69 +41,82 @@ def renew(
         history: the table that the model was trained on, or a list of tables. With it, a new model
             is trained on history and verdicts, and promoted if it is better.
         max_error: the target for the error among accepted rows. The default is the card's.
+        output: write any successor here for approval, and leave `model` as it is.
         dry_run: only say what would be done.
         undo: go back to the file before the last renewal.
     """
     if not is_path(model):
         raise InputError(f"renew replaces a file, so it needs a path, got {type(model).__name__}.")
-    if undo and (history is not None or max_error is not None or dry_run):
-        raise InputError(Option("undo"), " takes no other option than ", Option("log"), ".")
-    if not undo and log is None:
+    versions = Versions(model)
+    if undo:
+        if dry_run or any(option is not None for option in (history, max_error, output)):
+            raise InputError(Option("undo"), " takes no other option than ", Option("log"), ".")
+        return _undo(versions, log)
+    if log is None:
         raise InputError("renew needs ", Option("log"), ", or else ", Option("undo"), ".")
     if max_error is not None:
         check_share("max_error", max_error)
-    versions = Versions(model)
-    with (
-        nullcontext() if log is None else Store(log, read_only=dry_run) as store,
-        nullcontext() if dry_run else versions.locked(),
-    ):
+    tables = _tables(history)
+    if output is not None:
+        check_output(output, [model, log, *filter(is_path, tables)])
+    with Store(log, read_only=dry_run) as store, nullcontext() if dry_run else versions.locked():
         live = Runner.open(model)
-        if undo or store is None:
-            return _undone(versions, live, store)
-        return _renewed(versions, live, store, _tables(history), max_error, dry_run)
+        _check_renewable(live, tables)
+        if output is None and not dry_run:
+            versions.check_replaceable()
+        reading = read_log(store, live, versions, to_train=bool(tables))
+        if reading is None:
+            return _nothing_logged(live, store, max_error)
+        situation = Situation(reading, live, versions, tables, max_error)
+        return _renew(situation, store, versions, output, dry_run=dry_run)
+
+
+def _renew(
+    situation: Situation, store: Store, versions: Versions, output: FilePath | None, dry_run: bool
+) -> Renewal:
+    decision = decide(situation)
+    changes = changes_for(decision, situation)
+    renewal = report(decision, changes, situation, str(versions.path))
+    steps, is_replaced = list(renewal.steps), False
+    if dry_run:
+        steps.append(_replacing(False, "This is a dry run, so nothing was written."))
+    else:
+        is_noteworthy = changes.successor or decision.contest
+        told = [step.words for step in steps if step.name in ("challenger", "steer", "certify")]
+        note = " ".join(told) if is_noteworthy else ""
+        kept = carry_out(decision, changes, situation, note, store, versions, output)
+        if changes.successor and store.location.path:
+            versions.note_log(store.location.path)
+        if changes.successor and output is not None:
+            words = (
+                f"Wrote {renewal.successor} to {output}. To approve it, move it to {versions.path}."
+            )
+            steps.append(_replacing(False, words))
+        elif changes.successor:
+            words = f"{versions.path} is now {renewal.successor}. The file before is {kept}."
+            steps, is_replaced = [*steps, _replacing(True, words)], True
+    status = renewal.status
+    if situation.broken:
+        steps.append(alarm_step(decision, is_replaced=is_replaced))
+        if output is not None:  # the refuted file is still deciding
+            status = STATUSES["broken"]
+    return renewal.model_copy(update={"steps": steps, "changed": is_replaced, "status": status})
+
+
+def _replacing(done: bool, words: str) -> Step:
+    return Step(name="replace", done=done, words=words)
 
 
 def _tables(history: Data | Sequence[Data] | None) -> list[Data]:
-    is_many = isinstance(history, list | tuple) and not any(
-        isinstance(x, dict) for x in history[:1]
-    )
-    tables: list = [] if history is None else list(history) if is_many else [history]
+    """Return the history as a list of tables. A list of dicts is one table."""
+    if history is None:
+        return []
+    is_many = isinstance(history, list | tuple) and not (history and isinstance(history[0], dict))
+    tables: list[Data] = list(history) if is_many else [history]
     for table in tables:
-        if is_path(table) and not os.path.isdir(table):  # noqa: PTH112
+        if is_path(table) and not Path(table).is_dir():
             open_input(table).close()  # now, and not on the day that a challenger is due
     return tables
-
-
-def _renewed(
-    versions: Versions,
-    live: Runner,
-    store: Store,
-    tables: list[Data],
-    max_error: float | None,
-    dry_run: bool,
-) -> Renewal:
-    _check_renewable(live, tables)
-    with store.reading() as connection:
-        history = history_of(store, connection, live.content_hash)
-        if history is None:
-            words = f"The log {store.name} has no decision of this model yet."
-            return Renewal(
-                model=live.content_hash, steps=[Step(name="verdicts", done=False, words=words)]
-            )
-        evidence = Evidence(store, connection, history, live, versions)
-        plan = Planner(evidence, live, max_error).plan(tables)
-    if dry_run:
-        plan.say("replace", False, "This is a dry run, so nothing was written.")
-    else:
-        _record_undoing(store, history, live, versions)
-        _carry_out(plan, store, history, live, versions, is_news=plan.memory != evidence.memory)
-    return Renewal(
-        model=live.content_hash,
-        successor=plan.successor.content_hash if plan.successor else None,
-        changed=bool(plan.successor) and not dry_run,
-        steps=plan.steps,
-        **plan.figures,
-    )
 
 
 def _check_renewable(live: Runner, tables: list[Data]) -> None:
@@ -115,56 +131,42 @@ def _check_renewable(live: Runner, tables: list[Data]) -> None:
         )
 
 
-def _carry_out(
-    plan: Plan, store: Store, history: History, live: Runner, versions: Versions, *, is_news: bool
-) -> None:
-    """The record comes before the file, so that a successor never decides outside its history."""
-    model, promise = live.content_hash, plan.figures["max_error"]
-    alarms = [each.kind for each in history.events if each.kind in ("alarm", *ENDINGS)]
-    note = " ".join(step.words for step in plan.steps if step.name in ("challenger", "steer"))
-    kept = plan.successor and versions.keep(live)
-    with store.writing() as connection:
-        if plan.is_alarmed and alarms[-1:] != ["alarm"]:
-            add_event(connection, model, "alarm", promise=promise)
-        if is_news:
-            successor = (plan.successor or live).content_hash
-            kind: Kind = "renewed" if plan.successor else "kept"
-            add_event(
-                connection, model, kind, note, successor=successor, memory=asdict(plan.memory)
-            )
-    if plan.successor:
-        versions.install(plan.successor)
-        plan.say(
-            "replace",
-            True,
-            f"{versions.path} is now {plan.successor.content_hash}. The file before is {kept}.",
-        )
-    if plan.ends_alarm:
-        with store.writing() as connection:
-            add_event(connection, model, "answered", promise=promise)
-        plan.say("alarm", True, "The alarm has ended. Later decisions are tested afresh.")
-    elif plan.is_alarmed:
-        plan.say("alarm", False, "The alarm goes on, since this renewal does not answer it.")
-
-
-def _undone(versions: Versions, live: Runner, store: Store | None) -> Renewal:
-    restored = versions.go_back(live)
-    if store:
-        with store.reading() as connection:
-            history = history_of(store, connection, restored.content_hash)
-        if history:
-            _record_undoing(store, history, restored, versions)
-    words = f"{versions.path} is {restored.content_hash} again."
-    steps = [Step(name="replace", done=True, words=words)]
+def _nothing_logged(live: Runner, store: Store, max_error: float | None) -> Renewal:
+    promises = Promises.of(live.card)
+    words = f"The log {store.name} has no decision of this model yet."
     return Renewal(
-        model=live.content_hash, successor=restored.content_hash, changed=True, steps=steps
+        model=live.content_hash,
+        action="wait",
+        state="not known",
+        status=STATUSES["not known"] if max_error or promises.concern_errors else 0,
+        max_error=max_error or promises.max_error,
+        guaranteed=promises.guarantee is not None,
+        steps=[Step(name="verdicts", done=False, words=words)],
     )
 
 
-def _record_undoing(store: Store, history: History, live: Runner, versions: Versions) -> None:
-    """An undo without the log is put on record by the next run."""
-    swaps = [each for each in history.events if each.kind in ("renewed", "undone")]
-    last = facts_of(swaps[-1])["successor"] if swaps else live.content_hash
-    if last != live.content_hash and versions.was_undone(last):
+def _undo(versions: Versions, log: FilePath | None) -> Renewal:
+    """Without a log, the next run puts the undo on record."""
+    log = versions.noted_log() if log is None else log
+    with nullcontext() if log is None else Store(log) as store, versions.locked():
+        live = Runner.open(versions.path)
+        versions.check_replaceable()
+        _record_place(store, live, versions)
+        restored = versions.go_back(live)
+        _record_place(store, restored, versions)
+    return Renewal(
+        model=live.content_hash,
+        action="undo",
+        successor=restored.content_hash,
+        changed=True,
+        guaranteed=restored.card.guarantee is not None,
+        steps=[_replacing(True, f"{versions.path} is {restored.content_hash} again.")],
+    )
+
+
+def _record_place(store: Store | None, live: Runner, versions: Versions) -> None:
+    if store is not None:
         with store.writing() as connection:
-            add_event(connection, last, "undone", successor=live.content_hash)
+            record_swaps(
+                connection, unrecorded_swaps(connection, live.content_hash, versions), live
+            )

@@ -1,130 +1,229 @@
-"""The policy that holds the error among accepted rows at its target, over time.
+"""The policy that holds each error at its target, as far as the verdicts support it."""
 
-Mistakes beyond the target are a debt. The aim lies below the target until that is paid off.
-"""
-
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from demur.card.promises import Recalibration
-from demur.policy.cost import cost_for_budget, rejects
+from demur.card.promises import Recalibration, Shortlist
+from demur.common.errors import InputError
+from demur.policy.cost import cost_for_budget
 from demur.policy.policy import Policy
-from demur.policy.promises import Aim
-from demur.policy.threshold import Capped, Tuned
-from demur.renewal.calibrating import Guesses, chances_of_dissent
-from demur.renewal.evidence import Evidence, Floats
-from demur.review.monitoring.checks import is_wrong
+from demur.policy.promises import Promise
+from demur.policy.shortlist import calibrate_shortlist
+from demur.policy.threshold import FromPrices, Tuned
+from demur.renewal.calibrating import Fit, fit_confidence
+from demur.renewal.guesses import Guesses
+from demur.review.account.cases import Mask
+from demur.review.account.likelihood import Floats
 
 USEFUL_SHARE = 0.05
 
-_PAID_OVER_CHECKS, _PAID_OVER_ROWS, _PAID_OVER_RUNS = 50, 1000, 3  # whichever is the longest
-_LOWEST_AIM = 0.25  # of the target
-_MOST_CREDIT, _MOST_DEBT = 0.25, 1.5  # of the mistakes that the target allows in that time
+_BENEFIT_OF_DOUBT = 0.85  # of the rows that the best plausible fit would accept at the target
 
 
 @dataclass(frozen=True)
 class Outlook:
     """What a policy is expected to do with rows like the latest."""
 
-    accepted: NDArray[np.bool_]
+    accepted: Mask
+    share: float
     error: float | None
 
-    @classmethod
-    def of(cls, policy: Policy, guesses: Guesses, fitted: Recalibration) -> "Outlook":
-        accepted = ~rejects(confidences(policy, guesses), thresholds(policy, guesses))
-        doubts = 1 - guesses.recalibrated(fitted)[accepted]
-        return cls(accepted, float(doubts.mean()) if len(doubts) else None)
 
-    @property
-    def share(self) -> float:
-        return float(self.accepted.mean())
+@dataclass(frozen=True)
+class Forecast:
+    """How often one model's guesses are wrong, learnt from the verdicts among some logged rows.
+
+    Attributes:
+        log_ratio, weights: for each row, what its answers say against the guess, and its weight.
+        start: the recalibration that holds where the verdicts say little.
+    """
+
+    guesses: Guesses
+    log_ratio: Floats
+    weights: Floats
+    start: Recalibration
+
+    @cached_property
+    def overall(self) -> Fit:
+        return self._fitted(self.guesses.rows.is_judged, self.start)
+
+    def fit_for(self, promise: Promise) -> Fit:
+        """Return the fit for the rows that a promise is about."""
+        is_covered = self.guesses.under(promise)
+        if is_covered.all():
+            return self.overall
+        return self._fitted(is_covered & self.guesses.rows.is_judged, self.overall.recalibration)
+
+    def at_worst(self, promise: Promise | None = None) -> Fit | None:
+        """Return the fit in which each row that was passed over is wrong, or None if none was."""
+        rows = self.guesses.rows
+        if not rows.is_passed_over.any():
+            return None
+        chosen = rows.is_judged | rows.is_passed_over
+        return self._fitted(chosen & self.guesses.under(promise or Promise(1)), self.start)
+
+    def _fitted(self, chosen: Mask, start: Recalibration) -> Fit:
+        return fit_confidence(
+            self.guesses, self.log_ratio, np.where(chosen, self.weights, 0), start
+        )
+
+    def outlook(self, policy: Policy) -> Outlook:
+        is_latest = self.guesses.rows.is_latest
+        accepted = self.guesses.accepted_by(policy)[is_latest]
+        doubts = self.overall.doubts(self.guesses)[is_latest][accepted]
+        error = float(doubts.mean()) if len(doubts) else None
+        return Outlook(accepted, float(accepted.mean()), error)
 
 
-def confidences(policy: Policy, guesses: Guesses) -> NDArray[np.float32]:
-    return guesses.recalibrated(policy.card.recalibration).astype(np.float32)
+@dataclass(frozen=True)
+class Limits:
+    """What keeps steering from going further than the evidence.
 
+    Attributes:
+        accepted: which rows the live file accepts.
+        broken: the promises that it has broken. For the others it has the benefit of the doubt.
+        may_loosen: false while it is not known whether it keeps its promises.
+    """
 
-def thresholds(policy: Policy, guesses: Guesses) -> Floats:
-    ceilings = np.array([policy.class_costs.get(name, 1.0) for name in policy.card.classes])
-    return np.minimum(policy.costs_at(guesses.stakes), ceilings[guesses.index])
-
-
-def aim_of(evidence: Evidence, target: float, slip: float) -> float:
-    """The debt is bounded both ways, so that an old spell, good or bad, is forgotten in time."""
-    cases, chances = evidence.accepted.sample()
-    if not len(cases):
-        return target
-    n_voices = np.array(
-        [evidence.n_voices(evidence.verdicts.cases[key]) for key in cases["key"].tolist()]
-    )
-    if_right, if_wrong = chances_of_dissent(n_voices, slip, len(evidence.history.card.classes))
-    excess = ((is_wrong(cases) - if_right) / (if_wrong - if_right) - target) / chances
-    accepted_share = 1 - evidence.history.total("rejected") / max(evidence.n_rows, 1)
-    n_new = (evidence.n_rows - evidence.memory.rows) * accepted_share
-    n_rows = max(_PAID_OVER_ROWS, _PAID_OVER_CHECKS / chances[-1], _PAID_OVER_RUNS * n_new)
-    debt, blocks = 0.0, (np.cumsum(1 / chances) * 4 // n_rows).astype(int)
-    for added in np.bincount(blocks, excess) / (target * n_rows):
-        debt = min(max(debt + added, -_MOST_CREDIT), _MOST_DEBT)
-    return target * float(np.clip(1 - debt, _LOWEST_AIM, 1))
+    accepted: Mask
+    broken: Collection[Promise]
+    may_loosen: bool
 
 
 def renewed_policy(
-    stored: Policy,
-    guesses: Guesses,
-    fitted: Recalibration,
-    *,
-    target: float | None,
-    aim: float | None,
+    stored: Policy, forecast: Forecast, aims: Mapping[Promise, float], limits: Limits | None = None
 ) -> Policy:
-    """`stored` with the recalibration, and a threshold at which the expected error is `aim`.
-
-    Under a cost matrix the confidence is no probability, and costs by class were picked on the old
-    confidence. There the recalibration only guides the threshold.
-    """
+    """Return `stored` recalibrated, with thresholds at which each promise's error is its aim."""
     policy = stored
-    if not (stored.card.cost_matrix or stored.class_costs):
-        policy = replace(stored, card=stored.card.model_copy(update={"recalibration": fitted}))
-    if target is None or aim is None:
-        return _within_budget(policy, guesses) if stored.promises.max_reject else policy
-    loosest = policy.steered(1.0, stored.class_costs)
-    # A row that is less often wrong than the target pays the debt off, so rejecting it cannot help.
-    cost = _highest_cost(loosest, guesses, fitted, aim, always=target)
-    return policy.steered(cost, stored.class_costs).promising(aim=Aim(target))
+    if limits is None or limits.may_loosen:
+        policy = _recalibrated(stored, forecast, limits if not aims else None)
+    if aims:
+        policy = _steered(policy, forecast, aims, limits)
+    return _with_other_promises(policy, stored, forecast)
 
 
-def _highest_cost(
-    loosest: Policy, guesses: Guesses, fitted: Recalibration, aim: float, always: float
-) -> float:
-    allowed = Outlook.of(loosest, guesses, fitted).accepted
-    confidence = confidences(loosest, guesses)[allowed]
-    order = np.argsort(-confidence, kind="stable")
-    doubts = (1 - guesses.recalibrated(fitted)[allowed])[order]
-    errors = doubts.cumsum() / np.arange(1, len(order) + 1)
-    ends_a_tie = np.diff(confidence[order], append=-1) < 0
-    n_accepted = (
-        int(
-            np.flatnonzero(
-                ((errors <= aim) | ((doubts <= always) & (errors <= always))) & ends_a_tie
-            ).max(initial=-1)
-        )
-        + 1
-    )
-    if n_accepted == len(order):
+def _recalibrated(stored: Policy, forecast: Forecast, limits: Limits | None) -> Policy:
+    """Under a cost matrix the confidence is no probability, and costs by class rest on the old one.
+
+    There it stays as it is. With `limits`, only the worst case may have more rows accepted.
+    """
+    aim = stored.promises.without_guarantee().aim
+    if stored.card.cost_matrix or stored.class_costs or aim.class_errors:
+        return stored
+
+    def with_fit(fit: Fit) -> Policy:
+        return replace(stored, card=stored.card.replace(recalibration=fit.recalibration))
+
+    def is_looser(policy: Policy) -> bool:
         return (
-            1.0
-            if isinstance(loosest.threshold, Capped)
-            else round(min(1.00001 - float(confidence.min(initial=1)), 1), 6)
+            limits is not None
+            and forecast.guesses.accepted_by(policy).sum() > limits.accepted.sum()
         )
-    # Half way between the last row that is accepted and the first that is not.
-    return round(1 - float(np.append(1, confidence[order])[n_accepted : n_accepted + 2].mean()), 6)
+
+    policy = with_fit(forecast.overall)
+    if is_looser(policy) and (worst := forecast.at_worst()):
+        return with_fit(worst) if is_looser(with_fit(worst)) else stored
+    return policy
 
 
-def _within_budget(policy: Policy, guesses: Guesses) -> Policy:
-    budget = policy.promises.max_reject
-    assert budget
-    cost = 1.0
-    if np.mean(~guesses.is_free) < budget - 1 / len(guesses.is_free):
-        cost = cost_for_budget(confidences(policy, guesses), budget)
-    return policy.tuned(Tuned(cost)).promising(max_reject=budget)
+def _steered(
+    stored: Policy, forecast: Forecast, aims: Mapping[Promise, float], limits: Limits | None
+) -> Policy:
+    """Each class with a promise gets a cost of its own, and then one cost serves all the others."""
+    may_loosen = limits is None or limits.may_loosen
+    present = 1.0 if stored.threshold == FromPrices() else stored.cost
+    class_costs = dict(stored.class_costs)
+    overall = [promise for promise in aims if promise.best_guess is None]
+    ceiling = 1.0 if may_loosen and overall else present
+
+    def cost_for(promises: list[Promise], loosest: Policy) -> float:
+        return min(_cost_for(each, aims[each], loosest, forecast, limits) for each in promises)
+
+    for name in {promise.best_guess for promise in aims if promise.best_guess}:
+        others = {other: cost for other, cost in class_costs.items() if other != name}
+        promises = [promise for promise in aims if promise.best_guess == name]
+        cost = cost_for(promises, stored.steered(ceiling, others))
+        class_costs[name] = cost if may_loosen else min(cost, class_costs.get(name, 1.0))
+    class_costs = {name: class_costs[name] for name in stored.card.classes if name in class_costs}
+    if overall:
+        ceiling = min(cost_for(overall, stored.steered(ceiling, class_costs)), ceiling)
+    return stored.steered(ceiling, class_costs)
+
+
+def _cost_for(
+    promise: Promise, aim: float, loosest: Policy, forecast: Forecast, limits: Limits | None
+) -> float:
+    """Return the highest cost at which the latest rows under a promise should meet its aim."""
+    guesses, target = forecast.guesses, promise.max_error
+    is_covered = guesses.rows.is_latest & guesses.under(promise)
+    allowed = np.flatnonzero(is_covered & guesses.accepted_by(loosest))
+    confidence = guesses.confidence_under(loosest)
+    in_order = allowed[np.argsort(-confidence[allowed], kind="stable")]
+
+    def n_within(fit: Fit, error: float) -> int:
+        # A row that is less often wrong than the target pays the debt off, so it may always stay.
+        doubts = fit.doubts(guesses)[in_order]
+        errors = doubts.cumsum() / np.arange(1, len(doubts) + 1)
+        is_within = (errors <= error) | ((doubts <= target) & (errors <= target))
+        return int(np.flatnonzero(is_within).max(initial=-1)) + 1
+
+    fit = forecast.fit_for(promise)
+    n_accepted = n_within(fit, aim)
+    if limits is not None:
+        accepted_now = is_covered & limits.accepted
+        if promise not in limits.broken:
+            n_at_best = n_within(fit.at_best(guesses, accepted_now), target)
+            n_accepted = max(
+                n_accepted, min(int(_BENEFIT_OF_DOUBT * n_at_best), accepted_now.sum())
+            )
+        if n_accepted > accepted_now.sum() and (worst := forecast.at_worst(promise)):
+            n_accepted = max(min(n_accepted, n_within(worst, aim)), accepted_now.sum())
+    return _cost_accepting(confidence[in_order], n_accepted, loosest)
+
+
+def _cost_accepting(confidence: np.ndarray, n_accepted: int, loosest: Policy) -> float:
+    """Return a cost that accepts at most so many of these rows, whose confidence is falling."""
+    if n_accepted >= len(confidence):
+        if not (isinstance(loosest.threshold, Tuned) and len(confidence)):
+            return 1.0
+        return round(min(1.00001 - float(confidence[-1]), 1), 6)  # no price limits it
+    first_rejected = float(confidence[n_accepted])
+    last_accepted = float(confidence[confidence > first_rejected].min(initial=1))
+    return round(1 - (first_rejected + last_accepted) / 2, 6)
+
+
+def _with_other_promises(policy: Policy, stored: Policy, forecast: Forecast) -> Policy:
+    """Fit the review budget and the shortlist again. The error comes before the budget."""
+    guesses, budget = forecast.guesses, stored.promises.max_reject
+    is_latest = guesses.rows.is_latest
+    if budget and not policy.promises.concern_errors:
+        cost = 1.0
+        if np.mean(~guesses.may_be_accepted[is_latest]) < budget - 1 / is_latest.sum():
+            cost = cost_for_budget(guesses.confidence_under(policy)[is_latest], budget)
+        policy = policy.tuned(Tuned(cost)).promising(max_reject=budget)
+    elif budget and 1 - forecast.outlook(policy).share <= budget:
+        policy = policy.promising(max_reject=budget)
+    if shortlist := stored.promises.shortlist:
+        policy = policy.promising(shortlist=_shortlist(shortlist.coverage, policy, forecast))
+    return policy
+
+
+def _shortlist(coverage: float, policy: Policy, forecast: Forecast) -> Shortlist:
+    """Calibrate on the rows that the policy rejects. With too few, the list holds every class."""
+    guesses = forecast.guesses
+    chosen = guesses.rows.is_judged & ~guesses.accepted_by(policy)
+    if guesses.of_verdict is not None and chosen.any():
+        order = np.argsort(guesses.of_verdict[chosen])
+        weights = guesses.rows.weights[chosen][order]
+        n_rows = int(weights.sum() ** 2 / (weights @ weights))
+        evenly = np.searchsorted(
+            weights.cumsum(), (np.arange(n_rows) + 0.5) * weights.sum() / n_rows
+        )
+        with suppress(InputError):
+            probabilities = guesses.of_verdict[chosen][order][evenly].astype(np.float32)
+            return calibrate_shortlist(probabilities, coverage, policy.cost)
+    return Shortlist(coverage=coverage, min_probability=0, cost=policy.cost, rows=0)

@@ -160,6 +160,8 @@ def _first_lines(blocks: Iterator[bytes], origin: str) -> bytes:
 
 def read_table(data: Data, csv: CsvFormat | None = None, *, expected: Sequence[str] = ()) -> Table:
     """A whole table in memory. The cells of a CSV file are text, as typed."""
+    if isinstance(data, Table):
+        return data
     with open_table(data, csv, expected=expected) as source:
         last = empty_table(source)
         cells, lines, n_empty = [last.cells], [last.lines], 0

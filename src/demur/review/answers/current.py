@@ -13,16 +13,26 @@ from demur.log.store import Store
 UNNAMED = ""
 """The one reviewer behind all the answers that were stored without a name."""
 
+DECISION_COLUMNS = [
+    column
+    for column in decisions.c
+    if column.name not in ("inputs", "kept", "notes", "hidden", "lookup_key")
+]
+"""All of a decision but its cells, which are large."""
+
 
 class Answer(NamedTuple):
+    """`was_asked` says that demur had handed the case out, so that nobody picked it."""
+
     answer: str
     by: str
     time: float
+    was_asked: bool
 
 
 @dataclass
 class CaseAnswers:
-    """Of one case.
+    """The answers to one case, and the decisions that were made on it.
 
     Attributes:
         opinions: by reviewer, in the order in which they were given.
@@ -37,40 +47,45 @@ class CaseAnswers:
         return bool(self.opinions or self.truth)
 
     @property
+    def id(self) -> str:
+        """The user's own ID for it, or else that of its latest decision."""
+        return self.decisions[-1].case_id or self.decisions[-1].decision_id
+
+    @property
     def check(self) -> Row[Any] | None:
         """The latest decision that drew it for a spot check."""
         return next((each for each in reversed(self.decisions) if each.spot_check), None)
 
     @property
-    def is_disputed(self) -> bool:
-        """Whether it is a spot check on which the model and just one named reviewer differ."""
-        if self.truth or len(self.opinions) != 1 or UNNAMED in self.opinions or not self.check:
-            return False
-        return next(iter(self.opinions.values())).answer != self.check.best_guess
+    def rejection(self) -> Row[Any] | None:
+        """The first decision that rejected it."""
+        return next((each for each in self.decisions if each.rejected), None)
+
+    @property
+    def was_asked(self) -> bool:
+        return any(opinion.was_asked for opinion in self.opinions.values())
 
 
 def current_answers(
     store: Store, connection: Connection, keys: Sequence[int] | None = None
 ) -> dict[int, CaseAnswers]:
-    """These cases, or every case that has ever had an answer."""
-    answered_cases = defaultdict[int, CaseAnswers](CaseAnswers)
-    given = select(*answers.c["case_key", "reviewer", "is_truth", "answer", "by", "time", "serial"])
+    """Return these cases by key, or else every case that has ever had an answer."""
+    cases = defaultdict[int, CaseAnswers](CaseAnswers)
+    given = select(*answers.c[("serial", "case_key", "reviewer", "is_truth", *Answer._fields)])
     if keys is not None:
         given = given.where(store.one_of(answers.c.case_key, keys))
-    rows = sorted(connection.execute(given), key=lambda row: row[-1])
-    for key, reviewer, is_truth, answer, by, at, _ in rows:
-        case, said = answered_cases[key], None if answer is None else Answer(answer, by, at)
+    for _, key, reviewer, is_truth, *fields in sorted(connection.execute(given)):
+        case, answer = cases[key], None if fields[0] is None else Answer(*fields)
         if is_truth:
-            case.truth = said
-        elif said:
-            case.opinions[reviewer] = said
+            case.truth = answer
+        elif answer:
+            case.opinions[reviewer] = answer
         else:
             case.opinions.pop(reviewer, None)
-    unread = {"inputs", "kept", "notes", "hidden", "lookup_key"}
-    query = select(*(column for column in decisions.c if column.name not in unread)).where(
-        store.one_of(decisions.c.case_key, list(answered_cases) if keys is None else keys),
+    query = select(*DECISION_COLUMNS).where(
+        store.one_of(decisions.c.case_key, list(cases) if keys is None else keys),
         decisions.c.is_repeat == false(),
     )
-    for decision in sorted(connection.execute(query), key=lambda row: row[0]):
-        answered_cases[decision.case_key].decisions.append(decision)
-    return dict(answered_cases)
+    for decision in sorted(connection.execute(query), key=lambda row: row.serial):
+        cases[decision.case_key].decisions.append(decision)
+    return dict(cases)

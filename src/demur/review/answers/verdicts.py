@@ -1,18 +1,19 @@
-"""What is taken as the true class of each answered case, and how many cases it stands for."""
+"""What is taken as the true class of each answered case."""
 
 import math
-import time
-from collections import Counter, defaultdict
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Row
 
-from demur.log.schema import SECONDS_A_DAY, decisions, tallies
+from demur.card.schema import Card
+from demur.log.class_names import ClassNames, logged_cards
 from demur.log.store import Store
-from demur.review.answers.current import CaseAnswers, current_answers
-from demur.review.answers.reviewers import is_a_team, measure_reviewers
+from demur.review.answers.current import Answer, CaseAnswers, current_answers
+from demur.review.answers.reviewers import mean_error, measure_reviewers
 
-SECOND_OPINION_SECONDS = 7 * SECONDS_A_DAY
 _USUAL_ERROR = 0.2  # of a reviewer who has not been measured
 
 
@@ -26,71 +27,77 @@ class Verdict(NamedTuple):
 
 
 class Verdicts:
-    """All the answers of a log, as they stand at one moment."""
+    """All the answers of a log as they stand at one moment, under the classes' present names.
 
-    def __init__(self, store: Store, connection: Connection) -> None:
-        self._connection, self.is_a_team = connection, is_a_team(connection)
+    Args:
+        cards: by file, in order of first use. The default is those in the log.
+    """
+
+    def __init__(
+        self, store: Store, connection: Connection, cards: Mapping[str, Card] | None = None
+    ) -> None:
+        self._cards = logged_cards(store, connection) if cards is None else cards
+        self._names = ClassNames(self._cards.values())
         found = current_answers(store, connection)
         self.cases = {key: case for key, case in found.items() if case and case.decisions}
-        cards = (store.card(connection, m) for m in connection.scalars(select(tallies.c.model)))
-        self._n_classes = max((len(card.classes) for card in cards), default=2)
-        self.reviewers = measure_reviewers(self.cases.values(), self._n_classes)
+        if any(card.renamed_classes for card in self._cards.values()):
+            self.cases = {key: self._renamed(case) for key, case in self.cases.items()}
+        self.n_classes = max((len(card.classes) for card in self._cards.values()), default=2)
+        self.reviewers = measure_reviewers(self.cases.values(), self.n_classes, self.best_guess)
+        self.trusted_reviewers = [n for n, score in self.reviewers.items() if not score.is_guessing]
 
-    def is_waiting(self, case: CaseAnswers) -> bool:
-        """Whether a second opinion is still to be expected."""
-        if not (self.is_a_team and case.is_disputed):
-            return False
-        return time.time() - next(iter(case.opinions.values())).time < SECOND_OPINION_SECONDS
+    @cached_property
+    def settled(self) -> dict[int, Verdict]:
+        """The verdict of each case that has one, by key."""
+        return {key: verdict for key, case in self.cases.items() if (verdict := self.of(case))}
+
+    @property
+    def team_error(self) -> float | None:
+        """The error of the reviewers whose answers count, if it has been measured."""
+        return mean_error([self.reviewers[name] for name in self.trusted_reviewers])
+
+    def present_name(self, file: str, name: str) -> str:
+        """Return today's name for a class that this file, or an answer to it, called `name`."""
+        return self._names.current(self._cards[file].target, name)
+
+    def best_guess(self, decision: Row[Any]) -> str:
+        return self.present_name(decision.model, decision.best_guess)
+
+    def trusted_opinions(self, case: CaseAnswers) -> dict[str, Answer]:
+        """Return a case's opinions, without those of reviewers who are no better than chance."""
+        return {n: given for n, given in case.opinions.items() if not self.reviewers[n].is_guessing}
 
     def of(self, case: CaseAnswers) -> Verdict | None:
-        """The outcome, or else the answer with most support. None if only guessers answered.
+        """Return the outcome, or else the answer with most support. None if nobody counts.
 
-        A spot check needs a majority against the model, whose guess wins a tie. Other answers weigh
-        by their reviewers' measured errors.
+        It takes a majority to overrule the model on a spot check. Otherwise answers weigh by their
+        reviewers' measured errors.
         """
         if case.truth:
             return Verdict(case.truth.answer, (case.truth.by,), case.truth.time, True)
-        opinions = {n: s for n, s in case.opinions.items() if not self.reviewers[n].is_guessing}
+        opinions = self.trusted_opinions(case)
         if not opinions:
             return None
+        answer = self._best_supported(case, opinions)
+        given = [opinion for opinion in opinions.values() if opinion.answer == answer]
+        return Verdict(answer, tuple(g.by for g in given), max(g.time for g in given), False)
+
+    def _best_supported(self, case: CaseAnswers, opinions: dict[str, Answer]) -> str:
+        answers = [opinion.answer for opinion in opinions.values()]
+        if len(answers) == 1:
+            return answers[0]
+        guess = self.best_guess(case.check or case.decisions[-1])
+        if case.check and 2 * answers.count(guess) >= len(answers):
+            return guess
         support = defaultdict[str, float](float)
-        for name, said in opinions.items():
+        for name, opinion in opinions.items():
             error = min(max(self.reviewers[name].error or _USUAL_ERROR, 0.01), 0.99)
-            support[said.answer] += math.log((1 - error) * (self._n_classes - 1) / error)
-        guess = (case.check or case.decisions[-1]).best_guess
-        answer = max(support, key=lambda each: (support[each], each == guess))
-        if case.check and 2 * sum(s.answer == guess for s in opinions.values()) >= len(opinions):
-            answer = guess
-        given = [said for said in opinions.values() if said.answer == answer]
-        return Verdict(answer, tuple(s.by for s in given), max(s.time for s in given), False)
+            support[opinion.answer] += math.log((1 - error) * (self.n_classes - 1) / error)
+        return max(support, key=lambda answer: (support[answer], answer == guess))
 
-    def weights(self) -> dict[int, float]:
-        """One over the chance that each answered case had of an answer.
+    def _renamed(self, case: CaseAnswers) -> CaseAnswers:
+        def renamed(given: Answer) -> Answer:
+            return given._replace(answer=self.present_name(case.decisions[-1].model, given.answer))
 
-        A spot check stands for itself and for 1 / R - 1 cases that were not drawn. Where outcomes
-        arrive for cases whether drawn or not, each stands for itself alone, however it was picked.
-        Answers that were volunteered for cases that were not drawn lower the spot checks' weight.
-        """
-        accepted = {k: c for k, c in self.cases.items() if not any(d.rejected for d in c.decisions)}
-        with_truth = [case for case in accepted.values() if case.truth]
-        n_expected = sum(1 - max(d.chance for d in case.decisions) for case in with_truth)
-        truths_are_free = sum(not case.check for case in with_truth) >= n_expected / 2
-        volunteered = Counter(
-            case.decisions[-1].model for case in accepted.values() if not (case.check or case.truth)
-        )
-        unanswered = {m: max(1 - n / self._n_not_drawn(m), 0) for m, n in volunteered.items()}
-        weights = dict.fromkeys(self.cases, 1.0)
-        for key, case in accepted.items():
-            if case.check and not (case.truth and truths_are_free):
-                chance, share = max(d.chance for d in case.decisions), 1.0
-                share = unanswered.get(case.check.model, share)
-                weights[key] = round(1 + (1 / chance - 1) * share, 6)
-        return weights
-
-    def _n_not_drawn(self, model: str) -> int:
-        accepted = select(func.sum(tallies.c.decisions - tallies.c.rejected))
-        drawn = select(func.count(decisions.c.case_key.distinct())).where(
-            decisions.c.model == model, decisions.c.spot_check
-        )
-        n_accepted = int(self._connection.scalar(accepted.where(tallies.c.model == model)) or 0)
-        return max(n_accepted - (self._connection.scalar(drawn) or 0), 1)
+        opinions = {name: renamed(given) for name, given in case.opinions.items()}
+        return CaseAnswers(opinions, case.truth and renamed(case.truth), case.decisions)

@@ -1,7 +1,7 @@
 """Which columns no longer look as they did."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,10 @@ from sqlalchemy import Connection, select
 from demur.card.columns import Profile
 from demur.card.schema import Card
 from demur.columns.inputs import Inputs
-from demur.columns.profile import count_bins, measures
+from demur.columns.profile import count_bins, learn_profile, measures
 from demur.log.schema import decisions
 from demur.log.store import in_lots
+from demur.review.monitoring.histories import History
 from demur.review.monitoring.results import Drift
 
 _SAMPLE_ROWS = 2000
@@ -22,10 +23,22 @@ _MIN_SCORE = 0.1
 _FALSE_FINDINGS = 0.01  # of periods, with all columns together
 
 
-def sample_inputs(
+def drifts_by_period(connection: Connection, periods: Iterable[History]) -> list[list[Drift]]:
+    """Return the drifted columns of each period, for the file that decided last in it."""
+    found, first_profiles = [], dict[str, Profile]()
+    for period in (each.of_last_file() for each in periods):
+        card, n_decisions = period.card, max(period.total("decisions"), 1)
+        inputs = _sample_inputs(connection, period.model, card, period.serials, n_decisions)
+        if not (card.profile or first_profiles) and len(inputs):
+            first_profiles = learn_profile(card, inputs)
+        found.append(drifted(card, card.profile or first_profiles, inputs))
+    return found
+
+
+def _sample_inputs(
     connection: Connection, model: str, card: Card, serials: range, n_decisions: int
 ) -> Inputs:
-    """A random few of the model's `n_decisions` decisions, which lie among these `serials`."""
+    """Return a random few of the model's `n_decisions` decisions, among these `serials`."""
     n_look_ups = min(_SAMPLE_ROWS * len(serials) // n_decisions, len(serials), _MAX_LOOK_UPS)
     drawn = np.random.default_rng(0).choice(len(serials), n_look_ups, replace=False) + serials.start
     query = select(*decisions.c["model", "inputs", "reason", "is_repeat"])

@@ -3,16 +3,10 @@
 from datetime import date, datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import computed_field
 
-from demur.common.notebook import as_html
-
-
-class LogResult(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    def _repr_html_(self) -> str:
-        return as_html(type(self).__name__, self.model_dump())
+from demur.review.account.results import STATUSES, Account, Breach, State
+from demur.review.results import LogResult
 
 
 class Drift(LogResult):
@@ -31,18 +25,31 @@ class Jump(LogResult):
     now: float
 
 
-class Confusion(LogResult):
-    guess: str
-    answer: str
+class ReplacedClass(LogResult):
+    """A class for which reviewers now give another name: in `cases` of the latest `out_of`."""
+
+    old: str
+    new: str
+    is_new: bool
     cases: int
+    out_of: int
 
 
-class Breach(LogResult):
-    """The mistakes behind an alarm, from the day on which they most likely began."""
+class Segment(LogResult):
+    """The account of the accepted cases with one value of a column.
 
-    since: date
-    mistakes: int
-    confusions: list[Confusion]
+    Attributes:
+        state: that of the overall promise, had it been made for this value. None without one.
+        is_worse: its error is clearly higher than that of the other cases.
+    """
+
+    value: str
+    accepted: int
+    checks: int
+    error: float | None
+    interval: tuple[float, float] | None
+    state: State | None
+    is_worse: bool
 
 
 class OtherAnswer(LogResult):
@@ -89,11 +96,10 @@ class LogFigures(LogResult):
         backlog: the open cases, which are rejections and spot checks with no answer.
         backlog_age_seconds: the age of the oldest.
         spot_checks: those that are answered, of which `mistakes` differ from the model's answer.
-        disputed_spot_checks: those among the unanswered that wait for a second opinion.
+        disputed_spot_checks: those that one reviewer disputes, and no other has answered yet.
         outcomes: the accepted cases with a real outcome, of which `wrong_outcomes` are mistakes.
-        outcomes_are_complete: nearly all accepted cases have one, so none were picked.
-        accepted_error: among accepted rows, with a 95% interval, from complete outcomes or else
-            from the spot checks.
+        accepted_error: among accepted rows. None where too much is missing for one figure.
+        accepted_error_interval: at 95%, with what is missing counted both ways.
         review_bill, mistake_bill, bill: in money, if there are prices. The mistakes are estimated.
     """
 
@@ -109,7 +115,6 @@ class LogFigures(LogResult):
     mistakes: int
     outcomes: int
     wrong_outcomes: int
-    outcomes_are_complete: bool
     accepted_error: float | None
     accepted_error_interval: tuple[float, float] | None
     review_bill: float | None
@@ -127,13 +132,16 @@ class PeriodStatus(LogFigures):
 class ModelStatus(LogFigures):
     """All decisions of one model and its successors. `drifted` is that of its latest period.
 
+    Its state and its promises are those of the files that are deciding, or else of the last one.
+
     Attributes:
-        files: the hashes of its files, of which `model` decided last.
+        files: the hashes of those of its files that have decided, of which `model` did so last.
         in_use: false once another model for the same target has taken over.
+        accounts: of the files that its state is about.
         promise: the highest error among accepted rows that is allowed, if there is one.
         is_steered: the promise is an aim that `renew` steers to, and no guarantee.
-        untested: there is a promise, and nothing of its last two weeks of use has tested it.
-        evidence: against the promise, at its highest so far. The alarm sounds at 20.
+        evidence: against a promise, at its highest so far. The alarm sounds at 20.
+        segments: with `by`, the account for each value of that column.
         drift_from: the first period stands in for a card that has no training frequencies.
     """
 
@@ -141,32 +149,64 @@ class ModelStatus(LogFigures):
     files: list[str]
     target: str
     in_use: bool
+    state: State
+    accounts: list[Account]
     promise: float | None
     class_promises: dict[str, float]
     is_steered: bool
     evidence: float | None
-    alarm: bool
     breach: Breach | None
-    untested: bool
+    segments: list[Segment]
+    replaced_classes: list[ReplacedClass]
     other_answers: list[OtherAnswer]
     jumps: list[Jump]
     events: list[Event]
     drift_from: Literal["training", "first period"]
     periods: list[PeriodStatus]
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def alarm(self) -> bool:
+        return self.state == "broken"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def untested(self) -> bool:
+        return self.state == "not known"
+
 
 class Monitoring(LogResult):
     """Models are in order of first use.
 
     Attributes:
-        alarm: a model in use has broken its promise.
-        untested: the promise of a model in use is not being tested.
+        state: the worst among the promises of the files that are deciding.
+        status: the command's exit status for that state.
+        alarm, untested: the state is "broken", or "not known".
+        accounts: for every file in the log and each of its promises.
+        next_command: the one that fits this log, unless all is well.
         reviewer_error: the team's, for the option of that name. None if it cannot be estimated.
     """
 
-    alarm: bool
-    untested: bool
+    state: State
     period: str
+    by: str | None
+    next_command: str | None
     models: list[ModelStatus]
+    accounts: list[Account]
     reviewers: list[Reviewer]
     reviewer_error: float | None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> int:
+        return STATUSES[self.state]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def alarm(self) -> bool:
+        return self.state == "broken"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def untested(self) -> bool:
+        return self.state == "not known"

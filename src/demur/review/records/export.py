@@ -1,19 +1,19 @@
 """The answered cases as a training table, weighted to stand for all decisions."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from demur.common.errors import InputError, Option, listed, notices
 from demur.common.files import FilePath
 from demur.log.store import Location, Store, opened
+from demur.review.account.contents import read_contents
+from demur.review.account.sample import Example, read_sample
 from demur.review.answers.classes import NONE_OF_THESE
-from demur.review.answers.verdicts import Verdict, Verdicts
-from demur.review.queues.order import Backlog
+from demur.review.answers.verdicts import Verdicts
 from demur.review.records.sheets import (
     as_sheet,
     as_table,
@@ -22,24 +22,16 @@ from demur.review.records.sheets import (
     field_columns,
 )
 from demur.tables.arrays import from_numpy, from_texts
+from demur.tables.weights import UNREPRESENTED
 from demur.tables.writing import write_rows
-
-
-@dataclass(frozen=True)
-class Example:
-    """A case with its verdict. `decision` is the latest that still has its inputs."""
-
-    decision: Row[Any]
-    verdict: Verdict
-    weight: float
 
 
 def export(store: Location, output: FilePath | None) -> int:
     """Write each case that has a verdict and still has its inputs, and return how many there are.
 
     The verdict is under the target's name, and `answered_by` and `answered_at` say who gave it and
-    when. `weight` is one over the chance that the case had of an answer: 1 for a rejection, and
-    1 / R for a spot check.
+    when. `weight` is the number of cases that it stands for. If some cases are represented by no
+    row, a column `demur_unrepresented` gives their share, and `tune` then certifies nothing.
 
     Args:
         store: a SQLite file or a PostgreSQL URL.
@@ -47,29 +39,30 @@ def export(store: Location, output: FilePath | None) -> int:
     """
     with opened(store) as log, log.reading() as connection:
         check_sheet(output, log)
-        verdicts = Verdicts(log, connection)
-        found = examples_of(verdicts)
-        kept = [each for each in found if each.verdict.answer != NONE_OF_THESE]
+        contents = read_contents(log, connection)
+        sample = read_sample(log, connection, contents)
+        kept = [each for each in sample if has_class(each)]
         if not kept:
             raise InputError(f"the log {log.name} has no answered case with inputs to export.")
-        sheet = as_training_table(log, connection, kept)
-        _notice_selection(connection, verdicts, kept, len(found) - len(kept))
-    write_rows(output, sheet)
+        parts = labelled_parts(log, connection, kept)
+    own = _own_columns(kept)
+    if n_unrepresented := _n_unrepresented(sample):
+        share = n_unrepresented / (n_unrepresented + sum(each.weight for each in kept))
+        own[UNREPRESENTED] = from_numpy(np.full(len(kept), float(f"{share:.3g}")))
+    _notice_selection(contents.verdicts, sample, n_unrepresented)
+    write_rows(output, as_sheet([each.decision.decision_id for each in kept], parts, own))
     return len(kept)
 
 
-def examples_of(verdicts: Verdicts) -> list[Example]:
-    """Oldest first. A disputed spot check is left out until its second opinion is in, or late."""
-    examples, weights = [], verdicts.weights()
-    for key, case in verdicts.cases.items():
-        held = [decision for decision in case.decisions if not decision.forgotten]
-        if held and not verdicts.is_waiting(case) and (verdict := verdicts.of(case)):
-            examples.append(Example(held[-1], verdict, weights[key]))
-    return sorted(examples, key=lambda example: example.decision.serial)
+def has_class(example: Example) -> bool:
+    return example.verdict is not None and example.verdict.answer != NONE_OF_THESE
 
 
-def as_training_table(log: Store, connection: Connection, examples: list[Example]) -> pa.Table:
-    labels = {example.decision.serial: example.verdict.answer for example in examples}
+def labelled_parts(
+    log: Store, connection: Connection, examples: Sequence[Example]
+) -> list[pa.Table]:
+    """Return the examples' columns with each verdict under the target's name, in parts."""
+    labels = {each.decision.serial: each.verdict and each.verdict.answer for each in examples}
     parts = []
     for some in decisions_in_lots(log, connection, list(labels)):
         columns = field_columns(log, connection, some)
@@ -80,30 +73,44 @@ def as_training_table(log: Store, connection: Connection, examples: list[Example
                 if type(columns[name][row]) is str:  # a bad cell is missing for training
                     columns[name][row] = None
         parts.append(as_table(columns))
-    moments = (datetime.fromtimestamp(int(each.verdict.time), UTC) for each in examples)
-    own = {
-        "weight": from_numpy(np.array([example.weight for example in examples])),
-        "answered_by": from_texts(", ".join(example.verdict.by) for example in examples),
+    return parts
+
+
+def _own_columns(examples: list[Example]) -> dict[str, pa.Array]:
+    verdicts = [each.verdict for each in examples if each.verdict]
+    moments = (datetime.fromtimestamp(int(verdict.time), UTC) for verdict in verdicts)
+    return {
+        "weight": from_numpy(np.array([each.weight for each in examples]).round(6)),
+        "answered_by": from_texts(", ".join(verdict.by) for verdict in verdicts),
         "answered_at": from_texts(f"{moment:%Y-%m-%dT%H:%M:%SZ}" for moment in moments),
     }
-    return as_sheet([example.decision.decision_id for example in examples], parts, own)
 
 
-def _notice_selection(
-    connection: Connection, verdicts: Verdicts, kept: list[Example], n_classless: int
-) -> None:
-    if n_open := Backlog(connection).size:
+def _n_unrepresented(sample: list[Example]) -> float:
+    """Return how many cases a test on the exported rows would overlook, or count unfairly."""
+    batches = {each.batch.first_run: each.batch for each in sample}
+    n_cases: float = sum(batch.n_unrepresented for batch in batches.values())
+    for each in sample:
+        could_be_accepted = each.decision.reason in ("", "uncertain", "overflow")
+        is_volunteered = not (each.is_fair or each.decision.rejected) and each.batch.is_fair
+        if (could_be_accepted and not has_class(each)) or is_volunteered:
+            n_cases += each.weight
+    return n_cases
+
+
+def _notice_selection(verdicts: Verdicts, sample: list[Example], n_unrepresented: float) -> None:
+    if n_open := sum(each.verdict is None for each in sample):
         notices.warning(
             "Cases still open: %s. The queue is taken in order, so no weight stands for them.",
             f"{n_open:,}",
         )
-    if all(example.decision.rejected for example in kept):
+    if n_unrepresented and all(each.decision.rejected for each in sample if each.verdict):
         notices.warning(
             "Every answer is to a rejection, so no weight stands for the accepted rows. "
             "Draw some with %s.",
             Option("spot_check"),
         )
-    if guessers := [name for name, record in verdicts.reviewers.items() if record.is_guessing]:
+    if guessers := [name for name, score in verdicts.reviewers.items() if score.is_guessing]:
         notices.warning("Left out the answers of %s: no better than chance.", listed(guessers))
-    if n_classless:
+    if n_classless := sum(bool(each.verdict) and not has_class(each) for each in sample):
         notices.warning("Left out the cases answered %r: %s.", NONE_OF_THESE, f"{n_classless:,}")

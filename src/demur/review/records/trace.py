@@ -13,8 +13,8 @@ from demur.log.schema import answers, decisions, open_cases
 from demur.log.store import Location, Store, opened
 from demur.review.answers.current import Answer, current_answers
 from demur.review.answers.verdicts import Verdict, Verdicts
-from demur.review.monitoring.results import LogResult
 from demur.review.queues.reopening import discarded_reviewers
+from demur.review.results import LogResult
 
 
 class LoggedAnswer(LogResult):
