@@ -31,8 +31,8 @@ _BLOCK_BYTES = 4 << 20
 _ROW_START, _CELL_START = r"<(?:\w+:)?row\b", r"<(?:\w+:)?c\b"
 _LAST_ROW_END = re.compile(rb".*</(?:\w+:)?row>", re.DOTALL)
 _PARTS = {
-    "row": r'^[^>]*\br="[A-Z]{0,3}(?P<x>\d{1,7})"',
-    "column": r'^[^>]*\br="(?P<x>[A-Z]{1,3})\d',
+    "row": r'^[^>]*\br="(?P<x>\d{1,7})"',
+    "place": r'^[^>]*\br="(?P<column>[A-Z]{1,3})(?P<row>\d{1,7})"',
     "style": r'^[^>]*\bs="(?P<x>\d{1,6})"',
     "shared": r'^[^>]*\bt="s"[^>]*>\s*<(?:\w+:)?v>(?P<x>\d{1,9})',
     "formula": r"^[^>]*>\s*<(?:\w+:)?f\b[^>]*>(?P<x>[^<]*)",
@@ -167,9 +167,10 @@ class Package:
             last_row = numbers[-1]
             by_row = pc.list_slice(pc.split_pattern_regex(rows, _CELL_START), 1)
             cells, parents = pc.list_flatten(by_row), pc.list_parent_indices(by_row).to_numpy()
-            cell_rows = _integers(_part(cells, "row").fill_null("0")) - 1
+            place = pc.extract_regex(cells, _PARTS["place"])
+            cell_rows = _integers(pc.struct_field(place, "row").fill_null("0")) - 1
             cell_rows = np.where(cell_rows < 0, numbers[parents], cell_rows)
-            columns = _columns(_part(cells, "column").fill_null(""))
+            columns = _columns(pc.struct_field(place, "column").fill_null(""))
             is_first = np.diff(parents, prepend=-1) > 0
             columns = _counted_on(np.where(is_first, columns.clip(0), columns))
             is_filled = ~pc.match_substring_regex(cells, "^[^>]*/>").to_numpy(zero_copy_only=False)
