@@ -19,6 +19,7 @@ from demur.export.graph.stage import (
     Stage,
     import_ml_if_used,
     opset_of,
+    prune,
     remove_stage,
 )
 from demur.policy.stake_input import with_stake_input
@@ -45,7 +46,10 @@ def set_rejector(model: ModelProto, card: Card) -> None:
     select_scored(graph, card, opset_of(model))
     added_nodes = _take_readers_of_outputs(graph)
     read = [name for node in (*graph.node, *added_nodes) for name in node.input]
-    _rejector_stage(card, opset_of(model)).append_to(graph)
+    rejector = GraphProto()
+    _rejector_stage(card, opset_of(model)).append_to(rejector)
+    prune(rejector, list(OUTPUT_TYPES))  # the guard needs only some parts of the dates it parses
+    graph.MergeFrom(rejector)
     graph.node.extend(added_nodes)
     import_ml_if_used(model)
 

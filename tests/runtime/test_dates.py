@@ -240,6 +240,11 @@ def test_a_gap_far_outside_trainings_is_unfamiliar_and_later_dates_are_not(
     )
 
 
+def test_the_graph_of_two_dates_loads_without_a_warning(two_dates_path, capfd):
+    onnxruntime.InferenceSession(two_dates_path)
+    assert capfd.readouterr().err == ""
+
+
 def test_a_mistyped_year_in_training_does_not_widen_the_gap_and_counts_as_rejected():
     rows = [
         {"due": f"{at:%Y-%m-%d}", "paid": f"{at + timedelta(30):%d %b %Y}", "y": n % 2}
