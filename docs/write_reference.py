@@ -9,6 +9,7 @@ from typing import Any
 from typer.main import get_command
 
 from demur.cli._app import build_app
+from demur.cli._headings import HelpLine, lines_by_heading
 
 PAGE = Path(__file__).with_name("reference.md")
 OPENING = """# Commands
@@ -16,7 +17,7 @@ OPENING = """# Commands
 `python docs/write_reference.py` writes this page from `--help`, which also has examples. The exit
 status is 2 for bad input and 3 for an alarm."""
 
-Line = tuple[str, str]  # an option as it is typed, and its help
+Sections = dict[str, list[HelpLine]]
 
 
 def commands(group: Any, path: str = "demur") -> Iterator[tuple[str, Any]]:
@@ -27,34 +28,41 @@ def commands(group: Any, path: str = "demur") -> Iterator[tuple[str, Any]]:
             yield f"{path} {name}", command
 
 
-def options(command: Any) -> Iterator[Line]:
+def sections_of(name: str, command: Any) -> Sections:
     context = command.context_class(command)
-    for option in command.params:
-        if option.param_type_name == "option":
-            yield option.get_help_record(context)
+    return lines_by_heading(name.removeprefix("demur "), command.params, context)
 
 
-def block(lines: list[Line]) -> str:
-    width = max(len(typed) for typed, _ in lines)
-    return "\n".join(["```text", *(f"{typed:{width}}  {text}" for typed, text in lines), "```"])
+def block(sections: Sections, shared: list[HelpLine]) -> str:
+    """Format options under their headings. The `shared` ones are only named."""
+    own = [line for lines in sections.values() for line in lines if line not in shared]
+    width = max(len(typed) for typed, _ in own)
+    indent = "  " if len(sections) > 1 else ""
+    text = []
+    for heading, lines in sections.items():
+        if len(sections) > 1:
+            text.append(f"{heading}:")
+        text += [f"{indent}{line[0]:{width}}  {line[1]}" for line in lines if line not in shared]
+        if flags := [line[0].split()[0] for line in lines if line in shared]:
+            text.append(f"{indent}{', '.join(flags)} (shared)")
+    return "\n".join(["```text", *text, "```"])
 
 
 def reference() -> str:
-    """An option that several commands describe alike is described once."""
+    """Return the page. An unusual option that several commands have is described once."""
     found = dict(commands(get_command(build_app())))
-    uses = Counter(line for command in found.values() for line in options(command))
+    sections = {name: sections_of(name, command) for name, command in found.items()}
+    unusual = [lines for each in sections.values() for lines in list(each.values())[1:]]
+    uses = Counter(line for lines in unusual for line in lines)
     shared = [line for line, n_uses in uses.items() if n_uses > 1]
     parts = [OPENING]
     for name, command in found.items():
         arguments = [p.metavar for p in command.params if p.param_type_name == "argument"]
         summary = inspect.cleandoc(command.help).partition("\n\n")[0]
         parts += [f"## {' '.join([name, *arguments])}", summary]
-        lines = list(options(command))
-        if own := [line for line in lines if line not in shared]:
-            parts.append(block(own))
-        if flags := [f"`{line[0].split()[0].rstrip(',')}`" for line in lines if line in shared]:
-            parts.append(f"Shared: {', '.join(flags)}.")
-    return "\n\n".join([*parts, "## Shared options", block(shared)]) + "\n"
+        if usual := next(iter(sections[name].values())):
+            parts.append(block(sections[name], [line for line in shared if line not in usual]))
+    return "\n\n".join([*parts, "## Shared options", block({"Options": shared}, [])]) + "\n"
 
 
 if __name__ == "__main__":

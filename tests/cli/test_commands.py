@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -44,6 +45,15 @@ main()
 def test_help_has_an_example_and_needs_no_heavy_library(name):
     result = run_without(["torch", "bentoml", "onnx", "onnxruntime", "numpy"], name, "--help")
     assert (result.returncode, "Example:" in result.stdout) == (0, True)
+
+
+def test_the_help_of_train_opens_with_five_options_and_ends_with_the_papers():
+    sections = run_without([], "train", "--help").stdout.split("\n\n")
+    flags = [re.findall(r"^  (?:-\w, )?(--[\w-]+)", section, re.M) for section in sections]
+    first, *_, last = filter(None, flags)
+    assert first == ["--target", "--output", "--cost", "--preset", "--holdout"]
+    assert last == ["--loss", "--beta"]
+    assert {"--decimal", "--help"} < {flag for each in flags for flag in each}
 
 
 def test_the_base_install_scores_evaluates_and_names_a_missing_extra(

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from demur.cli._headings import CommandWithHeadings
 from demur.cli._printing import as_flag, say, unless_gone
 from demur.common.errors import InputError, MissingExtraError, notices, worded_notice
 
@@ -48,7 +49,7 @@ def build_app(only: str | None = None) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command()(command)
+            app.command(cls=CommandWithHeadings)(command)
     return app
 
 

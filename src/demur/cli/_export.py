@@ -19,8 +19,6 @@ from demur.cli._options import (
 from demur.common.errors import InputError, notices, quoted
 from demur.tables.dialect import CsvFormat
 
-_OWN = "For your own classifier:"
-
 
 @reading_options()
 def export(
@@ -80,25 +78,25 @@ def export(
     ] = False,
     calibration: Annotated[
         str | None,
-        Option(metavar="DATA", help=f"{_OWN} labelled rows that it was not trained on."),
+        Option(metavar="DATA", help="Labelled rows that it was not trained on."),
     ] = None,
     target: Annotated[
-        str | None, Option(metavar="COL", help=f"{_OWN} the column that holds their labels.")
+        str | None, Option(metavar="COL", help="The column that holds their labels.")
     ] = None,
     columns: Annotated[
-        str | None, Option(metavar="A,B,C", help=f"{_OWN} the columns that it takes, in order.")
+        str | None, Option(metavar="A,B,C", help="The columns that it takes, in order.")
     ] = None,
     classes: Annotated[
-        str | None, Option(metavar="A,B,C", help=f"{_OWN} the classes that it scores, in order.")
+        str | None, Option(metavar="A,B,C", help="The classes that it scores, in order.")
     ] = None,
     scores: Annotated[
-        str | None, Option(metavar="OUTPUT", help=f"{_OWN} the output that holds its scores.")
+        str | None, Option(metavar="OUTPUT", help="The output that holds its scores.")
     ] = None,
     score_kind: Annotated[
-        Literal["logits", "probabilities"] | None, Option(help=f"{_OWN} what its scores are.")
+        Literal["logits", "probabilities"] | None, Option(help="What its scores are.")
     ] = None,
     interface: Annotated[
-        Literal["table", "tensor"] | None, Option(help=f"{_OWN} tensor keeps its own inputs.")
+        Literal["table", "tensor"] | None, Option(help="tensor keeps its own inputs.")
     ] = None,
     *,
     csv: CsvFormat,
