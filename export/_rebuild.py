@@ -143,7 +143,7 @@ def rebuild(
 def _repriced(policy: Policy, prices: Prices, cost: float | None, *, is_void: bool) -> Policy:
     """Return the policy under these options. A void promise does not hold new prices back."""
     if is_void and prices.has_money:
-        policy = policy.untuned().promising(aim=Aim())
+        policy = policy.untuned()
     changed = policy.under(prices, cost)
     if cost is not None and (is_void or not has_same_costs(changed, policy)):
         return replace(changed, class_costs={})  # the user's cost is for every row

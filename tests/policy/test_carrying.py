@@ -72,7 +72,9 @@ def test_an_aim_changes_no_decision(model_path, guaranteed, out, tmp_path):
     for more in {"reviewer_error": 0.1}, {"reviewer_error": 0.1, "cost": 0.3}:
         plain = rebuild(model_path, tmp_path / "plain.onnx", unfamiliar="accept", **options, **more)
         aimed = rebuild(guaranteed, out, unfamiliar="accept", **options, **more)
-        assert aimed.predict(rows).cost == pytest.approx(plain.predict(rows).cost)
+        for given in {}, {"reviewer_error": 0.2}, {"review_price": 5, "mistake_price": 8}:
+            expected = plain.predict(rows, **given).cost
+            assert aimed.predict(rows, **given).cost == pytest.approx(expected)
 
 
 def test_a_model_that_is_trained_like_another_keeps_its_aims_and_ancestors(guaranteed, out):

@@ -93,6 +93,7 @@ class CostKeys(Record):
         cost: what a program passes to the graph to get this policy.
         review_cost: the price of a review over that of a mistake, if `cost` was set apart from it.
         keeps_prices: `cost` is only a ceiling on the cost that the prices give a row.
+        cost_is_stated: the user gave `cost` in place of the prices, so no aim has picked it.
         class_costs: a ceiling on the cost of the rows with each of these best guesses.
     """
 
@@ -103,6 +104,7 @@ class CostKeys(Record):
     stake_column: str | None = None
     reviewer_error: float = Field(default=0, ge=0, lt=1)
     keeps_prices: bool = False
+    cost_is_stated: bool = False
     class_costs: dict[str, float] = {}
 
 
@@ -199,7 +201,10 @@ class Card(ProvenanceKeys, PromiseKeys, RejectorKeys, CostKeys, ColumnKeys, Clas
         """The lowest format whose readers decide rightly with this model, and rebuild it whole."""
         has_list = any(isinstance(rule.value, list) for rule in self.always_review)
         names_zones = any(kind.zone_names for kind in self.kinds.values())
-        if has_list or names_zones or self.score_classes or self.retired_guesses:
+        # Earlier readers take any cost beside an aim to hold the reviewers' error already.
+        is_unpicked = self.review_cost is None or self.cost_is_stated
+        adds_error = self.steered_error and self.reviewer_error and is_unpicked
+        if has_list or names_zones or adds_error or self.score_classes or self.retired_guesses:
             return 3
         needs_2 = (
             self.has_rules,

@@ -69,14 +69,15 @@ class Policy:
             cost=stored.cost,
             review_cost=None if stored.follows_prices else self.review_cost,
             keeps_prices=isinstance(stored.threshold, Capped),
+            cost_is_stated=isinstance(stored.threshold, Stated),
             class_costs=self.class_costs,
             **vars(self.prices) | {"reviewer_error": self.reviewer_error},
             **self.promises.card_keys(),
         )
 
     def _threshold_to_store(self) -> Threshold:
-        """Return a threshold that decides the same, and that `stored_threshold` reads back."""
-        if not self.promises.pick_a_cost:
+        """Return a threshold that decides the same. A guarantee or budget needs a picked one."""
+        if not (self.promises.guarantee or self.promises.max_reject):
             return self.threshold
         match self.threshold:
             case FromPrices():

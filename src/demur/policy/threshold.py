@@ -75,6 +75,9 @@ def stored_threshold(card: Card) -> Threshold:
         return Tied(card.cost)
     if card.keeps_prices:
         return Capped(card.cost)
-    if card.guarantee or card.max_reject or card.steered_error or card.steered_class_errors:
+    if card.guarantee or card.max_reject:
         return Tuned(card.cost)
-    return FromPrices() if card.review_cost is None else Stated(card.cost)
+    if card.review_cost is None:
+        return FromPrices()
+    is_steered = (card.steered_error or card.steered_class_errors) and not card.cost_is_stated
+    return Tuned(card.cost) if is_steered else Stated(card.cost)
