@@ -11,7 +11,7 @@ from demur.common.errors import InputError, listed
 from demur.export.graph.confidence import add_best_guess
 from demur.export.graph.costs import cost_of_each_row
 from demur.export.graph.guard import infinite_input, unfamiliar_input
-from demur.export.graph.rules import matches_text, remove_selection, select_scored
+from demur.export.graph.rules import remove_selection, select_scored, takes_text_apart
 from demur.export.graph.stage import (
     NOVELTY,
     SCORES,
@@ -34,7 +34,7 @@ def set_rejector(model: ModelProto, card: Card) -> None:
 
     Outputs that a user or a later demur has added to a demur model are kept.
     """
-    if matches_text(card) and opset_of(model) < STRING_OPSET:
+    if takes_text_apart(card) and opset_of(model) < STRING_OPSET:
         _raise_opset(model)
     graph, card = model.graph, with_stake_input(card)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
@@ -72,7 +72,7 @@ def _raise_opset(model: ModelProto) -> None:
         converted = convert_version(model, STRING_OPSET)
     except (ConvertError, RuntimeError) as error:
         raise InputError(
-            f"a rule on a category needs opset {STRING_OPSET}, to which this model cannot be "
+            f"this rule or stake needs opset {STRING_OPSET}, to which this model cannot be "
             f"upgraded. Export its source with that opset. ({str(error).strip()[-200:]})"
         ) from None
     del converted.graph.value_info[:]  # the inferred shapes, which a new rejector would outdate

@@ -25,6 +25,7 @@ from demur.export.graph.stage import Stage, remove_stage
 from demur.export.graph.strings import matches
 from demur.policy.rules import matching_categories, scored_card
 from demur.policy.spellings import plausible_spellings
+from demur.policy.stake_input import stake_input
 from demur.tables.arrays import from_texts
 from demur.tables.numbers import as_numbers
 
@@ -46,9 +47,10 @@ def first_rule(stage: Stage, card: Card, class_index: str) -> str:
     return rule
 
 
-def matches_text(card: Card) -> bool:
-    """Whether a rule needs a regular expression, which only a later opset has."""
-    return has_strings(card) and any(rule.takes_other_spellings for rule in card.always_review)
+def takes_text_apart(card: Card) -> bool:
+    """Whether a rule or the stake needs the operators on strings that only a later opset has."""
+    has_pattern = any(rule.takes_other_spellings for rule in card.always_review)
+    return has_strings(card) and (has_pattern or stake_input(card) in card.categories)
 
 
 def _category_meets(stage: Stage, card: Card, rule: Rule) -> str:
@@ -79,7 +81,7 @@ def number_in(stage: Stage, card: Card, name: str) -> str:
     column = column_of(card, name)
     if name in card.numbers:
         return stage.column(raw_numbers(stage, card), card.numbers.index(name))
-    if not isinstance(column, Category):
+    if has_strings(card):
         return value_of(RawColumns(stage, card), Quantity(name, column.kind, [], column.familiar))
     values = np.append([np.nan] * FIRST_KNOWN, as_numbers(from_texts(column.known)))
     by_code = stage.constant(np.where(np.isfinite(values), values, np.nan), number_type(card))

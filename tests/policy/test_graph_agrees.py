@@ -103,6 +103,12 @@ def test_the_graph_rejects_a_row_with_a_bad_stake(staked):
     assert embedded(staked, rows).tolist() == [False, True, True, True, True]
 
 
+def test_the_graph_reads_a_stake_that_the_model_takes_as_a_category(model_path, tmp_path):
+    model = rebuild(model_path, tmp_path / "m.onnx", review_price=0.5, stake_column="channel")
+    rows = [ROWS[0] | {"channel": stake} for stake in ("1", "01", "2.5", "1,000", "")]
+    assert embedded(model, rows, output="row_cost") == pytest.approx([0.5, 0.5, 0.2, 0.0005, 0])
+
+
 def test_a_numeric_file_reads_the_stake_too(staked, tmp_path):
     numeric, decided = rebuild(staked, tmp_path / "n.onnx", numeric_only=True), demur.load(staked)
     expected = decided.predict(ROWS)
