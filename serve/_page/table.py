@@ -7,12 +7,13 @@ import numpy as np
 
 from demur.columns.inputs import Inputs, notice_unknown
 from demur.columns.kinds import column_of
+from demur.policy.classes import class_vocabulary, current_labels
 from demur.serve._deciding.checking import unknown_categories, word_faults
 from demur.serve._page.figures import figures_of
 from demur.serve._page.form import field_names
 from demur.serve._page.rows import in_page_words, page_rows
 from demur.serve._state.worker import InForce
-from demur.tables.cells import Vocabulary, as_text, cell_text, plain, shortest_floats
+from demur.tables.cells import as_text, cell_text, plain, shortest_floats
 from demur.tables.table import Table, fold
 
 
@@ -51,7 +52,7 @@ def _decided(
     decided = now.runner.decide(inputs, now.policy.costs(table, inputs.unreadable))
     labels = np.full(len(table), "", object)
     if target is not None:
-        labels = as_text(table.cells.column(target), Vocabulary(card.classes))
+        labels = current_labels(card, as_text(table.cells.column(target), class_vocabulary(card)))
     guesses = np.array(card.classes, object)[decided.class_index]
     columns = (shortest_floats(plain(column)).to_pylist() for column in table.cells.columns)
     shown = [list(map(cell_text, column)) for column in columns]

@@ -96,7 +96,9 @@ def fit_frozen(task: Task, embedder: Embedder, progress: Progress) -> tuple[Mean
         if loss > 0.99 * least:
             break
         least, chosen = loss, penalty
-    indices = [fold.train for fold in task.folds[:-1]] + [task.everything] * bool(task.n_refits)
+    indices = [fold.train for fold in task.folds[:-1]]
+    if task.n_refits:
+        indices.append(task.everything)
     jobs = [partial(_fitted, x, rows, index, chosen) for index in indices]
     others = side_by_side(jobs, part_of(progress, 0.9, 1)) if jobs else []
     shipped = others.pop() if task.n_refits else heads[chosen]
