@@ -117,7 +117,9 @@ class RejectorKeys(Record):
     adjusted_prior: list[float] | None = Field(default=None, title="the prior")
     cost_matrix: list[list[float]] | None = Field(default=None, title="the cost matrix")
     recalibration: Recalibration | None = Field(default=None, title="the recalibration")
-    unfamiliar: Literal["reject", "accept"] = Field("reject", title="the rule for unfamiliar rows")
+    unfamiliar: Literal["reject", "accept"] = Field(
+        default="reject", title="the rule for unfamiliar rows"
+    )
     always_review: list[Rule] = Field(default=[], title="a rule")
     accept_only: list[str] = Field(default=[], title="the list of accepted classes")
     retired_classes: list[str] = Field(default=[], title="the list of retired classes")
