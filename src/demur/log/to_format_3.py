@@ -100,8 +100,8 @@ def _repair_rows_of_format_1(connection: Connection) -> None:
         connection.execute(text(give_key), known)
     if strays:
         notices.warning(
-            "An older server had written %s decisions into the log after a migration. They now "
-            "have their own cases.",
+            "An older server had written %s decisions into the log after a migration. Their cases "
+            "were worked out again.",
             f"{len(strays):,}",
         )
     if doubtful:
