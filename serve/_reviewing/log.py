@@ -60,7 +60,7 @@ class Log:
             return self._store
 
     def create(self, policy: Policy) -> None:
-        """Only a server's start makes a log. One that vanishes later must not begin again empty."""
+        """Make the log when the server starts. One that vanishes later is not made again."""
         self.recorder("", policy)
         with Store(self._location, create=True) as store:
             store.ping()
@@ -122,7 +122,7 @@ class Log:
         self._committing = None
 
     async def _let_group_grow(self) -> None:
-        """While this worker is still busy with other requests, they would only delay the commit."""
+        """Wait a moment while more requests keep arriving, so that they share this commit."""
         deadline, n_waiting = perf_counter() + _GATHERING_SECONDS, 0
         while n_waiting < len(self._waiting) and perf_counter() < deadline:
             n_waiting = len(self._waiting)

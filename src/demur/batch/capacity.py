@@ -22,12 +22,13 @@ def places_of(n_table: int, lines: NDArray[np.int64]) -> Places:
 
 @dataclass(frozen=True)
 class Candidates:
-    """Some rows' claims on a reviewer.
+    """The rows of some parts that would go to review if there were room.
 
     Attributes:
         n_demanded: the rows that a rule sends, or that could not be read.
-        places, savings: of the other rejected rows, or of the best of `n_rejected`.
-        draws: of the spot checks, or the lowest of `n_drawn`.
+        n_rejected, n_drawn: the other rejected rows, and the spot checks.
+        places, savings: of those rejected rows whose review saves most, up to the capacity.
+        draws: the random numbers that drew the spot checks, the lowest up to the capacity.
     """
 
     n_demanded: int
@@ -52,16 +53,20 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class Ration:
-    """The rejected rows that keep their review, and the chance of a spot check if that must
-    fall."""
+class Allocation:
+    """How the capacity is used.
+
+    Attributes:
+        places: the rejected rows that keep their review.
+        spot_check: the chance of a spot check, if it had to be lowered.
+    """
 
     places: Places
     spot_check: float | None
 
     @classmethod
-    def of(cls, parts: Iterable[Candidates], capacity: int) -> "Ration":
-        """Spot checks keep their share of the room, or the promise would go untested."""
+    def of(cls, parts: Iterable[Candidates], capacity: int) -> "Allocation":
+        """Divide the capacity. Spot checks keep their share, or the promise would go untested."""
         found = Candidates(0, 0, 0, np.empty(0, np.int64), np.empty(0), np.empty(0))
         for part in parts:
             found = found.joined(part, capacity)

@@ -33,19 +33,19 @@ class _LoadedModel(WorkerPlugin):
 
 
 def _run_on_worker(plugin: str, task: Callable[[Runner], Any]) -> tuple[Any, list[str]]:
-    """The task's result, and its warnings, which nobody would see in a worker's log."""
-    said = BufferingHandler(1000)
-    notices.addHandler(said)
+    """Return the task's result and its warnings, which nobody would see in a worker's log."""
+    warnings = BufferingHandler(1000)
+    notices.addHandler(warnings)
     try:
         result = task(get_worker().plugins[plugin].runner)  # type: ignore[attr-defined]
     finally:
-        notices.removeHandler(said)
-    return result, [record.getMessage() for record in said.buffer]
+        notices.removeHandler(warnings)
+    return result, [record.getMessage() for record in warnings.buffer]
 
 
 @contextmanager
 def cluster_workers(address: str, runner: Runner) -> Iterator[Workers]:
-    """Dask runs a lost worker's tasks again elsewhere."""
+    """Connect to a cluster. Dask runs a lost worker's tasks again elsewhere."""
     with ExitStack() as stack:
         cluster = stack.enter_context(local_cluster()) if address == "local" else address
         try:
@@ -71,7 +71,7 @@ def cluster_workers(address: str, runner: Runner) -> Iterator[Workers]:
 class _Tasks:
     def __init__(self, client: Client, address: str) -> None:
         self._client, self._address = client, address
-        self._said = set[str]()
+        self._warned = set[str]()
         self._n_threads, self._looked = 0, -float("inf")
         self.plugin = f"demur-{secrets.token_hex(8)}"
 
@@ -108,8 +108,8 @@ class _Tasks:
         )
 
     def _warn_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
+        if message not in self._warned:
+            self._warned.add(message)
             notices.warning("%s", message)
 
 

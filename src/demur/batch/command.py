@@ -13,7 +13,7 @@ from typing import Literal
 
 from demur.batch.part import ScoredPart
 from demur.batch.settings import ScoringSettings
-from demur.batch.stream import find_ration, score_stream
+from demur.batch.stream import allocate_capacity, score_stream
 from demur.batch.summary import Summary
 from demur.batch.workers import Workers, threads
 from demur.columns.inputs import notice_unknown
@@ -198,8 +198,8 @@ class ScoringRun:
             if settings.capacity is not None:
                 tables = [stack.enter_context(readable_twice(table)) for table in tables]
                 with settings.open_log(runner) as log:
-                    ration = find_ration(runner, tables, settings, workers, log)
-                settings = replace(settings, ration=ration)
+                    allocation = allocate_capacity(runner, tables, settings, workers, log)
+                settings = replace(settings, allocation=allocation)
             log = stack.enter_context(settings.open_log(runner))
             return score_stream(
                 runner, tables, destinations, settings, workers, log=log, on_part=self._count
@@ -255,7 +255,7 @@ class ScoringRun:
 
 
 def _tables(item: Data, written_to: Sequence[FilePath]) -> list[Data]:
-    """The tables that one argument stands for. Earlier outputs inside a folder are not inputs."""
+    """Return the tables that one argument stands for, without earlier outputs in a folder."""
     if not is_path(item):
         return [item]
     path = Path(item)

@@ -39,7 +39,7 @@ class FileTask:
 
 
 class _Receipt(BaseModel):
-    """Lies beside a finished output, and says from what it was made.
+    """A file beside a finished output that says from what it was made.
 
     Attributes:
         job: the hashes of the model and the input, and then the settings.
@@ -57,7 +57,11 @@ class _Receipt(BaseModel):
 def plan_files(
     files: Sequence[tuple[Path, Path, Path | None]], folders: Sequence[FilePath]
 ) -> list[FileTask]:
-    """`files` has each input, its name inside each of the `folders`, and any data set it is of."""
+    """Return a task for each file, or raise an error if two outputs would clash.
+
+    Args:
+        files: each input, its name inside each of the `folders`, and any data set that it is in.
+    """
     if not files or not all(path.is_file() for path, _, _ in files):
         raise InputError(f"the output {folders[0]} is a folder, so each input must be a file.")
     tasks = [
@@ -80,7 +84,7 @@ def plan_files(
 def score_file_alone(
     task: FileTask, settings: ScoringSettings, force: bool, runner: Runner
 ) -> Summary:
-    """As `score_file`, on one worker of a cluster."""
+    """Run `score_file` on one worker of a cluster."""
     with threads(runner, 1) as workers, settings.open_log(runner) as log:
         return score_file(runner, task, settings, workers, log, force=force)
 
@@ -102,10 +106,12 @@ def score_file(
     if not force and (skipped := _skipped(task, job, before, log)):
         return skipped
 
-    ids: list[str] = []
+    last_id = None
 
     def note(scored: ScoredPart) -> None:
-        ids[:] = scored.entry.ids[-1:] or ids if scored.entry else []
+        nonlocal last_id
+        if scored.entry and scored.entry.ids:
+            last_id = scored.entry.ids[-1]
         if on_part:
             on_part(scored)
 
@@ -121,7 +127,7 @@ def score_file(
             job=" ".join(job),
             output_hashes=[_file_hash(Path(file.name)) for file in files],
             earlier_hashes=list(dict.fromkeys(before.output_hashes + before.earlier_hashes))[:8],
-            logged=ids[0] if ids else None,
+            logged=last_id,
             summary=summary,
         )
         with replacing(task.receipt) as file:
@@ -132,7 +138,7 @@ def score_file(
 def _skipped(
     task: FileTask, job: list[str], receipt: _Receipt, log: "ScoringLog | None"
 ) -> Summary | None:
-    """The summary of a file that is not to be scored again."""
+    """Return the summary of a file that is not to be scored again, or else None."""
     found = {path: _file_hash(path) for path in task.written if path.exists()}
     summary = replace(receipt.summary, skipped_files=1)
     ours = {*receipt.output_hashes, *receipt.earlier_hashes}

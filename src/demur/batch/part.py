@@ -44,13 +44,13 @@ class ScoredPart:
 
 @dataclass(frozen=True, kw_only=True)
 class PartScorer:
-    """For the parts of one table.
+    """Scores the parts of one table.
 
     Attributes:
         outputs: the format and renderer of the scored table, and then of the rejected rows.
         numbers: the columns that may be parsed straight into numbers.
         order: the columns to write, if not all of them as they are.
-        make_entry: for the log, if there is one.
+        make_entry: makes a part's entry for the log, if there is a log.
         n_table: this table's position in the run.
     """
 
@@ -63,22 +63,22 @@ class PartScorer:
     n_table: int
 
     def candidates(self, part: Part, runner: Runner) -> Candidates:
-        """For the first pass of a run that has a capacity."""
+        """Return a part's rows that would go to review, for the first pass with a capacity."""
         table, inputs, decided, is_as_filed = self._decided(part, runner)
-        policy, is_free = self.settings.policy, decided.has_reason("uncertain", "unfamiliar")
+        policy, may_overflow = self.settings.policy, decided.has_reason("uncertain", "unfamiliar")
         stakes, draws = policy.stakes_if_there(table), np.empty(0)
         savings = expected_savings(policy, decided.confidence, decided.cost, stakes)
         if self.make_entry:
             entry = self.make_entry(table, inputs, decided.in_words(runner.card), is_as_filed)
             draws = entry.spot_check_draws()
-        n_demanded = int(np.count_nonzero(decided.rejected & ~is_free))
-        places = places_of(self.n_table, table.lines)[is_free]
-        return Candidates(n_demanded, len(places), len(draws), places, savings[is_free], draws)
+        n_demanded = int(np.count_nonzero(decided.rejected & ~may_overflow))
+        places = places_of(self.n_table, table.lines)[may_overflow]
+        return Candidates(n_demanded, len(places), len(draws), places, savings[may_overflow], draws)
 
     def _decided(
         self, part: Part, runner: Runner
     ) -> tuple[Table, Inputs, RawDecisions, NDArray[np.bool_]]:
-        """With the rows that were decided as the model file itself would."""
+        """Read and decide a part. The mask marks the rows decided by the file's own policy."""
         table, settings = part(self.numbers), self.settings
         inputs = runner.reader.from_table(table, keep_unreadable=settings.bad_rows == "reject")
         costs = self._costs(table, inputs, runner.card)
@@ -86,8 +86,8 @@ class PartScorer:
         is_as_filed = np.ones(len(table), bool)
         if settings.cost_column is not None or not matches_file(policy):
             is_as_filed &= rows_matching_file(policy, costs, policy.stakes_if_there(table))
-        if settings.ration:
-            has_room = np.isin(places_of(self.n_table, table.lines), settings.ration.places)
+        if settings.allocation:
+            has_room = np.isin(places_of(self.n_table, table.lines), settings.allocation.places)
             overflow = decided.has_reason("uncertain", "unfamiliar") & ~has_room
             decided.rejected[overflow] = is_as_filed[overflow] = False
             decided.reason_index[overflow] = REASONS.index("overflow")
@@ -102,8 +102,8 @@ class PartScorer:
 
             because = explain(runner, inputs, decided, settings.explain)
         if self.make_entry:
-            told = replace(decided.in_words(card), because=because)
-            entry = self.make_entry(table, inputs, told, is_as_filed)
+            in_words = replace(decided.in_words(card), because=because)
+            entry = self.make_entry(table, inputs, in_words, is_as_filed)
         added = self.columns.arrays(card, decided, because, entry.ids if entry else None)
 
         rendered = []
@@ -129,7 +129,7 @@ class PartScorer:
         return ScoredPart(rendered, summary, entry)
 
     def _costs(self, table: Table, inputs: Inputs, card: Card) -> float | NDArray[np.float64]:
-        """A bad cost is a bad cell. It becomes NaN, at which the graph rejects the row."""
+        """Return each row's cost. A bad one becomes NaN, at which the graph rejects the row."""
         name = self.settings.cost_column
         unreadable = inputs.unreadable if self.settings.bad_rows == "reject" else None
         if name is None:
@@ -149,7 +149,7 @@ class PartScorer:
 
 
 def _with_numbers(table: Table, inputs: Inputs, runner: Runner) -> Table:
-    """For a format with types: the numeric columns of a CSV file, as the model has read them."""
+    """Return a CSV table with its numeric inputs as numbers, for an output that has types."""
     if table.records is None:
         return table
     columns = table.cells.columns

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from demur.batch.capacity import Ration
+from demur.batch.capacity import Allocation
 from demur.log.location import LogLocation
 from demur.policy.policy import Policy
 from demur.runtime.runner import Runner
@@ -31,14 +31,14 @@ class ScoringSettings:
     spot_check: float | None
     keep: tuple[str, ...] = ()
     capacity: int | None = field(default=None, repr=False)
-    ration: Ration | None = field(default=None, repr=False)
+    allocation: Allocation | None = field(default=None, repr=False)
 
     def open_log(self, runner: Runner) -> AbstractContextManager["ScoringLog | None"]:
         if self.log is None:
             return nullcontext()
         from demur.log.scoring import ScoringLog
 
-        lowered = self.ration.spot_check if self.ration else None
+        lowered = self.allocation.spot_check if self.allocation else None
         return ScoringLog(
             self.log,
             runner.content_hash,

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from demur.batch.capacity import Candidates, Ration
+from demur.batch.capacity import Allocation, Candidates
 from demur.batch.part import PartScorer, ScoredPart
 from demur.batch.settings import ScoringSettings
 from demur.batch.summary import Summary
@@ -41,7 +41,7 @@ def score_stream(
     omitted: Sequence[str] = (),
     on_part: Callable[[ScoredPart], None] | None = None,
 ) -> Summary:
-    """The first table decides the output's columns and dialect.
+    """Score the tables into one output, which has the first table's columns and dialect.
 
     Args:
         destinations: for the scored table and then, if wanted, for the rejected rows.
@@ -65,7 +65,7 @@ def score_stream(
             for to in destinations
         ]
         if destinations[0] is None and (log or len(outputs) > 1):
-            outputs[0] = _outlasting_its_reader(outputs[0])
+            outputs[0] = _ignoring_a_closed_pipe(outputs[0])
 
         def tasks() -> Iterator[Callable[[Runner], ScoredPart]]:
             for n_table, (data, source) in enumerate(chain([(first_data, first)], opened)):
@@ -98,14 +98,14 @@ def score_stream(
     return summary
 
 
-def find_ration(
+def allocate_capacity(
     runner: Runner,
     tables: Sequence[Data],
     settings: ScoringSettings,
     workers: Workers,
     log: "ScoringLog | None",
-) -> Ration:
-    """The first pass of a run that has a capacity. It writes and logs nothing."""
+) -> Allocation:
+    """Decide which rows get a review, in a first pass that writes and logs nothing."""
 
     def tasks() -> Iterator[Callable[[Runner], Candidates]]:
         opened = _opened(tables, runner, settings)
@@ -122,11 +122,11 @@ def find_ration(
             yield from (partial(scorer.candidates, part) for part in source.parts)
 
     with collected_warnings(quiet=True), closing(workers.in_order(tasks())) as candidates:
-        return Ration.of(candidates, settings.capacity or 0)
+        return Allocation.of(candidates, settings.capacity or 0)
 
 
 def _max_rows(runner: Runner, settings: ScoringSettings) -> int:
-    """A part is sized by what comes out too: every row has a probability for each class."""
+    """Return the most rows in a part, allowing for each row's probabilities and reasons."""
     if runner.card.training and runner.card.training.has_text_model:
         return _ROWS_TO_EMBED
     n_classes = len(runner.card.classes)
@@ -144,7 +144,7 @@ def _opened(
 
 
 def _check_columns(runner: Runner, settings: ScoringSettings, source: Source) -> list[int]:
-    """Refuse a table that lacks a column. Gives those that are needed only as numbers."""
+    """Refuse a table that lacks a column, and return those that are needed only as numbers."""
     header, card = empty_table(source), runner.card
     positions = runner.reader.positions(header.names, source.origin)
     if settings.cost_column is None:
@@ -156,6 +156,7 @@ def _check_columns(runner: Runner, settings: ScoringSettings, source: Source) ->
 
 
 def _order(source: Source, first: Source, omitted: Sequence[str]) -> list[int] | None:
+    """Return the positions of the columns to write, or None for all of them as they are."""
     names = source.schema.names
     if names == first.schema.names:
         return [i for i, name in enumerate(names) if name not in omitted] if omitted else None
@@ -174,8 +175,8 @@ def _entry_maker(log: "ScoringLog", data: Data) -> Callable[..., Any]:
     return partial(table_entry, log.recorder, source_of(data))
 
 
-def _outlasting_its_reader(output: Output) -> Output:
-    """When `| head` has what it came for, the rejected rows and the log are still wanted."""
+def _ignoring_a_closed_pipe(output: Output) -> Output:
+    """Let scoring go on after `| head` has ended, for the rejected rows and the log."""
     is_open = True
 
     def tolerant(action: Callable[..., object], *arguments: object) -> None:

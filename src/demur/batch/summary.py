@@ -16,7 +16,7 @@ class Summary:
         outside_guarantee: the rows that a model with a guarantee decided at another cost than it
             was certified for, or as overflow.
         unknown_categories: for each column, the cells whose category training did not see.
-        empty_rows: rows of nothing but delimiters, which were passed over.
+        empty_rows: rows of nothing but delimiters, which were left out.
         skipped_files: files that were not scored again. Their rows are counted as they were then.
         edited_files: outputs that were kept because someone else has written to them.
         outdated_files: outputs that were kept although another model decided them.

@@ -14,16 +14,18 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Workers:
-    """`start` begins a task, which takes the model, and gives a function that waits for its result.
+    """A pool that runs tasks, each of which takes the model.
 
-    `n_waiting` tasks at a time keep all the workers busy.
+    Attributes:
+        start: begins a task, and returns a function that waits for its result.
+        n_waiting: returns how many tasks at a time keep all the workers busy.
     """
 
     start: Callable[[Callable[[Runner], Any]], Callable[[], Any]]
     n_waiting: Callable[[], int]
 
     def in_order(self, tasks: Iterable[Callable[[Runner], Result]]) -> Generator[Result]:
-        """The tasks' results, with only a few of them running or waiting at any time."""
+        """Yield the tasks' results, with only a few of them running or waiting at any time."""
         waiting = deque[Callable[[], Result]]()
         for task in tasks:
             waiting.append(self.start(task))
@@ -35,7 +37,7 @@ class Workers:
 
 @contextmanager
 def threads(runner: Runner, n_threads: int) -> Iterator[Workers]:
-    """Arrow and onnxruntime do their work without Python's lock."""
+    """Start threads, which suffice because Arrow and onnxruntime release Python's lock."""
     pool = ThreadPoolExecutor(n_threads)
     try:
         yield Workers(lambda task: pool.submit(task, runner).result, lambda: n_threads + 1)

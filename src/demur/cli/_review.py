@@ -24,7 +24,7 @@ _Output = Annotated[
 ]
 
 review = Typer(
-    help="Hand out, answer, trace and export the cases in a log.",
+    help="Hand out, answer, trace and export the cases and decisions in a log.",
     epilog="Example: demur review queue log.db -o queue.xlsx --limit 200",
     no_args_is_help=True,
     rich_markup_mode=None,

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,10 @@ class Result(NamedTuple):
     rejected: bool
 
 
-@dataclass
+_result = cache(Result)  # a run has few different ones, and very many rows
+
+
+@dataclass(slots=True)
 class LoggedDecision:
     serial: int
     result: Result
@@ -31,7 +35,7 @@ class LoggedDecision:
     is_forgotten: bool = False
 
 
-@dataclass
+@dataclass(slots=True)
 class LoggedCase:
     """What the log holds of one case.
 
@@ -92,7 +96,7 @@ def find_changes(
     changes = Changes(answered_before={key for key, case in cases.items() if case.was_answered})
     seen = set(logged)
     for row, key in enumerate(keys):
-        result = Result(model, records.is_as_filed[row], records.rejected[row])
+        result = _result(model, records.is_as_filed[row], records.rejected[row])
         serial = first_serial + len(changes.inserted)
         new = LoggedDecision(serial, result, records.chance[row], records.spot_check[row])
         identity = records.decision_id[row], result.rejected
@@ -155,8 +159,8 @@ def _logged_cases(
         *decisions.c["case_key", "serial", "chance", "spot_check", "forgotten"],
         *decisions.c[Result._fields],
     ).where(store.one_of(decisions.c.case_key, keys), decisions.c.is_repeat == false())
-    for key, serial, chance, is_check, forgotten, *result in connection.execute(query):
-        logged = LoggedDecision(serial, Result(*result), chance, is_check, forgotten is not None)
+    for key, serial, chance, is_check, forgotten, *result in connection.execute(query).all():
+        logged = LoggedDecision(serial, _result(*result), chance, is_check, forgotten is not None)
         cases[key].decisions.append(logged)
     if cases:
         _note_open_cases(store, connection, cases)
@@ -169,7 +173,7 @@ def _note_open_cases(store: Store, connection: Connection, cases: dict[int, Logg
     query = select(*open_cases.c["case_key", "decision", "spot_check"]).where(
         open_cases.c.decision.in_(serials)
     )
-    for key, serial, is_check in connection.execute(query):
+    for key, serial, is_check in connection.execute(query).all():
         cases[key].open_decision, cases[key].is_open_as_check = serial, is_check
 
 
@@ -199,4 +203,4 @@ def _already_logged(
         lookup_keys = [lookup_key for lookup_key, case_key in pairs if case_key in cases]
     query = select(*decisions.c["decision_id", "rejected", "serial", "hidden", "forgotten"])
     found = connection.execute(query.where(store.one_of(decisions.c.lookup_key, lookup_keys)))
-    return {(decision.decision_id, decision.rejected): decision for decision in found}
+    return {decision[:2]: decision for decision in found.all()}

@@ -14,7 +14,8 @@ from sqlalchemy import Connection, select
 from demur.common.errors import InputError, Option, listed, notices, quoted
 from demur.common.files import FilePath
 from demur.log.cases import find
-from demur.log.schema import answers, decisions, models
+from demur.log.class_names import logged_cards
+from demur.log.schema import answers, decisions
 from demur.log.store import Location, Store, is_storable, opened
 from demur.review.answers.classes import NONE_OF_THESE, Classes
 from demur.review.answers.recording import (
@@ -137,20 +138,26 @@ def _columns(
     log: Store, connection: Connection, table: Table, id_column: str | None, is_truth: bool
 ) -> tuple[str, str]:
     """Return the names of the columns of IDs and of answers. A queue's own come first."""
-    named = select(decisions).where(decisions.c.case_id.is_not(None), decisions.c.kept.is_not(None))
-    some = connection.execute(named.limit(1)).first()
-    logged = (
-        [n for n, cell in json.loads(some.kept).items() if cell == some.case_id] if some else []
-    )
-    targets = (log.card(connection, m).target for m in connection.scalars(select(models.c.model)))
+    id_names = [our_name(ID_COLUMN, table.names), *_logged_id_columns(connection), "id"]
+    answer_names = [our_name(_ANSWER_COLUMN, table.names)]
+    if is_truth:
+        answer_names += [card.target for card in logged_cards(log, connection).values()]
     present = set(map(fold, table.names))
 
-    def first(own: str, *others: str) -> str:
-        names = our_name(own, table.names), *others
+    def first_present(names: list[str]) -> str:
         return next((name for name in names if fold(name) in present), names[0])
 
-    answer_column = first(_ANSWER_COLUMN, *targets) if is_truth else first(_ANSWER_COLUMN)
-    return id_column or first(ID_COLUMN, *logged, "id"), answer_column
+    return id_column or first_present(id_names), first_present(answer_names)
+
+
+def _logged_id_columns(connection: Connection) -> list[str]:
+    """Return the name of the user's ID column, going by one decision that has an ID."""
+    query = select(decisions.c.case_id, decisions.c.kept).where(
+        decisions.c.case_id.is_not(None), decisions.c.kept.is_not(None)
+    )
+    if (decision := connection.execute(query.limit(1)).first()) is None:
+        return []
+    return [name for name, cell in json.loads(decision.kept).items() if cell == decision.case_id]
 
 
 def _filled_in(table: Table, id_column: str, answer_column: str) -> dict[int, tuple[str, str]]:
@@ -198,6 +205,7 @@ def _refuse_to_lose_answers(log: Store, connection: Connection, output: FilePath
 def _n_not_stored(
     log: Store, connection: Connection, given: list[tuple[str, str]], found: dict[str, list[Any]]
 ) -> int:
+    """Return how many of these IDs and answers are not in the log."""
     keys = [found[name][-1].case_key for name, _ in given if name in found]
     stored = defaultdict(list)
     query = select(answers.c.case_key, answers.c.answer).where(log.one_of(answers.c.case_key, keys))

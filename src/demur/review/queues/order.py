@@ -168,7 +168,7 @@ def _in_order(connection: Connection, limit: int, *where: ColumnElement[bool]) -
         return []
     order = open_cases.c["spot_check", "rank", "decision"]
     query = select(*open_cases.c[QueueEntry._fields]).where(*where).order_by(*order).limit(limit)
-    return list(map(QueueEntry._make, connection.execute(query)))
+    return list(map(QueueEntry._make, connection.execute(query).all()))
 
 
 def _is_check(is_check: bool) -> ColumnElement[bool]:

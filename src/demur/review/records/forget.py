@@ -1,4 +1,4 @@
-"""The one erasure: what a case held goes, and what was decided and answered stays."""
+"""Erases cases' inputs. What was decided and answered stays in the log."""
 
 import time
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""One case's story."""
+"""All that the log holds of one case."""
 
 import json
 from datetime import UTC, datetime
