@@ -84,7 +84,7 @@ def probes(worker: Worker) -> list[Route]:
 def _cost_routes(worker: Worker) -> list[Route]:
     def get(_: Request) -> Response:
         now = worker.in_force()
-        guaranteed = now.is_as_filed if now.card.guarantee else UNSET
+        guaranteed = now.by_file_policy if now.card.guarantee else UNSET
         cost = Cost(now.policy.cost, now.source, guaranteed, now.policy.stake_in_force or UNSET)
         return Response(encode(cost), media_type=JSON)
 

@@ -58,7 +58,7 @@ def entry_of(
         inputs_of(range(first, first + n_rows)) if inputs is None else inputs,
         decided.in_words(card),
         kept={**claims, **(kept or {})},
-        is_as_filed=costs == card.cost,
+        by_file_policy=costs == card.cost,
     )
 
 
@@ -77,7 +77,7 @@ def answer(store, pairs, by=None, **options):
 
 
 @pytest.fixture(autouse=True)
-def seeded_lots(monkeypatch):
+def seeded_ids(monkeypatch):
     """Each test draws the same IDs and spot checks every time."""
     monkeypatch.setattr(ids, "urandom", np.random.default_rng(0).bytes)
 

@@ -30,7 +30,7 @@ class CheckedRows:
     Attributes:
         kept: the cells of those columns that the cost or the log needs.
         named_cost: the one cost of all rows as the caller knows it, without the reviewers' error.
-        is_as_filed: for all rows or each, whether it is decided as the model file itself would.
+        by_file_policy: for all rows or each, whether it is decided as the model file itself would.
         is_light: whether it may be decided on the event loop.
     """
 
@@ -40,7 +40,7 @@ class CheckedRows:
     kept: dict[str, list[Any]]
     cost: Costs
     named_cost: float | None
-    is_as_filed: bool | NDArray[Any]
+    by_file_policy: bool | NDArray[Any]
     probabilities: bool
     n_reasons: int
     is_light: bool
@@ -71,7 +71,7 @@ def check_rows(
     if isinstance(inputs, Inputs) and inputs.faults:
         word_faults(inputs, in_service_words)
     policy, named = now.policy, None
-    is_as_filed: bool | NDArray[Any] = now.is_as_filed
+    by_file_policy: bool | NDArray[Any] = now.by_file_policy
     if cost is None and (name := policy.stake_in_force):
         stakes = [{name: cell} for cell in kept[name]] if name in kept else [{}] * n_rows
         costs = policy.costs(stakes, unreadable)
@@ -81,7 +81,7 @@ def check_rows(
         costs = policy.given(cost, n_rows)
         named = float(cost) if isinstance(costs, float) else None
         if now.recorder or card.guarantee:
-            is_as_filed = rows_matching_file(policy, costs, None)
+            by_file_policy = rows_matching_file(policy, costs, None)
     is_light = (
         not n_reasons
         and n_rows <= _FEW_ROWS
@@ -89,7 +89,7 @@ def check_rows(
         and _is_brief(card, inputs)
     )
     options = probabilities, n_reasons, is_light
-    return CheckedRows(now, inputs, n_rows, kept, costs, named, is_as_filed, *options)
+    return CheckedRows(now, inputs, n_rows, kept, costs, named, by_file_policy, *options)
 
 
 def _is_brief(card: Card, inputs: Inputs | TensorInputs) -> bool:

@@ -79,16 +79,16 @@ def _split(
             fields[name] = list(values)
     entry, now = None, requests[0].now
     if now.recorder or now.card.guarantee:
-        is_as_filed = np.empty(len(decisions), bool)
+        by_file_policy = np.empty(len(decisions), bool)
         for rows, span in zip(requests, _spans(requests), strict=True):
-            is_as_filed[span] = rows.is_as_filed
+            by_file_policy[span] = rows.by_file_policy
     if now.card.guarantee:
-        fields["guaranteed"] = is_as_filed.tolist()
+        fields["guaranteed"] = by_file_policy.tolist()
     if recorder := now.recorder:
         kept = {
             name: [c for rows in requests for c in rows.kept[name]] for name in requests[0].kept
         }
-        entry = recorder.entry(inputs, decisions, kept=kept, is_as_filed=is_as_filed)
+        entry = recorder.entry(inputs, decisions, kept=kept, by_file_policy=by_file_policy)
         fields["decision_id"] = entry.ids
 
     parts = []

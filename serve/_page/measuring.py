@@ -32,7 +32,7 @@ def measure(parts: list[Table], now: InForce, steps: list[float]) -> Measured:
         )
     in_force = Policies(now.policy, None)
     figures = Figures(**figures_of(rows, [in_force, *map(in_force.at, steps)]))
-    if not now.is_as_filed:  # the page says already that the guarantee is not in force
+    if not now.by_file_policy:  # the page says already that the guarantee is not in force
         return Measured(figures.costs, [])
     warnings = guarantee_warnings(now.card, rows, figures, [], None, is_as_tuned=True)
     return Measured(figures.costs, list(warnings))

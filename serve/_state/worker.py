@@ -27,7 +27,7 @@ class InForce:
 
     Attributes:
         source: what set the policy's cost.
-        is_as_filed: whether the policy decides as the model file does.
+        by_file_policy: whether the policy decides as the model file does.
         kept_columns: those whose cells the cost or the log needs.
         recorder: makes the log's entries, if there is a log.
     """
@@ -36,7 +36,7 @@ class InForce:
     runner: Runner
     policy: Policy
     source: Source
-    is_as_filed: bool
+    by_file_policy: bool
     kept_columns: list[str]
     recorder: "Recorder | None"
     id_column: str | None
@@ -87,7 +87,7 @@ class Worker:
             return loaded
         if (put.generation, put.source, put.policy.cost) != (loaded.generation, "put", cost):
             policy = loaded.policy.under(cost=cost)
-            put = replace(loaded, policy=policy, source="put", is_as_filed=matches_file(policy))
+            put = replace(loaded, policy=policy, source="put", by_file_policy=matches_file(policy))
             self._put = put
         return put
 
@@ -108,5 +108,7 @@ class Worker:
         stake = policy.prices.stake_column
         kept = recorder.kept_columns if recorder else list(filter(None, [stake]))
         source: Source = "start" if settings.prices or settings.cost is not None else "card"
-        is_as_filed, id_column = matches_file(policy), settings.id_column
-        return InForce(generation, runner, policy, source, is_as_filed, kept, recorder, id_column)
+        by_file_policy, id_column = matches_file(policy), settings.id_column
+        return InForce(
+            generation, runner, policy, source, by_file_policy, kept, recorder, id_column
+        )

@@ -64,12 +64,12 @@ class PartScorer:
 
     def candidates(self, part: Part, runner: Runner) -> Candidates:
         """Return a part's rows that would go to review, for the first pass with a capacity."""
-        table, inputs, decided, is_as_filed = self._decided(part, runner)
+        table, inputs, decided, by_file_policy = self._decided(part, runner)
         policy, may_overflow = self.settings.policy, decided.has_reason("uncertain", "unfamiliar")
         stakes, draws = policy.stakes_if_there(table), np.empty(0)
         savings = expected_savings(policy, decided.confidence, decided.cost, stakes)
         if self.make_entry:
-            entry = self.make_entry(table, inputs, decided.in_words(runner.card), is_as_filed)
+            entry = self.make_entry(table, inputs, decided.in_words(runner.card), by_file_policy)
             draws = entry.spot_check_draws()
         n_demanded = int(np.count_nonzero(decided.rejected & ~may_overflow))
         places = places_of(self.n_table, table.lines)[may_overflow]
@@ -83,19 +83,19 @@ class PartScorer:
         inputs = runner.reader.from_table(table, keep_unreadable=settings.bad_rows == "reject")
         costs = self._costs(table, inputs, runner.card)
         decided, policy = runner.decide(inputs, costs), settings.policy
-        is_as_filed = np.ones(len(table), bool)
+        by_file_policy = np.ones(len(table), bool)
         if settings.cost_column is not None or not matches_file(policy):
-            is_as_filed &= rows_matching_file(policy, costs, policy.stakes_if_there(table))
+            by_file_policy &= rows_matching_file(policy, costs, policy.stakes_if_there(table))
         if settings.allocation:
             has_room = np.isin(places_of(self.n_table, table.lines), settings.allocation.places)
             overflow = decided.has_reason("uncertain", "unfamiliar") & ~has_room
-            decided.rejected[overflow] = is_as_filed[overflow] = False
+            decided.rejected[overflow] = by_file_policy[overflow] = False
             decided.reason_index[overflow] = REASONS.index("overflow")
-        return table, inputs, decided, is_as_filed
+        return table, inputs, decided, by_file_policy
 
     def score(self, part: Part, runner: Runner) -> ScoredPart:
         card, settings = runner.card, self.settings
-        table, inputs, decided, is_as_filed = self._decided(part, runner)
+        table, inputs, decided, by_file_policy = self._decided(part, runner)
         because = entry = None
         if settings.explain:
             from demur.runtime.explain.reasons import explain
@@ -103,7 +103,7 @@ class PartScorer:
             because = explain(runner, inputs, decided, settings.explain)
         if self.make_entry:
             in_words = replace(decided.in_words(card), because=because)
-            entry = self.make_entry(table, inputs, in_words, is_as_filed)
+            entry = self.make_entry(table, inputs, in_words, by_file_policy)
         added = self.columns.arrays(card, decided, because, entry.ids if entry else None)
 
         rendered = []
@@ -122,7 +122,7 @@ class PartScorer:
             accepted=accepted + overflow,
             rejected=Counter(dict(zip(REJECTIONS, counts, strict=True))),
             overflow=overflow,
-            outside_guarantee=int(np.count_nonzero(~is_as_filed)) if card.guarantee else 0,
+            outside_guarantee=int(np.count_nonzero(~by_file_policy)) if card.guarantee else 0,
             unknown_categories=inputs.unknown,
             empty_rows=table.n_empty,
         )

@@ -13,7 +13,7 @@ from demur.common.errors import InputError, quoted
 from demur.log.class_names import ClassNames
 from demur.log.ids import is_decision_id, lookup_key
 from demur.log.schema import decisions
-from demur.log.store import Store, in_lots, is_storable
+from demur.log.store import Store, in_batches, is_storable
 from demur.tables.cells import cell_text
 from demur.tables.table import fold
 
@@ -78,12 +78,12 @@ def find(connection: Connection, ids: Iterable[str]) -> dict[str, list[Row[Any]]
     found = defaultdict[str, list[Row[Any]]](list)
     wanted = sorted(filter(is_storable, set(ids)))
     ours = {name: name.lower() for name in wanted if is_decision_id(name.lower())}
-    for some in in_lots(list(ours)):
+    for some in in_batches(list(ours)):
         keys = [lookup_key(ours[name]) for name in some]
         near = connection.execute(select(decisions).where(decisions.c.lookup_key.in_(keys)))
         by_id = {each.decision_id: each for each in sorted(near, key=lambda row: row.serial)}
         found.update((name, [by_id[ours[name]]]) for name in some if ours[name] in by_id)
-    for some in in_lots([name for name in wanted if name not in found]):
+    for some in in_batches([name for name in wanted if name not in found]):
         query = select(decisions).where(decisions.c.case_id.in_(some))
         for decision in sorted(connection.execute(query), key=lambda row: row.serial):
             found[decision.case_id].append(decision)

@@ -19,7 +19,7 @@ class Result(NamedTuple):
     """A later decision of a case with the same result is a repeat."""
 
     model: str
-    is_as_filed: bool
+    by_file_policy: bool
     rejected: bool
 
 
@@ -93,13 +93,21 @@ def find_changes(
     logged = _already_logged(store, connection, records, cases) if may_be_logged else {}
     if not cases and not logged and len(set(keys)) == len(keys):
         return _all_new(records, first_serial)
+    identities = list(zip(records.decision_id, records.rejected, strict=True))
+    may_change = (  # a logged decision changes its case only if it is now drawn
+        key
+        for key, identity, is_check in zip(keys, identities, records.spot_check, strict=True)
+        if is_check or identity not in logged
+    )
+    if known := {key: cases[key] for key in may_change if key in cases}:
+        _note_open_cases(store, connection, known)
+        _note_answers(store, connection, known)
     changes = Changes(answered_before={key for key, case in cases.items() if case.was_answered})
     seen = set(logged)
-    for row, key in enumerate(keys):
-        result = _result(model, records.is_as_filed[row], records.rejected[row])
+    for row, (key, identity) in enumerate(zip(keys, identities, strict=True)):
+        result = _result(model, records.by_file_policy[row], records.rejected[row])
         serial = first_serial + len(changes.inserted)
         new = LoggedDecision(serial, result, records.chance[row], records.spot_check[row])
-        identity = records.decision_id[row], result.rejected
         _add(changes, cases[key], new, row, is_logged=identity in seen)
         seen.add(identity)
         if (hidden := records.hidden[row]) and identity in logged:
@@ -162,9 +170,6 @@ def _logged_cases(
     for key, serial, chance, is_check, forgotten, *result in connection.execute(query).all():
         logged = LoggedDecision(serial, _result(*result), chance, is_check, forgotten is not None)
         cases[key].decisions.append(logged)
-    if cases:
-        _note_open_cases(store, connection, cases)
-        _note_answers(store, connection, cases)
     return cases
 
 

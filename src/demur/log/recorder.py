@@ -51,7 +51,7 @@ class DecisionColumns(NamedTuple):
     kept: Sequence[str | None]
     notes: Sequence[str | None]
     case_key: list[int]
-    is_as_filed: list[bool]
+    by_file_policy: list[bool]
     stake: Sequence[float | None]
     hidden: Sequence[str | None]
 
@@ -142,7 +142,7 @@ class Recorder:
         decisions: Decisions,
         *,
         kept: Mapping[str, Sequence[Any]],
-        is_as_filed: NDArray[np.bool_],
+        by_file_policy: NDArray[np.bool_],
         stakes: NDArray[np.float64] | None = None,
         origin: Origin | None = None,
     ) -> Entry:
@@ -151,7 +151,7 @@ class Recorder:
         Args:
             inputs: None for tensors, which are not logged.
             kept: the cells of those `kept_columns` that the rows have.
-            is_as_filed: which rows were decided by the model file's own policy.
+            by_file_policy: which rows were decided by the model file's own policy.
             origin: None for a request, whose decisions get random IDs.
         """
         policy, n_rows = self.policy, len(decisions)
@@ -182,7 +182,7 @@ class Recorder:
             kept=_objects({name: texts[name] for name in self._shown if name in texts}, n_rows),
             notes=_notes(decisions),
             case_key=keys.tolist(),
-            is_as_filed=is_as_filed.tolist(),
+            by_file_policy=by_file_policy.tolist(),
             stake=[common_stake] * n_rows if stakes is None else none_for_nan(stakes),
             hidden=_objects({name: texts[name] for name in self._hidden if name in texts}, n_rows),
         )

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, insert, select
 
 from demur.common.errors import InputError, quoted
 from demur.log.schema import requests
-from demur.log.store import in_lots
+from demur.log.store import in_batches
 
 Replay = bytes | InputError | None
 """None for a new request. For a repeated one, its first response or why that cannot be given."""
@@ -44,7 +44,7 @@ def replays(connection: Connection, received: Sequence[KeyedRequest | None]) -> 
     """Check each request against the log, and against those before it in the list."""
     earlier = {
         key: (fingerprint, response)
-        for keys in in_lots([request.hashed_key for request in received if request])
+        for keys in in_batches([request.hashed_key for request in received if request])
         for key, fingerprint, response in connection.execute(_STORED, {"keys": keys})
     }
     found: list[Replay] = []

@@ -64,7 +64,7 @@ decisions = Table(
     Column("forgotten", Double),  # when `inputs`, `kept`, `notes` and `hidden` were erased
     Column("case_key", BigInteger, nullable=False),  # shared by the decisions of one case
     Column("is_repeat", Boolean, nullable=False),  # the model gave this case that result before
-    Column("is_as_filed", Boolean, nullable=False),  # decided by the model file's own policy
+    Column("by_file_policy", Boolean, nullable=False),  # decided by the model file's own policy
     Column("stake", Double),  # the price of a mistake, if there are prices
     Column("run", BigInteger, nullable=False),  # the first serial of its scoring run or commit
     Column("hidden", Text),  # a JSON object: further columns, which reviewers are not shown

@@ -47,7 +47,7 @@ def table_entry(
     table: Table,
     inputs: Inputs,
     decisions: Decisions,
-    is_as_filed: NDArray[np.bool_],
+    by_file_policy: NDArray[np.bool_],
 ) -> Entry:
     """Return the entry for one part of a table. Without a `source`, its rows' hash is used."""
     present = set(map(fold, table.names))
@@ -57,7 +57,7 @@ def table_entry(
         inputs,
         decisions,
         kept={name: table.cells.column(table.find(name)).to_pylist() for name in names},
-        is_as_filed=is_as_filed,
+        by_file_policy=by_file_policy,
         stakes=recorder.policy.stakes_if_there(table),
         origin=Origin(
             source or _hashed("".join(json_rows(inputs))), table.lines.tolist(), table.place

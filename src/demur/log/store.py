@@ -194,7 +194,7 @@ def next_serial(connection: Connection, table: Table) -> int:
     return (connection.exec_driver_sql(f"SELECT max(serial) FROM {table.name}").scalar() or 0) + 1
 
 
-def in_lots(items: Sequence[_T], size: int = 5000) -> Iterator[Sequence[_T]]:
+def in_batches(items: Sequence[_T], size: int = 5000) -> Iterator[Sequence[_T]]:
     """Split items into batches that are small enough for one statement's parameters."""
     return (items[start : start + size] for start in range(0, len(items), size))
 

@@ -75,6 +75,7 @@ _REBUILD_OPEN_CASES = (
 def to_format_3(connection: Connection) -> None:
     run_sql(connection, *_NEW_SCHEMA)
     _repair_rows_of_format_1(connection)
+    run_sql(connection, "ALTER TABLE demur_decisions RENAME is_as_filed TO by_file_policy")
     run_sql(connection, _SKIPS_AS_PASSES, _KEEP_ONLY_REVIEWERS_WHO_ANSWERED, *_REBUILD_OPEN_CASES)
     _shuffle_spot_checks(connection)
     _rank_decoys(connection)

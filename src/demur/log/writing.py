@@ -189,7 +189,7 @@ def _tally(
     counts = {
         "decisions": len(changes.counted),
         "rejected": sum(records.rejected[row] for row in changes.counted),
-        "outside": sum(not records.is_as_filed[row] for row in changes.counted),
+        "outside": sum(not records.by_file_policy[row] for row in changes.counted),
         "review_bill": len(changes.opened) * (entry.review_price or 0.0),
     }
     added = {f"add_{name}": count for name, count in counts.items()}

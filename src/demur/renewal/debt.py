@@ -16,7 +16,7 @@ def aim_for(cases: Cases, target: float, n_accepted_a_run: float) -> float:
 
     The debt is bounded both ways, so that an old spell, good or bad, is forgotten in time.
     """
-    cases = once_for_each_id(cases[cases["is_as_filed"]])
+    cases = once_for_each_id(cases[cases["by_file_policy"]])
     if not len(cases):
         return target
     chance = cases["chance"][-1] or 1

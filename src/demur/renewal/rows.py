@@ -17,7 +17,7 @@ from demur.review.account.likelihood import Floats
 from demur.review.account.sample import Example
 from demur.review.answers.current import CaseAnswers
 from demur.review.answers.verdicts import Verdicts
-from demur.review.records.sheets import as_sheet, as_table, decisions_in_lots, field_columns
+from demur.review.records.sheets import as_sheet, as_table, decisions_in_batches, field_columns
 
 _NO_ANSWERS = CaseAnswers()
 
@@ -102,7 +102,7 @@ class RowReader:
 
     def _table(self, serials: list[int]) -> pa.Table:
         store, connection = self.store, self.connection
-        parts = decisions_in_lots(store, connection, serials)
+        parts = decisions_in_batches(store, connection, serials)
         tables = [as_table(field_columns(store, connection, part)) for part in parts]
         return as_sheet([""] * len(serials), tables, {})
 

@@ -38,7 +38,7 @@ def case_type(columns: Sequence[str], n_readings: int) -> np.dtype[np.void]:
             ("subject", np.int64),  # the same for all cases with one ID
             ("guess", object),
             ("stake", float),
-            ("is_as_filed", bool),
+            ("by_file_policy", bool),
             ("chance", float),  # of being drawn
             ("is_drawn", bool),
             ("verdict", object),  # empty if there is none

@@ -20,7 +20,7 @@ from demur.review.account.likelihood import ReviewerErrors, errors_on_checks, lo
 from demur.review.answers.verdicts import Verdicts
 
 _IS_ACCEPTED = decisions.c.rejected == false(), decisions.c.is_repeat == false()
-_ALIKE = decisions.c["model", "run", "best_guess", "is_as_filed", "chance"]
+_ALIKE = decisions.c["model", "run", "best_guess", "by_file_policy", "chance"]
 _OWN = decisions.c["serial", "time", "case_key", "case_id", "stake", "spot_check"]
 _CELLS = decisions.c["inputs", "kept", "hidden"]
 
@@ -151,7 +151,7 @@ class CaseReader:
     def _entries(self, rows: Sequence[Row[Any]]) -> Cases:
         n_readings = max(map(len, self.errors.values()), default=1)
         cases = np.zeros(len(rows), case_type(self.columns, n_readings))
-        for name in "serial", "run", "is_as_filed", "chance":
+        for name in "serial", "run", "by_file_policy", "chance":
             cases[name] = [getattr(row, name) for row in rows]
         cases["day"] = [row.time // SECONDS_A_DAY for row in rows]
         cases["file"] = [row.model for row in rows]

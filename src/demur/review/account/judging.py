@@ -117,7 +117,7 @@ class _Evidence:
         is_mostly_outside = 2 * sum(t.outside for t in tallies) > sum(t.decisions for t in tallies)
         cases = contents.cases_of(limits)
         if not (is_stated and is_mostly_outside):
-            cases = cases[cases["is_as_filed"]]
+            cases = cases[cases["by_file_policy"]]
         return cls(
             file=file,
             is_deciding=files.is_deciding(file),

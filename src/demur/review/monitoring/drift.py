@@ -12,7 +12,7 @@ from demur.card.schema import Card
 from demur.columns.inputs import Inputs
 from demur.columns.profile import count_bins, learn_profile, measures
 from demur.log.schema import decisions
-from demur.log.store import in_lots
+from demur.log.store import in_batches
 from demur.review.monitoring.histories import History
 from demur.review.monitoring.results import Drift
 
@@ -44,7 +44,7 @@ def _sample_inputs(
     query = select(*decisions.c["model", "inputs", "reason", "is_repeat"])
     rows = [
         json.loads(row.inputs)
-        for some in in_lots(drawn.tolist())
+        for some in in_batches(drawn.tolist())
         for row in connection.execute(query.where(decisions.c.serial.in_(some)))
         if row.model == model and row.inputs and row.reason != "unreadable" and not row.is_repeat
     ]

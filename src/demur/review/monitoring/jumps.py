@@ -20,7 +20,7 @@ _SIGMAS = 4
 
 def find_jumps(connection: Connection, history: History) -> list[Jump]:
     """The latest cases against those of before their run, or else against validation."""
-    query = select(*decisions.c["serial", "run", "model", "rejected", "is_as_filed", "inputs"])
+    query = select(*decisions.c["serial", "run", "model", "rejected", "by_file_policy", "inputs"])
     query = query.where(decisions.c.model.in_(history.cards), decisions.c.is_repeat == false())
 
     def before(serial: int, n_rows: int) -> list[Row[Any]]:
@@ -54,7 +54,7 @@ def _reject_rate(history: History, earlier: list[Row[Any]], latest: list[Row[Any
     """Only under one policy, since another cost or a renewal is meant to move it."""
 
     def flags(rows: list[Row[Any]]) -> list[float]:
-        return [row.rejected for row in rows if row.is_as_filed and row.model == history.model]
+        return [row.rejected for row in rows if row.by_file_policy and row.model == history.model]
 
     card, old = history.card, flags(earlier)
     is_as_validated = not (

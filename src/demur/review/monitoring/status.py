@@ -196,7 +196,7 @@ def _cases_that_count(contents: LogContents, history: History, max_error: float 
     cases = contents.cases_of(dict.fromkeys(history.cards, NO_LIMIT))
     is_mostly_outside = 2 * history.total("outside") > history.total("decisions")
     has_own_promise = max_error is None and Promises.of(history.card).concern_errors
-    return cases if is_mostly_outside and not has_own_promise else cases[cases["is_as_filed"]]
+    return cases if is_mostly_outside and not has_own_promise else cases[cases["by_file_policy"]]
 
 
 def _event(event: events.Event) -> Event:

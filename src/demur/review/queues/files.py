@@ -32,7 +32,7 @@ from demur.review.records.sheets import (
     as_table,
     check_sheet,
     columns_for_reviewers,
-    decisions_in_lots,
+    decisions_in_batches,
     our_name,
     shortened,
 )
@@ -77,7 +77,7 @@ def queue(
 def _write_queue(log: Store, serials: list[int], output: FilePath | None) -> None:
     ids, parts, models = [], [], set[str]()
     with log.reading() as connection:
-        for some in decisions_in_lots(log, connection, serials):
+        for some in decisions_in_batches(log, connection, serials):
             ids += [decision.decision_id for decision in some]
             parts.append(as_table(columns_for_reviewers(log, connection, some)))
             models.update(decision.model for decision in some)

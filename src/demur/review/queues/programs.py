@@ -11,7 +11,7 @@ from demur.review.answers.classes import Classes
 from demur.review.answers.recording import AnswerReader, AnswerSource, store_answers
 from demur.review.queues.handouts import drop_holds
 from demur.review.queues.taking import handing_out
-from demur.review.records.sheets import decisions_in_lots
+from demur.review.records.sheets import decisions_in_batches
 
 _SECONDS_A_COMMIT = 1  # so a process that is killed loses only the answers of its last moments
 
@@ -114,7 +114,7 @@ def _read_cases(log: Store, serials: list[int]) -> list[_Taken]:
     cases = []
     with log.reading() as connection:
         reader = AnswerReader(log, connection)
-        for some in decisions_in_lots(log, connection, serials):
+        for some in decisions_in_batches(log, connection, serials):
             for decision in some:
                 shown = reader.case(decision)
                 case = OpenCase(shown.decision_id, shown.fields, shown.classes)

@@ -18,7 +18,7 @@ from demur.review.records.sheets import (
     as_sheet,
     as_table,
     check_sheet,
-    decisions_in_lots,
+    decisions_in_batches,
     field_columns,
 )
 from demur.tables.arrays import from_numpy, from_texts
@@ -64,7 +64,7 @@ def labelled_parts(
     """Return the examples' columns with each verdict under the target's name, in parts."""
     labels = {each.decision.serial: each.verdict and each.verdict.answer for each in examples}
     parts = []
-    for some in decisions_in_lots(log, connection, list(labels)):
+    for some in decisions_in_batches(log, connection, list(labels)):
         columns = field_columns(log, connection, some)
         for row, decision in enumerate(some):
             card = log.card(connection, decision.model)

@@ -8,7 +8,7 @@ from sqlalchemy import func, select, update
 from demur.common.errors import InputError, Option
 from demur.log.cases import find, unknown_id
 from demur.log.schema import SECONDS_A_DAY, decisions, open_cases, requests, tallies
-from demur.log.store import Location, Store, in_lots, opened
+from demur.log.store import Location, Store, in_batches, opened
 from demur.review.queues.reopening import update_open_cases
 
 
@@ -30,7 +30,7 @@ def forget(store: Location, ids: Sequence[str] = (), *, older_than: float | None
         raise InputError(Option("older_than"), f" must be 0 days or more, got {older_than:g}.")
     with opened(store) as log:
         serials = _named(log, names) if older_than is None else _older(log, older_than)
-        for some in in_lots(serials):  # a transaction each, so that a service need not wait
+        for some in in_batches(serials):  # a transaction each, so that a service need not wait
             _erase(log, some)
         if not log.purge():
             raise InputError(

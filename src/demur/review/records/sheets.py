@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Row, select
 from demur.common.errors import notices, quoted
 from demur.common.files import FilePath
 from demur.log.schema import decisions
-from demur.log.store import Store, in_lots
+from demur.log.store import Store, in_batches
 from demur.tables.arrays import from_numpy, from_texts, scalar, whole
 from demur.tables.cells import cell_text
 from demur.tables.table import fold
@@ -32,7 +32,7 @@ def check_sheet(output: FilePath | None, store: Store) -> None:
         check_table_output(output, [store.location.path])
 
 
-def decisions_in_lots(
+def decisions_in_batches(
     store: Store, connection: Connection, serials: Sequence[int]
 ) -> Iterator[list[Row[Any]]]:
     """Yield these decisions in this order, some thousands at a time."""
@@ -40,7 +40,7 @@ def decisions_in_lots(
         *decisions.c["serial", "decision_id", "case_key", "model", "reason"],
         *decisions.c["inputs", "kept", "hidden"],
     )
-    for some in in_lots(serials):
+    for some in in_batches(serials):
         found = connection.execute(query.where(store.one_of(decisions.c.serial, some)))
         by_serial = {decision.serial: decision for decision in found.all()}
         yield [by_serial[serial] for serial in some]

@@ -141,7 +141,7 @@ def _story(
         rejected=decision.rejected,
         reason=decision.reason,
         **json.loads(decision.notes or "{}"),
-        guaranteed=decision.is_as_filed if card.guarantee else None,
+        guaranteed=decision.by_file_policy if card.guarantee else None,
         chance=decision.chance,
         spot_check=decision.spot_check,
         open=is_open,
