@@ -360,7 +360,7 @@ def test_a_spot_check_and_a_rejection_look_the_same(folder, tmp_path):
 def test_a_sure_model_does_not_show_in_which_of_1000_classes_get_a_key():
     classes = [f"{at:03}" for at in range(1000)]
     card, sure = card_with(classes=classes), np.eye(1000, dtype=np.float32)[700]
-    keys = [_likeliest(Case(name, {}, card), classes, sure) for name in "ab"]
+    keys = [_likeliest(Case(name, {}, card, classes), classes, sure) for name in "ab"]
     assert set(keys[0]) & set(keys[1]) == {"700"}
 
 
