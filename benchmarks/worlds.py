@@ -7,6 +7,7 @@ The worlds are those of tests/world.
 """
 
 import argparse
+import gc
 import logging
 import sys
 import time
@@ -36,6 +37,7 @@ def measure(seed: int) -> dict:
         try:
             yield
         except Exception as error:
+            print(f"In world {seed}:", traceback.format_exc(limit=-4), file=sys.stderr)
             place = traceback.extract_tb(error.__traceback__)[-1]
             row.setdefault("fault", f"{type(error).__name__} in {place.name}, line {place.lineno}")
 
@@ -77,6 +79,7 @@ def main() -> None:
         return
     log = Log(options.results)
     seeds = [seed for seed in range(options.worlds) if not log.holds(seed=seed)]
+    gc.freeze()  # or a sixth of the time goes on searching the libraries for garbage
     with ProcessPoolExecutor(options.processes) as pool:
         for figures in pool.map(measure, seeds):
             log.add([figures])

@@ -34,6 +34,9 @@ EVENTS = (
     World.put_the_old_file_back,
     World.undo,
     World.interrupt_a_renewal,
+    World.renew_with_approval,
+    World.rename_a_class,
+    World.retire_a_class,
 )
 # A file without a promise is watched at an error that it just meets, just misses or easily meets.
 _AIMS = (0.056, 0.045, 0.1)
@@ -71,7 +74,7 @@ def draw_story(seed):
         Day(
             drift if day >= first_day else NO_DRIFT,
             renews and one_of([True, True, False]),
-            one_of(EVENTS, None, 0.55),
+            one_of(EVENTS, None, 0.5),
         )
         for day in range(N_DAYS)
     ]
@@ -101,7 +104,8 @@ def play(seed, *, checks_every_day=True, checking=nullcontext):
                 with checking():
                     _check(world, day)
             if day.event:
-                day.event(world)
+                with checking():
+                    day.event(world)
         judgements += judge_tuning(world, setting.max_error or PROMISE)
     failures = defaultdict(list)
     for figure, has_failed in judgements:

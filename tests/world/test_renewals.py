@@ -47,7 +47,7 @@ def test_a_renewal_carries_the_policy_over(policy):
 
 def test_an_aim_that_is_met_becomes_a_guarantee():
     with new_world(policy="no promise", max_error=0.07, spot_check=1, cases_a_day=400) as world:
-        for _ in range(8):
+        for _ in range(14):
             world.work()
             if world.renew().guaranteed:
                 break

@@ -276,8 +276,10 @@ class World:
             self.names["deny"], self.deployed = new_name, self.live
 
     def retire_a_class(self):
-        rebuild(self.path, self.path, retire_class=["hold"])
-        self.deployed = self.live
+        """Cases of the class keep coming, so this happens only where no training would drop it."""
+        if not self.setting.trains_challengers:
+            rebuild(self.path, self.path, retire_class=["hold"])
+            self.deployed = self.live
 
     # The truth
 
