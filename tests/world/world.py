@@ -110,7 +110,12 @@ class World:
         """Score each day's new cases, review them, and store the outcomes that have come."""
         for _ in range(days):
             self.wait(days=1)
-            self.score(self.new_cases(), capacity=self.capacity)
+            cases = self.new_cases()
+            try:
+                self.score(cases, capacity=self.capacity)
+            except demur.InputError as error:  # the rules demand more reviews
+                assert "is too small" in str(error)
+                self.score(cases)
             for index in self.rng.permutation(len(self.setting.reviewers)):
                 self.review(self.setting.reviewers[index])
             self.store_outcomes()
@@ -166,8 +171,8 @@ class World:
             self.outcomes |= set(new.id)
 
     def run(self, command, *arguments, **options):
+        command(*arguments, **options)
         self.commands.append(partial(command, *arguments, **options))
-        self.commands[-1]()
 
     # Asking demur
 
