@@ -59,7 +59,7 @@ def check_rows(
     card = now.card
     n_rows = len(inputs if isinstance(inputs, Inputs) else next(iter(inputs.values())))
     if probabilities:
-        check_switchable(card, "there are no probabilities")
+        check_switchable(card, "this model has no probabilities")
     for column in now.required_columns:
         if n_rows and column not in kept:
             use = "the ID for the log" if column == now.id_column else "which the log keeps"
