@@ -16,6 +16,7 @@ from demur.train._kinds.text import MIN_ROWS
 from demur.train._off_topic import Doubting, centre_of_each
 from demur.train._rows import Indices, Rows, Tensors
 from demur.train._scorers.base import Validated
+from demur.train._text_model.leaning import Ramp
 from demur.train._text_model.meaning import VECTORS, Floats
 
 # So many of training's own texts are off topic, in a column that decides alone. Words are the
@@ -26,6 +27,7 @@ _FULL_INFLUENCE = 0.9
 _LEAST_INFLUENCE = 0.2
 _LEAST_UNKNOWN_SHARE = 0.3
 _LEAST_MARGIN = 0.1  # between the typical distance and the limit
+_TRANSLATION_DISCOUNT = 0.1  # in another language, a text lies about so much farther from its class
 _MAX_ROWS = 20_000
 
 
@@ -36,6 +38,7 @@ class Topic:
     Attributes:
         at: the column's position among the text columns.
         centres: [classes, width], or None where the distance is the share of unknown words.
+        discount: with centres, the share of the distance that is put down to a text's language.
     """
 
     column: str
@@ -43,6 +46,7 @@ class Topic:
     typical: float
     limit: float
     centres: Floats | None
+    discount: Ramp | None
 
 
 def learn_topics(
@@ -59,22 +63,22 @@ def learn_topics(
         is_filled = rows.texts[:, at] != ""
         if influence[name] < _LEAST_INFLUENCE or is_filled[index].sum() < 4 * MIN_ROWS:
             continue
-        centres, measured = (
-            None,
-            index[is_filled[index]] if embedding else np.flatnonzero(is_filled),
-        )
-        texts = rows.texts[measured, at]
+        measured = index[is_filled[index]] if embedding else np.flatnonzero(is_filled)
+        texts, words = rows.texts[measured, at], encoding.words_of(name)
+        unknown_shares = words.unknown_shares(texts)
         if embedding:
             vectors = embedding.vectors(texts[:, None])[:, 0]
             distances, centres = _distances(vectors, rows.labels[measured], distinct(texts)[1])
+            discount = Ramp.learn(words, unknown_shares, _TRANSLATION_DISCOUNT)
+            distances *= 1 - discount.at(unknown_shares)
         else:
-            distances = encoding.words_of(name).unknown_shares(texts).astype(np.float32)
+            distances, centres, discount = unknown_shares.astype(np.float32), None, None
         typical, far = np.quantile(distances, [0.5, 1 - odd_share]).tolist()
         far = max(far, typical + _LEAST_MARGIN, 0 if embedding else _LEAST_UNKNOWN_SHARE)
         # Just above, so that rounding cannot decide a text that lies at the limit.
         limit = typical + (far - typical) / min(influence[name] / _FULL_INFLUENCE, 1) + 1e-4
         if limit < 1:
-            topics.append(Topic(name, at, typical, limit, centres))
+            topics.append(Topic(name, at, typical, limit, centres, discount))
             is_off[measured] |= distances > limit
     return topics, is_off
 
@@ -90,6 +94,9 @@ def write_novelty(stage: Stage, topics: list[Topic], rows: Tensors) -> None:
             cosines = stage.op("MatMul", vector, stage.constant(topic.centres.T))
             length = stage.reduce("ReduceL2", vector, keep=True)
             distance = stage.op("Sub", length, stage.reduce("ReduceMax", cosines, keep=True))
+        if topic.discount:
+            kept = stage.op("Sub", stage.constant(1), topic.discount.write(stage, rows))
+            distance = stage.op("Mul", distance, stage.upright(kept))
         excess = stage.op("Relu", stage.op("Sub", distance, stage.constant(topic.typical)))
         novelties.append(stage.op("Div", excess, stage.constant(topic.limit - topic.typical)))
     stage.op("Identity", stage.side_by_side(novelties), output=NOVELTY)

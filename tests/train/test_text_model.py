@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from encoders import FILLERS, TOPICS, tickets, tiny_encoder
+from onnxruntime import InferenceSession
 from safetensors.torch import load_file, save_file
 from support import write_csv
 from transformers import AutoTokenizer
@@ -93,6 +94,15 @@ def test_a_row_whose_words_training_never_saw_leans_on_the_encoder(tmp_path):
     blended = trained._scorer.blend.scores(in_english).softmax(1)
     found = model.predict([{"body": text} for text in texts]).probabilities
     np.testing.assert_allclose(found, blended, atol=1e-4)
+
+    # The two have the same vectors, and only the translation gets a discount on its distance.
+    (topic,) = trained._topics
+    session = InferenceSession(tmp_path / "model.onnx")
+    cells = np.array([texts + translated], object).T
+    (novelty,) = session.run(["novelty"], {"categories": cells, "cost": np.float32([0.2])})
+    own, other = (topic.typical + novelty * (topic.limit - topic.typical)).reshape(2, -1)
+    assert (other > topic.typical + 1e-6).any()
+    np.testing.assert_allclose(other, np.maximum(0.9 * own, topic.typical), atol=1e-5)
 
 
 def test_reasons_and_export_options_keep_working(path, tmp_path):

@@ -23,7 +23,7 @@ _LEAST_WIDTH = 0.1
 
 @dataclass(frozen=True)
 class Ramp:
-    """How far one text column moves a row, by the share of its words that are not known.
+    """A number that grows with the share of a text's words that are not known.
 
     It rises from 0 at the share `start` to `height` at the share `stop`.
     """
@@ -32,6 +32,12 @@ class Ramp:
     start: float
     stop: float
     height: float
+
+    @classmethod
+    def learn(cls, words: Words, shares: np.ndarray, height: float) -> "Ramp":
+        """`shares` are those of the training texts."""
+        start = float(np.quantile(shares, _USUAL_ROWS))
+        return cls(words, start, max(_ALL_UNKNOWN, start + _LEAST_WIDTH), height)
 
     def at(self, shares: np.ndarray) -> np.ndarray:
         return np.interp(shares, [self.start, self.stop], [0, self.height]).astype(np.float32)
@@ -81,8 +87,7 @@ def with_leaning(
     for name, cells in zip(encoding.text_columns, rows.texts.T, strict=True):
         words = encoding.words_of(name)
         shares = words.unknown_shares(cells)
-        start = float(np.quantile(shares, _USUAL_ROWS))
-        ramps.append(Ramp(words, start, max(_ALL_UNKNOWN, start + _LEAST_WIDTH), influence[name]))
+        ramps.append(Ramp.learn(words, shares, influence[name]))
         weight += ramps[-1].at(shares[validated.validation_rows])
     same_rows = np.searchsorted(alone.validation_rows, validated.validation_rows)
     change = alone.validation_scores[same_rows] - validated.validation_scores
