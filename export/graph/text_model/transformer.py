@@ -66,6 +66,11 @@ class Transformer:
         """Of a text's vector."""
         return self.pooling.width(self.token_width)
 
+    @property
+    def special_tokens(self) -> list[int]:
+        tokens = self.tokenizer.opening, self.tokenizer.closing, self.padding
+        return [token for token in dict.fromkeys(tokens) if token is not None]
+
 
 def write_vectors(stage: Stage, cells: str, model: Transformer) -> str:
     """From string [n] to float32 [n, width]. A text without tokens of its own gets zeros."""
@@ -80,7 +85,8 @@ def write_vectors(stage: Stage, cells: str, model: Transformer) -> str:
     counts, order = stage.ops("TopK", 2, counts, stage.op("Shape", counts), largest=0)
     n_empty = stage.op("Shape", stage.places(stage.op("Equal", counts, stage.integers(0))))
     shape = stage.op("Concat", n_empty, stage.integers([model.width]), axis=0)
-    state = stage.op("ConstantOfShape", shape), tokens, stage.op("Gather", starts, order), counts
+    done, starts = stage.op("ConstantOfShape", shape), stage.op("Gather", starts, order)
+    state = done, *_used_vectors(stage, tokens, model), starts, counts
     goes_on = stage.op("Greater", stage.op("Gather", counts, stage.integers(-1)), stage.integers(0))
     body = _step(Stage(f"step{len(stage.nodes)}", stage.opset), model)
     vectors = stage.ops("Loop", len(state), stage.size(counts, 0), goes_on, *state, body=body)[0]
@@ -89,20 +95,36 @@ def write_vectors(stage: Stage, cells: str, model: Transformer) -> str:
     return stage.op("Gather", vectors, stage.op("Gather", rank, wanted))
 
 
+def _used_vectors(stage: Stage, tokens: str, model: Transformer) -> tuple[str, str]:
+    """Return a table of the vectors of the special tokens and then these, and each one's row in it.
+
+    The whole table stays outside the loop, since onnxruntime keeps a copy of what a loop holds.
+    """
+    special = model.special_tokens
+    tokens = stage.op("Concat", stage.integers(special), tokens, axis=0)
+    used, _, rows, _ = stage.ops("Unique", 4, tokens, sorted=0)
+    steps, scale = _in_bytes(model.tokens)
+    table = stage.cast(stage.op("Gather", stage.constant(steps, np.int8), used))
+    table = stage.op("Mul", table, stage.op("Gather", stage.constant(scale), used))
+    return table, stage.op("Slice", rows, stage.integers([len(special)]), stage.integers([2**62]))
+
+
 def _step(stage: Stage, model: Transformer) -> GraphProto:
-    """Embeds the next texts that have one length, and adds their vectors to those that are done."""
-    whole = TensorProto.INT64
-    given: dict[str, tuple[int, list[int]]] = {
-        "step": (whole, []),
+    """Embeds the next texts that have one length, and adds their vectors to those that are done.
+
+    Here a token is its row in `table`.
+    """
+    given: dict[str, tuple[int, list[int | None]]] = {
+        "step": (TensorProto.INT64, []),
         "goes_on": (TensorProto.BOOL, []),
+        "done": (TensorProto.FLOAT, [None, model.width]),
+        "table": (TensorProto.FLOAT, [None, model.token_width]),
+        "tokens": (TensorProto.INT64, [None]),
+        "starts": (TensorProto.INT64, [None]),
+        "counts": (TensorProto.INT64, [None]),
     }
     inputs = [helper.make_tensor_value_info(stage.prefix + name, *x) for name, x in given.items()]
-    inputs.append(
-        helper.make_tensor_value_info(stage.prefix + "done", TensorProto.FLOAT, [None, model.width])
-    )
-    names = "tokens", "starts", "counts"
-    inputs += [helper.make_tensor_value_info(stage.prefix + name, whole, [None]) for name in names]
-    done, tokens, starts, counts = (value.name for value in inputs[2:])
+    done, table, tokens, starts, counts = (value.name for value in inputs[2:])
 
     first = stage.size(done, 0)
     count = stage.op("Gather", counts, first)
@@ -114,20 +136,22 @@ def _step(stage: Stage, model: Transformer) -> GraphProto:
     )
     inner = stage.op("Gather", tokens, stage.op("Add", start, stage.count_to(count)))
     opening, closing = (
-        stage.op("Expand", stage.integers(token), stage.op("Shape", start))
+        stage.op(
+            "Expand", stage.integers(model.special_tokens.index(token)), stage.op("Shape", start)
+        )
         for token in (model.tokenizer.opening, model.tokenizer.closing)
     )
-    vectors = _embedded(stage, stage.op("Concat", opening, inner, closing, axis=1), model)
+    vectors = _embedded(stage, table, stage.op("Concat", opening, inner, closing, axis=1), model)
     results = [
         stage.op("Less", stop, stage.size(counts, 0)),
         stage.op("Concat", done, vectors, axis=0),
     ]
-    results += [stage.op("Identity", name) for name in (tokens, starts, counts)]
+    results += [stage.op("Identity", name) for name in (table, tokens, starts, counts)]
     outputs = [helper.make_value_info(n, x.type) for n, x in zip(results, inputs[1:], strict=True)]
     return helper.make_graph(stage.nodes, "step", inputs, outputs, stage.constants)
 
 
-def _embedded(stage: Stage, tokens: str, model: Transformer) -> str:
+def _embedded(stage: Stage, table: str, tokens: str, model: Transformer) -> str:
     """From [texts, tokens] to [texts, width]."""
 
     def linear(x: str, affine: Affine) -> str:
@@ -144,9 +168,7 @@ def _embedded(stage: Stage, tokens: str, model: Transformer) -> str:
         split = stage.op("Reshape", x, stage.integers([0, 0, model.n_heads, -1]))
         return stage.op("Transpose", split, perm=order)
 
-    steps, scale = _in_bytes(model.tokens)
-    x = stage.cast(stage.op("Gather", stage.constant(steps, np.int8), tokens))
-    x = stage.op("Mul", x, stage.op("Gather", stage.constant(scale), tokens))
+    x = stage.op("Gather", table, tokens)
     x = normed(x, _position_vectors(stage, tokens, model), model.norm)
     sharpness = stage.constant((model.token_width / model.n_heads) ** -0.5)
     offsets = None if model.offsets is None else _attention_offsets(stage, tokens, model.offsets)
@@ -170,7 +192,8 @@ def _position_vectors(stage: Stage, tokens: str, model: Transformer) -> str:
     if model.padding is None:
         position = stage.count_to(stage.size(tokens, 1))
     else:
-        is_padding = stage.op("Equal", tokens, stage.integers(model.padding))
+        padding = stage.integers(model.special_tokens.index(model.padding))
+        is_padding = stage.op("Equal", tokens, padding)
         counts = stage.cast(stage.op("Not", is_padding), TensorProto.INT64)
         position = stage.op("Mul", stage.op("CumSum", counts, stage.integers(1)), counts)
     return stage.op("Gather", stage.constant(model.positions), position)
