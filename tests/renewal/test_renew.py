@@ -4,14 +4,17 @@ import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from support import read_csv, run_demur, write_csv
 
 import demur
 from demur import InputError, review
 from demur.export import rebuild
+from demur.renewal.relatives import one_third
 from demur.renewal.versions import Versions
 from demur.train import fit
 
@@ -193,3 +196,101 @@ def test_two_runs_at_once_renew_once_and_need_no_torch(desk):
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     assert sorted(run.communicate()[0].strip() for run in runs) == ["False", "True"]
     assert [run.returncode for run in runs] == [0, 0]
+
+
+def guarantee(desk, rows, **options):
+    rebuild(desk.model, desk.model, tuning=demur.tune(desk.model, rows, **options))
+    return demur.load(desk.model).card.guarantee
+
+
+def hard_to_see(rows):
+    """Where the model is unsure, a column that it has learnt to ignore decides the class."""
+    return [
+        row | {"y": "pay" if row["z"] > 0 else "deny"} if abs(row["x"]) < 0.2 else row
+        for row in rows
+    ]
+
+
+def test_a_challenger_waits_in_the_shadow_until_it_has_the_same_guarantee(desk):
+    signed = guarantee(desk, hard_to_see(cases(2000, 9, noise=0.1)), max_error=0.05)
+    before = desk.model.read_bytes()
+    desk.work(hard_to_see(cases(3000, 1, noise=0.1)), spot_check=0.5)
+    waiting = desk.renew(history=desk.history)
+    assert "waits as a candidate" in " ".join(step.words for step in waiting.steps)
+    assert (waiting.action, desk.model.read_bytes()) == ("keep", before)
+    _, share_before = desk.work(hard_to_see(cases(2000, 2, noise=0.1)), spot_check=0.5)
+    assert desk.renew().action == "promote"
+    assert demur.load(desk.model).card.guarantee.max_error == signed.max_error
+    error, share = desk.work(hard_to_see(cases(2000, 3, noise=0.1)))
+    assert error < 0.05 and share > share_before
+    assert not list(desk.folder.glob("*.versions/trial-*"))
+
+
+def test_a_broken_segment_is_steered_and_stays_an_aim(desk):
+    guarantee(desk, cases(4000, 9), max_error=0.1, by="region")
+
+    def noisy_in_the_west(seed):
+        pairs = zip(cases(3000, seed), cases(3000, seed, noise=1.2), strict=True)
+        return [noisy if row["region"] == "west" else row for row, noisy in pairs]
+
+    desk.work(noisy_in_the_west(1))
+    assert desk.renew().state == "broken"
+    card, west = (
+        demur.load(desk.model).card,
+        [r for r in noisy_in_the_west(2) if r["region"] == "west"],
+    )
+    assert (card.guarantee, card.steered_by, len(card.steered_segments)) == (None, "region", 4)
+    assert desk.work(west)[0] < 0.13
+
+
+def test_a_challenger_that_cannot_be_trained_does_not_stop_the_steering(desk, monkeypatch):
+    def fit(*_, **__):
+        raise InputError("the text model's folder does not exist.")
+
+    monkeypatch.setattr("demur.train.fit", fit)
+    desk.work(cases(1500, 1, noise=1))
+    renewal = desk.renew(max_error=0.1, history=desk.history)
+    assert (renewal.action, renewal.changed) == ("steer", True)
+    assert "folder does not exist" in " ".join(step.words for step in renewal.steps)
+
+
+def test_an_undo_is_on_record_at_once_and_spares_a_file_that_was_put_there_by_hand(desk):
+    desk.work(cases(1500, 1, noise=1))
+    desk.renew(max_error=0.1)
+    renewed = desk.model.read_bytes()
+    fit(desk.history, "y", preset="fast", seed=5, output=desk.model)
+    with pytest.raises(InputError, match="was not made from"):
+        demur.renew(desk.model, undo=True)
+    desk.model.write_bytes(renewed)
+    assert not review.monitor(desk.log, max_error=0.1, drift=False).alarm
+    demur.renew(desk.model, undo=True)
+    assert review.monitor(desk.log, max_error=0.1, drift=False).alarm
+    assert desk.renew(max_error=0.1).status == 3
+
+
+def test_a_renamed_class_costs_no_guarantee(desk):
+    guarantee(desk, cases(1500, 9), max_error=0.1)
+    rows = [row | {"y": row["y"].replace("pay", "paid")} for row in cases(600, 1)]
+    demur.score(desk.model, rows, desk.folder / "s.csv", log=desk.log, id_column="id")
+    outcomes = [{"id": row["id"], "answer": row["y"]} for row in rows]
+    review.answer(desk.log, outcomes, id_column="id", truth=True, new_classes=["paid"])
+    renewal = desk.renew(history=desk.history)
+    assert (renewal.action, renewal.status, renewal.guaranteed) == ("wait", 3, True)
+    assert "--rename-class pay=paid" in " ".join(step.words for step in renewal.steps)
+    rebuild(desk.model, desk.model, rename_class={"pay": "paid"})
+    renewal = desk.renew()
+    assert (renewal.state, renewal.guaranteed) == ("holds", True)
+
+
+def test_a_contest_sets_whole_days_aside(tmp_path):
+    rows = [
+        row | {"filed": f"2026-03-{1 + at % 12:02} {at % 24:02}:{at % 60:02}:00"}
+        for at, row in enumerate(cases(600, 1))
+    ]
+    fit(rows, "y", preset="fast", time="filed", ignore="id", output=tmp_path / "model.onnx")
+    card = demur.load(tmp_path / "model.onnx").card
+    card = card.replace(period=card.period.replace(matters="days"))
+    logged = SimpleNamespace(table=pa.Table.from_pylist(rows), days=np.zeros(len(rows), int))
+    is_held = one_third(card, logged)
+    days = np.array([row["filed"][:10] for row in rows])
+    assert len(set(days[is_held])) == 4 and set(days[is_held]).isdisjoint(days[~is_held])

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+from demur.card.interfaces import check_takes_tables
 from demur.common.errors import InputError, Option, needs_extra
 from demur.common.files import FilePath, check_output, open_input
 from demur.log.store import Store
-from demur.policy.cost import check_share, why_tied
+from demur.policy.cost import check_share
 from demur.policy.promises import Promises
 from demur.renewal.reading import read_log, unrecorded_swaps
 from demur.renewal.result import Renewal, Step
@@ -121,10 +122,8 @@ def _tables(history: Data | Sequence[Data] | None) -> list[Data]:
 
 def _check_renewable(live: Runner, tables: list[Data]) -> None:
     card = live.card
-    if card.cost_is_fixed:
-        raise InputError(f"renewing moves the threshold, but {why_tied(card)}")
-    if card.interface == "tensor":
-        raise InputError("renewing needs the logged inputs, and tensors are not logged.")
+    check_switchable(card, "renewing moves the threshold")
+    check_takes_tables(card, "renewing")
     if tables and card.training is None:
         raise InputError(
             Option("history"), " needs a model that demur trained, and this one is wrapped."

@@ -2,6 +2,7 @@
 
 import shlex
 
+from demur.policy.tied import only_cost
 from demur.review.account.files import Files
 from demur.review.account.results import Account
 from demur.review.monitoring.results import ModelStatus, ReplacedClass
@@ -36,7 +37,7 @@ def _answer_to_alarm(files: Files, account: Account, log: str, max_error: float 
     card = files.cards[account.file]
     if files.is_replaced(account.file):  # something still runs it, and this shows each file's hash
         return "demur inspect MODEL"
-    if card.cost_is_fixed or card.interface == "tensor":
+    if only_cost(card) is not None or not card.columns:
         return f"demur review export {log} -o answers.csv"
     command = f"demur renew MODEL --log {log}"
     if max_error is not None:
