@@ -10,6 +10,7 @@ from demur.common.files import FilePath, check_output, open_input
 from demur.log.store import Store
 from demur.policy.cost import check_share
 from demur.policy.promises import Promises
+from demur.policy.tied import check_switchable
 from demur.renewal.reading import read_log, unrecorded_swaps
 from demur.renewal.result import Renewal, Step
 from demur.renewal.versions import Versions
