@@ -47,6 +47,7 @@ def changes_for(decision: Decision, situation: Situation) -> Changes:
         memory = memory.replace(
             verdicts=reading.n_verdicts,
             rows=reading.n_rows,
+            target=situation.aim.max_error,
             target_is_held=proposal.is_attainable,
             recalibration=proposal.fitted if decision.action == "promote" else memory.recalibration,
         )

@@ -86,7 +86,8 @@ def _has_news(situation: Situation) -> bool:
         return False
     if situation.broken and reading.n_new:
         return True
-    is_new_target = situation.aim != situation.stored.promises.without_guarantee().aim
+    earlier_targets = situation.stored.promises.max_error, reading.memory.target
+    is_new_target = situation.aim.max_error not in earlier_targets
     is_due = reading.n_new >= MIN_NEW_VERDICTS or is_new_target or _is_challenger_due(situation)
     return is_due and reading.rows.is_judged.sum() >= MIN_VERDICTS
 

@@ -31,6 +31,7 @@ class Memory(Record):
 
     Attributes:
         verdicts, rows: how many its history had at the last renewal.
+        target: the overall error that it aimed at.
         tried: how many verdicts it had when a challenger was last trained.
         trained_until: its model may have been trained on any case up to this decision.
         recalibration: what was fitted when its model was promoted. Later fits begin from that.
@@ -41,6 +42,7 @@ class Memory(Record):
 
     verdicts: int = 0
     rows: int = 0
+    target: float | None = None
     tried: int = 0
     trained_until: int = 0
     recalibration: Recalibration = UNCHANGED
@@ -73,6 +75,7 @@ def recall(files: Files, live: str) -> Memory:
             memory = memory.replace(
                 verdicts=undone.verdicts,
                 rows=undone.rows,
+                target=undone.target,
                 tried=undone.tried,
                 n_trials=max(undone.n_trials, memory.n_trials),
             )
