@@ -21,7 +21,7 @@ from demur.cli._demo_tables import write_tables
 from demur.export import to_onnx
 from demur.train import fit
 
-REVIEW_PRICE, N_TAKEN, N_TRIALS = 15, 60, 20
+REVIEW_PRICE, N_TAKEN, N_TRIALS = 15, 60, 10
 
 
 def first_cases(model: Path, rows: pd.DataFrame, folder: Path, *, is_behind: bool) -> pd.DataFrame:

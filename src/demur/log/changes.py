@@ -66,6 +66,7 @@ class Changes:
             checks, since its place among the rejections would depend on how hard it is.
         completed: the serial and the new `hidden` of each logged decision that gains a column.
         answered_before: the keys of the cases that ever had an answer.
+        has_new_guess_on_answered: whether one of those gets a decision that is no repeat.
     """
 
     inserted: list[int] = field(default_factory=list)
@@ -76,6 +77,7 @@ class Changes:
     redrawn: list[tuple[int, int]] = field(default_factory=list)
     completed: list[tuple[int, str]] = field(default_factory=list)
     answered_before: set[int] = field(default_factory=set)
+    has_new_guess_on_answered: bool = False
 
 
 def find_changes(
@@ -150,6 +152,7 @@ def _add(
     changes.is_repeat.append(alike is not None)
     if alike is None:
         case.decisions.append(new)
+        changes.has_new_guess_on_answered |= case.was_answered
 
 
 def _complete(changes: Changes, decision: Row[Any], hidden: str) -> None:

@@ -112,7 +112,7 @@ def _write(store: Store, connection: Connection, entries: list[Entry], run: Run 
     opened = _opened_cases(records, changes, run.time, shuffled_seconds, has_stakes=has_stakes)
     store.insert(connection, open_cases, opened, {"time": run.time, "model": model})
     _move_to_spot_checks(connection, records, changes, run.time, shuffled_seconds)
-    if serials and changes.answered_before:  # the model's guess is evidence about the reviewers
+    if changes.has_new_guess_on_answered:  # which is evidence about the reviewers
         make_judgement_due(connection)
     _keep_requests(store, connection, entries, first)
     if serials or changes.opened:
