@@ -43,6 +43,8 @@ def changes_for(decision: Decision, situation: Situation) -> Changes:
         )
         until = passed.after if passed.kind == "challenger" else memory.trained_until
         memory = memory.replace(trained_until=until, n_trials=0)
+    if decision.reason == "little would change":
+        memory = memory.replace(target_is_held=situation.steered.is_attainable)
     if proposal := decision.successor:
         memory = memory.replace(
             verdicts=reading.n_verdicts,

@@ -22,6 +22,7 @@ from demur.review.account.likelihood import Floats
 USEFUL_SHARE = 0.05
 
 _BENEFIT_OF_DOUBT = 0.85  # of the rows that the best plausible fit would accept at the target
+_DEEP_DEBT = 0.5  # of the target. At a lower aim, the spot checks take that benefit away
 
 
 @dataclass(frozen=True)
@@ -177,9 +178,8 @@ def _cost_for(
         accepted_now = is_covered & limits.accepted
         if promise not in limits.broken:
             n_at_best = n_within(fit.at_best(guesses, accepted_now), target)
-            n_accepted = max(
-                n_accepted, min(int(_BENEFIT_OF_DOUBT * n_at_best), accepted_now.sum())
-            )
+            benefit = _BENEFIT_OF_DOUBT * min(aim / (_DEEP_DEBT * target), 1)
+            n_accepted = max(n_accepted, min(int(benefit * n_at_best), accepted_now.sum()))
         if n_accepted > accepted_now.sum() and (worst := forecast.at_worst(promise)):
             n_accepted = max(min(n_accepted, n_within(worst, aim)), accepted_now.sum())
     return _cost_accepting(confidence[in_order], n_accepted, loosest)

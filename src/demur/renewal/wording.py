@@ -176,7 +176,8 @@ def _promotion(successor: Proposal, situation: Situation) -> str:
 def _change(decision: Decision, situation: Situation) -> list[Step]:
     proposal = decision.successor
     if decision.reason == "little would change":
-        return [_step("steer", False, "It would change under 1% of decisions, so the file stays.")]
+        words = "It would change under 1% of decisions, so the file stays."
+        return [_step("steer", False, words), *_unattainable(situation.steered)]
     if proposal is None:
         return []
     before, after = situation.current, proposal.outlook
@@ -190,16 +191,19 @@ def _change(decision: Decision, situation: Situation) -> list[Step]:
     if decision.reason == "trial passed":
         return [_step("steer", False, change)]
     steps = [_recalibration(proposal, situation), _steering(situation, change)]
-    if not proposal.is_attainable:
-        words = (
-            f"The target cannot be held while accepting {USEFUL_SHARE:.0%} of rows or more. "
-            "Retrain the model, or raise the target."
-        )
-        steps.append(_step("steer", False, words))
+    steps += _unattainable(proposal)
     if situation.stored.promises.max_reject and not proposal.policy.promises.max_reject:
         words = "The review budget cannot be kept at that error, so the file no longer promises it."
         steps.append(_step("steer", False, words))
     return steps
+
+
+def _unattainable(proposal: Proposal) -> list[Step]:
+    words = (
+        f"The target cannot be held while accepting {USEFUL_SHARE:.0%} of rows or more. "
+        "Retrain the model, or raise the target."
+    )
+    return [] if proposal.is_attainable else [_step("steer", False, words)]
 
 
 def _recalibration(proposal: Proposal, situation: Situation) -> Step:
