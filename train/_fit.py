@@ -146,6 +146,7 @@ def _trained(prepared: Prepared, options: Options, devices: Devices) -> Trained:
         preset=options.preset,
         seed=options.seed,
         options=options.for_card(),
+        has_default_cost=options.cost is None and options.like is None,
         text_model_revision=text_model.source.revision if text_model else None,
         choices=validated.choices,
         left_out=prepared.left_out,

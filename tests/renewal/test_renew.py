@@ -282,6 +282,15 @@ def test_a_renamed_class_costs_no_guarantee(desk):
     assert (renewal.state, renewal.guaranteed) == ("holds", True)
 
 
+@pytest.mark.parametrize("cost", [None, 0.1])
+def test_only_a_cost_that_was_given_limits_the_steering(desk, cost):
+    fit(desk.history, "y", preset="fast", cost=cost, output=desk.model)
+    _, before = desk.work(cases(1500, 1), spot_check=0.1)
+    desk.renew(max_error=0.07)
+    _, after = desk.work(cases(1500, 2))
+    assert (after > before + 0.1) == (cost is None)
+
+
 def test_a_contest_sets_whole_days_aside(tmp_path):
     rows = [
         row | {"filed": f"2026-03-{1 + at % 12:02} {at % 24:02}:{at % 60:02}:00"}

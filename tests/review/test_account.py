@@ -210,3 +210,28 @@ def test_an_export_says_what_share_of_cases_it_does_not_stand_for(sqlite, tmp_pa
     log(sqlite, [0.5] * 100 + [0.9] * 300, card=PROMISED, spot_check=1)  # nobody has begun on it
     review.export(sqlite, path)
     assert "demur_unrepresented" not in read_csv(path)[0]
+
+
+def test_days_of_unanswered_checks_end_up_in_doubt(sqlite, clock):
+    work(sqlite, decide(sqlite, [False] * 300))
+    states = []
+    for _ in range(5):
+        clock.pass_days(1)
+        decide(sqlite, [True] * 10)
+        states.append(account(sqlite).state)
+    assert states == ["holds"] * 4 + ["not known"]
+
+
+def test_an_export_does_not_stand_for_a_run_beside_it_that_had_no_checks(sqlite, clock, tmp_path):
+    work(sqlite, decide(sqlite, [False] * 300))
+    decide(sqlite, [True] * 100, spot_check=0)
+    review.export(sqlite, path := tmp_path / "answers.csv")
+    assert read_csv(path)[0]["demur_unrepresented"] == "0.25"
+
+
+def test_a_class_promise_is_watched_under_the_classes_later_name(sqlite):
+    promised = card_with(guarantee=GUARANTEE.replace(max_error=None, class_errors={"pay": 0.05}))
+    work(sqlite, decide(sqlite, every(200, 4), card=promised))
+    renamed = card_with(classes=["paid", "deny"], renamed_classes={"pay": "paid"})
+    log(sqlite, [0.9], card=renamed, model="renamed")
+    assert (account(sqlite).state, account(sqlite).error) == ("broken", 0.25)

@@ -85,6 +85,7 @@ class Training(Record):
     Attributes:
         options: the keyword arguments of `fit` with which the training can be repeated.
         text_model_revision: its commit on Hugging Face, or for a folder a hash of its weights.
+        has_default_cost: no cost was given, so an error target may replace it.
         left_out: the reason for each unused column.
     """
 
@@ -93,6 +94,7 @@ class Training(Record):
     seed: int
     options: dict[str, JsonValue] = {}
     text_model_revision: str | None = None
+    has_default_cost: bool = False
     choices: dict[str, float | str] = {}
     left_out: dict[str, str] = {}
     influence: dict[str, float] = {}

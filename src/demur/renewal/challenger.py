@@ -22,7 +22,7 @@ from demur.runtime.runner import Runner
 from demur.tables.sources import Data, read_table
 from demur.tables.table import Table
 
-_MIN_HELD = 80
+_MIN_HELD = 60
 _MIN_AGREEMENT = 0.15  # Cohen's kappa
 _SIGMAS = 1.0  # by which the log loss must be lower too, since a bill from few verdicts is noisy
 _WORTH_RETRAINING = 0.05  # the share of all rows that was set aside

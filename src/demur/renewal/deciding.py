@@ -134,7 +134,8 @@ def _improved(situation: Situation, waiting: list[Trial]) -> Decision:
         return Decision("promote", "challenger won", promoted, answers_alarm, contest)
     steered, current = situation.steered, situation.current
     if situation.broken:
-        is_answer = _is_stricter(situation, by=0) or current.share < USEFUL_SHARE
+        is_withdrawn = situation.state != "broken"  # only a guarantee below the target was broken
+        is_answer = is_withdrawn or _is_stricter(situation, by=0) or current.share < USEFUL_SHARE
         return Decision("steer", "verdicts", steered, is_answer and steered.is_attainable, contest)
     is_alike = (steered.outlook.accepted != current.accepted).mean() < _LEAST_CHANGE
     if is_alike and situation.aim == situation.stored.promises.aim:

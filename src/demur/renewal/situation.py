@@ -8,9 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from demur.card.promises import Guarantee, Recalibration
+from demur.policy.cost import DEFAULT_COST
 from demur.policy.policy import Policy
 from demur.policy.prices import Prices
 from demur.policy.promises import Aim, Promise, Promises
+from demur.policy.threshold import FromPrices, Tuned
 from demur.renewal.calibrating import Reviewers, fitting_weights
 from demur.renewal.challenger import Compared, Contest, challenge, mean_loss
 from demur.renewal.debt import aim_for
@@ -89,6 +91,10 @@ class Situation:
         self.aim = replace(aim, max_error=max_error or aim.max_error)
         self.promises = Promises(aim=self.aim).error_bounds()
         self.policy = self.stored.promising(guarantee=None, aim=self.aim)
+        if self.aim.max_error and _has_default_cost(self.stored):  # which is no price, and no limit
+            self.policy = self.policy.tuned(Tuned(self.stored.cost)).promising(
+                shortlist=self.stored.promises.shortlist
+            )
         if self._reviewers.measured_error is not None and self.stored.prices.review_price:
             self.policy = self.policy.under(Prices(reviewer_error=self._reviewers.measured_error))
 
@@ -268,6 +274,13 @@ class Situation:
         if guarantee and guarantee.max_error and self.aim.max_error:
             return replace(self.aim, max_error=min(guarantee.max_error, self.aim.max_error))
         return self.aim
+
+
+def _has_default_cost(policy: Policy) -> bool:
+    """Whether nobody has ever said what a review is worth, or picked a threshold."""
+    training = policy.card.training
+    is_unchanged = policy.threshold == FromPrices() and policy.cost == DEFAULT_COST
+    return bool(training and training.has_default_cost) and is_unchanged and not policy.is_priced
 
 
 def _bounds(guarantee: Guarantee) -> list[Promise]:

@@ -82,10 +82,10 @@ class Versions:
             earlier.pop()
         if not earlier:
             raise InputError(f"there is nothing to undo: {self.folder} holds no earlier file.")
-        if _hash(earlier[-1]) not in live.card.ancestors:
+        if _hash(earlier[-1]) != live.card.parent:
             raise InputError(
                 f"there is nothing to undo: {self.path} was not made from {earlier[-1]}, so "
-                "someone has put it there since the last renewal."
+                "someone has changed it since the last renewal. Copy that file by hand."
             )
         restored = Runner.open(earlier[-1])
         self.write(self._undone(live.content_hash), live)

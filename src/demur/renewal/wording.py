@@ -5,6 +5,7 @@ from typing import Any
 
 from demur.common.errors import listed
 from demur.policy.promises import Promise
+from demur.policy.threshold import Capped
 from demur.renewal.carrying_out import Changes
 from demur.renewal.challenger import Compared, NotTrained, SuspectAnswers, TooFewToCompare
 from demur.renewal.deciding import MIN_NEW_VERDICTS, MIN_VERDICTS, Decision
@@ -190,7 +191,7 @@ def _change(decision: Decision, situation: Situation) -> list[Step]:
     change = f"Accepted rows go from {_described(before)} to {_described(after)}."
     if decision.reason == "trial passed":
         return [_step("steer", False, change)]
-    steps = [_recalibration(proposal, situation), _steering(situation, change)]
+    steps = [_recalibration(proposal, situation), _steering(proposal, situation, change)]
     steps += _unattainable(proposal)
     if situation.stored.promises.max_reject and not proposal.policy.promises.max_reject:
         words = "The review budget cannot be kept at that error, so the file no longer promises it."
@@ -225,7 +226,7 @@ def _recalibration(proposal: Proposal, situation: Situation) -> Step:
     return _step("recalibrate", is_used, words)
 
 
-def _steering(situation: Situation, change: str) -> Step:
+def _steering(proposal: Proposal, situation: Situation, change: str) -> Step:
     if not situation.promises:
         return _step("steer", False, f"There is no target for the error. {change}")
     targets = [_target(promise) for promise in situation.promises if promise.column is None]
@@ -234,6 +235,8 @@ def _steering(situation: Situation, change: str) -> Step:
         words += " in each segment"
     if any(aim < 0.995 * promise.max_error for promise, aim in situation.aims.items()):
         words += ", and for now lower, to make up for earlier mistakes"
+    if situation.aim.max_error and proposal.policy.threshold == Capped(1.0):
+        change += " The prices, or the model's cost, allow no more."
     return _step("steer", True, f"{words}. {change}")
 
 

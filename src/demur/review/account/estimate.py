@@ -51,7 +51,13 @@ class Estimate:
 
 def error_and_interval(cases: Cases) -> tuple[float | None, tuple[float, float] | None]:
     """Return the likeliest error and its 95% interval, from spot checks and outcomes together."""
-    checks, bounds = from_checks(cases), _bounds(cases)
+    error, interval = _intersected(from_checks(cases), _bounds(cases))
+    return error and round(error, 8), interval and (round(interval[0], 8), round(interval[1], 8))
+
+
+def _intersected(
+    checks: Estimate | None, bounds: Estimate | None
+) -> tuple[float | None, tuple[float, float] | None]:
     if checks is None or bounds is None:
         only = checks or bounds
         return (only.likeliest, only.interval) if only else (None, None)

@@ -6,6 +6,7 @@ Between the two, the state is "not known".
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
@@ -19,6 +20,7 @@ from demur.review.account.cases import (
     column_field,
     has_verdict,
     is_mistake,
+    is_reviewed,
     once_for_each_id,
 )
 from demur.review.account.contents import LogContents
@@ -27,6 +29,7 @@ from demur.review.account.results import Account, Breach, Confusion, Doubt, Miss
 from demur.review.account.wording import advice_for
 
 _N_NAMED = 5
+_STALE_DAYS = 5  # of unanswered checks, which lets a weekend pass
 _HARMLESS_GAP = 0.25  # of the promised error, between the best case and the worst
 
 
@@ -133,6 +136,10 @@ def _account(
     contents: LogContents, evidence: _Evidence, promise: Promise | None, n_promises: int
 ) -> Account:
     """The promises of one file share its chance of a false alarm."""
+    stated = promise
+    if promise and promise.best_guess:  # the cases have their classes' present names
+        present_name = contents.verdicts.present_name(evidence.file, promise.best_guess)
+        promise = replace(promise, best_guess=present_name)
     state: State = "not known"
     doubt: Doubt | None = "no promise"
     strength, breach = None, None
@@ -140,7 +147,7 @@ def _account(
         finding = strongest_finding(
             cases_under(evidence.counted, promise),
             promise.max_error,
-            is_on_record=_is_on_record(contents, evidence.file, promise),
+            is_on_record=_is_on_record(contents, evidence.file, stated or promise),
         )
         strength = finding.evidence / n_promises
         if strength >= THRESHOLD:
@@ -154,7 +161,7 @@ def _account(
     return Account(
         file=evidence.file,
         is_deciding=evidence.is_deciding,
-        promise=promise,
+        promise=stated,
         state=state,
         doubt=doubt,
         advice=doubt and advice_for(doubt, still_missing, _fewest_checks(promise)),
@@ -192,7 +199,10 @@ def _doubt(evidence: _Evidence, promise: Promise) -> Doubt | None:
     if evidence.n_recent < 1 or (is_counted and len(evidence.recent) and not len(recent)):
         return None  # it accepted no such case, and so made no mistake
     doubts = []
-    for estimate_from, gap in (from_checks, _gap_in_checks(recent)), (from_outcomes, "outcomes"):
+    sources: list[tuple[Callable[[Cases], Estimate | None], Doubt]] = [(from_outcomes, "outcomes")]
+    if _days_unanswered(evidence.recent) < _STALE_DAYS:
+        sources.insert(0, (from_checks, _gap_in_checks(recent)))
+    for estimate_from, gap in sources:
         if _covers(estimate_from(evidence.recent), evidence.n_recent):
             counted = estimate_from(cases_under(evidence.counted, promise))
             doubts.append(_doubt_in(estimate_from(recent), counted, promise, gap))
@@ -204,6 +214,13 @@ def _doubt(evidence: _Evidence, promise: Promise) -> Doubt | None:
     if missing.not_reached or missing.passed_over:
         return "unanswered"
     return "too few" if math.isinf(evidence.n_recent) else "no spot checks"
+
+
+def _days_unanswered(cases: Cases) -> int:
+    """Return on how many days spot checks have been drawn since the last one that was answered."""
+    last_answered = cases["serial"][is_reviewed(cases)].max(initial=0)
+    is_waiting = cases["is_drawn"] & ~has_verdict(cases) & (cases["serial"] > last_answered)
+    return len(np.unique(cases["day"][is_waiting]))
 
 
 def _covers(estimate: Estimate | None, n_accepted: float) -> bool:

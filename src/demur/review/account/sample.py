@@ -27,6 +27,7 @@ class Batch:
     """One large run, or a day's small ones.
 
     Attributes:
+        could_be_checked: false if it was scored without spot checks.
         is_complete: nearly every accepted case has a verdict, so that none needs a weight.
         is_fair: its accepted cases are represented, by spot checks or because it is complete.
         n_unrepresented: the accepted cases that nothing in the sample stands for.
@@ -35,6 +36,8 @@ class Batch:
     """
 
     first_run: int
+    day: int = 0
+    could_be_checked: bool = True
     is_complete: bool = True
     is_fair: bool = True
     n_unrepresented: int = 0
@@ -106,6 +109,7 @@ def read_sample(store: Store, connection: Connection, contents: LogContents) -> 
                 weight = weight_of.get(key, 1.0)
         examples.append(Example(held[-1], verdicts.settled[key], weight, batch, is_fair))
     begun = {each.batch.first_run for each in examples if each.verdict}
+    batches.count_unchecked_beside(begun)
     examples = [each for each in examples if each.batch.first_run in begun]
     return _shared_by_id(sorted(examples, key=lambda each: each.decision.serial))
 
@@ -127,6 +131,8 @@ class _Batches:
         for batch, cases in zip(self._batches, np.split(accepted, ends), strict=True):
             n_cases, n_known = int(cases["count"].sum()), n_answered[batch.first_run]
             is_checked = is_in_checked_batch(cases)
+            batch.day = int(cases["day"].max(initial=0))
+            batch.could_be_checked = bool(cases["chance"].any())
             batch.is_complete = n_known >= _NEARLY_ALL * n_cases
             if batch.is_complete:
                 batch.n_unrepresented = max(n_cases - n_known, 0)
@@ -135,6 +141,13 @@ class _Batches:
                 batch.is_fair = bool(is_checked.any())
                 batch.n_unrepresented = int(unchecked["count"].sum())
                 batch.largest_weight = float(weights(cases[is_checked]).max(initial=1))
+
+    def count_unchecked_beside(self, begun: set[int]) -> None:
+        """Count a batch without spot checks as missing from one of its day that has them."""
+        on_day = {batch.day: batch for batch in self._batches if batch.first_run in begun}
+        for batch in self._batches:
+            if not (batch.could_be_checked or batch.first_run in begun) and batch.day in on_day:
+                on_day[batch.day].n_unrepresented += batch.n_unrepresented
 
     def of(self, decision: Row[Any]) -> Batch:
         return self._batches[max(bisect_right(self._first_runs, decision.run) - 1, 0)]

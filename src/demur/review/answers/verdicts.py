@@ -37,7 +37,7 @@ class Verdicts:
         self, store: Store, connection: Connection, cards: Mapping[str, Card] | None = None
     ) -> None:
         self._cards = logged_cards(store, connection) if cards is None else cards
-        self._names = ClassNames(self._cards.values())
+        self.names = ClassNames(self._cards.values())
         found = current_answers(store, connection)
         self.cases = {key: case for key, case in found.items() if case and case.decisions}
         if any(card.renamed_classes for card in self._cards.values()):
@@ -58,7 +58,7 @@ class Verdicts:
 
     def present_name(self, file: str, name: str) -> str:
         """Return today's name for a class that this file, or an answer to it, called `name`."""
-        return self._names.current(self._cards[file].target, name)
+        return self.names.current(self._cards[file].target, name)
 
     def best_guess(self, decision: Row[Any]) -> str:
         return self.present_name(decision.model, decision.best_guess)

@@ -39,6 +39,8 @@ def replaced_classes(
     cases = contents.cases_of(dict.fromkeys(files, NO_LIMIT))
     found = []
     for old in card.classes:
+        if (renamed_to := contents.verdicts.names.current(card.target, old)) != old:
+            found.append(ReplacedClass(old=old, new=renamed_to, is_new=True, cases=0, out_of=0))
         latest, n_cases = _latest_known(cases[cases["guess"] == old])
         if len(latest) < _FEWEST:
             continue

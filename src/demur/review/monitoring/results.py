@@ -26,7 +26,10 @@ class Jump(LogResult):
 
 
 class ReplacedClass(LogResult):
-    """A class for which reviewers now give another name: in `cases` of the latest `out_of`."""
+    """A class for which reviewers now give another name: in `cases` of the latest `out_of`.
+
+    Both are 0 if a later file in the log has renamed it.
+    """
 
     old: str
     new: str

@@ -223,13 +223,19 @@ def _event(event: Event) -> str:
 
 def replacements_in_words(replaced: list[ReplacedClass], path: str) -> str:
     """Return which classes seem to have other names now, and the command that renames them."""
-    sentences = [
-        f"{quoted(each.old)} seems to be {'renamed' if each.is_new else 'merged into'} "
-        f"{quoted(each.new)}: that is the answer to {each.cases:,} of the latest {each.out_of:,} "
-        "cases that were accepted as it."
-        for each in replaced
-    ]
-    return f"{' '.join(sentences)} If so, run: {renaming_command(replaced, path)}"
+    sentences = " ".join(map(_replacement, replaced))
+    return f"{sentences} If so, run: {renaming_command(replaced, path)}"
+
+
+def _replacement(replaced: ReplacedClass) -> str:
+    change = "renamed" if replaced.is_new else "merged into"
+    why = "a later file in the log has that name"
+    if replaced.cases:
+        why = (
+            f"that is the answer to {replaced.cases:,} of the latest {replaced.out_of:,} cases "
+            "that were accepted as it"
+        )
+    return f"{quoted(replaced.old)} seems to be {change} {quoted(replaced.new)}: {why}."
 
 
 def _answers(model: ModelStatus) -> list[str]:
