@@ -176,7 +176,7 @@ def _text_model(prepared: Prepared, options: Options) -> Pretrained | None:
             ".",
         )
     pretrained = Pretrained.open(options.text_model)
-    pretrained.check(prepared.rows.texts.flat)
+    pretrained.check(prepared.rows.texts.ravel().tolist())
     return pretrained
 
 

@@ -27,7 +27,7 @@ _MODE_FLAGS = {
     "pooling_mode_lasttoken": "lasttoken",
 }
 # Settings that change nothing while they have these values.
-_USUAL = {
+_USUAL: dict[str, list[object]] = {
     "transformer_task": ["feature-extraction"],
     "modality_config": [{"text": {"method": "forward", "method_output_name": "last_hidden_state"}}],
     "module_input_name": ["sentence_embedding"],

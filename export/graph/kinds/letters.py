@@ -9,6 +9,7 @@ look.
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -182,7 +183,7 @@ def _character_numbers(stage: Stage, chunks: str, lengths: str, numbers: NDArray
         pointer = body.take(body.constant(_POINTERS, object), position)
         return _read(body, body.op("StringConcat", pointer, body.take(chunks, chunk)), numbers)
 
-    inputs = {chunks: object, chunk: np.int64, position: np.int64, steps: np.int64}
+    inputs: dict[str, Any] = {chunks: object, chunk: np.int64, position: np.int64, steps: np.int64}
     n_steps = stage.op("Add", last, stage.integers(1))
     return concatenate_steps(stage, n_steps, write_step, inputs, np.int64)
 

@@ -105,7 +105,7 @@ def certify(
 
     def forecast(guess: str | None, *, is_rough: bool) -> Forecast | None:
         curve = validation_curve(policy.card, guess)
-        return curve and Forecast(curve, float(np.max(allowed)), is_rough)
+        return Forecast(curve, float(np.max(allowed)), is_rough) if curve else None
 
     class_costs, small, confidence = {}, set[str](), rows.confidence.copy()
     for name, error in targets.by_class.items():

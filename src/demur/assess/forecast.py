@@ -32,8 +32,8 @@ def curve_of(confidence: NDArray[np.float32], wrong: NDArray[np.bool_]) -> Curve
     accepted = [~rejects(confidence, cost) for cost in costs]
     return Curve(
         costs=costs,
-        accepted=[np.count_nonzero(each) for each in accepted],
-        wrong=[np.count_nonzero(wrong[each]) for each in accepted],
+        accepted=[int(each.sum()) for each in accepted],
+        wrong=[int(wrong[each].sum()) for each in accepted],
     )
 
 

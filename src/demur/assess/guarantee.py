@@ -92,7 +92,7 @@ def counts_of(rows: MeasuredRows, forecast: Forecast | None = None) -> Counts:
     if forecast and rows.days is not None and not is_by_day:
         sizes = np.bincount(rows.days)
         if sizes @ sizes / len(rows) > _LARGE_DAY:
-            is_by_day = np.count_nonzero(sizes) >= _MIN_DAYS
+            is_by_day = int(np.count_nonzero(sizes)) >= _MIN_DAYS
             forecast = forecast if is_by_day else None
 
     def count(part: MeasuredRows) -> Counts:

@@ -139,7 +139,7 @@ class _KnownTexts:
             return
         keys = text_keys(self._card, inputs)
         self._is_found |= np.isin(self._sample, keys)
-        self._n_matching += np.count_nonzero(np.isin(keys, self._sample).any(axis=1))
+        self._n_matching += int(np.isin(keys, self._sample).any(axis=1).sum())
         self._n_rows += len(inputs)
 
     def share_found(self) -> float:

@@ -192,7 +192,7 @@ def _tally(
         "outside": sum(not records.by_file_policy[row] for row in changes.counted),
         "review_bill": len(changes.opened) * (entry.review_price or 0.0),
     }
-    added = {f"add_{name}": count for name, count in counts.items()}
+    added: dict[str, object] = {f"add_{name}": count for name, count in counts.items()}
     added |= {"of_model": model, "of_day": day, "last": last}
     if connection.execute(_ADD_TO_TALLY, added).rowcount:
         return

@@ -157,7 +157,7 @@ class _Tabulator:
         return pa.table(first | fields | last)
 
     def _results(self, some: Sequence[Row[Any]]) -> dict[str, pa.Array]:
-        notes = [from_json(decision.notes) if decision.notes else {} for decision in some]
+        notes = [from_json(decision.notes or "{}") for decision in some]
         columns = {
             "prediction": from_texts(map(self._prediction, some)),
             "best_guess": from_texts(decision.best_guess for decision in some),
