@@ -10,7 +10,8 @@ FALSE_RENEWAL = "a false certificate from renew"
 FALSE_TUNING = "a false certificate from tune on an export"
 SILENCE = "status 0 after 300 answered checks at three times the promised error"
 SHRINKING = "a sound model is renewed into one that accepts a quarter fewer rows"
-NEEDLESS_DOUBT = "not known, with one perfect reviewer who keeps up"
+DOUBT = "not known, with one perfect reviewer who keeps up"
+NEEDLESS_DOUBT = "the same, while every promise is truly kept"
 
 TARGETS = {
     MISS: 0.07,
@@ -19,28 +20,31 @@ TARGETS = {
     FALSE_TUNING: 0.05,
     SILENCE: 0.01,
     SHRINKING: 0.02,
+    DOUBT: 0.02,
     NEEDLESS_DOUBT: 0.02,
 }
 # These are no failures. They show that the certificates were there to be false.
 CERTIFIED = RENEWED, TUNED = "renew gave a certificate", "tune gave a certificate"
 # These are shares of looks. Any other figure fails in a world if it fails there once.
-AVERAGED = (MISS, NEEDLESS_DOUBT)
+AVERAGED = (MISS, DOUBT, NEEDLESS_DOUBT)
 
 _ENOUGH_CHECKS = 150
 
 
 def judge_monitor(world):
     monitoring = world.monitor()
-    state = state_in(monitoring)
+    state, is_kept = state_in(monitoring), _has_kept_every_promise(world)
     for account in accounts_of(monitoring):
         if account.interval and len(world.accepted(account.files, account.promise)):
             yield MISS, misses(world, account)
-    if (state == BROKEN or n_checks(world) >= _ENOUGH_CHECKS) and _has_kept_every_promise(world):
+    if (state == BROKEN or n_checks(world) >= _ENOUGH_CHECKS) and is_kept:
         yield FALSE_ALARM, state == BROKEN
     if any(_n_damning_checks(world, promise) >= 300 for promise in world.promises(world.live)):
         yield SILENCE, state == HOLDS
     if world.setting.reviewers == (ANA,) and world.setting.spot_check:
-        yield NEEDLESS_DOUBT, state == NOT_KNOWN
+        yield DOUBT, state == NOT_KNOWN
+        if is_kept:
+            yield NEEDLESS_DOUBT, state == NOT_KNOWN
 
 
 def judge_renewal(world, renewal):

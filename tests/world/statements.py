@@ -16,7 +16,7 @@ from demur import review
 
 _N_TRACED = 3
 _POLICY = ("review_price", "mistake_price", "stake_column", "accept_only", "always_review")
-_POLICY += ("adjusted_prior", "cost_matrix", "max_reject", "shortlist")
+_POLICY += ("adjusted_prior", "cost_matrix", "shortlist")
 
 
 def every_reader_gives_the_same_state(world, monitoring):
@@ -61,12 +61,19 @@ def the_record_names_only_files_that_were_in_place(world, monitoring):
     assert {event.successor for event in events if event.kind == "renewed"} <= set(world.paths)
 
 
+def no_alarm_is_corrected_where_no_answer_was_wrong(world, monitoring):
+    if not any(reviewer.slip for reviewer in world.setting.reviewers):
+        events = [event for model in monitoring.models for event in model.events]
+        assert "corrected" not in [event.kind for event in events]
+
+
 STATEMENTS = (
     repeating_a_command_changes_nothing,
     every_reader_gives_the_same_state,
     every_rejected_case_is_open_or_has_a_verdict,
     no_answer_is_lost,
     the_record_names_only_files_that_were_in_place,
+    no_alarm_is_corrected_where_no_answer_was_wrong,
 )
 
 
@@ -82,6 +89,8 @@ def check_renewal(world, renewal):
     old, new = world.models[before].card, world.models[after].card
     assert renewal.changed == (after != before)
     assert [key for key in _POLICY if getattr(old, key) and not getattr(new, key)] == []
+    if old.max_reject and not new.max_reject:  # the error comes before the budget
+        assert 1 - world.accepted_share(after) > old.max_reject + 0.02, "the budget was given up"
     if state_in_renewal(renewal) == HOLDS and not world.setting.max_error:
         assert guarantees_of(old) <= guarantees_of(new), "a promise that holds was given up"
     if state_in_renewal(renewal) == NOT_KNOWN:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from world.cases import NO_DRIFT, Drift
@@ -52,28 +52,40 @@ class Day:
 
 
 def draw_story(seed):
-    """Return a setting and its days."""
+    """Return a setting and its days.
+
+    Chance alone would seldom give a certificate from `renew`, or 300 checks of one very bad file.
+    So one world in six seeks a certificate, and one in six leaves a bad file in place.
+    """
     rng = np.random.default_rng([seed, 1])
 
     def one_of(choices, usual=None, chance_of_usual=0.0):
         choices = list(choices)
         return usual if rng.random() < chance_of_usual else choices[rng.integers(len(choices))]
 
-    policy = one_of(POLICIES, "no promise", 0.15)
-    renews = one_of([True, True, False])
+    policy = one_of(POLICIES, "no promise", 0.1)
     setting = Setting(
         policy=policy,
         reviewers=one_of(TEAMS.values(), (ANA,), 0.2),
-        outcomes=one_of(OUTCOMES, "none", 0.5),
-        spot_check=one_of([0, 0.05, 0.15, 0.7], 0.4, 0.7),
+        outcomes=one_of(OUTCOMES, "none", 0.6),
+        spot_check=one_of([0, 0.05, 0.15], 0.5, 0.7),
+        cases_a_day=300,
         max_error=None if "max_error" in POLICIES[policy][2] else one_of(_AIMS),
-        trains_challengers=renews and one_of([True], False, 0.88),
+        trains_challengers=one_of([True], False, 0.92),
     )
-    drift, first_day = one_of(DRIFTS, NO_DRIFT, 0.45), one_of([0, 0, 1, 2])
+    drift, first_day = one_of(DRIFTS, NO_DRIFT, 0.6), one_of([0, 0, 1, 2])
+    chance_of_renewal = one_of([0, 0.5, 0.5, 1])
+    if seed % 6 == 0:  # its first day suggests that the aim is met, and half the time it then isn't
+        setting = replace(setting, policy="no promise", max_error=0.12, spot_check=0.8)
+        drift, first_day = one_of([Drift(noise=0.085), Drift(turn=25)], NO_DRIFT, 0.5), 1
+        chance_of_renewal = 1
+    elif seed % 6 == 1:
+        setting = replace(setting, spot_check=0.7)
+        drift, chance_of_renewal = one_of([Drift(noise=0.25), Drift(turn=45)]), 0
     days = [
         Day(
             drift if day >= first_day else NO_DRIFT,
-            renews and one_of([True, True, False]),
+            bool(rng.random() < chance_of_renewal),
             one_of(EVENTS, None, 0.5),
         )
         for day in range(N_DAYS)
