@@ -111,6 +111,7 @@ def test_undo_goes_back_one_and_the_next_run_does_not_repeat_it(desk):
     assert desk.status().events[-1].kind == "undone"
     demur.renew(desk.model, undo=True)
     assert desk.model.read_bytes() == files[0]
+    assert not desk.renew(max_error=0.1).changed
     with pytest.raises(InputError, match="nothing to undo"):
         demur.renew(desk.model, undo=True)
 

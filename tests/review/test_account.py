@@ -235,3 +235,15 @@ def test_a_class_promise_is_watched_under_the_classes_later_name(sqlite):
     renamed = card_with(classes=["paid", "deny"], renamed_classes={"pay": "paid"})
     log(sqlite, [0.9], card=renamed, model="renamed")
     assert (account(sqlite).state, account(sqlite).error) == ("broken", 0.25)
+
+
+@pytest.mark.parametrize(
+    ("options", "doubt"), [({"cost": 0.4}, "another cost"), ({"spot_check": 0}, "no spot checks")]
+)
+def test_a_segment_that_nothing_checks_is_not_known(sqlite, clock, options, doubt):
+    card = card_with(guarantee=GUARANTEE.replace(by="region", segments=["north", "south"]))
+    work(sqlite, decide(sqlite, [False] * 60, card=card, inputs=inputs_of(range(60), "south")))
+    clock.pass_days(30)
+    work(sqlite, decide(sqlite, [False] * 300, card=card))
+    decide(sqlite, [True] * 60, card=card, inputs=inputs_of(range(60, 120), "south"), **options)
+    assert [each.doubt for each in review.monitor(sqlite).accounts] == [None, None, doubt]

@@ -26,10 +26,10 @@ class ColumnKeys(Record):
     """The columns that a model reads, and what training learnt about them.
 
     Attributes:
-        rule_columns: those at the end of `numbers` and `categories` that only the policy reads.
+        rule_columns: those that only the policy reads. They end `numbers` and `categories`.
         had_empty: whether each categorical column had an empty cell in training, where known.
         topic_columns: the text columns in which a text can be off topic, and so unfamiliar.
-        typical: common values of each column, with which the reasons compare a row.
+        typical: common values of each column, the baseline when a decision is explained.
     """
 
     interface: Literal["table", "numeric", "tensor"] = "table"
@@ -64,7 +64,8 @@ class ClassKeys(Record):
 
     Attributes:
         renamed_classes: today's name for each name that a class had earlier.
-        score_classes: after a merge, the class to which each of the scorer's scores belongs.
+        score_classes: after classes are merged, the class to which each score belongs.
+        cost_is_fixed: it was trained for one cost, so its scores are no probabilities.
     """
 
     target: str
@@ -91,9 +92,9 @@ class CostKeys(Record):
 
     Attributes:
         cost: what a program passes to the graph to get this policy.
-        review_cost: the price of a review over that of a mistake, if `cost` was set apart from it.
+        review_cost: the price of a review over that of a mistake, if `cost` differs from it.
         keeps_prices: `cost` is only a ceiling on the cost that the prices give a row.
-        cost_is_stated: the user gave `cost` in place of the prices, so no aim has picked it.
+        cost_is_stated: the user gave `cost` in place of the prices, and steering did not choose it.
         class_costs: a ceiling on the cost of the rows with each of these best guesses.
     """
 
@@ -111,7 +112,7 @@ class CostKeys(Record):
 class RejectorKeys(Record):
     """The rest of the policy. A change to any of these keys changes how rows are decided.
 
-    So it voids a guarantee, and messages then call the key by its title.
+    Such a change voids a guarantee. A key's `title` is its name in that message.
     """
 
     adjusted_prior: list[float] | None = Field(default=None, title="the prior")
@@ -148,7 +149,7 @@ class ProvenanceKeys(Record):
     """Where a model came from, and what was measured then.
 
     Attributes:
-        parent: the hash of the file that this one was rebuilt from or trained like.
+        parent: the hash of the file that this one was rebuilt from, or that was given as `like`.
         lineage: the hashes of the parent's own ancestors, the nearest first.
     """
 
@@ -195,15 +196,15 @@ class Card(ProvenanceKeys, PromiseKeys, RejectorKeys, CostKeys, ColumnKeys, Clas
 
     @property
     def retired_guesses(self) -> list[str]:
-        """The retired classes that the model still has, because it was trained before."""
+        """The retired classes that the model still has, since it was trained before that."""
         return [name for name in self.retired_classes if name in self.classes]
 
     @property
     def oldest_format(self) -> int:
-        """The lowest format whose readers decide rightly with this model, and rebuild it whole."""
+        """The lowest format whose readers decide rightly with this model, and lose no key."""
         has_list = any(isinstance(rule.value, list) for rule in self.always_review)
         names_zones = any(kind.zone_names for kind in self.kinds.values())
-        # Earlier readers take any cost beside an aim to hold the reviewers' error already.
+        # Formats 1 and 2 assume that a file with an aim includes the reviewers' error in `cost`.
         is_unpicked = self.review_cost is None or self.cost_is_stated
         adds_error = self.steered_error and self.reviewer_error and is_unpicked
         if has_list or names_zones or adds_error or self.score_classes or self.retired_guesses:

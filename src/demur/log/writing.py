@@ -20,7 +20,7 @@ from demur.log.requests import Replay, replays
 from demur.log.schema import SECONDS_A_DAY, decisions, models, open_cases, requests, tallies
 from demur.log.store import Store, next_serial
 
-_SHUFFLED_SECONDS = 3600  # a service's spot checks of so long are handed out in no order
+_SHUFFLED_SECONDS = 3600  # A server's spot checks are shuffled within this many seconds.
 _ADD_TO_TALLY = (
     update(tallies)
     .where(tallies.c.model == bindparam("of_model"), tallies.c.day == bindparam("of_day"))
@@ -38,7 +38,7 @@ _UPDATE_OPEN_CASE = update(open_cases).where(open_cases.c.decision == bindparam(
 
 @dataclass
 class Run:
-    """What the commits of one scoring run share. `first` is the serial of its first decision."""
+    """The start time and the first serial of a run that spans several transactions."""
 
     time: float = field(default_factory=lambda: time.time())
     first: int | None = None
@@ -48,8 +48,8 @@ def append(store: Store, entries: Sequence[Entry], run: Run | None = None) -> li
     """Commit the entries in one transaction.
 
     Returns:
-        For each entry, None if it is now in the log. For one whose key was used before, the
-        response that was given then, or the reason why that cannot be given again.
+        For each entry, None if it is now in the log. For one whose idempotency key was used before,
+        the response that was given then, or the reason why that cannot be given again.
     """
     by_model = defaultdict(list)
     with store.writing() as connection:
@@ -65,7 +65,7 @@ def append(store: Store, entries: Sequence[Entry], run: Run | None = None) -> li
 def ranks(
     is_check: ArrayLike, saving: ArrayLike, keys: ArrayLike, at: ArrayLike, shuffled_seconds: float
 ) -> NDArray[np.float64]:
-    """Return open cases' places among those of their kind. The lowest is reviewed first.
+    """Return the keys by which open cases are sorted. The lowest is reviewed first.
 
     Rejections go by what a review saves. Spot checks go newest first, so that a backlog does not
     delay the alarm, and at random within `shuffled_seconds`.
@@ -75,7 +75,7 @@ def ranks(
 
 
 def decoy_ranks(stakes: Sequence[float | None], keys: ArrayLike) -> NDArray[np.float64]:
-    """Return rejections' places as decoys, which hide the spot checks in the queue.
+    """Return the sort keys of decoys: rejections that are mixed in to hide the spot checks.
 
     A row is rejected more often the larger its stake. This order draws rejections with a chance of
     one over their stake, so that their stakes are spread much like those of the accepted rows.
@@ -84,8 +84,10 @@ def decoy_ranks(stakes: Sequence[float | None], keys: ArrayLike) -> NDArray[np.f
 
 
 def _write(store: Store, connection: Connection, entries: list[Entry], run: Run | None) -> None:
-    """Write entries of one model. Either all of them are requests, or none is."""
-    shuffled_seconds, run = (1, run) if run else (_SHUFFLED_SECONDS, Run())
+    """Write entries of one model. All come from a server, or all from one batch `run`."""
+    shuffled_seconds = 1  # a batch run's decisions all have one time
+    if run is None:
+        shuffled_seconds, run = _SHUFFLED_SECONDS, Run()
     columns = zip(*(entry.records for entry in entries), strict=True)
     records = DecisionColumns._make(list(chain.from_iterable(column)) for column in columns)
     model, first = entries[0].model, next_serial(connection, decisions)
@@ -112,7 +114,7 @@ def _write(store: Store, connection: Connection, entries: list[Entry], run: Run 
     opened = _opened_cases(records, changes, run.time, shuffled_seconds, has_stakes=has_stakes)
     store.insert(connection, open_cases, opened, {"time": run.time, "model": model})
     _move_to_spot_checks(connection, records, changes, run.time, shuffled_seconds)
-    if changes.has_new_guess_on_answered:  # which is evidence about the reviewers
+    if changes.has_new_guess_on_answered:  # which changes the reviewers' estimated errors
         make_judgement_due(connection)
     _keep_requests(store, connection, entries, first)
     if serials or changes.opened:

@@ -31,10 +31,12 @@ _NO_PRICES = Prices()
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """Each public entry builds one, as `Policy.of(card).under(prices, cost)`, and hands it on.
+    """A model's prices, threshold and promises. `Policy.of(card).under(prices, cost)` builds one.
+
+    A *picked* cost is one that tuning or steering has chosen.
 
     Attributes:
-        card: the model's, for its classes, its columns and its `RejectorKeys`.
+        card: the model's card, which gives its classes, its columns and its `RejectorKeys`.
         price_ratio: the price of a review over that of a mistake, for when `prices` do not give
             one for all rows. With stakes it is a typical row's.
         class_costs: a ceiling on the cost of the rows with each of these best guesses.
@@ -64,7 +66,8 @@ class Policy:
         """Return the card of a file that holds this policy."""
         stored = replace(self, threshold=self._threshold_to_store())
         if stored.stake_in_force and stored.threshold == FromPrices() and not stored.price_ratio:
-            stored = replace(stored, price_ratio=DEFAULT_COST)  # 0 must go on rejecting every row
+            # Passing the card's cost means "use the stakes", and passing 0 must reject every row.
+            stored = replace(stored, price_ratio=DEFAULT_COST)
         return self.card.replace(
             cost=stored.cost,
             review_cost=None if stored.follows_prices else self.review_cost,
@@ -90,7 +93,7 @@ class Policy:
 
     @property
     def cost(self) -> float:
-        """The cost as users give and see it. With stakes it is a typical row's, or the ceiling."""
+        """The cost that users see. With stakes it is a typical row's, or a `Capped` one's cap."""
         match self.threshold:
             case FromPrices():
                 return self.review_cost
@@ -163,8 +166,8 @@ class Policy:
     def ceilings(self, guess: Any = slice(None)) -> NDArray[np.float64]:
         """Return the highest cost that the graph allows these best guesses, by default each class.
 
-        The graph adds the reviewers' error to any cost. A picked cost already holds it, and so is
-        a ceiling too.
+        The graph adds the reviewers' error to any cost. A picked cost already includes that error,
+        so the graph caps the sum at it.
         """
         card, highest = self.card, 1.0
         if card.reviewer_error and isinstance(stored_threshold(card), Capped | Tuned):
@@ -199,7 +202,7 @@ class Policy:
             cost = check_cost(cost, self.card)
         if isinstance(policy.threshold, Tied):
             if cost is None and prices:
-                policy._check_prices_give_its_cost()
+                policy._check_prices_match_tied_cost()
             return policy
         if cost is None:
             return policy
@@ -208,7 +211,7 @@ class Policy:
             return policy if is_same else replace(policy, threshold=FromPrices(), price_ratio=cost)
         return policy if is_same and not prices else replace(policy, threshold=Stated(cost))
 
-    def _check_prices_give_its_cost(self) -> None:
+    def _check_prices_match_tied_cost(self) -> None:
         if self.reviewer_error:
             check_switchable(self.card, "the reviewers' error changes the cost")
         if self.stake_column:
@@ -216,7 +219,7 @@ class Policy:
         check_cost(self.review_cost, self.card)
 
     def billed_at(self, given: Prices) -> Self:
-        """As `under`, for measuring: a model that is tied to one cost can be billed at any."""
+        """Return this policy with new prices. Unlike `under`, it takes any for a tied model."""
         if not given:
             return self
         prices = given.over(self.prices)
@@ -236,18 +239,21 @@ class Policy:
             case Stated():
                 threshold = FromPrices()
             case Tuned(cost) if not self.promises.max_reject:
-                threshold = Capped(cost)  # a promise about errors only ever adds reviews
+                threshold = Capped(cost)  # so that new prices cannot loosen it
         return replace(policy, prices=prices, price_ratio=self.review_cost, threshold=threshold)
 
     def tuned(self, threshold: Capped | Tuned, class_costs: dict[str, float] | None = None) -> Self:
-        """Return this policy at a picked cost. It is billed as before, and only its aims remain."""
+        """Return this policy at a picked cost, with its prices as before.
+
+        A guarantee becomes an aim, and a budget and a shortlist are dropped.
+        """
         policy = replace(self.untuned(), threshold=threshold, class_costs=class_costs or {})
         return replace(policy, card=policy.to_card())
 
     def steered(self, cost: float, class_costs: dict[str, float] | None = None) -> Self:
         """As `tuned`, at a cost that never accepts a row that the prices would reject.
 
-        A bare cost that a guarantee has already replaced is no price, so it sets no limit.
+        If no prices were given and tuning has replaced the user's cost, there is no ceiling.
         """
         was_replaced = isinstance(self.threshold, Tuned) and self.promises.concern_errors
         if was_replaced and not self.is_priced:
@@ -255,7 +261,7 @@ class Policy:
         return self.tuned(Capped(cost), class_costs)
 
     def untuned(self) -> Self:
-        """Return this policy without any picked cost, so that only its aims remain."""
+        """Return this policy without any picked cost. Of its promises, only aims are left."""
         return replace(
             self,
             price_ratio=self.review_cost,

@@ -67,14 +67,14 @@ class Fit:
         slope, intercept, off_topic = self.point.round(3).tolist()
         return Recalibration(slope=slope, intercept=intercept, off_topic=off_topic)
 
-    def doubts(self, guesses: Guesses) -> Floats:
+    def chances_of_error(self, guesses: Guesses) -> Floats:
         """Return each guess's chance of being wrong."""
         return 1 - expit(guesses.terms @ self.point)
 
     def at_best(self, guesses: Guesses, chosen: Mask) -> "Fit":
         """Return the plausible fit under which the chosen rows are least often wrong."""
-        doubts = self.doubts(guesses)[chosen]
-        direction = (doubts * (1 - doubts)) @ guesses.terms[chosen]
+        chances = self.chances_of_error(guesses)[chosen]
+        direction = (chances * (1 - chances)) @ guesses.terms[chosen]
         spread = float(np.sqrt(direction @ self.covariance @ direction))
         step = self.covariance @ direction / max(spread, 1e-12)
         return Fit(self.point + _SIGMAS * step, self.covariance)
@@ -86,7 +86,7 @@ def fit_confidence(
     """Fit the rows with a weight, and stay near `start` where they say little."""
     used = (weights > 0) & guesses.may_be_accepted
     terms, if_wrong, weights = guesses.terms[used], expit(log_ratio[used]), weights[used]
-    weights = weights * weights.sum() / max(weights @ weights, 1e-9)  # as the evidence they are
+    weights = weights * weights.sum() / max(weights @ weights, 1e-9)  # the effective sample size
     centre = np.array([start.slope, start.intercept, start.off_topic])
 
     def likelihoods_and_slopes(point: Floats) -> tuple[Floats, Floats]:

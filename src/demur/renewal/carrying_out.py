@@ -87,7 +87,7 @@ def carry_out(
     facts: dict[str, Any] = {
         "successor": (successor or live).content_hash,
         "memory": changes.memory.model_dump(),
-        "is_afresh": decision.answers_alarm or decision.action == "promote",
+        "is_afresh": decision.ends_alarm or decision.action == "promote",
     }
     for file in changes.trial_files:
         versions.keep_trial(file)
@@ -104,17 +104,18 @@ def carry_out(
             add_event(connection, live.content_hash, "prepared", note, is_news=is_news, **facts)
         elif not successor and changes.memory != reading.memory:
             add_event(connection, live.content_hash, "kept", note, **facts)
+    trials = changes.memory.trials
     if successor and output is not None:
         versions.write(Path(output), successor)
-        return kept
-    if successor:
+        trials = trials + reading.memory.trials  # the live file's, in case nobody approves
+    elif successor:
         versions.install(successor, live)
         with store.writing() as connection:
             add_event(connection, live.content_hash, "renewed", note, **facts)
             _store_card(connection, successor)
-            if decision.answers_alarm:
+            if decision.ends_alarm:
                 record_changes(connection, [AlarmChange(a, "answered") for a in situation.broken])
-    versions.drop_trials(but=[trial.file for trial in changes.memory.trials])
+    versions.drop_trials(but=[trial.file for trial in trials])
     return kept
 
 

@@ -12,7 +12,7 @@ from demur.export.graph.saving import with_card
 from demur.policy.carrying import carried_to
 from demur.policy.policy import Policy
 from demur.renewal.guesses import Guesses
-from demur.renewal.reading import Lessons
+from demur.renewal.reading import TrainingVerdicts
 from demur.renewal.relatives import one_third, related_to
 from demur.renewal.rows import LoggedRows
 from demur.renewal.steering import Forecast, renewed_policy
@@ -73,7 +73,7 @@ def challenge(
     policy: Policy,
     recent: LoggedRows,
     history: Sequence[Data],
-    lessons: Lessons,
+    training_verdicts: TrainingVerdicts,
     forecast_of: Callable[[Runner, LoggedRows], Forecast],
 ) -> Contest:
     """Hold a contest on a third of the recent rows. `live` has no recalibration."""
@@ -83,10 +83,11 @@ def challenge(
     live_forecast = forecast_of(live, held)
     if _agreement(live_forecast.guesses) < _MIN_AGREEMENT:
         return SuspectAnswers()
-    tables = [read_table(each, expected=[live.card.target]) for each in history]
-    tables.append(read_table(lessons.table.append_column(_weight(live), pa.array(lessons.weights))))
-    is_related = related_to(live.card, held, tables)
     try:
+        tables = [read_table(each, expected=[live.card.target]) for each in history]
+        weights = pa.array(training_verdicts.weights)
+        tables.append(read_table(training_verdicts.table.append_column(_weight(live), weights)))
+        is_related = related_to(live.card, held, tables)
         model = _trained(live, policy, list(map(Table.filter, tables, map(np.invert, is_related))))
         compared = _compared(model, forecast_of(model, held), policy, live_forecast)
         is_worth_it = np.concatenate(is_related).mean() > _WORTH_RETRAINING

@@ -22,15 +22,15 @@ Reason = Literal[
     "challenger won",
     "guarantee holds",
     "little would change",
-    "verdicts",
+    "new verdicts",
 ]
 
 MIN_NEW_VERDICTS, MIN_VERDICTS = 30, 50
 MIN_VERDICTS_TO_TRAIN = 200
 
-_MIN_GROWTH = 0.15  # of the verdicts, since the last challenger
-_LEAST_CHANGE = 0.01  # of the latest rows' decisions
-_PATIENCE = 2  # a trial goes on unless it needs so many times the checks of a new one
+_MIN_GROWTH = 0.15  # The verdicts must grow by this share before the next challenger.
+_LEAST_CHANGE = 0.01  # A file stays unless this share of the latest decisions would change.
+_PATIENCE = 2  # A trial is replaced once it needs this many times the checks of a new one.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Decision:
 
     Attributes:
         successor: the file that replaces the live one, if any.
-        answers_alarm: the successor is expected to keep the promises that the live file broke.
+        ends_alarm: the successor is expected to keep the promises that the live file broke.
         contest: the outcome of training a challenger, if that was tried.
         waiting: the trials that go on.
         new_trials: those that begin now, by their kind.
@@ -49,7 +49,7 @@ class Decision:
     action: Action
     reason: Reason
     successor: Proposal | None = None
-    answers_alarm: bool = False
+    ends_alarm: bool = False
     contest: Contest | None = None
     waiting: list[Trial] = field(default_factory=list)
     new_trials: dict[Literal["threshold", "challenger"], Proposal] = field(default_factory=dict)
@@ -57,16 +57,16 @@ class Decision:
 
 
 def decide(situation: Situation) -> Decision:
-    """Return the first of these that applies."""
+    """Return what this run should do."""
     on_record = situation.reading.memory.trials
     if any(each.is_new for each in situation.replaced_classes):
         return Decision("wait", "class renamed", waiting=on_record)
-    if not _has_news(situation):
+    if not _is_renewal_due(situation):
         return Decision("wait", "few verdicts", waiting=on_record)
     if situation.is_in_doubt:
         return replace(_in_doubt(situation), waiting=on_record)
     if situation.broken:
-        return _improved(situation, waiting=[])
+        return _promote_or_steer(situation, waiting=[])
     for tested in sorted(situation.tested, key=lambda each: each.trial.kind != "challenger"):
         if tested.proposal and tested.trial.kind == "challenger":
             return Decision("promote", "trial passed", tested.proposal)
@@ -77,10 +77,10 @@ def decide(situation: Situation) -> Decision:
     ]
     if situation.stored.promises.guarantee:
         return _with_threshold_trial(situation, _under_guarantee(situation, waiting))
-    return _with_threshold_trial(situation, _improved(situation, waiting))
+    return _with_threshold_trial(situation, _promote_or_steer(situation, waiting))
 
 
-def _has_news(situation: Situation) -> bool:
+def _is_renewal_due(situation: Situation) -> bool:
     reading = situation.reading
     if not (reading.rows.is_judged.any() and reading.rows.is_latest.any()):
         return False
@@ -102,8 +102,9 @@ def _is_challenger_due(situation: Situation) -> bool:
 
 def _in_doubt(situation: Situation) -> Decision:
     """Tighten if the answers that are in already call for it, and there is no guarantee to lose."""
-    is_tested = any(account.interval for account in situation.accounts)
-    if is_tested and not situation.stored.promises.guarantee and _is_stricter(situation):
+    has_estimate = any(account.interval for account in situation.accounts)
+    may_change = has_estimate and not situation.stored.promises.guarantee
+    if may_change and situation.share_newly_rejected() > _LEAST_CHANGE:
         return Decision("steer", "not known", situation.steered)
     return Decision("wait", "not known")
 
@@ -125,26 +126,28 @@ def _under_guarantee(situation: Situation, waiting: list[Trial]) -> Decision:
     return replace(decision, contest=contest, waiting=others, new_trials={"challenger": candidate})
 
 
-def _improved(situation: Situation, waiting: list[Trial]) -> Decision:
-    """With no guarantee to keep, a better challenger goes in at once. Otherwise it is steered."""
-    contest = situation.contest if _is_challenger_due(situation) else None
+def _promote_or_steer(situation: Situation, waiting: list[Trial]) -> Decision:
+    """With no guarantee to keep, a better challenger goes in at once. Else the model is steered."""
+    is_due = situation.may_loosen and _is_challenger_due(situation)
+    contest = situation.contest if is_due else None
     if isinstance(contest, Compared) and contest.is_better:
         promoted = situation.promoted(contest)
-        answers_alarm = bool(situation.broken) and promoted.is_attainable
-        return Decision("promote", "challenger won", promoted, answers_alarm, contest)
+        ends_alarm = bool(situation.broken) and promoted.is_attainable
+        return Decision("promote", "challenger won", promoted, ends_alarm, contest)
     steered, current = situation.steered, situation.current
     if situation.broken:
-        is_withdrawn = situation.state != "broken"  # only a guarantee below the target was broken
-        is_answer = is_withdrawn or _is_stricter(situation, by=0) or current.share < USEFUL_SHARE
-        return Decision("steer", "verdicts", steered, is_answer and steered.is_attainable, contest)
+        ends_alarm = _is_stricter_where_broken(situation) or current.share < USEFUL_SHARE
+        return Decision(
+            "steer", "new verdicts", steered, ends_alarm and steered.is_attainable, contest
+        )
     is_alike = (steered.outlook.accepted != current.accepted).mean() < _LEAST_CHANGE
     if is_alike and situation.aim == situation.stored.promises.aim:
         return Decision("keep", "little would change", contest=contest, waiting=waiting)
-    return Decision("steer", "verdicts", steered, contest=contest, waiting=waiting)
+    return Decision("steer", "new verdicts", steered, contest=contest, waiting=waiting)
 
 
 def _with_threshold_trial(situation: Situation, decision: Decision) -> Decision:
-    """A file that is steered each night is never the same for long, so a fixed one is tested.
+    """Start or continue a threshold's trial, since only a fixed threshold can be certified.
 
     A new trial takes the place of one that has turned out to need far more checks.
     """
@@ -166,7 +169,7 @@ def _with_threshold_trial(situation: Situation, decision: Decision) -> Decision:
     )
 
 
-def _is_stricter(situation: Situation, by: float = _LEAST_CHANGE) -> bool:
-    """Whether steering would reject more than this share of rows that are accepted now."""
-    newly_rejected = situation.current.accepted & ~situation.steered.outlook.accepted
-    return bool(newly_rejected.mean() > by)
+def _is_stricter_where_broken(situation: Situation) -> bool:
+    """Whether steering rejects more rows under every target that is broken."""
+    broken = [account for account in situation.accounts if account.state == "broken"]
+    return all(situation.share_newly_rejected(account.promise) for account in broken)

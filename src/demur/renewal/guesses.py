@@ -31,7 +31,7 @@ class Guesses:
 
     Attributes:
         may_be_accepted: false where the model rejects a row at any cost.
-        of_verdict: each verdict's probability, or -1 if it is no class. Only for a shortlist.
+        verdict_probability: -1 where the verdict is no class. None without a shortlist.
     """
 
     rows: LoggedRows
@@ -40,16 +40,18 @@ class Guesses:
     confidence: Floats
     novelty: Floats
     may_be_accepted: Mask
-    of_verdict: NDArray[np.float32] | None
+    verdict_probability: NDArray[np.float32] | None
 
     @classmethod
     def of(cls, model: Runner, rows: LoggedRows) -> "Guesses":
         inputs = model.reader.from_table(read_table(rows.table), keep_unreadable=True)
-        decided, classes, of_verdict = model.decide(inputs, 1.0), model.card.classes, None
+        decided, classes, verdict_probability = model.decide(inputs, 1.0), model.card.classes, None
         if model.card.shortlist and decided.probabilities is not None:
             position = {name: at for at, name in enumerate(classes)}
             at = np.array([position.get(name, -1) for name in rows.verdicts])
-            of_verdict = np.where(at < 0, -1, decided.probabilities[np.arange(len(at)), at])
+            verdict_probability = np.where(
+                at < 0, -1, decided.probabilities[np.arange(len(at)), at]
+            )
         return cls(
             rows=rows,
             index=decided.class_index,
@@ -57,7 +59,7 @@ class Guesses:
             confidence=decided.confidence.astype(float),
             novelty=np.zeros(len(inputs)) if decided.novelty is None else decided.novelty.max(1),
             may_be_accepted=decided.has_reason("", "uncertain") & (decided.confidence > 0),
-            of_verdict=of_verdict,
+            verdict_probability=verdict_probability,
         )
 
     @property
@@ -83,11 +85,11 @@ class Guesses:
     def accepted_by(self, policy: Policy) -> Mask:
         return ~rejects(self.confidence_under(policy), self.costs_under(policy))
 
-    def under(self, promise: Promise) -> Mask:
+    def under(self, promise: Promise | None) -> Mask:
         """Return which rows a promise is about, if they are accepted."""
         is_covered = np.ones(len(self.names), bool)
-        if promise.best_guess is not None:
+        if promise and promise.best_guess is not None:
             is_covered &= self.names == promise.best_guess
-        if promise.column is not None:
+        if promise and promise.column is not None:
             is_covered &= self.rows.segments == promise.value
         return is_covered

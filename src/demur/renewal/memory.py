@@ -15,7 +15,7 @@ class Trial(Record):
     """A file that was fixed at one moment, and is tested in the shadow on the cases that follow.
 
     Attributes:
-        kind: a threshold is the live model with a margin below its aim.
+        kind: "threshold" is the live model at a stricter threshold than its aim needs.
         after: the serial of the last decision before it was fixed.
         number: it is the n-th since the last guarantee, which sets how strong its test must be.
     """
@@ -61,22 +61,22 @@ def recall(files: Files, live: str) -> Memory:
 
     A renewal that was undone counts as far as its verdicts, or the next run would only repeat it.
     """
-    memory, twins = Memory(), files.twins(live)
-    made = {}
+    by_file = dict[str | None, Memory]()
+    latest = live
     for event in files.events:
         if event.kind in ("renewed", "kept"):
-            made[event.successor] = found = Memory.model_validate(event.facts["memory"])
-            if event.successor == live:
-                memory = found
-            elif event.successor in twins:  # its trials may have other names for the classes
-                memory = found.replace(trials=[])
-        elif event.kind == "undone" and event.successor == live and event.model in made:
-            undone = made[event.model]
-            memory = memory.replace(
+            by_file[event.successor] = Memory.model_validate(event.facts["memory"])
+        elif event.kind == "undone" and event.model in by_file:
+            undone, restored = by_file[event.model], by_file.get(event.successor, Memory())
+            by_file[event.successor] = restored.replace(
                 verdicts=undone.verdicts,
                 rows=undone.rows,
                 target=undone.target,
                 tried=undone.tried,
-                n_trials=max(undone.n_trials, memory.n_trials),
+                n_trials=max(undone.n_trials, restored.n_trials),
             )
-    return memory
+        if event.successor in by_file and event.successor in files.twins(live):
+            latest = str(event.successor)
+    memory = by_file.get(latest, Memory())
+    # A twin's trials may have other names for the classes.
+    return memory if latest == live else memory.replace(trials=[])

@@ -30,7 +30,7 @@ _MIN_CLASS_ROWS = 5
 
 
 @dataclass(frozen=True)
-class Shadow:
+class TrialCases:
     """The cases since a trial began. Nothing is known of `n_unlisted` more accepted ones."""
 
     trial: Trial
@@ -39,7 +39,7 @@ class Shadow:
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingVerdicts:
     """All verdicts that a challenger may learn from, with their weights."""
 
     table: pa.Table
@@ -51,23 +51,23 @@ class Reading:
     """The log, as far as it concerns one live file.
 
     Attributes:
-        history: the hashes of that file, of its twins and of the other files of its history.
+        related_files: the hashes of that file, of its twins and of the other files of its history.
         unrecorded: what has happened to the file on disk without the log being told.
         n_verdicts, n_rows: how many its history has.
         rows: the latest cases, and those in the sample, that its model was not trained on.
-        lessons: None unless they were asked for.
+        training_verdicts: None unless they were asked for.
     """
 
     contents: LogContents
-    history: list[str]
+    related_files: list[str]
     unrecorded: list[Event]
     memory: Memory
     last_decision: int
     n_verdicts: int
     n_rows: int
     rows: LoggedRows
-    shadows: list[Shadow]
-    lessons: Lessons | None
+    trial_cases: list[TrialCases]
+    training_verdicts: TrainingVerdicts | None
 
     @property
     def n_new(self) -> int:
@@ -100,15 +100,19 @@ def read_log(store: Store, live: Runner, versions: Versions, *, to_train: bool) 
         )
         return Reading(
             contents=contents,
-            history=history,
+            related_files=history,
             unrecorded=unrecorded,
             memory=memory,
             last_decision=next_serial(connection, decisions) - 1,
             n_verdicts=sum(_is_new_to(verdicts.cases[key], own) for key in verdicts.settled),
             n_rows=n_rows,
             rows=reader.read(known[-_MAX_EXAMPLES:], _latest(connection, history, memory, n_rows)),
-            shadows=[_shadow(reader, trial, unseen) for trial in _trials(memory, file, versions)],
-            lessons=_lessons(store, connection, sample, card) if to_train else None,
+            trial_cases=[
+                _trial_cases(reader, trial, unseen) for trial in _trials(memory, file, versions)
+            ],
+            training_verdicts=_training_verdicts(store, connection, sample, card)
+            if to_train
+            else None,
         )
 
 
@@ -172,7 +176,7 @@ def _trials(memory: Memory, live: str, versions: Versions) -> list[Trial]:
     return [trial for trial in memory.trials if versions.has_trial(trial.file)]
 
 
-def _shadow(reader: RowReader, trial: Trial, unseen: list[Example]) -> Shadow:
+def _trial_cases(reader: RowReader, trial: Trial, unseen: list[Example]) -> TrialCases:
     """Return the fair batches since a trial began. An open rejection is in them, as missing."""
     cases = reader.verdicts.cases
     examples = [
@@ -183,7 +187,9 @@ def _shadow(reader: RowReader, trial: Trial, unseen: list[Example]) -> Shadow:
         and _first_serial(each, cases) > trial.after
     ][: 2 * _MAX_EXAMPLES]
     batches = {each.batch.first_run: each.batch for each in examples}
-    return Shadow(trial, reader.read(examples), sum(b.n_unrepresented for b in batches.values()))
+    return TrialCases(
+        trial, reader.read(examples), sum(b.n_unrepresented for b in batches.values())
+    )
 
 
 def _first_serial(example: Example, cases: dict[int, CaseAnswers]) -> int:
@@ -191,9 +197,9 @@ def _first_serial(example: Example, cases: dict[int, CaseAnswers]) -> int:
     return (case.decisions[0] if case else example.decision).serial
 
 
-def _lessons(
+def _training_verdicts(
     store: Store, connection: Connection, sample: list[Example], card: Card
-) -> Lessons | None:
+) -> TrainingVerdicts | None:
     """A new class counts once it has a few verdicts."""
     answered = [(each, each.verdict.answer) for each in sample if each.verdict and has_class(each)]
     counts = Counter(answer for _, answer in answered)
@@ -203,4 +209,4 @@ def _lessons(
     if not examples:
         return None
     table = as_sheet([""] * len(examples), labelled_parts(store, connection, examples), {})
-    return Lessons(table.remove_column(0), np.array([each.weight for each in examples]))
+    return TrainingVerdicts(table.remove_column(0), np.array([each.weight for each in examples]))

@@ -20,7 +20,7 @@ from demur.policy.policy import Policy
 from demur.policy.promises import Aim, Promise, Promises
 from demur.renewal.calibrating import Reviewers
 from demur.renewal.guesses import Guesses
-from demur.renewal.reading import Shadow
+from demur.renewal.reading import TrialCases
 from demur.renewal.relatives import days_of
 from demur.renewal.steering import Forecast
 from demur.review.account.cases import Mask
@@ -45,7 +45,7 @@ class ShadowResult:
 
 
 def shadow_test(
-    shadow: Shadow, guesses: Guesses, policy: Policy, aim: Aim, reviewers: Reviewers
+    cases: TrialCases, guesses: Guesses, policy: Policy, aim: Aim, reviewers: Reviewers
 ) -> ShadowResult:
     """Test each bound of `aim` on the rows that the policy accepts. What is missing is wrong."""
     accepted = guesses.accepted_by(policy)
@@ -54,11 +54,11 @@ def shadow_test(
     ratios = _log_ratios(guesses, reviewers, len(policy.card.classes))
     effect = _dependence(policy.card, guesses, accepted, ratios[:, 0] > 0)
     log_evidence = min(
-        _log_evidence(guesses, accepted, reading, promise, shadow.n_unlisted) / effect
+        _log_evidence(guesses, accepted, scenario, promise, cases.n_unlisted) / effect
         for promise in Promises(aim=aim).error_bounds()
-        for reading in ratios.T
+        for scenario in ratios.T
     )
-    if log_evidence < _log_bar(shadow.trial.number):
+    if log_evidence < _log_bar(cases.trial.number):
         return ShadowResult(log_evidence)
     guarantee = Guarantee(
         max_error=aim.max_error,
@@ -67,7 +67,7 @@ def shadow_test(
         segments=aim.segments,
         confidence=_CONFIDENCE,
         cost=policy.cost,
-        rows=len(accepted),
+        rows=int(guesses.rows.is_judged.sum()),
         rows_hash=table_hash(text_hashes(guesses.rows.ids + guesses.rows.verdicts)),
     )
     return ShadowResult(log_evidence, guarantee)
@@ -83,7 +83,8 @@ def checks_needed(
         chosen, bound = accepted & guesses.under(promise), promise.max_error
         if (
             not chosen.any()
-            or (error := forecast.fit_for(promise).doubts(guesses)[chosen].mean()) >= bound
+            or (error := forecast.fit_for(promise).chances_of_error(guesses)[chosen].mean())
+            >= bound
         ):
             return math.inf
         gain_a_check = rel_entr([error, 1 - error], [bound, 1 - bound]).sum()
@@ -97,7 +98,7 @@ def _log_bar(trial_number: int) -> float:
 
 
 def _log_ratios(guesses: Guesses, reviewers: Reviewers, n_classes: int) -> Floats:
-    """Return [rows, readings]. The reviewers' error is allowed for only on spot checks."""
+    """Return [rows, scenarios]. The reviewers' error is allowed for only on spot checks."""
     rows = guesses.rows
     is_check = (rows.verdicts != "") & ~rows.was_rejected
     answers, names = rows.answers[is_check].tolist(), guesses.names[is_check].tolist()
@@ -111,15 +112,15 @@ def _log_ratios(guesses: Guesses, reviewers: Reviewers, n_classes: int) -> Float
 def _log_evidence(
     guesses: Guesses, accepted: Mask, log_ratio: Floats, promise: Promise, n_unlisted: int
 ) -> float:
-    """Each row's stake is in proportion to its weight, so that a rare spot check counts in full."""
+    """The bet on a row is in proportion to its weight, so a rare spot check counts in full."""
     rows, bound = guesses.rows, promise.max_error
     chosen = accepted & guesses.under(promise)
-    stakes = rows.weights[chosen] / rows.largest_weights[chosen]
-    excess = stakes * (chance_of_mistake(log_ratio[chosen], bound) - bound)
+    bet_sizes = rows.weights[chosen] / rows.largest_weights[chosen]
+    excess = bet_sizes * (chance_of_mistake(log_ratio[chosen], bound) - bound)
     bets = (1 - _LOWER_ERRORS) / (1 - bound)
     winnings = np.log1p(-np.outer(bets, excess)).sum(axis=1)
-    unlisted_stake = 1 / rows.largest_weights.min()
-    winnings += n_unlisted * np.log1p(-bets * unlisted_stake * (1 - bound))
+    unlisted_bet_size = 1 / rows.largest_weights.min()
+    winnings += n_unlisted * np.log1p(-bets * unlisted_bet_size * (1 - bound))
     return float(logsumexp(winnings) - math.log(len(bets)))
 
 

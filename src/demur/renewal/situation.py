@@ -18,13 +18,14 @@ from demur.renewal.challenger import Compared, Contest, challenge, mean_loss
 from demur.renewal.debt import aim_for
 from demur.renewal.guesses import Guesses, as_trained
 from demur.renewal.memory import UNCHANGED, Trial
-from demur.renewal.reading import Reading, Shadow
+from demur.renewal.reading import Reading, TrialCases
 from demur.renewal.rows import LoggedRows
 from demur.renewal.shadow import ShadowResult, checks_needed, shadow_test
 from demur.renewal.steering import USEFUL_SHARE, Forecast, Limits, Outlook, renewed_policy
 from demur.renewal.versions import Versions
+from demur.review.account.evidence import is_under
 from demur.review.account.files import NO_LIMIT
-from demur.review.account.judging import accounts_of_file, cases_under, promises_of
+from demur.review.account.judging import accounts_of_file, promises_of
 from demur.review.account.results import Account, State, worst_state
 from demur.review.monitoring.classes import replaced_classes
 from demur.review.monitoring.results import ReplacedClass
@@ -85,7 +86,7 @@ class Situation:
         max_error: float | None,
     ) -> None:
         self.reading, self.live, self.stored = reading, live, Policy.of(live.card)
-        self._versions, self._history = versions, history
+        self._versions, self._training_tables = versions, history
         self._reviewers = Reviewers.of(reading.contents, live.card)
         aim = self.stored.promises.without_guarantee().aim
         self.aim = replace(aim, max_error=max_error or aim.max_error)
@@ -112,9 +113,14 @@ class Situation:
         return worst_state(self.accounts)
 
     @property
+    def may_loosen(self) -> bool:
+        """False if there are targets, and it is not known whether they are met."""
+        return not self.promises or self.state != "not known"
+
+    @property
     def is_in_doubt(self) -> bool:
-        """Whether there are promises, and it is not known whether they hold."""
-        return bool(self.promises) and not self.broken and self.state == "not known"
+        """Whether that is so, and no broken guarantee has to be withdrawn."""
+        return not (self.may_loosen or self.broken)
 
     @property
     def is_guaranteed(self) -> bool:
@@ -122,12 +128,12 @@ class Situation:
         guarantee = self.stored.promises.guarantee
         if guarantee is None:
             return False
-        signed = {replace(p, max_error=0): p.max_error for p in _bounds(guarantee)}
-        return all(signed.get(replace(p, max_error=0), 1) <= p.max_error for p in self.promises)
+        guaranteed = {replace(p, max_error=0): p.max_error for p in _bounds(guarantee)}
+        return all(guaranteed.get(replace(p, max_error=0), 1) <= p.max_error for p in self.promises)
 
     @cached_property
     def replaced_classes(self) -> list[ReplacedClass]:
-        return replaced_classes(self.reading.contents, self.reading.history, self.live.card)
+        return replaced_classes(self.reading.contents, self.reading.related_files, self.live.card)
 
     @cached_property
     def current(self) -> Outlook:
@@ -137,11 +143,13 @@ class Situation:
     def aims(self) -> dict[Promise, float]:
         """The error to aim at for each promise, which is below its target while there is a debt."""
         reading = self.reading
-        cases = reading.contents.cases_of(dict.fromkeys(reading.history, NO_LIMIT))
-        tallies = reading.contents.files.tallies(reading.history)
+        cases = reading.contents.cases_of(dict.fromkeys(reading.related_files, NO_LIMIT))
+        tallies = reading.contents.files.tallies(reading.related_files)
         accepted_share = 1 - sum(tally.rejected for tally in tallies) / max(reading.n_rows, 1)
         n_accepted = (reading.n_rows - reading.memory.rows) * accepted_share
-        return {p: aim_for(cases_under(cases, p), p.max_error, n_accepted) for p in self.promises}
+        return {
+            p: aim_for(cases[is_under(cases, p)], p.max_error, n_accepted) for p in self.promises
+        }
 
     @cached_property
     def steered(self) -> Proposal:
@@ -150,12 +158,18 @@ class Situation:
         limits = Limits(
             accepted=self._forecast.guesses.accepted_by(self.stored),
             broken=[promise for promise in self.promises if _scope(promise) in scopes],
-            may_loosen=not self.is_in_doubt,
+            may_loosen=self.may_loosen,
         )
         policy = self.policy
-        if self.is_in_doubt:  # a higher error of the reviewers would loosen it too
+        if not self.may_loosen:  # a higher error of the reviewers would loosen it too
             policy = replace(policy, prices=self.stored.prices)
         return self._proposal(self._model, policy, self._forecast, self.aims, limits)
+
+    def share_newly_rejected(self, promise: Promise | None = None) -> float:
+        """Return the share of the latest rows that are under a promise and newly rejected."""
+        guesses = self._forecast.guesses
+        newly_rejected = self.current.accepted & ~self.steered.outlook.accepted
+        return float((newly_rejected & guesses.under(promise)[guesses.rows.is_latest]).mean())
 
     @cached_property
     def threshold_trial(self) -> Proposal | None:
@@ -164,17 +178,22 @@ class Situation:
 
     @property
     def can_train(self) -> bool:
-        return self.reading.lessons is not None
+        return self.reading.training_verdicts is not None
 
     @cached_property
     def contest(self) -> Contest:
         """The outcome of training a challenger, which may take minutes."""
         reading, rows = self.reading, self.reading.rows
-        assert reading.lessons is not None
+        assert reading.training_verdicts is not None
         n_recent = max(_RECENT_VERDICTS, reading.n_verdicts - reading.memory.tried)
         recent = rows.take(rows.is_judged[::-1].cumsum()[::-1] <= n_recent)
         return challenge(
-            self._model, self.policy, recent, self._history, reading.lessons, self._forecast_of
+            self._model,
+            self.policy,
+            recent,
+            self._training_tables,
+            reading.training_verdicts,
+            self._forecast_of,
         )
 
     def promoted(self, winner: Compared) -> Proposal:
@@ -190,7 +209,7 @@ class Situation:
 
     @cached_property
     def tested(self) -> list[Tested]:
-        return [self._tested(shadow) for shadow in self.reading.shadows] if self.promises else []
+        return [self._tested(cases) for cases in self.reading.trial_cases] if self.promises else []
 
     @cached_property
     def _model(self) -> Runner:
@@ -243,15 +262,15 @@ class Situation:
         number = self.reading.memory.next_trial
         return checks_needed(self._forecast, trial.policy, self._aim_to_certify(), number)
 
-    def _tested(self, shadow: Shadow) -> Tested:
-        trial, aim = shadow.trial, self._aim_to_certify()
+    def _tested(self, cases: TrialCases) -> Tested:
+        trial, aim = cases.trial, self._aim_to_certify()
         is_live = trial.file == self.live.content_hash
         fixed = self.live if is_live else self._versions.open_trial(trial.file)
         model = self._model if trial.kind == "threshold" else as_trained(fixed)
         policy, result = Policy.of(fixed.card), ShadowResult()
-        if shadow.rows.is_judged.any():
-            guesses = Guesses.of(model, shadow.rows)
-            result = shadow_test(shadow, guesses, policy, aim, self._reviewers)
+        if cases.rows.is_judged.any():
+            guesses = Guesses.of(model, cases.rows)
+            result = shadow_test(cases, guesses, policy, aim, self._reviewers)
         if result.guarantee is None and trial.kind == "challenger":
             return Tested(trial, result.is_hopeless)
         if result.guarantee is None:
@@ -262,7 +281,7 @@ class Situation:
             at_target = self._share_at_target(self.policy, self._forecast)
             is_worth_it = outlook.share >= _KEPT_BY_A_GUARANTEE * at_target
         else:
-            outlook, live_guesses = _weighted(guesses, policy), Guesses.of(self._model, shadow.rows)
+            outlook, live_guesses = _weighted(guesses, policy), Guesses.of(self._model, cases.rows)
             is_worth_it = _is_better(guesses, policy, live_guesses, self.stored)
         fitted = policy.card.recalibration or UNCHANGED
         proposal = Proposal(model, policy.certified(result.guarantee), outlook, fitted)

@@ -22,7 +22,7 @@ from demur.review.account.likelihood import Floats
 USEFUL_SHARE = 0.05
 
 _BENEFIT_OF_DOUBT = 0.85  # of the rows that the best plausible fit would accept at the target
-_DEEP_DEBT = 0.5  # of the target. At a lower aim, the spot checks take that benefit away
+_DEEP_DEBT = 0.5  # Below this share of the target, that floor shrinks in proportion to the aim.
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Forecast:
         if not rows.is_passed_over.any():
             return None
         chosen = rows.is_judged | rows.is_passed_over
-        return self._fitted(chosen & self.guesses.under(promise or Promise(1)), self.start)
+        return self._fitted(chosen & self.guesses.under(promise), self.start)
 
     def _fitted(self, chosen: Mask, start: Recalibration) -> Fit:
         return fit_confidence(
@@ -75,8 +75,8 @@ class Forecast:
     def outlook(self, policy: Policy) -> Outlook:
         is_latest = self.guesses.rows.is_latest
         accepted = self.guesses.accepted_by(policy)[is_latest]
-        doubts = self.overall.doubts(self.guesses)[is_latest][accepted]
-        error = float(doubts.mean()) if len(doubts) else None
+        chances = self.overall.chances_of_error(self.guesses)[is_latest][accepted]
+        error = float(chances.mean()) if len(chances) else None
         return Outlook(accepted, float(accepted.mean()), error)
 
 
@@ -167,9 +167,9 @@ def _cost_for(
 
     def n_within(fit: Fit, error: float) -> int:
         # A row that is less often wrong than the target pays the debt off, so it may always stay.
-        doubts = fit.doubts(guesses)[in_order]
-        errors = doubts.cumsum() / np.arange(1, len(doubts) + 1)
-        is_within = (errors <= error) | ((doubts <= target) & (errors <= target))
+        chances = fit.chances_of_error(guesses)[in_order]
+        errors = chances.cumsum() / np.arange(1, len(chances) + 1)
+        is_within = (errors <= error) | ((chances <= target) & (errors <= target))
         return int(np.flatnonzero(is_within).max(initial=-1)) + 1
 
     fit = forecast.fit_for(promise)
@@ -216,14 +216,14 @@ def _shortlist(coverage: float, policy: Policy, forecast: Forecast) -> Shortlist
     """Calibrate on the rows that the policy rejects. With too few, the list holds every class."""
     guesses = forecast.guesses
     chosen = guesses.rows.is_judged & ~guesses.accepted_by(policy)
-    if guesses.of_verdict is not None and chosen.any():
-        order = np.argsort(guesses.of_verdict[chosen])
+    if guesses.verdict_probability is not None and chosen.any():
+        order = np.argsort(guesses.verdict_probability[chosen])
         weights = guesses.rows.weights[chosen][order]
         n_rows = int(weights.sum() ** 2 / (weights @ weights))
         evenly = np.searchsorted(
             weights.cumsum(), (np.arange(n_rows) + 0.5) * weights.sum() / n_rows
         )
         with suppress(InputError):
-            probabilities = guesses.of_verdict[chosen][order][evenly].astype(np.float32)
+            probabilities = guesses.verdict_probability[chosen][order][evenly].astype(np.float32)
             return calibrate_shortlist(probabilities, coverage, policy.cost)
     return Shortlist(coverage=coverage, min_probability=0, cost=policy.cost, rows=0)

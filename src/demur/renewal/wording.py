@@ -23,7 +23,7 @@ def report(decision: Decision, changes: Changes, situation: Situation, path: str
     """Return what was decided, without what then became of the files."""
     stored, proposal = situation.stored, decision.successor
     is_held = changes.memory.target_is_held
-    is_unknown = situation.is_in_doubt or (is_held and situation.broken and not proposal)
+    is_unknown = not situation.may_loosen or (is_held and situation.broken and not proposal)
     outlook = None
     if proposal or decision.action == "keep":
         outlook = proposal.outlook if proposal else situation.current
@@ -50,15 +50,16 @@ def report(decision: Decision, changes: Changes, situation: Situation, path: str
             *_classes(situation, path),
             *_challenger(decision, situation),
             *_change(decision, situation),
+            *_budget(decision, situation),
             *_certificate(decision, situation, needed),
         ],
     )
 
 
 def alarm_step(decision: Decision, *, is_replaced: bool) -> Step:
-    if decision.answers_alarm and is_replaced:
+    if decision.ends_alarm and is_replaced:
         return _step("alarm", True, "The alarm has ended. Later decisions are tested afresh.")
-    if decision.answers_alarm:
+    if decision.ends_alarm:
         return _step("alarm", False, "The alarm goes on until the successor is in place.")
     return _step("alarm", False, "The alarm goes on, since this run does not answer it.")
 
@@ -72,10 +73,10 @@ def _error(outlook: Outlook | None) -> float | None:
 
 
 def _status(decision: Decision, situation: Situation, target_is_held: bool) -> int:
-    is_unanswered = situation.broken and not decision.answers_alarm
+    is_unanswered = situation.broken and not decision.ends_alarm
     if is_unanswered or (not target_is_held and not situation.is_in_doubt):
         return STATUSES["broken"]
-    return STATUSES["not known"] if situation.is_in_doubt else 0
+    return 0 if situation.may_loosen else STATUSES["not known"]
 
 
 def _verdicts(decision: Decision, situation: Situation) -> Step:
@@ -193,10 +194,19 @@ def _change(decision: Decision, situation: Situation) -> list[Step]:
         return [_step("steer", False, change)]
     steps = [_recalibration(proposal, situation), _steering(proposal, situation, change)]
     steps += _unattainable(proposal)
-    if situation.stored.promises.max_reject and not proposal.policy.promises.max_reject:
-        words = "The review budget cannot be kept at that error, so the file no longer promises it."
-        steps.append(_step("steer", False, words))
     return steps
+
+
+def _budget(decision: Decision, situation: Situation) -> list[Step]:
+    successor = decision.successor
+    if (
+        successor
+        and situation.stored.promises.max_reject
+        and not successor.policy.promises.max_reject
+    ):
+        words = "The review budget cannot be kept at that error, so the file no longer promises it."
+        return [_step("steer", False, words)]
+    return []
 
 
 def _unattainable(proposal: Proposal) -> list[Step]:

@@ -38,8 +38,8 @@ def strongest_finding(cases: Cases, max_error: float, *, is_on_record: bool) -> 
         answered = checks[has_verdict(checks)]
         found = _from_checks(answered, answered["log_ratio"][:, 0], max_error)
     else:
-        readings = np.where(has_verdict(checks), checks["log_ratio"].T, -CERTAIN)
-        findings = (_from_checks(checks, each, max_error) for each in readings)
+        scenarios = np.where(has_verdict(checks), checks["log_ratio"].T, -CERTAIN)
+        findings = (_from_checks(checks, each, max_error) for each in scenarios)
         found = min(findings, key=lambda finding: finding.evidence)
     if not cases["has_outcome"].any():
         return found
@@ -109,7 +109,7 @@ def _likeliest_start(runs: NDArray[np.int64], wrong: Floats, sizes: Floats) -> i
     wrong_before, size_before = wrong_from[0] - wrong_from, size_from[0] - size_from
     fit = _log_likelihood(wrong_before, size_before) + _log_likelihood(wrong_from, size_from)
     is_a_rise = wrong_from * size_before > wrong_before * size_from
-    gain = np.where(is_a_rise, fit - fit[0] - 1.5, 0)  # a second error must earn its place
+    gain = np.where(is_a_rise, fit - fit[0] - 1.5, 0)  # the penalty for fitting two errors
     return int(starts[gain.argmax()])
 
 

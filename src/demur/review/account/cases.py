@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 _LARGE_RUN = 50  # decisions
 
 
-def case_type(columns: Sequence[str], n_readings: int) -> np.dtype[np.void]:
+def case_type(columns: Sequence[str], n_scenarios: int) -> np.dtype[np.void]:
     """Return the type of one entry: a case that was drawn for a spot check or has an outcome.
 
     The other accepted cases are listed only where their number matters, and then one entry stands
@@ -48,7 +48,7 @@ def case_type(columns: Sequence[str], n_readings: int) -> np.dtype[np.void]:
             ("is_disputed", bool),  # one reviewer differs, and another could be asked
             # log P(answers | the guess is wrong) - log P(answers | it is right), for each
             # plausible error of the reviewers. The likeliest is first.
-            ("log_ratio", float, (n_readings,)),
+            ("log_ratio", float, (n_scenarios,)),
             ("batch", np.int64),
             ("reach", float),  # the share of its batch's spot checks that reviewers reached
             *[(column_field(name), object) for name in columns],

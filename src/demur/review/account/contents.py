@@ -35,10 +35,10 @@ class LogContents:
     cases: Cases
     _positions: Mapping[str, list[int]]
 
-    def cases_of(self, limits: Mapping[str, int]) -> Cases:
+    def cases_of(self, last_serials: Mapping[str, int]) -> Cases:
         """Return the cases that these files accepted, each up to its last serial."""
         serials, found = self.cases["serial"], [np.zeros(0, np.intp)]
-        for file, limit in limits.items():
+        for file, limit in last_serials.items():
             own = np.asarray(self._positions.get(file, ()), np.intp)
             found.append(own[serials[own] <= limit])
         return self.cases[np.sort(np.concatenate(found))]
@@ -149,8 +149,8 @@ class CaseReader:
         return list(first.values()), list(counts.values())
 
     def _entries(self, rows: Sequence[Row[Any]]) -> Cases:
-        n_readings = max(map(len, self.errors.values()), default=1)
-        cases = np.zeros(len(rows), case_type(self.columns, n_readings))
+        n_scenarios = max(map(len, self.errors.values()), default=1)
+        cases = np.zeros(len(rows), case_type(self.columns, n_scenarios))
         for name in "serial", "run", "by_file_policy", "chance":
             cases[name] = [getattr(row, name) for row in rows]
         cases["day"] = [row.time // SECONDS_A_DAY for row in rows]

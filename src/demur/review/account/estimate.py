@@ -88,17 +88,17 @@ def from_checks(cases: Cases) -> Estimate | None:
         by_chance = wilson(value, n_cases)
         return Rate(value, min(low, by_chance.low), max(high, by_chance.high))
 
-    readings = checks["log_ratio"].T
-    best = [overall(np.where(is_answered, each, -CERTAIN), weight) for each in readings]
+    scenarios = checks["log_ratio"].T
+    best = [overall(np.where(is_answered, each, -CERTAIN), weight) for each in scenarios]
     worst = best
     likeliest: float | None = best[0].value
     if not is_answered.all():
-        worst = [overall(np.where(is_answered, each, CERTAIN), weight) for each in readings]
+        worst = [overall(np.where(is_answered, each, CERTAIN), weight) for each in scenarios]
         gap = worst[0].value - best[0].value
         if not is_answered.any() or gap > max(_SMALL_GAP, best[0].high - best[0].value):
             likeliest = None
         else:
-            likeliest = overall(readings[0][is_answered], weight[is_answered]).value
+            likeliest = overall(scenarios[0][is_answered], weight[is_answered]).value
     return Estimate(
         likeliest=likeliest,
         best=Rate(*np.min(best, axis=0).tolist()),

@@ -28,7 +28,7 @@ class Files:
 
     Attributes:
         cards: of every file that has decided or has been put in place, the earliest first.
-        events: with a prepared successor that has since decided as the renewal that it then is.
+        events: the log's, and a "renewed" for each prepared file that has since decided.
     """
 
     def __init__(
@@ -94,12 +94,12 @@ class Files:
         A file that `renew` only steered inherits the evidence on its predecessors, since one night
         is too short to test anything. One that answers an alarm or is a new model starts afresh.
         """
-        limits = dict.fromkeys(self.twins(file), NO_LIMIT)
+        last_serials = dict.fromkeys(self.twins(file), NO_LIMIT)
         for swap in reversed(self._swaps):
             is_inherited = swap.kind == "renewed" and not self._starts_afresh(swap)
-            if is_inherited and swap.successor in limits and swap.model not in limits:
-                limits |= dict.fromkeys(self.twins(swap.model), swap.last_decision)
-        return limits
+            if is_inherited and swap.successor in last_serials and swap.model not in last_serials:
+                last_serials |= dict.fromkeys(self.twins(swap.model), swap.last_decision)
+        return last_serials
 
     def _starts_afresh(self, renewal: Event) -> bool:
         if "is_afresh" in renewal.facts:
@@ -107,21 +107,23 @@ class Files:
         # Format 2 of the log has only the event that comes next.
         return any(e.serial == renewal.serial + 1 and e.kind == "answered" for e in self.events)
 
-    def counted_from(self, limits: Mapping[str, int]) -> int:
+    def counted_from(self, last_serials: Mapping[str, int]) -> int:
         """Return the first decision that counts, which is later once an alarm is acknowledged."""
         acknowledged = (
             event.last_decision
-            for event in self.events_of(limits)
-            if event.kind == "acknowledged" and event.last_decision <= limits[event.model]
+            for event in self.events_of(last_serials)
+            if event.kind == "acknowledged" and event.last_decision <= last_serials[event.model]
         )
         return max(acknowledged, default=0) + 1
 
-    def recent_from(self, limits: Mapping[str, int]) -> int:
+    def recent_from(self, last_serials: Mapping[str, int]) -> int:
         """Return the first decision of these files' last two weeks of use.
 
         Their end is the middle day of the last few decisions, so one wrong clock cannot move it.
         """
-        tallies = [t for t in self.tallies(limits) if t.first_decision <= limits[t.model]]
+        tallies = [
+            t for t in self.tallies(last_serials) if t.first_decision <= last_serials[t.model]
+        ]
         days = list[int]()
         for tally in sorted(tallies, key=lambda each: -each.last_decision)[:_DATING_DECISIONS]:
             days += [tally.day] * min(max(tally.decisions, 1), _DATING_DECISIONS - len(days))
@@ -129,11 +131,12 @@ class Files:
         recent = (t for t in tallies if last_day - _RECENT_DAYS < t.day <= last_day)
         return min((tally.first_decision for tally in recent), default=0)
 
-    def n_accepted(self, limits: Mapping[str, int], first: int) -> float:
+    def n_accepted(self, last_serials: Mapping[str, int], first: int) -> float:
         """Return about how many cases these files accepted, from the serial `first` on."""
         return sum(
-            (tally.decisions - tally.rejected) * _share_between(tally, first, limits[tally.model])
-            for tally in self.tallies(limits)
+            (tally.decisions - tally.rejected)
+            * _share_between(tally, first, last_serials[tally.model])
+            for tally in self.tallies(last_serials)
         )
 
     def is_replaced(self, file: str) -> bool:
