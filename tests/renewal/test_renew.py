@@ -292,6 +292,16 @@ def test_only_a_cost_that_was_given_limits_the_steering(desk, cost):
     assert (after > before + 0.1) == (cost is None)
 
 
+def test_trying_a_successor_does_not_approve_it(desk):
+    desk.work(cases(1500, 1, noise=1))
+    proposal = desk.folder / "next.onnx"
+    assert desk.renew(max_error=0.1, output=proposal).status == 3
+    demur.score(proposal, cases(40, 2), desk.folder / "tried.csv", log=desk.log)
+    monitoring = review.monitor(desk.log, max_error=0.1, drift=False)
+    assert monitoring.alarm
+    assert "renewed" not in [event.kind for event in monitoring.models[0].events]
+
+
 def test_a_contest_sets_whole_days_aside(tmp_path):
     rows = [
         row | {"filed": f"2026-03-{1 + at % 12:02} {at % 24:02}:{at % 60:02}:00"}

@@ -247,3 +247,27 @@ def test_a_segment_that_nothing_checks_is_not_known(sqlite, clock, options, doub
     work(sqlite, decide(sqlite, [False] * 300, card=card))
     decide(sqlite, [True] * 60, card=card, inputs=inputs_of(range(60, 120), "south"), **options)
     assert [each.doubt for each in review.monitor(sqlite).accounts] == [None, None, doubt]
+
+
+def test_one_rejected_row_tests_nothing(sqlite):
+    log(sqlite, [0.5], card=PROMISED)
+    assert account(sqlite).state == "not known"
+    log(sqlite, [0.5] * 200, card=PROMISED)
+    assert account(sqlite).state == "holds"
+
+
+def test_runs_without_checks_widen_the_interval(sqlite):
+    work(sqlite, decide(sqlite, [False] * 500))
+    decide(sqlite, [True] * 500, spot_check=0)
+    (model,) = review.monitor(sqlite).models
+    assert model.accepted_error is None and covers(account(sqlite), 0.5)
+
+
+def test_a_merge_that_was_only_tried_excuses_no_mistake(sqlite):
+    classes = ["pay", "deny", "hold"]
+    work(sqlite, decide(sqlite, every(200, 4), card=PROMISED.replace(classes=classes)))
+    merged = card_with(classes=["pay", "hold"], renamed_classes={"deny": "pay"})
+    log(sqlite, [0.9] * 5, card=merged, model="merged")
+    assert review.monitor(sqlite).alarm
+    log(sqlite, [0.9] * 300, card=merged, model="merged")
+    assert not review.monitor(sqlite).alarm

@@ -102,6 +102,13 @@ class MeasuringReader:
             check_labelled(self._has_label.values(), self._target or "", source.origin)
             check_retired(self.labelled[self._has_label.values()], source.origin)
             notice_unknown(self._unknown)
+            if self.unrepresented and self._target is not None:
+                notices.warning(
+                    "%s has no row for %.1f%% of the cases that it was drawn from, and those are "
+                    "not missing by chance. Its figures may be far too good or too bad.",
+                    source.origin,
+                    100 * self.unrepresented,
+                )
             self.has_training_rows = self._training.warn_if_seen(source.origin)
             if self._other:
                 self._others_training.warn_if_seen(source.origin, "the other model")

@@ -21,9 +21,12 @@ def logged_cards(store: Store, connection: Connection) -> dict[str, Card]:
 
 
 class ClassNames:
-    """The renamings of all these cards, which are in the order in which they were first used."""
+    """The renamings of all these cards, which are in the order in which they were first used.
 
-    def __init__(self, cards: Iterable[Card]) -> None:
+    A merge does not count while a card that is `in_use` still tells its two classes apart.
+    """
+
+    def __init__(self, cards: Iterable[Card], in_use: Iterable[Card] = ()) -> None:
         self._renamed = defaultdict[str, dict[str, str]](dict)
         self._retired = defaultdict[str, set[str]](set)
         for card in cards:
@@ -37,6 +40,19 @@ class ClassNames:
             }
             self._retired[card.target].difference_update(card.classes)
             self._retired[card.target].update(card.retired_classes)
+        for card in in_use:
+            self._renamed[card.target] = {
+                old: new
+                for old, new in self._renamed[card.target].items()
+                if not (old in card.classes and new in card.classes)
+            }
+
+    @classmethod
+    def of_log(cls, store: Store, connection: Connection) -> "ClassNames":
+        """Return the names in a log, taking the file that decided last as the one in use."""
+        cards = logged_cards(store, connection)
+        last = select(tallies.c.model).order_by(tallies.c.last_decision.desc()).limit(1)
+        return cls(cards.values(), [cards[model] for model in connection.scalars(last)])
 
     def current(self, target: str, name: str) -> str:
         """Return today's name for a class. A name that was never changed is returned as it is."""

@@ -97,6 +97,7 @@ def carry_out(
         each for each in situation.broken if not is_sounding_on_record(files, each)
     ]
     with store.writing() as connection:
+        _store_card(connection, live)
         record_swaps(connection, reading.unrecorded, live)
         record_changes(connection, [alarm_of(account) for account in unrecorded_alarms])
         if successor and not _is_announced(files.events, facts):

@@ -198,14 +198,15 @@ def _cost_accepting(confidence: np.ndarray, n_accepted: int, loosest: Policy) ->
 
 def _with_other_promises(policy: Policy, stored: Policy, forecast: Forecast) -> Policy:
     """Fit the review budget and the shortlist again. The error comes before the budget."""
-    guesses, budget = forecast.guesses, stored.promises.max_reject
+    guesses, budget = forecast.guesses, stored.promises.max_reject or 0
     is_latest = guesses.rows.is_latest
+    by_chance = 2 * np.sqrt(budget * (1 - budget) / is_latest.sum())
     if budget and not policy.promises.concern_errors:
         cost = 1.0
         if np.mean(~guesses.may_be_accepted[is_latest]) < budget - 1 / is_latest.sum():
             cost = cost_for_budget(guesses.confidence_under(policy)[is_latest], budget)
         policy = policy.tuned(Tuned(cost)).promising(max_reject=budget)
-    elif budget and 1 - forecast.outlook(policy).share <= budget:
+    elif budget and 1 - forecast.outlook(policy).share <= budget + by_chance:
         policy = policy.promising(max_reject=budget)
     if shortlist := stored.promises.shortlist:
         policy = policy.promising(shortlist=_shortlist(shortlist.coverage, policy, forecast))

@@ -157,7 +157,7 @@ def _candidate(decision: Decision, situation: Situation) -> list[Step]:
             "On the verdicts since it was trained, the candidate is better and keeps every promise."
         )
         return [_step("challenger", True, f"{words} {_promotion(decision.successor, situation)}")]
-    if decision.action == "wait":
+    if decision.action == "wait" or not situation.may_loosen:
         return []
     if any(trial.kind == "challenger" for trial in decision.waiting):
         return [_step("challenger", False, "The candidate needs more verdicts for its guarantee.")]

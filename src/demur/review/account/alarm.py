@@ -43,9 +43,10 @@ def strongest_finding(cases: Cases, max_error: float, *, is_on_record: bool) -> 
         found = min(findings, key=lambda finding: finding.evidence)
     if not cases["has_outcome"].any():
         return found
+    checks_share = 1 if is_on_record else 1 - _OUTCOMES_SHARE
     by_outcomes = _from_outcomes(cases, max_error)
     return max(
-        Finding((1 - _OUTCOMES_SHARE) * found.evidence, found.mistakes),
+        Finding(checks_share * found.evidence, found.mistakes),
         Finding(_OUTCOMES_SHARE * by_outcomes.evidence, by_outcomes.mistakes),
         key=lambda finding: finding.evidence,
     )

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, false, func, select
 
 from demur.card.schema import Card
 from demur.log.cases import column_texts
+from demur.log.class_names import ClassNames
 from demur.log.events import Event, read_events
 from demur.log.schema import SECONDS_A_DAY, decisions, models, passes, tallies
 from demur.log.store import Store
@@ -61,7 +62,9 @@ def read_contents(
     logged = {file: store.card(connection, file) for file in connection.scalars(select(models))}
     every_tally = connection.execute(select(tallies)).all()
     files = Files(logged | dict(cards or {}), every_tally, [*read_events(connection), *events])
-    verdicts = Verdicts(store, connection, files.cards)
+    in_use = [card for file, card in files.cards.items() if files.is_deciding(file)]
+    names = ClassNames(files.cards.values(), in_use)
+    verdicts = Verdicts(store, connection, files.cards, names)
     promises = [p for card in files.cards.values() for p in Promises.of(card).error_bounds()]
     columns = list(dict.fromkeys(filter(None, [by, *(each.column for each in promises)])))
     errors = errors_on_checks(verdicts)

@@ -10,6 +10,7 @@ from demur.review.account.evidence import Evidence
 from demur.review.account.results import Doubt
 
 _STALE_DAYS = 5  # Checks are stale after this many days without an answer. A weekend is shorter.
+_ENOUGH_TO_ACCEPT_ONE = 200  # decisions
 _HARMLESS_GAP = 0.25  # A gap between best and worst case is ignored below this share of the bound.
 
 
@@ -18,10 +19,8 @@ def doubt_about(evidence: Evidence, max_error: float) -> Doubt | None:
 
     Either the spot checks or the real outcomes must show that it does.
     """
-    if evidence.n_recent is None:
-        return "too few"
-    if evidence.n_recent < 1:
-        return None  # it accepted no such case, and so made no mistake
+    if evidence.n_recent < 1:  # it accepts no such case, and so makes no mistake
+        return None if evidence.n_decided >= _ENOUGH_TO_ACCEPT_ONE else "too few"
     recent, counted, doubts = evidence.recent, evidence.counted, []
     by_checks, by_outcomes = from_checks(recent), from_outcomes(recent)
     is_stale = _days_unanswered(evidence.recent_of_file) >= _STALE_DAYS
@@ -45,15 +44,10 @@ def fewest_checks(max_error: float) -> int:
 
 
 def _n_checked(evidence: Evidence, by_checks: Estimate | None) -> float:
-    """Return how many recent cases are in batches whose spot checks reviewers have begun on.
-
-    Where the cases are not all listed, it is estimated from the checks, plus two standard errors.
-    """
+    """Return how many recent cases are in batches whose spot checks reviewers have begun on."""
     if evidence.is_for_subset:
         return evidence.recent["count"][is_in_checked_batch(evidence.recent)].sum()
-    if by_checks is None:
-        return 0
-    return by_checks.n_covered * (1 + 2 / math.sqrt(by_checks.n_observed))
+    return by_checks.most_covered if by_checks else 0
 
 
 def _days_unanswered(cases: Cases) -> int:

@@ -1,6 +1,6 @@
 """The error among some accepted cases: at its likeliest, and at the best and worst it can be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,14 @@ from demur.review.account.cases import (
     is_in_checked_batch,
     is_mistake,
     is_reviewed,
+    once_for_each_id,
     weights,
 )
 from demur.review.account.likelihood import CERTAIN, Floats, chance_of_mistake, likeliest_error
 
 _Z = 1.959964
 _SMALL_GAP = 0.02
+_MOST_CASES = 0.75
 
 
 class Rate(NamedTuple):
@@ -45,13 +47,31 @@ class Estimate:
     n_covered: float
 
     @property
+    def most_covered(self) -> float:
+        """`n_covered` plus two standard errors, since it is itself estimated from the checks."""
+        return self.n_covered * (1 + 2 / self.n_observed**0.5)
+
+    @property
     def interval(self) -> tuple[float, float]:
         return self.best.low, self.worst.high
 
 
-def error_and_interval(cases: Cases) -> tuple[float | None, tuple[float, float] | None]:
-    """Return the likeliest error and its 95% interval, from spot checks and outcomes together."""
-    error, interval = _intersected(from_checks(cases), _bounds(cases))
+def error_and_interval(
+    cases: Cases, n_accepted: float = 0
+) -> tuple[float | None, tuple[float, float] | None]:
+    """Return the likeliest error and its 95% interval, from spot checks and outcomes together.
+
+    If the checks clearly stand for only a part of `n_accepted` cases, the rest count both ways.
+    """
+    checks = with_repeats = from_checks(cases)
+    if len(distinct := once_for_each_id(cases)) < len(cases):
+        cases, checks = distinct, from_checks(distinct)
+    if checks and with_repeats and with_repeats.most_covered < _MOST_CASES * n_accepted:
+        share = with_repeats.n_covered / n_accepted
+        best = Rate(*(share * each for each in checks.best))
+        worst = Rate(*(share * each + 1 - share for each in checks.worst))
+        checks = replace(checks, likeliest=None, best=best, worst=worst)
+    error, interval = _intersected(checks, _bounds(cases))
     return error and round(error, 8), interval and (round(interval[0], 8), round(interval[1], 8))
 
 

@@ -28,7 +28,7 @@ class Files:
 
     Attributes:
         cards: of every file that has decided or has been put in place, the earliest first.
-        events: the log's, and a "renewed" for each prepared file that has since decided.
+        events: the log's, and a "renewed" for each prepared file that has since taken over.
     """
 
     def __init__(
@@ -47,16 +47,23 @@ class Files:
             self._twins[file].append(file)
 
     def _with_renewals_by_hand(self, events: Sequence[Event]) -> list[Event]:
+        """A prepared file counts as approved once it has taken over the work."""
         renewed = {event.successor for event in events if event.kind == "renewed"}
-        completed = []
-        for event in events:
-            completed.append(event)
+        completed = list(events)
+        for event in (each for each in events if each.kind == "prepared"):
             tallies = self.tallies([event.successor or ""])
-            if event.kind == "prepared" and tallies and event.successor not in renewed:
+            last_of_parent = max((t.last_decision for t in self.tallies([event.model])), default=0)
+            n_since = _n_decided_after(tallies, last_of_parent)
+            if event.successor not in renewed and n_since >= self._n_to_take_over(event.model):
                 renewed.add(event.successor)
                 before = min(tally.first_decision for tally in tallies) - 1
                 completed.append(replace(event, kind="renewed", last_decision=before))
         return sorted(completed, key=lambda event: event.last_decision)
+
+    def _n_to_take_over(self, file: str) -> float:
+        """Return half a usual day's work of a file, within bounds."""
+        half_a_day = median([tally.decisions for tally in self.tallies([file])] or [0]) / 2
+        return min(max(half_a_day, _FEWEST_TO_REPLACE), _MOST_TO_REPLACE)
 
     def _first_use(self, file: str) -> float:
         placed = [swap.last_decision + 0.5 for swap in self._swaps if swap.successor == file]
@@ -145,7 +152,8 @@ class Files:
         return bool(swaps) and swaps[-1].successor != file
 
     def _swaps_of(self, file: str) -> list[Event]:
-        return [swap for swap in self._swaps if file in (swap.model, swap.successor)]
+        twins = self.twins(file)
+        return [swap for swap in self._swaps if swap.model in twins or swap.successor == file]
 
     def is_deciding(self, file: str) -> bool:
         """Whether a file is in use, which it is until others for its target have taken over."""
@@ -159,12 +167,7 @@ class Files:
         rivals = [name for name, card in self.cards.items() if card.target == target]
         rivals.remove(file)
         n_later = _n_decided_after(self.tallies(rivals), max(last_decision, placed))
-        if is_replaced or not own:
-            n_needed = float(_FEWEST_TO_REPLACE)
-        else:
-            half_a_day = median(tally.decisions for tally in own) / 2
-            n_needed = min(max(half_a_day, _FEWEST_TO_REPLACE), _MOST_TO_REPLACE)
-        if n_later < n_needed:
+        if n_later < (_FEWEST_TO_REPLACE if is_replaced else self._n_to_take_over(file)):
             return True
         if is_replaced:
             return self._is_a_replica(own, rivals, swaps[-1].last_decision, n_later)
@@ -182,6 +185,11 @@ class Files:
             return False
         n_beside = _n_decided_after([t for t in own if t.day >= last_day - 1], superseded)
         return n_later < _REPLICA_PAUSE * n_beside
+
+
+def n_covered_by_policy(tallies: Iterable[Tally]) -> float:
+    """Return at least how many cases were accepted at their file's own cost."""
+    return sum(max(tally.decisions - tally.rejected - tally.outside, 0) for tally in tallies)
 
 
 def _n_decided_after(tallies: Iterable[Tally], serial: float) -> float:

@@ -17,6 +17,7 @@ from demur.review.account.cases import (
     Cases,
     has_verdict,
     is_mistake,
+    once_for_each_id,
 )
 from demur.review.account.contents import LogContents
 from demur.review.account.doubts import doubt_about, fewest_checks
@@ -94,8 +95,8 @@ def _account(
             state, doubt, breach = "broken", None, _breach(contents, finding.mistakes)
         elif (doubt := doubt_about(evidence, promise.max_error)) is None:
             state = "holds"
-    own = evidence.own
-    error, interval = error_and_interval(own)
+    error, interval = error_and_interval(evidence.own, evidence.n_own)
+    own = once_for_each_id(evidence.own)
     checks = own[own["is_drawn"] & has_verdict(own)]
     return Account(
         file=file,

@@ -28,10 +28,10 @@ def alarm_changes(files: Files, accounts: Sequence[Account]) -> list[AlarmChange
         if not is_sounding_on_record(files, account):
             if is_broken and account.is_deciding:
                 changes.append(alarm_of(account))
-        elif not is_broken:
-            changes.append(AlarmChange(account, "corrected"))
         elif not account.is_deciding:
             changes.append(AlarmChange(account, "retired"))
+        elif not is_broken:
+            changes.append(AlarmChange(account, "corrected"))
     return changes
 
 

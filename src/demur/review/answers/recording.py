@@ -172,7 +172,7 @@ class AnswerReader:
         self, store: Store, connection: Connection, new_classes: Sequence[str] = ()
     ) -> None:
         self._cards = logged_cards(store, connection)
-        self._names = ClassNames(self._cards.values())
+        self._names = ClassNames.of_log(store, connection)
         self._new_classes = new_classes
         self._classes: dict[str, Classes] = {}
 

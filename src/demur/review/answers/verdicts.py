@@ -30,14 +30,18 @@ class Verdicts:
     """All the answers of a log as they stand at one moment, under the classes' present names.
 
     Args:
-        cards: by file, in order of first use. The default is those in the log.
+        cards, names: the files' cards by hash, and their classes. The default is the log's.
     """
 
     def __init__(
-        self, store: Store, connection: Connection, cards: Mapping[str, Card] | None = None
+        self,
+        store: Store,
+        connection: Connection,
+        cards: Mapping[str, Card] | None = None,
+        names: ClassNames | None = None,
     ) -> None:
         self._cards = logged_cards(store, connection) if cards is None else cards
-        self.names = ClassNames(self._cards.values())
+        self.names = names or ClassNames.of_log(store, connection)
         found = current_answers(store, connection)
         self.cases = {key: case for key, case in found.items() if case and case.decisions}
         if any(card.renamed_classes for card in self._cards.values()):

@@ -21,9 +21,10 @@ _NEARLY_ALL, _HARDLY_ANY = 0.75, 0.1
 def other_answers(verdicts: Verdicts, files: Collection[str], card: Card) -> list[OtherAnswer]:
     """Return the answers to these files' cases that are none of the card's classes."""
     found = defaultdict(list)
+    classes = [verdicts.names.current(card.target, name) for name in card.classes]
     for case in verdicts.cases.values():
         given = {each.answer for each in (*case.opinions.values(), case.truth) if each}
-        for answer in given.difference(card.classes):
+        for answer in given.difference(classes):
             if any(decision.model in files for decision in case.decisions):
                 found[answer].append(case.id)
     return [

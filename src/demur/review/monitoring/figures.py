@@ -17,6 +17,7 @@ from demur.review.account.cases import (
     weights,
 )
 from demur.review.account.estimate import error_and_interval
+from demur.review.account.files import n_covered_by_policy
 from demur.review.account.judging import missing_among
 from demur.review.monitoring.histories import History
 
@@ -24,9 +25,9 @@ from demur.review.monitoring.histories import History
 def figures_of(connection: Connection, span: History, cases: Cases) -> dict[str, Any]:
     """Return the fields of `LogFigures` but `drifted`. `cases` may also be of other days."""
     cases = cases[(cases["day"] >= span.days.start) & (cases["day"] < span.days.stop)]
+    error, interval = error_and_interval(cases, n_covered_by_policy(span.tallies))
     cases = once_for_each_id(cases)
     checks, outcomes = cases[cases["is_drawn"] & has_verdict(cases)], cases[cases["has_outcome"]]
-    error, interval = error_and_interval(cases)
     missing, n_cases = missing_among(cases), span.total("decisions")
     backlog, oldest = _backlog(connection, span)
     review_bill, mistake_bill = span.total("review_bill") or None, _mistake_bill(span, cases, error)

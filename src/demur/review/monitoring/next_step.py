@@ -48,10 +48,10 @@ def _answer_to_alarm(files: Files, account: Account, log: str, max_error: float 
 def _answer_to_doubt(account: Account, log: str) -> str:
     if account.doubt in ("no promise", "another cost"):
         return f"demur monitor {log} --max-error {_SUGGESTED}"
-    if account.doubt == "outcomes":
-        return f"demur review answer {log} OUTCOMES --truth"
     if account.doubt in ("second opinions", "passed over"):
         return f"demur review queue {log} -o queue.csv --by ANOTHER_REVIEWER"
-    if account.missing.not_reached or account.missing.passed_over:
+    if account.missing.not_reached or account.missing.passed_over or account.doubt == "unanswered":
         return f"demur review queue {log} -o queue.csv"
-    return f"demur score MODEL TABLE -o scored.csv --log {log} --spot-check {2 * _SUGGESTED}"
+    if account.doubt == "outcomes":
+        return f"demur review answer {log} OUTCOMES --truth"
+    return f"demur score MODEL TABLE -o scored.csv --log {log} --spot-check SHARE"

@@ -179,7 +179,7 @@ def _status(
         evidence=max((a.evidence for a in accounts if a.evidence is not None), default=None),
         breach=next((account.breach for account in accounts if account.breach), None),
         segments=segments,
-        replaced_classes=replaced_classes(contents, history.cards, card),
+        replaced_classes=[c for c in replaced_classes(contents, history.cards, card) if c.cases],
         other_answers=other_answers(contents.verdicts, history.cards, card),
         jumps=find_jumps(connection, history) if question.drift else [],
         events=[_event(each) for each in contents.files.events_of(history.cards) if each.is_news],

@@ -105,7 +105,7 @@ def _age(seconds: float | None) -> str:
 
 
 def segments_header(by: str) -> list[str]:
-    return [by, "accepted", "spot checks", "wrong", "95% interval", "state"]
+    return [by, "accepted", "spot checks", "wrong", "95% interval", "latest file"]
 
 
 def segment_rows(model: ModelStatus) -> list[list[str]]:

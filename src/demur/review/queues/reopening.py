@@ -35,7 +35,7 @@ def update_open_cases(store: Store, connection: Connection, keys: Sequence[int])
     cases = current_answers(store, connection, keys)
     discarded = stored_judgement(connection).discarded
     cards = logged_cards(store, connection)
-    names = ClassNames(cards.values())
+    names = ClassNames.of_log(store, connection)
     was_passed = select(passes.c.case_key).where(store.one_of(passes.c.case_key, keys))
     passed, rows = set(connection.scalars(was_passed)), []
     for key, draw in zip(keys, draws(keys, "second opinion").tolist(), strict=True):

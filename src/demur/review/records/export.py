@@ -48,6 +48,7 @@ def export(store: Location, output: FilePath | None) -> int:
     own = _own_columns(kept)
     if n_unrepresented := _n_unrepresented(sample):
         share = n_unrepresented / (n_unrepresented + sum(each.weight for each in kept))
+        notices.warning("No row stands for %.1f%% of the cases in these runs.", 100 * share)
         own[UNREPRESENTED] = from_numpy(np.full(len(kept), float(f"{share:.3g}")))
     _notice_selection(contents.verdicts, sample, n_unrepresented)
     write_rows(output, as_sheet([each.decision.decision_id for each in kept], parts, own))

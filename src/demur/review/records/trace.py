@@ -99,7 +99,10 @@ def _verdicts(store: Store, connection: Connection, keys: list[int]) -> dict[int
     Only a case with several opinions needs all the log's answers, to weigh its reviewers.
     """
     cards = logged_cards(store, connection)
-    names, all_verdicts = ClassNames(cards.values()), cache(partial(Verdicts, store, connection))
+    names, all_verdicts = (
+        ClassNames.of_log(store, connection),
+        cache(partial(Verdicts, store, connection)),
+    )
     discarded = cache(partial(discarded_reviewers, store, connection))
     found: dict[int, str | None] = {}
     for key, case in current_answers(store, connection, keys).items():
