@@ -1,6 +1,7 @@
 """Rules that demand a review: reading them, and the columns that only rules need."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -19,10 +20,13 @@ from demur.tables.table import fold
 
 _QUOTED = r""""[^"]*"|'[^']*'|`[^`]*`"""
 _RULE = re.compile(rf"\s*({_QUOTED}|[^<>=!]+?)\s*(>=|<=|==|!=|>|<|=)((?:{_QUOTED}|[^<>=])+)")
-_SEPARATOR = r"[,;|]+|\s(?i:or)\s"
+_COMMAS = ",\uff0c\ufe50\u060c"  # also full-width, small and Arabic
+_LIST_MARKS = ";\uff1b\ufe54\u061b|\uff5c\u3001\uff64\ufe51\n"  # also ideographic commas
+_BRACKETS = ("[]", "()", "{}", "\uff3b\uff3d", "\uff08\uff09", "\uff5b\uff5d", "\u3010\u3011")
+_SEPARATOR = rf"[{_COMMAS}{_LIST_MARKS}]+|\s(?i:or)\s"
 _ITEM = re.compile(rf"\s*({_QUOTED}|.*?)\s*(?:{_SEPARATOR}|$)")
-_WEAK_SEPARATOR = re.compile(r"\s*[/&+]\s*|\s+(?:and\s+)?")
-_CODES = re.compile(r"[A-Z\d]{1,3}(\s+(and\s+)?[A-Z\d]{1,3})+|[^/]+(/[^/]+)+")
+_WEAK_SEPARATOR = re.compile(r"\s*[/&+\uff0f\u30fb]\s*|\s+(?:and\s+)?")
+_CODES = re.compile(r"[A-Z\d]{1,3}([\s\u30fb]+(and\s+)?[A-Z\d]{1,3})+|[^/]+(/[^/]+)+")
 _EQUALITIES = ("==", "!=")
 _GROUPED = re.compile(r"-?\d{1,3}([,_ ]\d{3})+(\.\d+)?")
 
@@ -130,7 +134,7 @@ def _unquoted(text: str) -> str:
 
 def _items(text: str) -> list[str]:
     """Return the values of a list such as `IR,KP`, `IR or KP` or `['IR', 'KP']`, or the one."""
-    inner = text[1:-1] if text[:1] + text[-1:] in ("[]", "()", "{}") else text
+    inner = text[1:-1] if text[:1] + text[-1:] in _BRACKETS else text
     items = [item for item in _ITEM.findall(inner) if item]
     is_list = len(items) > 1 or (items and re.fullmatch(_QUOTED, items[0]))
     return list(map(_unquoted, items)) if is_list else items or [text]
@@ -185,7 +189,7 @@ def _typed_categories(typed: str, column: Category) -> list[str]:
         return items
     if set(parts := _WEAK_SEPARATOR.split(items[0])) <= set(column.known):
         return parts
-    if _CODES.fullmatch(items[0]):
+    if _CODES.fullmatch(unicodedata.normalize("NFKC", items[0])):
         raise InputError(
             f"a rule's value must be one value or a list with commas, got {quoted(typed)}. "
             "If it is one value, put it in quotes."
@@ -195,7 +199,7 @@ def _typed_categories(typed: str, column: Category) -> list[str]:
 
 def _typed_numbers(draft: _Draft) -> list[str]:
     """A comma between digits may be a decimal or thousands mark, so it does not make a list."""
-    if draft.needs_number or re.search(r"\d,\d", draft.typed):
+    if draft.needs_number or re.search(rf"\d[{_COMMAS}]\d", draft.typed):
         return [_unquoted(draft.typed)]
     return _items(draft.typed)
 
@@ -222,6 +226,6 @@ def _number(name: str, kind: Kind, value: str) -> float:
     hint = ""
     if _GROUPED.fullmatch(value):
         hint = " Leave out the thousands marks."
-    elif "," in value:
+    elif any(comma in value for comma in _COMMAS):
         hint = " Use a decimal point, and in a list for == or != a space after each comma."
     raise InputError(f"a rule compares {quoted(name)} with a number, got {quoted(value)}.{hint}")

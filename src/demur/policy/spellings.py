@@ -19,6 +19,14 @@ _NO = ("no", "n", "false", "f", "0")
 _SPACES = "\\s\u00a0\u200b\u202f\u3000\ufeff"
 _AROUND = f"[{_SPACES}\"'\\[\\]]*"
 _BETWEEN_LETTERS = f"[{_SPACES}_.'\u2019\u2013-]*"
+# Spaces and punctuation are spelt out, since \W and \s mean less to the graph than to Python.
+_SEPARATORS = (
+    r'\x00-"$-&(-*,/:-@\[-\^`{-\xa9\xab-\xb1\xb6\xb7\xbb\xbf\xd7'
+    "\u060c\u061b\u2000-\u200b\u2013-\u2018\u201a-\u206f\u2190-\u2bff"
+    "\u3000-\u3003\u3008-\u301f\u30fb\ufe50-\ufe6b\ufeff"
+    "\uff01-\uff0f\uff1a-\uff20\uff3b-\uff40\uff5b-\uff65"
+)
+_JOINERS = "#'+._\u2010-\u2012\u2019\u2212\\-"
 _ACCENTS = "[\u0300-\u036f]*"
 _DECORATED_LETTERS = range(0xC0, 0x250), range(0x1E00, 0x1F00), range(0xFF01, 0xFF5F)
 _NUMBER = re.compile(r"(-?)0*(\d+)(?:\.(\d*?)0*)?")
@@ -29,14 +37,25 @@ def plausible_spellings(value: str, column: Category) -> str:
     """Return a pattern for the cells of this column that may stand for `value`.
 
     It allows any case, accents, spaces and punctuation between letters, other words for yes, no
-    or missing, other forms of a number, and a cell that lists the value among others.
+    or missing, other forms of a number, and a cell that has the value among other words.
     """
-    forms = "|".join(_pattern(word, column) for word in _synonyms(value, column))
+    words = _synonyms(value, column)
     if not value:
+        forms = "|".join(_pattern(word, column) for word in words)
         return f"(?is){_AROUND}(?:{forms}){_AROUND}"
-    listed = f"(?:.*[,;|])?{_AROUND}(?:{forms})[.!]?{_AROUND}(?:[,;|].*)?"
+    listed = "|".join(_among_others(word, column) for word in words)
     is_lost_word = value in NULL_WORDS and not column.had_empty  # programs turn NA into a blank
     return f"(?is){listed}|" if is_lost_word else f"(?is){listed}"
+
+
+def _among_others(word: str, column: Category) -> str:
+    """Return a pattern for the cells in which `word` stands whole, between spaces or punctuation.
+
+    A joiner makes a number or a single letter into something else, as in 1.5, -1, A+ and don't.
+    """
+    is_short = len(word) == 1 or _NUMBER.fullmatch(word)
+    edge = f"[{_SEPARATORS}]" if is_short else f"[{_SEPARATORS}{_JOINERS}]"
+    return f"(?:.*{edge})?'*(?:{_pattern(word, column)})[.'\u2019]*(?:{edge}.*)?"
 
 
 def _synonyms(value: str, column: Category) -> list[str]:
