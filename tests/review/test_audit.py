@@ -83,6 +83,19 @@ def test_a_kept_column_is_hidden_from_reviewers_and_erased_with_the_inputs(sqlit
     assert not any(b"secret" in path.read_bytes() for path in tmp_path.iterdir())
 
 
+def test_a_forgotten_decision_keeps_the_users_id(sqlite, table):
+    log(sqlite, [0.9] * 2, id_column="claim")
+    review.forget(sqlite, "C0")
+    rows = written(sqlite, table)
+    assert [row["claim"] for row in rows] == ["C0", "C1"]
+    assert (rows[0]["amount"], "case_id" in rows[0]) == ("", False)
+
+    log(sqlite, [0.9], id_column="ticket", kept={"ticket": ["007"]})
+    assert [row["case_id"] for row in written(sqlite, table)] == ["C0", "C1", "007"]
+    review.forget(sqlite, older_than=0)
+    assert [row["case_id"] for row in written(sqlite, table)] == ["C0", "C1", "007"]
+
+
 def test_the_column_of_a_promises_segments_is_always_logged(sqlite, table):
     tested = {"confidence": 0.95, "cost": 0.2, "rows": 900, "rows_hash": "0"}
     card = card_with(guarantee=Guarantee(max_error=0.1, by="site", segments=["a"], **tested))

@@ -38,8 +38,9 @@ def decisions(
 
     A row has the `decision_id`, the `time`, the inputs and kept columns, and the results under the
     names that `score --audit` gives them. Then come `spot_check`, and the case's `verdict` with
-    `answered_by` and `answered_at`. A forgotten decision is there without its inputs. Verdicts
-    have today's names, so after a class was renamed, `best_guess_now` is there to compare them.
+    `answered_by` and `answered_at`. Verdicts have today's names, so after a class was renamed,
+    `best_guess_now` is there to compare them. A forgotten decision has your ID but no inputs. If
+    the name of your ID column was forgotten too, or there are several, the IDs are in `case_id`.
 
     Args:
         store: a SQLite file or a PostgreSQL URL.
@@ -95,7 +96,7 @@ def _in_period(
 
 # Only an unreadable row can have text in a column of numbers.
 _FOR_THE_LAYOUT = [
-    *schema.decisions.c["model", "kept", "hidden", "notes"],
+    *schema.decisions.c["model", "case_id", "forgotten", "kept", "hidden", "notes"],
     case((schema.decisions.c.reason == "unreadable", schema.decisions.c.inputs)).label("inputs"),
 ]
 
@@ -106,10 +107,13 @@ class _Layout:
 
     Attributes:
         is_text: for each input and kept column, whether it has text and not only numbers.
+        id_names: the columns that hold the user's IDs, going by the decisions not forgotten.
     """
 
     is_text: dict[str, bool] = field(default_factory=dict)
     models: set[str] = field(default_factory=set)
+    id_names: set[str] = field(default_factory=set)
+    has_forgotten_ids: bool = False
     has_shortlists: bool = False
     n_reasons: int = 0
     n_rows: int = 0
@@ -117,7 +121,12 @@ class _Layout:
     def add(self, card: Card, decision: Row[Any]) -> None:
         self.n_rows += 1
         if decision.kept:
-            self.is_text |= dict.fromkeys(from_json(decision.kept), True)
+            kept = from_json(decision.kept)
+            self.is_text |= dict.fromkeys(kept, True)
+            first_name = next(iter(kept), "")  # the recorder puts the ID first
+            if decision.case_id and kept.get(first_name) == decision.case_id:
+                self.id_names.add(first_name)
+        self.has_forgotten_ids |= _has_forgotten_id(decision)
         if decision.model not in self.models:
             self.models.add(decision.model)
             self.is_text |= {name: self.is_text.get(name, False) for name in card.numbers}
@@ -132,6 +141,11 @@ class _Layout:
             self.n_reasons = max(self.n_reasons, len(from_json(decision.notes).get("because", ())))
 
 
+def _has_forgotten_id(decision: Row[Any]) -> bool:
+    """Whether `forget` has erased the user's ID from the kept columns, leaving only `case_id`."""
+    return decision.case_id is not None and decision.forgotten is not None
+
+
 class _Tabulator:
     """Turns decisions into tables that all have the same columns."""
 
@@ -141,20 +155,30 @@ class _Tabulator:
         self._cards = logged_cards(store, connection)
         self._class_names = ClassNames(self._cards.values())
         taken = set(map(fold, layout.is_text))
-        own = ID_COLUMN, "time", *self._results([]), *self._outcomes([])
+        own = *self._identity([]), *self._results([]), *self._outcomes([])
         self._own_names = {name: free_name(name, taken) for name in own}
 
     def table(self, some: Sequence[Row[Any]]) -> pa.Table:
         is_text = self._layout.is_text
         cells = field_columns(self._store, self._connection, some, with_hidden=is_text)
+        if len(self._layout.id_names) == 1:
+            (id_name,) = self._layout.id_names
+            for row, decision in enumerate(some):
+                if _has_forgotten_id(decision):
+                    cells[id_name][row] = decision.case_id
         fields = {name: as_array(cells[name], as_text=is_text[name]) for name in is_text}
-        first = {
+        first, last = self._identity(some), self._results(some) | self._outcomes(some)
+        first, last = ({self._own_names[name]: own[name] for name in own} for own in (first, last))
+        return pa.table(first | fields | last)
+
+    def _identity(self, some: Sequence[Row[Any]]) -> dict[str, pa.Array]:
+        columns = {
             ID_COLUMN: from_texts(decision.decision_id for decision in some),
             "time": _times([decision.time for decision in some]),
         }
-        last = self._results(some) | self._outcomes(some)
-        first, last = ({self._own_names[name]: own[name] for name in own} for own in (first, last))
-        return pa.table(first | fields | last)
+        if self._layout.has_forgotten_ids and len(self._layout.id_names) != 1:
+            columns["case_id"] = from_texts(decision.case_id or "" for decision in some)
+        return columns
 
     def _results(self, some: Sequence[Row[Any]]) -> dict[str, pa.Array]:
         notes = [from_json(decision.notes or "{}") for decision in some]
