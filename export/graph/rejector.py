@@ -21,6 +21,7 @@ from demur.export.graph.stage import (
     opset_of,
     prune,
     remove_stage,
+    remove_unused_constants,
 )
 from demur.policy.stake_input import with_stake_input
 from demur.policy.tied import only_cost
@@ -63,6 +64,7 @@ def set_rejector(model: ModelProto, card: Card) -> None:
         shape: list[str | int] = ["rows", *row_shape(card, name)]
         graph.output.append(helper.make_tensor_value_info(name, kind, shape))
     graph.output.extend(added_outputs)
+    remove_unused_constants(graph)  # raising the opset adds some for the old rejector
     card = card.replace(demur_version=demur_version(), format=card.oldest_format)
     helper.set_model_props(model, metadata | {METADATA_KEY: card.model_dump_json()})
 

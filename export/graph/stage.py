@@ -1,6 +1,6 @@
 """A small builder for one stage of an ONNX graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -188,6 +188,26 @@ def prune(graph: GraphProto, outputs: list[str]) -> None:
     for at in reversed(range(len(graph.initializer))):
         if graph.initializer[at].name not in needed:
             del graph.initializer[at]
+
+
+def remove_unused_constants(graph: GraphProto) -> None:
+    """Remove the initializers and Constant nodes that nothing reads, which runtimes warn of."""
+    used = {value.name for value in (*graph.input, *graph.output)}.union(*map(reads, graph.node))
+    for at in reversed(range(len(graph.node))):
+        if graph.node[at].op_type == "Constant" and used.isdisjoint(graph.node[at].output):
+            del graph.node[at]
+    for at in reversed(range(len(graph.initializer))):
+        if graph.initializer[at].name not in used:
+            del graph.initializer[at]
+
+
+def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
+    return (entry.g for entry in node.attribute if entry.HasField("g"))
+
+
+def reads(node: NodeProto) -> set[str]:
+    inner = (reads(inner) for graph in subgraphs(node) for inner in graph.node)
+    return set(node.input).union(*inner)
 
 
 def import_ml_if_used(model: ModelProto) -> None:

@@ -31,18 +31,11 @@ from demur.export.graph.stage import (
     Stage,
     import_ml_if_used,
     opset_of,
+    reads,
 )
 from demur.export.wrapping.adapter import Adapter
 from demur.export.wrapping.scores import Scores
-from demur.export.wrapping.source import (
-    PREFIX,
-    Feed,
-    Runnable,
-    SourceModel,
-    attributes,
-    reads,
-    take_rows,
-)
+from demur.export.wrapping.source import PREFIX, Feed, Runnable, SourceModel, attributes, take_rows
 
 RAW = "demur.raw_scores"
 ANSWERED = "demur.answered_scores"

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, ValueInfoProto
 
+from demur.export.graph.stage import subgraphs
 from demur.export.wrapping.columns import Slot
 from demur.export.wrapping.scores import FLOATS
-from demur.export.wrapping.source import Runnable, SourceModel, attributes, subgraphs, texts
+from demur.export.wrapping.source import Runnable, SourceModel, attributes, texts
 
 TRUE, FALSE = ("True", "true", "TRUE", "1"), ("False", "false", "FALSE", "0")
 

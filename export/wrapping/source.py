@@ -14,7 +14,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto,
 from demur.card.schema import METADATA_KEY
 from demur.common.errors import InputError, quoted
 from demur.common.files import FilePath
-from demur.export.graph.stage import OPSET, Stage
+from demur.export.graph.stage import OPSET, Stage, reads
 from demur.runtime.runner import open_session, read_model_file
 
 PREFIX = "source/"  # before each of the source's names, so that none clashes with ours
@@ -168,15 +168,6 @@ def _port(value: ValueInfoProto, path: FilePath) -> Port:
         )
     shape = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
     return Port(value.name, tensor.elem_type, shape)
-
-
-def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
-    return (entry.g for entry in node.attribute if entry.HasField("g"))
-
-
-def reads(node: NodeProto) -> set[str]:
-    inner = (reads(inner) for graph in subgraphs(node) for inner in graph.node)
-    return set(node.input).union(*inner)
 
 
 def attributes(node: NodeProto) -> dict[str, Any]:

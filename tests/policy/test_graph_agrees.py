@@ -109,6 +109,14 @@ def test_the_graph_reads_a_stake_that_the_model_takes_as_a_category(model_path, 
     assert embedded(model, rows, output="row_cost") == pytest.approx([0.5, 0.5, 0.2, 0.0005, 0])
 
 
+def test_a_file_whose_opset_was_raised_loads_without_a_warning(staked, tmp_path, capfd):
+    ruled = runner_of(rebuild(staked, tmp_path / "m.onnx", always_review=["region == north"]))
+    tuned = with_card(ruled, Policy.of(ruled.card).tuned(Capped(0.3), {"pay": 0.1}).to_card())
+    for model in ruled, tuned:
+        onnxruntime.InferenceSession(model.content)
+    assert capfd.readouterr().err == ""
+
+
 def test_a_numeric_file_reads_the_stake_too(staked, tmp_path):
     numeric, decided = rebuild(staked, tmp_path / "n.onnx", numeric_only=True), demur.load(staked)
     expected = decided.predict(ROWS)
