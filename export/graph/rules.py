@@ -24,7 +24,7 @@ from demur.export.graph.kinds.quantity import value_of
 from demur.export.graph.stage import Stage, remove_stage
 from demur.export.graph.strings import matches
 from demur.policy.rules import matching_categories, scored_card
-from demur.policy.spellings import plausible_spellings
+from demur.policy.spellings import other_categories, plausible_spellings
 from demur.policy.stake_input import stake_input
 from demur.tables.arrays import from_texts
 from demur.tables.numbers import as_numbers
@@ -58,7 +58,10 @@ def _category_meets(stage: Stage, card: Card, rule: Rule) -> str:
     assert isinstance(column, Category)
     if rule.takes_other_spellings and has_strings(card):
         cells = RawColumns(stage, card).text(rule.column)
-        return matches(stage, cells, plausible_spellings(str(rule.value), column))
+        is_met = matches(stage, cells, plausible_spellings(str(rule.value), column))
+        if others := other_categories(str(rule.value), column):
+            return stage.op("And", is_met, stage.op("Not", is_one_of(stage, card, column, others)))
+        return is_met
     candidates = [*column.lookup, *map(str, rule.values)]
     is_named = is_one_of(stage, card, column, matching_categories(rule, column, candidates))
     return is_named if rule.comparison == "==" else stage.op("Not", is_named)

@@ -203,3 +203,12 @@ def test_the_command_prints_json_when_it_cannot_certify(model_path, tmp_path):
     answer = json.loads(result.stdout)
     assert answer["guarantee"] is None
     assert f"--max-error pay={answer['can_certify']}" in answer["error"]
+
+
+@pytest.mark.parametrize("numeric_only", [False, True])
+def test_a_phrase_that_training_knew_as_another_category_meets_no_rule(out, numeric_only):
+    regions = ["north", "north east", "north/south", "south"]
+    rows = [row | {"region": regions[at % 4]} for at, row in enumerate(claims(200))]
+    fit(rows, "outcome", preset="fast", output=out)
+    ruled = rebuild(out, out, always_review=["region == north"], numeric_only=numeric_only)
+    assert ruled.predict(rows[:4], 1).reason.tolist() == ["rule", "", "rule", ""]

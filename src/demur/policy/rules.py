@@ -14,7 +14,7 @@ from demur.columns.kinds.category import Category
 from demur.columns.kinds.number import Number
 from demur.columns.kinds.quantity import Quantity
 from demur.common.errors import InputError, Option, listed, notices, quoted, suggestion
-from demur.policy.spellings import plausible_spellings
+from demur.policy.spellings import other_categories, plausible_spellings
 from demur.tables.cells import NULL_WORDS, PLAIN_NUMBER
 from demur.tables.table import fold
 
@@ -94,7 +94,8 @@ def matching_categories(rule: Rule, column: Category, texts: Sequence[str]) -> l
     if rule.comparison == "!=":
         return [text for text in texts if text in rule.values]
     pattern = re.compile(plausible_spellings(str(rule.value), column))
-    return [text for text in texts if pattern.fullmatch(text)]
+    others = other_categories(str(rule.value), column)
+    return [text for text in texts if pattern.fullmatch(text) and text not in others]
 
 
 def accepted_classes(card: Card, names: Sequence[str]) -> list[str]:

@@ -29,6 +29,7 @@ _SEPARATORS = (
 _JOINERS = "#'+._\u2010-\u2012\u2019\u2212\\-"
 _ACCENTS = "[\u0300-\u036f]*"
 _DECORATED_LETTERS = range(0xC0, 0x250), range(0x1E00, 0x1F00), range(0xFF01, 0xFF5F)
+_LISTING = re.compile("[,;/|&+\n\uff0c\u3001\uff1b]")
 _NUMBER = re.compile(r"(-?)0*(\d+)(?:\.(\d*?)0*)?")
 _PIECE = re.compile(f"(?s)ss|(?<=[^\\W_]){_BETWEEN_LETTERS[:-1]}+(?=[^\\W_])|.")
 
@@ -46,6 +47,20 @@ def plausible_spellings(value: str, column: Category) -> str:
     listed = "|".join(_among_others(word, column) for word in words)
     is_lost_word = value in NULL_WORDS and not column.had_empty  # programs turn NA into a blank
     return f"(?is){listed}|" if is_lost_word else f"(?is){listed}"
+
+
+def other_categories(value: str, column: Category) -> list[str]:
+    """Return the categories that have `value` in a phrase, and that training knew as their own.
+
+    Such are "North East" for North and "not paid" for paid. A category that is a list is not.
+    """
+    if not (value and column.is_scored):
+        return []
+    anywhere = re.compile(plausible_spellings(value, column))
+    forms = "|".join(_pattern(word, column) for word in _synonyms(value, column))
+    alone = re.compile(f"(?is)\\W*(?:{forms})\\W*")
+    phrases = [text for text in column.known if not _LISTING.search(text)]
+    return [text for text in phrases if anywhere.fullmatch(text) and not alone.fullmatch(text)]
 
 
 def _among_others(word: str, column: Category) -> str:
