@@ -48,9 +48,9 @@ def test_the_demo_runs_from_a_wheel(tmp_path):
         ]
         assert server.http.get("/review").is_success
     assert [result["rejected"] for result in results] == [True, False]
-    assert re.findall(r"^(No alarm\.|Alarm:)", printed, re.MULTILINE) == [
+    assert re.findall(r"^(No alarm[.:]|Alarm:)", printed, re.MULTILINE) == [
         "No alarm.",
-        "No alarm.",
+        "No alarm:",
         "Alarm:",
     ]
     shown = (ROOT / "README.md").read_text().split("```text\n")[-1].partition("```")[0]

@@ -149,7 +149,8 @@ def test_parts_are_sized_by_what_comes_out(model_path, tmp_path):
     source = tmp_path / "in.csv"
     source.write_text(f"{HEADER}\n" + "300,40,north,1\n" * 3000)
     runner, done = Runner.open(model_path), []
-    runner.card = runner.card.model_copy(update={"classes": [str(i) for i in range(1000)]})
+    many_classes = runner.card.model_copy(update={"classes": [str(i) for i in range(1000)]})
+    runner.card = runner.stored_card = many_classes
     demur.score(demur.Model(runner), source, tmp_path / "out.csv", progress=done.append)
     assert done[0] < done[-1] == 3000
 

@@ -212,6 +212,8 @@ def remarks(model: ModelStatus) -> list[str]:
     alarms = [event for event in model.events if event.kind == "alarm"]
     if alarms and alarms[-1] not in latest:
         latest.insert(0, alarms[-1])
+    if model.breach:  # which is told in full below
+        latest = [e.model_copy(update={"note": ""}) if e in alarms[-1:] else e for e in latest]
     return [*map(_event, latest), *_changes(model), *_answers(model)]
 
 
