@@ -175,6 +175,8 @@ class Store:
         driver_error: Any = self._database.engine.dialect.loaded_dbapi.Error
         try:
             yield
+        except BrokenPipeError:  # of the caller's output, which a command streams while it reads
+            raise
         except (DBAPIError, driver_error, OSError) as error:
             # The driver's first line. The statement and its values stay out of the message.
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
