@@ -151,3 +151,10 @@ def test_groups_that_share_a_text_are_joined_unless_that_chains_the_table():
     joined = joined_groups(customers, chaining)
     assert len(set(joined)) == 50
     assert (joined[1:-1:2] == joined[2::2]).all()
+
+
+def test_a_quotation_or_a_signature_makes_no_other_text():
+    own = "My card has still not arrived"
+    texts = [own, f"{own}\n> an earlier note", f"{own}\n--\nAgent 7", f"{own}\nIt was sent in May"]
+    keys = long_text_keys(np.array(texts, object))
+    assert keys[0] == keys[1] == keys[2] != keys[3]

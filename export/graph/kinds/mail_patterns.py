@@ -76,6 +76,8 @@ QUOTED = _line(_MARK, f"{_ATTRIBUTION}{_BLANK_LINE}{_SPACE}{_MARK}")
 
 HISTORY = _line(
     _DATED_ATTRIBUTION,
+    rf"{_NAME_PART} {_NAME} {_WROTE}{_COLON}{_LINE_END}",
+    r"(?i:\W*(?:please )?(?:type your |write your )?reply above this line|<blockquote)",
     rf"[-_*=]*{_SPACE}{_EARLIER_MESSAGE}{_SPACE}[-_*=:]*{_LINE_END}",
     rf"(?i:Begin forwarded message){_COLON}",
     rf"\*?{_SENDER}{_COLON}.*\n{_SPACE}\*?{_SENT}{_COLON}",

@@ -5,6 +5,7 @@ They are one observation, whatever their other columns say. A short text, or one
 """
 
 import hashlib
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +19,7 @@ from demur.common.hashing import Hashes
 
 Indices = NDArray[np.int64]
 
+_QUOTATION_OR_SIGNATURE = re.compile(r"(?m)^[ \t]*(?:>.*|--\s*$(?s:.*))")
 _MIN_BYTES = 20  # about four English words, or seven Chinese characters
 MAX_COPIES = 50  # more rows than this share boilerplate, in any table
 _MAX_JOINED_SHARE = 0.2  # one fold of five
@@ -33,10 +35,12 @@ def long_text_keys(texts: NDArray[np.object_]) -> Hashes:
 
 
 def _key(text: str) -> int:
-    plain = " ".join(text.casefold().split()).encode(errors="replace")
-    if len(plain) < _MIN_BYTES:
-        return 0
-    return int.from_bytes(hashlib.blake2b(plain, digest_size=6).digest())
+    """The model may ignore a quotation or a signature, so they count only beside a short text."""
+    for part in _QUOTATION_OR_SIGNATURE.sub("", text), text:
+        plain = " ".join(part.casefold().split()).encode(errors="replace")
+        if len(plain) >= _MIN_BYTES:
+            return int.from_bytes(hashlib.blake2b(plain, digest_size=6).digest())
+    return 0
 
 
 def text_columns(card: Card, inputs: Inputs) -> dict[str, NDArray[np.object_]]:
