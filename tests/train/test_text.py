@@ -48,6 +48,16 @@ def test_what_touches_a_word_does_not_hide_it(model, spelt):
     assert decided.prediction.tolist() == ["refund"]
 
 
+def test_texts_of_any_length_keep_their_order_and_their_costs_in_a_large_batch(model):
+    rng = np.random.default_rng(0)
+    rows = notes(2500, {"refund": ["broken"], "fine": ["lovely"]}, seed=1)
+    rows = [row | {"note": f"{row['note']} " * rng.choice([1, 2, 60])} for row in rows]
+    costs = rng.choice([0.0, 0.5], len(rows))
+    decided = model.predict(rows, cost=costs)
+    assert decided.best_guess.tolist() == [row["y"] for row in rows]
+    assert decided.rejected.tolist() == (costs == 0).tolist()
+
+
 def test_a_mistyped_word_counts_by_its_fragments(model):
     rows = [{"note": f"please help with my {word} order"} for word in ("brokenn", "lovelyy")]
     assert model.predict(rows).best_guess.tolist() == ["refund", "fine"]

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -128,19 +128,30 @@ class Runner:
     def _run_sliced(
         self, names: list[str], inputs: Inputs, costs: NDArray[np.float64]
     ) -> list[Any]:
-        slices = [slice(at, at + _SLICE_ROWS) for at in range(0, len(inputs) or 1, _SLICE_ROWS)]
-        slices = [part for rows in slices for part in self._by_characters(inputs, rows)]
+        slices = self._slices(inputs)
         runs = [self._run(names, self._feed(inputs.take(rows)), costs[rows]) for rows in slices]
-        return runs[0] if len(runs) == 1 else list(map(np.concatenate, zip(*runs, strict=True)))
+        if len(runs) == 1:
+            return runs[0]
+        every_row = np.arange(len(inputs))
+        original_order = np.concatenate([every_row[rows] for rows in slices]).argsort(kind="stable")
+        return [np.concatenate(parts)[original_order] for parts in zip(*runs, strict=True)]
 
-    def _by_characters(self, inputs: Inputs, rows: slice) -> list[slice]:
-        """The graph's memory grows with the text of a run, so a run takes only so much."""
-        texts: Any = inputs.categories[rows, self._prose] if self._prose else np.empty(0)
-        n_runs = min(sum(map(len, texts.flat)) // _SLICE_CHARACTERS + 1, len(texts))
-        if n_runs <= 1:
-            return [rows]
-        starts = [rows.start + len(texts) * at // n_runs for at in range(n_runs + 1)]
-        return list(map(slice, starts, starts[1:]))
+    def _slices(self, inputs: Inputs) -> Sequence[slice | NDArray[np.intp]]:
+        """Return the rows of each run of the graph.
+
+        Its memory grows with the text of a run, so a run takes only so much. It pads texts to the
+        longest of their run, so those of like length go together.
+        """
+        if not self._prose:
+            return [slice(at, at + _SLICE_ROWS) for at in range(0, len(inputs) or 1, _SLICE_ROWS)]
+        texts = inputs.categories[:, self._prose]
+        lengths = np.fromiter(map(len, texts.flat), int, texts.size).reshape(texts.shape).sum(1)
+        shares_of_a_run = np.clip(lengths / _SLICE_CHARACTERS, 1 / _SLICE_ROWS, 1)
+        if shares_of_a_run.sum() <= 1:
+            return [slice(None)]
+        order = lengths.argsort(kind="stable")
+        run = np.ceil(shares_of_a_run[order].cumsum())
+        return np.split(order, np.flatnonzero(np.diff(run)) + 1)
 
     def _run(
         self, names: list[str], feed: Mapping[str, Any], costs: NDArray[np.float64]
