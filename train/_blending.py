@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from demur.common.cpus import usable_cpus
 from demur.policy.cost import USUAL_COSTS
 from demur.train._calibration import Criterion, blend, constant_scores, hinge_threshold
+from demur.train._distilling import can_judge_a_student, with_student
 from demur.train._folds import Fold, folds
 from demur.train._objectives import OBJECTIVES
 from demur.train._presets import PRESETS, Preset
 from demur.train._rows import Indices, Progress, Rows
-from demur.train._scorers.base import Member, Recipe, Task, Validated
+from demur.train._scorers.base import Fitted, Recipe, Task, Validated
 from demur.train._scorers.blend import Blend, relinked
 from demur.train._scorers.linear import LinearRecipe
 from demur.train._scorers.network.stack import within_budget
@@ -33,8 +33,8 @@ _TEXT_MODEL = "text_model"
 _LEAST_WORK = 150_000  # reading and writing a row take about this many multiply-adds' time
 _WORK_A_TERM = 8_000  # and so many more for each word or pair of words that it holds
 
-Fits = dict[str, tuple[Member, Tensor]]
-"""By recipe: the member, and its scores for the validation rows."""
+Fits = dict[str, Fitted]
+"""By the recipe's name."""
 
 
 def fit_blend(
@@ -103,12 +103,23 @@ def _fit(
     own, fits = part_of(progress, 0, share), {}
     if first := fit_first_stage(task, part_of(own, 0, 0.2)):
         task, own, fits = first.task, part_of(own, 0.2, 1), {LinearRecipe.name: first.fitted}
-    fits = _fit_members(task, preset, fits, own)
     if text_model is None:
-        validated = _blended(task, preset, fits)
+        validated = _without_text_model(task, preset, fits, own)
     else:
+        fits = _fit_members(task, preset, fits, own)
         validated = _with_text_model(task, preset, fits, text_model, part_of(progress, share, 1))
     return replace(validated, scorer=first.before(validated.scorer)) if first else validated
+
+
+def _without_text_model(task: Task, preset: Preset, done: Fits, progress: Progress) -> Validated:
+    """The blend, or a student of it that scores faster."""
+    student = preset.student if can_judge_a_student(task) else None
+    fits = _fit_members(task, preset, done, part_of(progress, 0, 0.7) if student else progress)
+    shares = _shares(task, fits, preset)
+    validated = _blended(task, preset, fits, shares)
+    if student is None:
+        return validated
+    return with_student(validated, task, fits, shares, student, part_of(progress, 0.7, 1))
 
 
 def _with_text_model(
@@ -122,9 +133,11 @@ def _with_text_model(
             meaning, logits = fit_tuned(task, text_model, progress)
     else:
         meaning, logits = fit_frozen(task, text_model.embedder, progress)
-    without = _blended(task, preset, fits)
     encoder = {_TEXT_MODEL: relinked(task, meaning, logits)}
-    validated, alone = _blended(task, preset, fits | encoder), _blended(task, preset, encoder)
+    without, validated, alone = (
+        _blended(task, preset, each, _shares(task, each, preset))
+        for each in (fits, fits | encoder, encoder)
+    )
     labels = torch.tensor(task.rows.labels[validated.validation_rows])
     before, after = (
         sum(
@@ -147,7 +160,7 @@ def _with_text_model(
 def _on_folds_of(task: Task, fits: Fits) -> Fits:
     """The members, with their scores on the last folds only, which are those of `task`."""
     n_rows = sum(len(fold.valid) for fold in task.folds)
-    return {name: (member, scores[-n_rows:]) for name, (member, scores) in fits.items()}
+    return {name: replace(each, scores=each.scores[-n_rows:]) for name, each in fits.items()}
 
 
 def _fit_members(task: Task, preset: Preset, done: Fits, progress: Progress) -> Fits:
@@ -176,9 +189,9 @@ def _fit_members(task: Task, preset: Preset, done: Fits, progress: Progress) -> 
     return {name: fitted for name, fitted in fits.items() if name not in failed}
 
 
-def _blended(task: Task, preset: Preset, fits: Fits) -> Validated:
-    shares, offset = _shares(task, fits, preset), task.offset
-    added = sum(share * fits[name][1] for name, share in shares.items())
+def _blended(task: Task, preset: Preset, fits: Fits, shares: dict[str, float]) -> Validated:
+    offset = task.offset
+    added = sum(share * fits[name].scores for name, share in shares.items())
     choices: dict[str, float | str] = {f"share_{n}": round(shares.get(n, 0), 4) for n in fits}
     validated = np.concatenate([fold.valid for fold in task.folds])
     if task.criterion.objective.link == "hinge":
@@ -187,7 +200,7 @@ def _blended(task: Task, preset: Preset, fits: Fits) -> Validated:
         choices["tau"] = tau = hinge_threshold(task.criterion, (offset + added)[fair], labels)
         offset = offset - tau
     members = within_budget(
-        [fits[name][0] for name in shares], [*shares.values()], preset.budget / _haste(task)
+        [fits[name].member for name in shares], [*shares.values()], preset.budget / _haste(task)
     )
     order = validated.argsort()
     scorer = Blend(members, torch.tensor(list(shares.values())), offset)
@@ -212,14 +225,14 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
     haste = _haste(task)
 
     def judge(names: list[str]) -> tuple[float, dict[str, float]]:
-        scores = torch.stack([fits[name][1][fair] for name in names], dim=-1)
+        scores = torch.stack([fits[name].scores[fair] for name in names], dim=-1)
         floors = _LEAST_SHARE * torch.tensor(
-            [fits[n][0].recalls or n == _TEXT_MODEL for n in names]
+            [fits[n].member.recalls or n == _TEXT_MODEL for n in names]
         )
         weights, loss = blend(task.criterion, task.offset, scores, labels, floors)
         shares = {name: w for name, w in zip(names, weights.tolist(), strict=True) if w}
         members = within_budget(
-            [fits[name][0] for name in shares], [*shares.values()], preset.budget / haste
+            [fits[name].member for name in shares], [*shares.values()], preset.budget / haste
         )
         if any(member.recalls for member in members) and is_new.any():
             blended = (task.offset + scores @ weights)[is_new]

@@ -20,6 +20,7 @@ class Preset:
             shipped as fit in it, the refits first, and at least one of each recipe in the blend.
         least_gain: the share of the validation loss that a doubling of scoring time must save.
             Past twice the budget it must save three times that.
+        student: the network that may be taught the blend's answers, and shipped in its place.
         fine_tunes: whether a text model is trained further, or stays frozen.
     """
 
@@ -28,6 +29,7 @@ class Preset:
     least_gain: float
     n_folds: int = 5
     n_refits: int = 1
+    student: NetworkSettings | None = None
     fine_tunes: bool = False
 
 
@@ -84,6 +86,18 @@ SMALL = NetworkSettings(
     scale_decay=0.3,
     min_steps=100,
 )
+STUDENT = NetworkSettings(
+    name="student",
+    widths=(160, 128, 128),
+    n_bins=12,
+    max_ramps=128,
+    ramp_gain=0.8,
+    whitened_gain=0.3,
+    dropout=0,
+    rate=0.012,
+    decay=0.1,
+    max_steps=2000,
+)
 
 PRESETS = {
     "fast": Preset((NetworkRecipe(SMALL), LinearRecipe()), budget=0, least_gain=0.01),
@@ -97,6 +111,7 @@ PRESETS = {
         ),
         budget=150_000,
         least_gain=0.005,
+        student=STUDENT,
     ),
     "best": Preset(
         (

@@ -13,8 +13,8 @@ from demur.train._folds import Fold
 from demur.train._objectives import OBJECTIVES, accepts, best_guess, probabilities
 from demur.train._presets import PRESETS
 from demur.train._rows import Rows
-from demur.train._scorers.base import Task
-from demur.train._scorers.network import training
+from demur.train._scorers.base import Fitted, Task
+from demur.train._scorers.network import descent
 
 
 def rows_of(numbers, labels, **extra):
@@ -133,7 +133,7 @@ def test_a_few_useful_columns_are_found_among_hundreds():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_either_precision_estimates_the_true_probabilities(monkeypatch, dtype):
     asked = []
-    monkeypatch.setattr(training, "_product_dtype", lambda device: asked.append(device) or dtype)
+    monkeypatch.setattr(descent, "_product_dtype", lambda device: asked.append(device) or dtype)
     test, truth = blobs(2000, seed=1)
     assert (scores_of(fitted(blobs(600)[0]), test).softmax(1) - truth).abs().mean() < 0.04
     assert asked
@@ -170,7 +170,7 @@ def test_a_small_gain_pays_for_a_small_share_of_the_scoring_time(work, least_wor
         least_work=least_work,
     )
     fits = {
-        "quick": (SimpleNamespace(work=0, recalls=False), noisy),
-        "slow": (SimpleNamespace(work=work, recalls=False), exact),
+        "quick": Fitted(SimpleNamespace(work=0, recalls=False), noisy),
+        "slow": Fitted(SimpleNamespace(work=work, recalls=False), exact),
     }
     assert ("slow" in _shares(task, fits, PRESETS["standard"])) == stays

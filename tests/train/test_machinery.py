@@ -7,8 +7,8 @@ import torch
 
 from demur import InputError
 from demur.train import _settling, _side_by_side
+from demur.train._scorers.network.descent import _product_dtype
 from demur.train._scorers.network.optimiser import Soap
-from demur.train._scorers.network.training import _product_dtype
 from demur.train._settling import choose_devices
 from demur.train.options import Options
 

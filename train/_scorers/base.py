@@ -82,6 +82,21 @@ class Task:
         return self.rows.times is None
 
 
+@dataclass(frozen=True)
+class Fitted:
+    """What a recipe gives.
+
+    Attributes:
+        member: the one to ship.
+        scores: those of each fold's validation rows, end to end.
+        of_last_fold: the member that scored the last of those folds, if a student can imitate it.
+    """
+
+    member: Member
+    scores: Tensor
+    of_last_fold: Member | None = None
+
+
 class Recipe(Protocol):
     @property
     def name(self) -> str: ...
@@ -91,8 +106,7 @@ class Recipe(Protocol):
     def needs_trial(self, task: Task) -> bool:
         """Whether it takes so long here that it must first prove useful on one fold."""
 
-    def fit(self, task: Task, progress: Progress) -> tuple[Member, Tensor]:
-        """The member to ship, and the scores of each fold's validation rows, end to end."""
+    def fit(self, task: Task, progress: Progress) -> Fitted: ...
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The weighted sum of members, and a member made from a model that estimates probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -8,7 +8,7 @@ from torch import Tensor
 from demur.export.graph.stage import Stage
 from demur.train._calibration import Criterion
 from demur.train._rows import Encoded, Tensors
-from demur.train._scorers.base import Member, Task
+from demur.train._scorers.base import Fitted, Member, Task
 
 _LEAST_PROBABILITY = 1e-4
 _REJECTOR_GAIN = 5.0
@@ -85,7 +85,10 @@ class Relinked:
         return stage.op("Mul", log_odds, stage.constant(0.5 if link == "exponential" else 1))
 
 
-def relinked(task: Task, source: Member, logits: object) -> tuple[Member, Tensor]:
+def relinked(
+    task: Task, source: Member, logits: object, of_last_fold: Member | None = None
+) -> Fitted:
     """What `Recipe.fit` returns, from a model of logits and its validation logits."""
     member = Relinked(source, task.criterion, task.offset)
-    return member, member.of_logits(torch.as_tensor(logits, dtype=torch.float32))
+    scores = member.of_logits(torch.as_tensor(logits, dtype=torch.float32))
+    return Fitted(member, scores, of_last_fold and replace(member, source=of_last_fold))

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from torch import Tensor
 
 from demur.card.links import TIED_LINKS
 from demur.train._calibration import tempered_log_loss
 from demur.train._rows import Indices, Progress
-from demur.train._scorers.base import Member, Task
+from demur.train._scorers.base import Fitted, Task
 from demur.train._scorers.blend import relinked
 from demur.train._scorers.trees import Floats, Nodes, TreeInputs, Trees
 
@@ -49,7 +48,7 @@ class BoostedRecipe:
         n_trees = min(self.max_trees, _MAX_NODES // (2 * self._n_leaves(task)))
         return n_trees // _n_outputs(task)
 
-    def fit(self, task: Task, progress: Progress) -> tuple[Member, Tensor]:
+    def fit(self, task: Task, progress: Progress) -> Fitted:
         rows, n_rounds = task.rows, self._n_rounds(task)
         base = np.log(np.bincount(rows.labels, rows.weights, rows.n_classes) + 0.5, dtype="f")
         base -= base[0]
@@ -70,19 +69,14 @@ class BoostedRecipe:
             if n_worse == _PATIENCE:
                 break
 
-        inputs, booster = self._start(task, task.everything, base) if task.n_refits else fitted[0]
-        for done in range(n_best if task.n_refits else 0):
-            progress(0.8 + 0.2 * done / n_best)
-            booster.update()
-        dumped = booster.free_dataset().dump_model(n_best)["tree_info"]
-        classes = range(rows.n_classes)[-_n_outputs(task) :]
-        trees = [
-            _nodes(tree["tree_structure"], classes[at % len(classes)], rows.n_classes)
-            for at, tree in enumerate(dumped)
-        ]
-        n_visited = sum(1.5 * np.log2(len(tree.left) + 1) for tree in trees)
-        predict = partial(_logits, booster, 0, n_best)
-        return relinked(task, Trees(inputs, trees, base, False, predict, n_visited), best)
+        shipped = of_last_fold = _trees(task, *fitted[-1], base, n_best)
+        if task.n_refits:
+            inputs, booster = self._start(task, task.everything, base)
+            for done in range(n_best):
+                progress(0.8 + 0.2 * done / n_best)
+                booster.update()
+            shipped = _trees(task, inputs, booster, base, n_best)
+        return relinked(task, shipped, best, of_last_fold)
 
     def _start(self, task: Task, index: Indices, base: Floats) -> tuple[TreeInputs, "Booster"]:
         import lightgbm
@@ -116,6 +110,21 @@ class BoostedRecipe:
             x, rows.labels[index], weight=rows.weights_at(index), init_score=start, params=settings
         )
         return inputs, lightgbm.Booster(settings, data)
+
+
+def _trees(
+    task: Task, inputs: TreeInputs, booster: "Booster", base: Floats, n_rounds: int
+) -> Trees:
+    """Return the trees of a booster's first rounds."""
+    n_classes = task.rows.n_classes
+    dumped = booster.free_dataset().dump_model(n_rounds)["tree_info"]
+    classes = range(n_classes)[-_n_outputs(task) :]
+    trees = [
+        _nodes(tree["tree_structure"], classes[at % len(classes)], n_classes)
+        for at, tree in enumerate(dumped)
+    ]
+    n_visited = sum(1.5 * np.log2(len(tree.left) + 1) for tree in trees)
+    return Trees(inputs, trees, base, False, partial(_logits, booster, 0, n_rounds), n_visited)
 
 
 def _n_outputs(task: Task) -> int:

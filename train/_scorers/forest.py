@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from torch import Tensor
 
 from demur.card.links import TIED_LINKS
 from demur.train._rows import Indices, Progress, Rows
-from demur.train._scorers.base import Member, Task
+from demur.train._scorers.base import Fitted, Task
 from demur.train._scorers.blend import relinked
 from demur.train._scorers.trees import Floats, Nodes, TreeInputs, Trees
 
@@ -43,14 +42,14 @@ class ForestRecipe:
     def needs_trial(self, task: Task) -> bool:
         return True
 
-    def fit(self, task: Task, progress: Progress) -> tuple[Member, Tensor]:
+    def fit(self, task: Task, progress: Progress) -> Fitted:
         logits = []
         for done, fold in enumerate(task.folds):
             progress(done / (len(task.folds) + 1))
             forest = self._grow(task, fold.train)
             logits.append(forest.scores(task.rows.at(fold.valid)))
-        forest = self._grow(task, task.everything) if task.n_refits else forest
-        return relinked(task, forest, np.vstack(logits))
+        shipped = self._grow(task, task.everything) if task.n_refits else forest
+        return relinked(task, shipped, np.vstack(logits), of_last_fold=forest)
 
     def _grow(self, task: Task, index: Indices) -> Trees:
         from sklearn.ensemble import ExtraTreesClassifier

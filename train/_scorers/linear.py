@@ -17,7 +17,7 @@ from demur.card.links import TIED_LINKS
 from demur.export.graph.stage import Stage
 from demur.train._calibration import tempered_log_loss
 from demur.train._rows import Encoded, Indices, Progress, Rows, Tensors
-from demur.train._scorers.base import Member, Task
+from demur.train._scorers.base import Fitted, Task
 from demur.train._scorers.blend import relinked
 
 Floats = NDArray[np.float32]
@@ -123,7 +123,7 @@ class LinearRecipe:
     def needs_trial(self, task: Task) -> bool:
         return not task.rows.terms and len(task.rows) * task.rows.n_classes > 50_000
 
-    def fit(self, task: Task, progress: Progress) -> tuple[Member, Tensor]:
+    def fit(self, task: Task, progress: Progress) -> Fitted:
         return relinked(task, *fit_linear(task, progress))
 
 

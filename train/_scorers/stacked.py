@@ -14,7 +14,7 @@ from torch import Tensor
 from demur.export.graph.stage import Stage
 from demur.train._folds import Fold
 from demur.train._rows import Encoded, Progress, Tensors
-from demur.train._scorers.base import Member, Scorer, Task
+from demur.train._scorers.base import Fitted, Scorer, Task
 from demur.train._scorers.blend import relinked
 from demur.train._scorers.linear import Floats, Linear, fit_linear
 
@@ -68,7 +68,7 @@ class FirstStage:
     model: Linear
     gain: float
     task: Task
-    fitted: tuple[Member, Tensor]
+    fitted: Fitted
 
     def before(self, rest: Scorer) -> Stacked:
         return Stacked(self.model, self.gain, rest)
@@ -87,7 +87,8 @@ def fit_first_stage(task: Task, progress: Progress) -> FirstStage | None:
     numbers = np.hstack([rows.numbers, logits * np.float32(gain)])
     widened = replace(task, rows=replace(rows, numbers=numbers, terms=(), spellings=()))
     validated = np.concatenate([fold.valid for fold in task.folds])
-    fitted = relinked(task, PassedOn(rows.n_classes, gain), logits[validated])
+    passed_on = PassedOn(rows.n_classes, gain)
+    fitted = relinked(task, passed_on, logits[validated], of_last_fold=passed_on)
     return FirstStage(model, gain, widened, fitted)
 
 

@@ -12,7 +12,6 @@ from demur.train._rows import Rows, Tensors
 from demur.train._scorers.network.settings import NetworkSettings
 
 _SOFT_LIMIT = 3.0
-_MAX_RAMPS = 512
 _MAX_INDICATORS = 512
 _MAX_INDICATORS_PER_COLUMN = 64
 _MAX_WHITENED = 256
@@ -38,13 +37,13 @@ class Features(nn.Module):
     indicator_columns: Tensor
     indicator_codes: Tensor
 
-    def __init__(self, rows: Rows, sample: NDArray[np.int64], n_bins: int) -> None:
+    def __init__(self, rows: Rows, sample: NDArray[np.int64], settings: NetworkSettings) -> None:
         super().__init__()
         numbers = rows.numbers[sample]
         self.n_numbers = numbers.shape[1]
         self.register_buffer("flagged", torch.tensor(np.flatnonzero(np.isnan(numbers).any(0))))
 
-        edges = _all_edges(numbers, n_bins)
+        edges = _all_edges(numbers, settings.n_bins, settings.max_ramps)
         ramps = [(j, a, 1 / (b - a)) for j, e in edges.items() for a, b in pairwise(e)]
         columns, starts, slopes = torch.tensor(ramps, dtype=torch.float32).reshape(-1, 3).T
         self.register_buffer("ramp_columns", columns.long())
@@ -109,7 +108,7 @@ class FeatureTable:
     ) -> None:
         n_sampled = min(32768, max(2048, 2**23 // (rows.numbers.shape[1] + 1)))
         sample = np.random.default_rng(seed).permutation(len(rows.labels))[:n_sampled]
-        self.features = Features(rows, sample, settings.n_bins).to(device)
+        self.features = Features(rows, sample, settings).to(device)
         self.numbers = torch.as_tensor(rows.numbers, device=device)
         self.codes = torch.as_tensor(rows.codes, device=device)
         self.labels = torch.as_tensor(rows.labels, device=device)
@@ -182,15 +181,17 @@ def _whitening(x: Tensor) -> Tensor:
     return (axes * (variances.clamp(min=0) + 0.01).rsqrt() @ axes.T).float()
 
 
-def _all_edges(numbers: NDArray[np.float32], n_bins: int) -> dict[int, NDArray[np.float32]]:
+def _all_edges(
+    numbers: NDArray[np.float32], n_bins: int, max_ramps: int
+) -> dict[int, NDArray[np.float32]]:
     """Bin edges by column, with fewer bins where there are many columns to share the ramps."""
     while n_bins >= 3:
         edges = {j: _edges(column, n_bins) for j, column in enumerate(numbers.T)}
         edges = {j: column_edges for j, column_edges in edges.items() if len(column_edges) > 2}
         n_ramps = sum(len(column_edges) - 1 for column_edges in edges.values())
-        if n_ramps <= _MAX_RAMPS:
+        if n_ramps <= max_ramps:
             return edges
-        n_bins = n_bins * _MAX_RAMPS // n_ramps
+        n_bins = n_bins * max_ramps // n_ramps
     return {}
 
 

@@ -12,7 +12,8 @@ class NetworkSettings:
     """The regularisation is stated for a table of 3,000 rows.
 
     Attributes:
-        n_bins: ramps for each numeric column, whose height is `ramp_gain`.
+        n_bins: ramps for each numeric column, whose height is `ramp_gain`. Each column gets
+            fewer if all would have more than `max_ramps`.
         whitened_gain: the size of the decorrelated copy of the numbers; 0 for none.
         n_unscreened: in a table with more columns than this, those that show no link to the
             class by themselves are turned down.
@@ -28,6 +29,7 @@ class NetworkSettings:
     widths: tuple[int, ...]
     activation: Activation = "silu"
     n_bins: int = 0
+    max_ramps: int = 512
     ramp_gain: float = 1.0
     whitened_gain: float = 0.0
     n_unscreened: float = math.inf

@@ -78,8 +78,11 @@ class Stack(nn.Module):
         return sum(weight.numel() for weight in self.weights)
 
     def last(self, n_members: int) -> "Stack":
+        return self.only(slice(-n_members, None))
+
+    def only(self, members: slice) -> "Stack":
         tables, weights, biases = (
-            [tensor[-n_members:].clone() for tensor in tensors]
+            [tensor[members].clone() for tensor in tensors]
             for tensors in (self.tables, self.weights, self.biases)
         )
         return Stack(self.features, self.activation, tables, weights, biases)

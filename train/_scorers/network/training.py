@@ -8,19 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from demur.train._calibration import checkpoint_loss
 from demur.train._folds import Fold
 from demur.train._rows import Indices, Progress, Rows
-from demur.train._scorers.base import Member, Task
+from demur.train._scorers.base import Fitted, Task
+from demur.train._scorers.network.descent import Descent
 from demur.train._scorers.network.features import FeatureTable
-from demur.train._scorers.network.learner import Learner, Noise
-from demur.train._scorers.network.optimiser import Soap
+from demur.train._scorers.network.learner import Learner
 from demur.train._scorers.network.settings import NetworkSettings
 
 _MAX_BATCH = 512
-_AVERAGED_SHARE = 0.1  # about this share of the steps so far is in the averaged weights
 _N_CHECKS = 20
 _PATIENCE = 4
 _MAX_CHECKED_ROWS = 4000
@@ -43,7 +41,7 @@ class NetworkRecipe:
     def needs_trial(self, task: Task) -> bool:
         return False
 
-    def fit(self, task: Task, progress: Progress) -> tuple[Member, Tensor]:
+    def fit(self, task: Task, progress: Progress) -> Fitted:
         rows, rng = task.rows, np.random.default_rng(task.seed)
         n_refits = task.n_refits if task.ships_folds else task.n_refits + 2
         refits = [Fold(task.everything, task.everything[:0])] * n_refits
@@ -53,8 +51,9 @@ class NetworkRecipe:
         seed = task.seed + zlib.crc32(self.name.encode())
         learner = train_stack(inputs, steering + refits, settings, task, seed, progress)
         scores = learner.score([fold.valid for fold in task.folds + refits]).cpu()
-        stack = learner.freeze().cpu()
-        return stack if task.ships_folds else stack.last(n_refits), scores
+        stack, n_folds = learner.freeze().cpu(), len(task.folds)
+        shipped = stack if task.ships_folds else stack.last(n_refits)
+        return Fitted(shipped, scores, stack.only(slice(n_folds - 1, n_folds)))
 
 
 def train_stack(
@@ -67,36 +66,25 @@ def train_stack(
 ) -> Learner:
     """Train a member on each fold, and return their averaged weights at the best step for all."""
     device = inputs.labels.device
-    dtype = _product_dtype(device)
     criterion, offset = task.criterion, task.offset.to(device)
     rng = np.random.default_rng(seed)
-    generator = torch.Generator().manual_seed(seed)
-    learner = Learner(inputs, settings, members, len(offset), generator).to(device)
-    average = copy.deepcopy(learner, {id(inputs): inputs}).requires_grad_(False)
-    optimisers = _optimisers(learner, settings, dtype)
-    parameters = [optimiser.parameter for optimiser in optimisers]
 
     n_rows = max(len(member.train) for member in members)
     batch = min(_MAX_BATCH, max(32, n_rows // 6))
     n_steps = min(max(settings.n_epochs * n_rows // batch, settings.min_steps), settings.max_steps)
     streams = [_batches(task.rows, member.train, batch, rng) for member in members]
-    size = len(members) * batch * max(inputs.width, *settings.widths)
-    noise = Noise(size, settings.dropout, seed, device, dtype)
+    descent = Descent(
+        inputs, settings, members, d_out=len(offset), batch=batch, n_steps=n_steps, seed=seed
+    )
+    average = descent.average
     checked = [rng.permutation(member.valid)[:_MAX_CHECKED_ROWS] for member in members]
     checked_labels = inputs.labels[np.concatenate(checked)]
 
     best, least, n_worse = copy.deepcopy(average.state_dict()), math.inf, 0
     for step in range(1, n_steps + 1):
         index = torch.as_tensor(np.stack([next(stream) for stream in streams]), device=device)
-        with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            scores = learner(index, noise)
-        loss = criterion.loss(offset + scores, inputs.labels[index]).mean(1).sum()
-        gradients = torch.autograd.grad(loss, parameters)
-        schedule = min(step / 10, 1, 2 * (1 - step / n_steps) + 0.05)
-        for optimiser, gradient in zip(optimisers, gradients, strict=True):
-            optimiser.step(gradient, schedule)
-        for mean, parameter in zip(average.parameters(), learner.parameters(), strict=True):
-            mean.lerp_(parameter.detach(), 1 / (1 + _AVERAGED_SHARE * step))
+        scores = offset + descent.scores(index)
+        descent.step(criterion.loss(scores, inputs.labels[index]).mean(1).sum())
 
         if step % (n_steps // _N_CHECKS) and step < n_steps:
             continue
@@ -109,24 +97,6 @@ def train_stack(
             break
     average.load_state_dict(best)
     return average
-
-
-def _product_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 on a CPU that has instructions for it. Weights and validation stay in float32."""
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    return torch.bfloat16 if device.type == "cpu" and native() else torch.float32
-
-
-def _optimisers(learner: Learner, settings: NetworkSettings, dtype: torch.dtype) -> list[Soap]:
-    optimisers = [Soap(learner.scales, rate=settings.scale_rate, decay=settings.scale_decay)]
-    for table in learner.tables:
-        optimisers.append(Soap(table, rate=settings.scale_rate, decay=settings.decay))
-    for layer in learner.layers:
-        optimisers += [
-            Soap(layer.weight, rate=settings.rate, decay=settings.decay, rotation=dtype),
-            Soap(layer.bias, rate=settings.rate, decay=0),
-        ]
-    return optimisers
 
 
 def _batches(rows: Rows, index: Indices, size: int, rng: np.random.Generator) -> Iterator[Indices]:
