@@ -19,7 +19,7 @@ from demur.serve._state.worker import InForce
 TensorInputs = dict[str, NDArray[Any]]
 
 # So much is decided and worded in about a millisecond, which is not worth a thread.
-_FEW_ROWS, _FEW_VALUES = 32, 2000
+_FEW_ROWS, _FEW_VALUES = 128, 2000
 _FEW_CHARACTERS, _FEW_CHARACTERS_TO_EMBED = 10_000, 100
 
 

@@ -1,13 +1,14 @@
 """POST /predict: rows as JSON objects, and a result for each."""
 
 import re
-from itertools import chain
+import struct
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import UNSET, Meta, defstruct
 from msgspec.json import encode
 from msgspec.structs import astuple
+from numpy.typing import NDArray
 from starlette.responses import Response
 
 from demur.card.interfaces import check_takes_tables
@@ -90,10 +91,7 @@ class _RowReader:
 
     def _from_structs(self, rows: list[Any], keep_unreadable: bool) -> tuple[Inputs, Kept]:
         cells, card = list(map(astuple, rows)), self._card
-        n_numbers = len(card.numbers)
-        of_numbers = cells if len(self._keys) == n_numbers else [row[:n_numbers] for row in cells]
-        flat = chain.from_iterable(of_numbers)
-        numbers = np.fromiter(flat, float, len(rows) * n_numbers).reshape(len(rows), n_numbers)
+        numbers = _first_numbers(cells, len(card.numbers))
         categories = [[row[self._keys[name]] for row in cells] for name in card.categories]
         kept = {}
         for name in self._kept_columns:
@@ -119,6 +117,16 @@ class _RowReader:
         cells, absent = cells_by_row(rows, self._kept_columns)
         columns = zip(self._kept_columns, zip(*cells, strict=True), strict=False)
         return inputs, {name: list(each) for name, each in columns if name not in absent}
+
+
+def _first_numbers(cells: list[tuple[Any, ...]], n_numbers: int) -> NDArray[np.float64]:
+    """Return the first cells of each row, which are floats or None, as [rows, numbers]."""
+    pack = struct.Struct(f"{n_numbers}d").pack
+    try:  # three times as fast as NumPy
+        numbers = np.frombuffer(bytearray().join([pack(*row[:n_numbers]) for row in cells]))
+    except struct.error:  # a cell is None
+        numbers = np.array([row[:n_numbers] for row in cells], float)
+    return numbers.reshape(len(cells), n_numbers)
 
 
 def _usual_contract(

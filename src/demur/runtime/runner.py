@@ -144,8 +144,8 @@ class Runner:
         """
         if not self._prose:
             return [slice(at, at + _SLICE_ROWS) for at in range(0, len(inputs) or 1, _SLICE_ROWS)]
-        texts = inputs.categories[:, self._prose]
-        lengths = np.fromiter(map(len, texts.flat), int, texts.size).reshape(texts.shape).sum(1)
+        texts: Any = inputs.categories[:, self._prose]
+        lengths = np.fromiter(map(len, texts.flat), np.intp, texts.size).reshape(texts.shape).sum(1)
         shares_of_a_run = np.clip(lengths / _SLICE_CHARACTERS, 1 / _SLICE_ROWS, 1)
         if shares_of_a_run.sum() <= 1:
             return [slice(None)]
