@@ -120,8 +120,14 @@ def test_case_and_spacing_are_ignored_and_short_texts_stand_alone():
     assert keys[0] == 0x69A4B32FA270  # model files hold these
 
 
-def test_a_text_that_very_many_rows_share_joins_none_of_them():
-    assert near_copy_groups([long_text_keys(np.array([BOILERPLATE] * 51, object))], None) is None
+def test_a_text_that_training_never_saw_counts_once_however_many_rows_share_it(trained):
+    model, candidates = trained[0], annotated(40, seed=2, n_annotators=1)
+    assert demur.evaluate(model, candidates, cost=1).costs[0].risk > 0.15
+    easy = [row for row in candidates if row["text"].endswith("good") == (row["y"] == "keep")][:5]
+    rows = [row | {"seconds": 1 + at / 3} for row in easy for at in range(60)]
+    assert demur.evaluate(model, rows).groups == 5
+    with pytest.raises(demur.InputError, match="cannot certify"):
+        demur.tune(model, rows, max_error=0.1)
 
 
 def recurs(rows, text, label):

@@ -47,8 +47,9 @@ def read(text, parts=PARTS):
     ],
 )
 def test_only_the_new_lines_are_read(mail, capfd):
-    texts = [mail.replace("NEW", NEW).replace("\n", end) for end in ("\n", "\r\n", "\r")]
-    assert own_texts(np.array(texts, object), PARTS).tolist() == [NEW] * 3
+    ends = "\n", "\r\n", "\r", "<br>", "<br />"
+    texts = [mail.replace("NEW", NEW).replace("\n", end) for end in ends]
+    assert own_texts(np.array(texts, object), PARTS).tolist() == [NEW] * len(ends)
     assert not capfd.readouterr().err  # where RE2 complains of a pattern that is too large
 
 
@@ -76,6 +77,12 @@ def test_only_the_new_lines_are_read(mail, capfd):
 )
 def test_nothing_else_is_lost(text):
     assert read(text) == " ".join(text.split())
+
+
+def test_a_quotation_is_left_out_of_an_e_mail_that_has_lost_its_line_ends():
+    assert read(f"{NEW} -----Original Message----- From: Ann Sent: Monday old") == NEW
+    assert read(f"{NEW} On Monday, Ann wrote: > old > older") == f"{NEW} On Monday, Ann wrote:"
+    assert read("the doctor wrote: > 5 days of rest") == "the doctor wrote: > 5 days of rest"
 
 
 def test_a_postscript_is_read():

@@ -9,7 +9,14 @@ import numpy as np
 from demur.card.columns import MISSING_MARKERS
 from demur.columns.kinds.base import Cells
 from demur.export.graph.alone import session_on_cells
-from demur.export.graph.kinds.mail import BREAKS, LINE_CHUNKS, MailParts, Vocabulary, write_own_text
+from demur.export.graph.kinds.mail import (
+    BREAKS,
+    LINE_CHUNKS,
+    LINE_ENDS,
+    MailParts,
+    Vocabulary,
+    write_own_text,
+)
 
 # A part that this share of the texts has is read. The model then learns what it is worth.
 _USUAL_SHARE = 0.05
@@ -37,7 +44,7 @@ def learn_mail_parts(cells: Cells) -> MailParts:
 def with_vocabulary(parts: MailParts, cells: Cells, known: list[str]) -> MailParts:
     """Return parts that also drop unmarked signatures, if training's texts are single lines."""
     texts, is_known = _sample(cells), set(known).__contains__
-    n_of_several_lines = sum("\n" in text or "\r" in text for text in texts)
+    n_of_several_lines = sum(any(end in text for end in LINE_ENDS) for text in texts)
     if not known or n_of_several_lines > _USUAL_SHARE * len(texts):
         return parts
     chunks = [text.split(maxsplit=LINE_CHUNKS) for text in texts]

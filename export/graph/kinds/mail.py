@@ -12,8 +12,17 @@ from demur.export.graph.loops import concatenate_steps
 from demur.export.graph.stage import Stage
 from demur.export.graph.strings import MAX_CUTS, join_pieces, joined, matches, replaced
 
-_REPLACEMENTS = {"\r\n": "\n", "\r": "\n", "\t": " ", "\u00a0": " "}
-BREAKS = "[\r\n\t\u00a0]"
+LINE_ENDS = ("\r\n", "\r", "\n", "<br>", "<br/>", "<br />")
+_OUTLOOK_HEADING = "-----Original Message-----"
+# An export may have joined an e-mail's lines. These still show where its quotation began.
+_LOST_LINE_ENDS = {
+    " wrote: >": " wrote:\n>",
+    f" {_OUTLOOK_HEADING} ": f"\n{_OUTLOOK_HEADING}\n",
+}
+_REPLACEMENTS = (
+    {end: "\n" for end in LINE_ENDS if end != "\n"} | {"\t": " ", "\u00a0": " "} | _LOST_LINE_ENDS
+)
+BREAKS = f"(?:{'|'.join([*LINE_ENDS, *_REPLACEMENTS])})"
 """A text without any of these is read as it is."""
 
 LINE_CHUNKS = 40  # by which a line is judged to be in known words or not

@@ -21,7 +21,6 @@ Indices = NDArray[np.int64]
 
 _QUOTATION_OR_SIGNATURE = re.compile(r"(?m)^[ \t]*(?:>.*|--\s*$(?s:.*))")
 _MIN_BYTES = 20  # about four English words, or seven Chinese characters
-MAX_COPIES = 50  # more rows than this share boilerplate, in any table
 _MAX_JOINED_SHARE = 0.2  # one fold of five
 
 
@@ -76,7 +75,7 @@ def near_copy_groups(columns: Iterable[Hashes], copies: NDArray[Any] | None) -> 
 
 def _sharing_a_key(keys: Hashes) -> Indices | None:
     _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    is_shared = (keys != 0) & ((counts > 1) & (counts <= MAX_COPIES))[groups]
+    is_shared = (keys != 0) & (counts > 1)[groups]
     if not is_shared.any():
         return None
     return _numbered(np.where(is_shared, groups, len(counts) + np.arange(len(keys))))

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.columns.near_copies import MAX_COPIES, long_text_keys
+from demur.columns.near_copies import long_text_keys
 from demur.common.hashing import Hashes
 
 _MIN_BOILERPLATE_ROWS, _MIN_BOILERPLATE_SHARE = 20, 0.02
+_MAX_COPIES = 50  # more training rows than this share boilerplate, however long the table is
 _MAX_BOILERPLATE = 1000
 _MAX_TEXTS, _MAX_WORDS = 3000, 40  # from which the chance of a wording is estimated
 _WORDING_MARGIN = 150  # pairs of words make a template's texts seem rarer than they are
@@ -47,7 +48,7 @@ def identifying_keys(
 
 def _find_boilerplate(keys: Hashes) -> Hashes:
     found, counts = np.unique(keys[keys != 0], return_counts=True)
-    limit = np.clip(_MIN_BOILERPLATE_SHARE * len(keys), _MIN_BOILERPLATE_ROWS, MAX_COPIES)
+    limit = np.clip(_MIN_BOILERPLATE_SHARE * len(keys), _MIN_BOILERPLATE_ROWS, _MAX_COPIES)
     commonest = (-counts).argsort(kind="stable")[:_MAX_BOILERPLATE]
     return found[commonest[counts[commonest] > limit]]
 
