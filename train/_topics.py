@@ -13,16 +13,15 @@ from demur.export.graph.stage import NOVELTY, Stage
 from demur.train._data.encoding import Encoding
 from demur.train._folds import folds
 from demur.train._kinds.text import MIN_ROWS
-from demur.train._off_topic import Doubting, centre_of_each
+from demur.train._off_topic import centre_of_each
 from demur.train._rows import Indices, Rows, Tensors
 from demur.train._scorers.base import Validated
 from demur.train._text_model.leaning import Ramp
 from demur.train._text_model.meaning import VECTORS, Floats
 
-# So many of training's own texts are off topic, in a column that decides alone. Words are the
-# cruder measure, and unknown ones lower the confidence by themselves.
-_ODD_SHARE, _ODD_SHARE_BY_WORDS = 0.04, 0.025
-_ODD_SHARE_WITH_DOUBT = 0.02  # where the distance already lowers the confidence
+# So many of training's own texts are off topic, in a column that decides alone. A larger
+# share pays only where over a tenth of later texts belong to no class.
+_ODD_SHARE, _ODD_SHARE_BY_WORDS = 0.02, 0.025
 _FULL_INFLUENCE = 0.9
 _LEAST_INFLUENCE = 0.2
 _LEAST_UNKNOWN_SHARE = 0.3
@@ -55,8 +54,6 @@ def learn_topics(
     """The topics of the text columns that matter, and the rows that would be off one if new."""
     topics, is_off, embedding = [], np.zeros(len(rows), bool), validated.embedding
     odd_share = _ODD_SHARE if embedding else _ODD_SHARE_BY_WORDS
-    if isinstance(validated.scorer, Doubting):
-        odd_share = _ODD_SHARE_WITH_DOUBT
     index = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MAX_ROWS])
     for at, name in enumerate(encoding.text_columns):
         assert rows.texts is not None
