@@ -198,6 +198,26 @@ def test_a_second_try_replaces_a_lost_answer_and_undo_takes_it_back(page, folder
     assert answer_of(folder, earlier) is not None
 
 
+@pytest.mark.parametrize("was_stored", [False, True])
+@pytest.mark.parametrize("second_key", ["5", "ArrowRight"])
+def test_a_change_of_mind_during_an_outage_is_kept(page, folder, second_key, was_stored):
+    case, fifth = case_on(page), page.locator("#choices span").nth(4).inner_text()
+    if was_stored:
+        lose_the_response_to(page, "4")
+    page.route("**/review/next", lambda route: route.abort())
+    for key in "4", second_key:
+        page.clock.run_for(500)
+        with page.expect_event("requestfailed"):
+            page.keyboard.press(key)
+        expect(page.locator("#answers")).to_have_attribute("aria-busy", "false")
+    page.unroute("**/review/next")
+    page.click("#retry")
+    expect(page.locator("#error")).to_be_hidden()
+    assert answer_of(folder, case) == (fifth if second_key == "5" else None)
+    press(page, "ArrowLeft")
+    assert (case_on(page), answer_of(folder, case)) == (case, None)
+
+
 def test_a_lost_answer_is_confirmed_and_counted_once_by_trying_again(page):
     n_answered, case = int(page.inner_text("#done").split()[0]), case_on(page)
     lose_the_response_to(page, "4")
@@ -327,6 +347,12 @@ def test_a_reviewer_gets_back_only_their_own_skipped_cases(folder, tmp_path):
         (["36 months", "60 months"], "  ", "0"),
         (["<=50K", ">50K"], "12", "0"),
         (["taxes", "w2", "weather"], "123", "0"),
+        (["billing", "refund", "spam", "tier 1", "tier 2"], "34512", "0"),
+        (["cancelled", "level 0", "other"], "102", "*"),
+        (["COVID-19 stage 0", "COVID-19 stage 1", "COVID-19 stage 2"], "012", "*"),
+        (["\uff10", "\uff11"], "01", "*"),
+        (["\u0660", "\u0661", "\u0662"], "012", "*"),
+        (["False", "True"], "01", "*"),
     ],
 )
 def test_a_key_stands_for_no_other_class_than_it_spells(classes, keys, key_for_none):

@@ -6,6 +6,7 @@ first half of "12".
 """
 
 import re
+import unicodedata
 from collections import defaultdict
 
 from demur.review.answers.classes import NONE_OF_THESE
@@ -14,6 +15,8 @@ _DIGITS = "123456789"
 _KEYS_FOR_NONE = "0*"
 _NUMBER = r"[0-9]+(?:[.,][0-9]+)?"
 _LEADING_NUMBER = re.compile(rf"[-\u2212.]?{_NUMBER}")
+_NUMBER_AS_A_WORD = re.compile(rf"(?<![A-Za-z0-9]){_NUMBER}(?![A-Za-z0-9])")
+_TRUTH_VALUES = {"false": "0", "true": "1"}
 _ONE_DIGIT = re.compile(r"0*([0-9])(?:[.,]0+)?")
 
 
@@ -36,7 +39,7 @@ def keys_for(classes: list[str], listed: list[str]) -> dict[str, str]:
         spelt = _ONE_DIGIT.fullmatch(numbers.get(name, ""))
         if spelt and begun_by[spelt[1]] == {name}:
             keys[spelt[1]] = name
-        elif free_digits and not spelt and not _LEADING_NUMBER.match(name):
+        elif free_digits and not spelt and not _LEADING_NUMBER.match(_in_plain_digits(name)):
             keys[free_digits.pop(0)] = name
     if key := next((key for key in _KEYS_FOR_NONE if not begun_by[key]), None):
         keys[key] = NONE_OF_THESE
@@ -46,8 +49,25 @@ def keys_for(classes: list[str], listed: list[str]) -> dict[str, str]:
 def _numbers_of(classes: list[str]) -> dict[str, str]:
     """Return the number by which a reviewer would know each class that has one.
 
-    A number inside a name counts only if most names have one, as in "grade 1" to "grade 5".
+    A number that touches letters, as in "W2", counts only if most names have a number.
     """
-    inside = {name: found[0] for name in classes if (found := re.search(_NUMBER, name))}
-    leading = {name: found[0] for name in classes if (found := _LEADING_NUMBER.match(name))}
-    return inside | leading if 2 * len(inside) >= len(classes) else leading
+    spelt = {name: _in_plain_digits(name) for name in classes}
+    inside = {name: found for name in classes if (found := re.findall(_NUMBER, spelt[name]))}
+    if 2 * len(inside) < len(classes):
+        inside = {
+            name: found for name in inside if (found := _NUMBER_AS_A_WORD.findall(spelt[name]))
+        }
+
+    def first_that_tells(numbers: list[str]) -> str:
+        """Pass over a number that all these classes have, as the 19 in "COVID-19 stage 2"."""
+        telling = (n for n in numbers if not all(n in others for others in inside.values()))
+        return next(telling, numbers[-1])
+
+    leading = {name: start[0] for name in classes if (start := _LEADING_NUMBER.match(spelt[name]))}
+    return {name: first_that_tells(numbers) for name, numbers in inside.items()} | leading
+
+
+def _in_plain_digits(name: str) -> str:
+    """Return a name with the digits of any script as 0 to 9, and false and true as 0 and 1."""
+    plain = "".join(str(unicodedata.digit(character, character)) for character in name)
+    return _TRUTH_VALUES.get(name.lower(), plain)

@@ -11,11 +11,13 @@ const LOOK = { action: "look" };
 
 // What a reload must not lose. `past` holds the answers and skips that can be undone, one a case.
 // `unconfirmed` is a turn that got no response, so that it may or may not have been stored.
+// `toWithdraw` is the case of such an answer, once the reviewer has changed their mind about it.
 const tab = JSON.parse(sessionStorage.getItem("demur review")) ?? {
   name: localStorage.getItem("demur reviewer") ?? "",
   past: [],
   nAnswered: 0,
   unconfirmed: null,
+  toWithdraw: null,
 };
 let current = null;
 let shownAt = 0;
@@ -59,9 +61,11 @@ async function take(turn) {
   nIgnored = 0;
   say($("notice"), "");
   try {
-    await withdrawIfReplacedBy(turn);
+    if (replacesUnconfirmed(turn)) tab.toWithdraw = turn.decision_id;
+    if (turn.action === "undo" && turn.decision_id === tab.toWithdraw) tab.toWithdraw = null;
     tab.unconfirmed = turn.decision_id ? turn : null;
     save();
+    if (tab.toWithdraw) await withdraw();
     const response = await sendOrLook(turn);
     tab.unconfirmed = null;
     show(response);
@@ -73,13 +77,17 @@ async function take(turn) {
 }
 
 /** An answer whose response was lost may be in the log. A second answer or a skip replaces it. */
-async function withdrawIfReplacedBy({ action, decision_id, answer }) {
+function replacesUnconfirmed({ decision_id, answer }) {
   const earlier = tab.unconfirmed;
-  if (earlier?.action !== "answer" || earlier.decision_id !== decision_id) return;
-  if (action === "undo" || answer === earlier.answer) return;
-  await send({ action: "undo", decision_id }).catch((error) => {
-    if (error.status !== 400) throw error;
+  return earlier?.action === "answer" && earlier.decision_id === decision_id && earlier.answer !== answer;
+}
+
+async function withdraw() {
+  await send({ action: "undo", decision_id: tab.toWithdraw }).catch((error) => {
+    if (error.status !== 400) throw error; // which means that it was never stored
   });
+  tab.toWithdraw = null;
+  save();
 }
 
 /** The response to a turn. If the server refuses it, say why and ask for the next case instead. */
@@ -231,7 +239,7 @@ $("name-form").addEventListener("submit", async (event) => {
   if (name !== tab.name) {
     // The case is held under the old name. If this fails, it comes back in its own time.
     if (left) await send({ action: "leave", decision_id: left.decision_id }).catch(() => null);
-    Object.assign(tab, { name, past: [], nAnswered: 0, unconfirmed: null });
+    Object.assign(tab, { name, past: [], nAnswered: 0, unconfirmed: null, toWithdraw: null });
     localStorage.setItem("demur reviewer", name);
   }
   start();
