@@ -62,6 +62,16 @@ def test_a_few_checks_do_not_test_a_promise(sqlite):
     assert review.monitor(sqlite).status == 0
 
 
+def test_good_old_checks_do_not_vouch_for_a_promise_while_new_ones_are_bad(sqlite):
+    work(sqlite, decide(sqlite, every(400, 40)))
+    assert account(sqlite).state == "holds"
+    for _ in range(22):  # in short runs, so that their random order matters little
+        work(sqlite, decide(sqlite, every(8, 8)))
+    assert (account(sqlite).state, account(sqlite).doubt) == ("not known", "suspect")
+    work(sqlite, decide(sqlite, every(400, 40)))
+    assert account(sqlite).state == "holds"
+
+
 def test_checks_that_nobody_reached_are_missing_by_chance(sqlite):
     work(sqlite, decide(sqlite, every(1000, 5)), limit=250)
     found = account(sqlite)
@@ -198,6 +208,14 @@ def test_a_name_that_has_replaced_a_class_is_given_with_its_command(sqlite):
     answer(sqlite, [(case, "paid out") for case in review.take(sqlite)], new_classes=["paid out"])
     command = review.monitor(sqlite).next_command
     assert command == "demur export MODEL --rename-class 'pay=paid out' -o MODEL"
+
+
+def test_what_only_looks_like_a_merge_gets_a_challenger_and_no_renaming(sqlite):
+    card = PROMISED.replace(classes=["pay", "deny", "refer"])
+    work(sqlite, decide(sqlite, [True] * 40, card=card))
+    monitoring = review.monitor(sqlite)
+    assert [each.new for each in monitoring.models[0].replaced_classes] == ["deny"]
+    assert monitoring.next_command.startswith("demur renew MODEL --log ")
 
 
 def test_an_export_says_what_share_of_cases_it_does_not_stand_for(sqlite, tmp_path):

@@ -14,6 +14,7 @@ from demur.review.account.likelihood import CERTAIN, Floats, chance_of_mistake
 
 FALSE_ALARM_RATE = 0.05
 THRESHOLD = 1 / FALSE_ALARM_RATE
+SUSPICIOUS = 3  # While the evidence is above this, a promise is not said to hold.
 
 _ODDS_RATIOS = np.array([1.25, 1.5, 2, 3, 5, 10, 30])  # how much worse than promised it may be
 _OUTCOMES_SHARE = 0.1  # of the chance of a false alarm, where there are outcomes
@@ -21,10 +22,18 @@ _OUTCOMES_SHARE = 0.1  # of the chance of a false alarm, where there are outcome
 
 @dataclass(frozen=True)
 class Finding:
-    """The evidence against a promise at its highest so far, and the mistakes behind it."""
+    """The evidence against a promise at its highest so far, and the mistakes behind it.
+
+    Attributes:
+        latest: the evidence after the last answer.
+    """
 
     evidence: float
+    latest: float
     mistakes: Cases
+
+    def times(self, share: float) -> "Finding":
+        return Finding(share * self.evidence, share * self.latest, self.mistakes)
 
 
 def strongest_finding(cases: Cases, max_error: float, *, is_on_record: bool) -> Finding:
@@ -44,12 +53,8 @@ def strongest_finding(cases: Cases, max_error: float, *, is_on_record: bool) -> 
     if not cases["has_outcome"].any():
         return found
     checks_share = 1 if is_on_record else 1 - _OUTCOMES_SHARE
-    by_outcomes = _from_outcomes(cases, max_error)
-    return max(
-        Finding(checks_share * found.evidence, found.mistakes),
-        Finding(_OUTCOMES_SHARE * by_outcomes.evidence, by_outcomes.mistakes),
-        key=lambda finding: finding.evidence,
-    )
+    by_outcomes = _from_outcomes(cases, max_error).times(_OUTCOMES_SHARE)
+    return max(found.times(checks_share), by_outcomes, key=lambda finding: finding.evidence)
 
 
 def evidence(wrong: NDArray[Any], max_error: float, sizes: NDArray[Any] | None = None) -> Floats:
@@ -95,12 +100,12 @@ def _from_outcomes(cases: Cases, max_error: float) -> Finding:
 def _finding(
     path: Floats, runs: NDArray[np.int64], wrong: Floats, sizes: Floats, mistakes: Cases
 ) -> Finding:
-    highest = float(path.max(initial=1))
+    highest, latest = float(path.max(initial=1)), float(path[-1]) if len(path) else 1.0
     if highest < THRESHOLD:
-        return Finding(highest, mistakes[:0])
+        return Finding(highest, latest, mistakes[:0])
     until_peak = runs <= runs[len(path) - 1 - path[::-1].argmax()]
     first_bad_run = _likeliest_start(runs[until_peak], wrong[until_peak], sizes[until_peak])
-    return Finding(highest, mistakes[mistakes["run"] >= first_bad_run])
+    return Finding(highest, latest, mistakes[mistakes["run"] >= first_bad_run])
 
 
 def _likeliest_start(runs: NDArray[np.int64], wrong: Floats, sizes: Floats) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 from demur.card.schema import Card
 from demur.policy.promises import Promise, Promises
-from demur.review.account.alarm import THRESHOLD, strongest_finding
+from demur.review.account.alarm import SUSPICIOUS, THRESHOLD, strongest_finding
 from demur.review.account.cases import (
     Cases,
     has_verdict,
@@ -93,8 +93,11 @@ def _account(
         strength, n_checks_needed = finding.evidence / n_promises, fewest_checks(promise.max_error)
         if strength >= THRESHOLD:
             state, doubt, breach = "broken", None, _breach(contents, finding.mistakes)
-        elif (doubt := doubt_about(evidence, promise.max_error)) is None:
-            state = "holds"
+        else:
+            doubt = doubt_about(evidence, promise.max_error)
+            if doubt is None and finding.latest >= SUSPICIOUS:
+                doubt = "suspect"
+            state = "not known" if doubt else "holds"
     error, interval = error_and_interval(evidence.own, evidence.n_own)
     own = once_for_each_id(evidence.own)
     checks = own[own["is_drawn"] & has_verdict(own)]

@@ -16,8 +16,9 @@ def next_command(
     """Return a command in which words in capitals stand for the user's files, or None."""
     in_use, log = [model for model in models if model.in_use], shlex.quote(log)
     for model in in_use:
-        if any(each.is_new or model.alarm for each in model.replaced_classes):
-            return renaming_command(model.replaced_classes, "MODEL")
+        # What looks like a merge may be a fault, and a challenger answers both.
+        if renamed := [each for each in model.replaced_classes if each.is_new]:
+            return renaming_command(renamed, "MODEL")
     accounts = [account for model in in_use for account in model.accounts]
     for account in accounts:
         if account.state == "broken":
