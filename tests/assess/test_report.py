@@ -101,6 +101,16 @@ def test_it_says_that_rows_are_weighted_and_that_reviewers_err(weighted):
     assert "decided rightly" not in page.inner_text("body")
 
 
+def test_weighted_counts_add_up_to_what_is_billed(model_path):
+    rows = [row | {"stands_for": 1.4} for row in claims(100, seed=5)]
+    for at, row in enumerate(rows[:60]):
+        row["outcome"] = f"label {at}"
+    prices = {"review_price": 1, "mistake_price": 10}
+    result = demur.evaluate(model_path, rows, weight="stands_for", cost=1, **prices).costs[0]
+    assert sum(each.rows for each in result.classes) == 140
+    assert sum(each.wrong for each in result.classes) == round(result.bill.mistakes / 10)
+
+
 def test_it_lists_the_most_confused_pairs_legibly_on_a_phone(weighted, model_path):
     page, rows = weighted
     decisions, mistakes = demur.load(model_path).predict(rows, cost=0.2), Counter()

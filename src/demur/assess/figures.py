@@ -24,6 +24,7 @@ from demur.assess.statistics import (
     amount_interval,
     is_clearly_above,
     paired_interval,
+    whole_counts,
 )
 from demur.policy.policy import Policy
 
@@ -121,23 +122,26 @@ def _classes(rows: MeasuredRows, charges: Charges, n_classes: int) -> list[Class
     """The model's classes, and then the other labels of these rows in alphabetical order."""
     accepted = ~charges.rejected
 
-    def count(classes: NDArray[Any], chosen: NDArray[np.bool_]) -> list[float]:
+    def count(classes: NDArray[Any], chosen: NDArray[np.bool_]) -> NDArray[Any]:
         weights = None if rows.weights is None else rows.weights[chosen]
-        return np.bincount(classes[chosen], weights, len(rows.names)).tolist()
+        return np.bincount(classes[chosen], weights, len(rows.names))
 
-    kinds = ~rows.wrong & accepted, rows.wrong & accepted, charges.rejected
-    counts = [count(rows.actual, kind) for kind in kinds] + [count(rows.guess, accepted)]
+    kinds = rows.wrong & accepted, ~rows.wrong & accepted, charges.rejected
+    counts = np.array([count(rows.actual, kind) for kind in kinds])
+    wrong, right, rejected = map(list, whole_counts(counts.ravel()).reshape(counts.shape))
+    guessed = count(rows.guess, accepted)
+    accepted_as = whole_counts(guessed).tolist()
     results = [
         ClassResult(
             name=name,
-            rows=round(right) + round(wrong) + round(rejected),
-            right=round(right),
-            wrong=round(wrong),
-            rejected=round(rejected),
-            accepted_as=round(guessed),
-            precision=right / guessed if guessed else None,
+            rows=right[at] + wrong[at] + rejected[at],
+            right=right[at],
+            wrong=wrong[at],
+            rejected=rejected[at],
+            accepted_as=accepted_as[at],
+            precision=counts[1, at] / guessed[at] if guessed[at] else None,
         )
-        for name, right, wrong, rejected, guessed in zip(rows.names, *counts, strict=True)
+        for at, name in enumerate(rows.names)
     ]
     unseen = (result for result in results[n_classes:] if result.rows)
     return results[:n_classes] + sorted(unseen, key=lambda result: result.name)

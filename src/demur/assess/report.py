@@ -13,6 +13,7 @@ from demur.assess.figures import charges_of, coverage_of, reliability_of
 from demur.assess.independence import table_hash
 from demur.assess.results import Evaluation, bill_lines, worse_segments
 from demur.assess.rows import MeasuredRows
+from demur.assess.statistics import whole_counts
 from demur.card.schema import demur_version
 from demur.common.files import FilePath, replacing
 from demur.policy.cost import USUAL_COSTS
@@ -146,8 +147,9 @@ def _confusions(rows: MeasuredRows, charges: Charges) -> list[Confusion]:
     is_rejected = charges.rejected[wrong]
     accepted = np.bincount(pair_of_row, weights * ~is_rejected)
     rejected = np.bincount(pair_of_row, weights * is_rejected)
-    confusions = []
-    for at in np.lexsort((-rejected, -accepted))[:_MAX_CONFUSED_PAIRS]:
-        actual, guess = (rows.names[index] for index in divmod(pairs[at], n_names))
-        confusions.append(Confusion(actual, guess, round(accepted[at]), round(rejected[at])))
-    return confusions
+    worst = np.lexsort((-rejected, -accepted))[:_MAX_CONFUSED_PAIRS]
+    counts = (whole_counts(each[worst]).tolist() for each in (accepted, rejected))
+    return [
+        Confusion(rows.names[pair // n_names], rows.names[pair % n_names], n_accepted, n_rejected)
+        for pair, n_accepted, n_rejected in zip(pairs[worst], *counts, strict=True)
+    ]

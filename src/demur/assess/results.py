@@ -242,7 +242,12 @@ def evaluation_summary(evaluation: Evaluation) -> list[Section]:
         )
     ]
     if error := evaluation.reviewer_error:
-        sections.append(Section(f"The reviewers' own mistakes count, at {error:.1%} of reviews."))
+        sections.append(
+            Section(
+                f"The reviewers' own mistakes count, at {error:.1%} of reviews. That share adds to "
+                "each line's cost, unless it is a tuned one."
+            )
+        )
     elif evaluation.review_price is None and abs(first.cost - first.reject_all_risk) > 1e-9:
         sections.append(
             Section(

@@ -103,6 +103,11 @@ def amount_interval(sums: Sums, exposed: Sums) -> Interval:
     return quantile(sums.mean, variance, 0.025), high
 
 
+def whole_counts(weighted: NDArray[Any]) -> NDArray[np.int64]:
+    """Round weighted counts up or down so that they still add up to their rounded total."""
+    return np.diff(weighted.cumsum().round(), prepend=0).astype(np.int64)
+
+
 def paired_interval(sums: Sums) -> Interval:
     """A 95% Student interval for the mean of the row-by-row differences of two models' losses."""
     freedom = max(sums.n_groups - 1, 1)

@@ -20,12 +20,12 @@ def amount(money: float) -> str:
 def policy_lines(policy: Policy) -> dict[str, str]:
     """Return a sentence or two for each heading that applies to this policy."""
     promised = policy.promises
-    budget, error = promised.max_reject, policy.reviewer_error
+    budget = promised.max_reject
     renamed = policy.card.renamed_classes.items()
     lines = {
         "cost": _threshold(policy),
         "prices": _prices(policy),
-        "reviewers": error and f"A review is wrong {_share(error)} of the time, which adds to it.",
+        "reviewers": _reviewers(policy),
         "class costs": _class_costs(policy),
         "rules": _rules(policy),
         "renamed": ", ".join(f"{quoted(old)} is now {quoted(new)}" for old, new in renamed) or None,
@@ -52,6 +52,15 @@ def _threshold(policy: Policy) -> str:
         f"{policy.cost:g} is the threshold in force. The price of a review is "
         f"{policy.review_cost:g} of a mistake's."
     )
+
+
+def _reviewers(policy: Policy) -> str | None:
+    if not policy.reviewer_error:
+        return None
+    words = f"A review is wrong {_share(policy.reviewer_error)} of the time"
+    if isinstance(policy.threshold, Capped | Tuned):
+        return f"{words}, which adds to any other cost, but not to the tuned one."
+    return f"{words}, which adds to the cost."
 
 
 def _prices(policy: Policy) -> str | None:
