@@ -99,6 +99,24 @@ def test_missing_markers_keep_a_column_numeric_and_levels_do_not(train, caplog):
     assert "line 2, column 'kids': '3+'" in caplog.text
 
 
+def test_a_number_that_is_seldom_missing_leaves_doubt_unless_its_gaps_tell_the_class(train):
+    rng = np.random.default_rng(0)
+    table = [
+        {"x": x, "noise": noise, "outcome": "usual" if abs(x) < 0.7 else "extreme"}
+        for x, noise in rng.normal(size=(1500, 2)).tolist()
+    ]
+    new = [{"x": None, "noise": noise} for noise in np.linspace(-2, 2, 21).tolist()]
+
+    def with_gaps(n_usual, n_extreme):
+        usual, extreme = ([r for r in table if r["outcome"] == c] for c in ("usual", "extreme"))
+        gaps = [row | {"x": None} for row in usual[:n_usual] + extreme[:n_extreme]]
+        return train(gaps + usual[n_usual:] + extreme[n_extreme:]).predict(new)
+
+    by_chance, telling = with_gaps(5, 1), with_gaps(0, 60)
+    assert by_chance.confidence.max() < 0.7
+    assert set(telling.best_guess) == {"extreme"} and telling.confidence.min() > 0.8
+
+
 def test_large_numbers_that_differ_little_are_learnt(train):
     rows = [{"t": 1_700_000_000 + i * 7 % 51, "outcome": i * 7 % 51 > 25} for i in range(204)]
     model = train(rows)

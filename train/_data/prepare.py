@@ -24,6 +24,7 @@ from demur.tables.sources import Data
 from demur.tables.table import Table
 from demur.train import _folds
 from demur.train._data.dating import Dating, find_dating
+from demur.train._data.emptying import emptied_copies
 from demur.train._data.encoding import Encoding
 from demur.train._data.labelled import Labelled, as_one, read_labelled, with_spellings
 from demur.train._data.leaks import warn_of_leaks
@@ -39,7 +40,6 @@ from demur.train.options import Options
 
 _SAMPLE_ROWS = 512
 _N_FOLDS = 5
-_HIDDEN_SHARE = 0.08
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ def _period(card: Card, inputs: Inputs, time: str | None, dating: Dating | None)
 
 def _rows(encoding: Encoding, given: Labelled, material: Material, seed: int) -> Rows:
     labels = material.labels
-    origins, hidden = _hidden_copies(encoding.card, given.inputs, seed)
+    origins, hidden = emptied_copies(encoding.card, given.inputs, labels, seed)
     own, copies = encoding.encode(given.inputs), encoding.encode(hidden)
     index = np.concatenate([np.arange(len(labels)), origins])
     weights = None if given.weights is None else given.weights / given.weights.mean()
@@ -202,18 +202,3 @@ def _rows(encoding: Encoding, given: Labelled, material: Material, seed: int) ->
         number_codes=encoding.number_codes,
         spellings=tuple(e.spellings for e in encoding.encoders if isinstance(e, Words)),
     )
-
-
-def _hidden_copies(card: Card, inputs: Inputs, seed: int) -> tuple[Indices, Inputs]:
-    """Some rows again, with all or some of their texts, dates and quantities empty. From these the
-    model learns to be only as sure of such a row as its other columns allow."""
-    rng = np.random.default_rng(seed)
-    may_hide = np.array([is_raw_text(card, name) for name in card.categories], bool)
-    n_copies = min(max(int(_HIDDEN_SHARE * len(inputs)), 500), len(inputs) // 2) * may_hide.any()
-    origins = rng.permutation(len(inputs))[:n_copies]
-    copies = inputs.take(origins)
-    draws = rng.random(copies.categories.shape) * may_hide
-    is_hidden = (draws >= np.minimum(draws.max(1, keepdims=True, initial=0), 0.7)) & may_hide
-    is_hidden[::2] = may_hide
-    copies.categories[is_hidden] = ""
-    return origins, copies
