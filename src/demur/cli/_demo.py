@@ -23,7 +23,9 @@ def demo(
         Option(metavar="FOLDER", help="Only write the manual's tables, into an empty folder."),
     ] = None,
 ) -> None:
-    """Train, price, review, raise an alarm and renew on synthetic claims, then serve.
+    """Run the whole loop on synthetic claims.
+
+    It trains, prices, reviews, raises an alarm, renews and then serves.
 
     Example: demur demo --port 3000
     """

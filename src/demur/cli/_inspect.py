@@ -92,6 +92,8 @@ def print_card(card: Card) -> None:
         by_stake = Policy.of(card).stake_in_force
         default = None if by_stake else card.cost
         print_outcomes(card.validation.costs, card.validation.error_rate, default)
+        if card.training and card.training.choices.get("shipped") == "student":
+            print("These are a blend's figures. The file holds a faster network that imitates it.")
         if by_stake:
             print("Each row runs at its own cost. `demur evaluate` measures that, and the bill.")
 

@@ -36,7 +36,9 @@ def monitor(
         Option(metavar="NAME", help="End the present alarm on the record, with a name and reason."),
     ] = None,
 ) -> None:
-    """Say whether each promise holds: status 0 if so, 3 if broken, and 4 if it is not known.
+    """Say whether each promise holds.
+
+    The status is 0 if so, 3 if one is broken, and 4 if it is not known.
 
     The alarm rests on answered spot checks. Run it as often as you like: while a model keeps its
     promise, the chance that it ever raises an alarm is at most 5%.

@@ -24,7 +24,7 @@ _Output = Annotated[
 ]
 
 review = Typer(
-    help="Hand out, answer, trace and export the cases and decisions in a log.",
+    help="Hand out, answer, trace and export the cases in a log.",
     epilog="Example: demur review queue log.db -o queue.xlsx --limit 200",
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -40,10 +40,9 @@ def queue(
         str | None, Option(metavar="NAME", help="Who it is for. They hold these cases for a day.")
     ] = None,
 ) -> None:
-    """Write the open cases for a reviewer, with an empty answer column.
+    """Write the open cases for a reviewer to fill in.
 
-    Those where a review saves most come first. Spot checks are mixed in, and nothing in the file
-    tells them from rejections.
+    Those where a review saves most come first. Spot checks are mixed in, and are not marked.
 
     Example: demur review queue log.db -o queue.xlsx --limit 200
     """
@@ -102,7 +101,7 @@ def trace(
     id: Annotated[str, Argument(metavar="ID", help="A decision_id, or your own ID.")],
     as_json: Json = False,
 ) -> None:
-    """Tell one case's story: its inputs, each decision and each answer.
+    """Show one case's inputs, decisions and answers.
 
     Example: demur review trace log.db C-1042
     """
@@ -140,7 +139,9 @@ def forget(
 
 @review.command()
 def export(store: StoreLocation, output: _Output = None) -> None:
-    """Write the answered cases for training, with a weight that undoes their selection.
+    """Write the answered cases for training.
+
+    Each has a weight that undoes its selection.
 
     Example: demur review export log.db -o answers.csv
     """
@@ -160,7 +161,9 @@ def decisions(
         str | None, Option(metavar="DATE", help="The last day. Either may also be a time.")
     ] = None,
 ) -> None:
-    """Write each decision as it was made, with its time, model, inputs and verdict.
+    """Write each decision as it was made.
+
+    Each has its time, model, inputs and verdict.
 
     Example: demur review decisions log.db -o march.csv --since 2026-03-01 --until 2026-03-31
     """

@@ -39,7 +39,9 @@ def serve(
     spot_check: SpotCheck = None,
     keep: Keep = None,
 ) -> None:
-    """Answer POST /predict and the Open Inference Protocol over HTTP, with a page at /.
+    """Decide rows over HTTP.
+
+    It answers POST /predict and the Open Inference Protocol, and has a page at /.
 
     Replacing the model file swaps the model. With --log, reviewers work at /review. Keys come from
     DEMUR_API_KEY, DEMUR_ADMIN_KEY and DEMUR_REVIEW_KEY. Each option from --workers on has a

@@ -71,7 +71,7 @@ def tune(
     *,
     csv: CsvFormat,
 ) -> None:
-    """Pick the cost that meets an error target, a review budget or both.
+    """Pick the cost that meets an error target or a review budget.
 
     Example: demur tune model.onnx held-out.csv --max-error 0.02 -o tuned.onnx
     """
