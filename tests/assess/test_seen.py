@@ -1,12 +1,15 @@
 """Rows that a model was trained on are recognised, and certify nothing."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 from support import claims, run_demur, write_csv
 
 import demur
-from demur.assess.seen import fingerprints_of
+from demur.assess.seen import TrainingRowsCheck, fingerprints_of
 from demur.columns.inputs import Inputs
+from demur.tables.sources import read_table
 from demur.train import fit
 
 TRAINED, NEW = claims(600), claims(2000, seed=1)
@@ -64,3 +67,27 @@ def test_rows_that_repeat_by_nature_are_not_taken_for_training_rows(n_values):
 def test_a_rows_fingerprint_is_the_one_that_stored_files_hold():
     inputs = Inputs(np.array([[1.5, np.nan]]), np.array([["café", ""]], object))
     assert fingerprints_of(inputs, np.zeros(len(inputs), int)).hashes == "1935872cd07d"
+
+
+def test_a_few_hundred_rows_of_a_large_training_table_are_noticed(model_path):
+    card, rng = demur.load(model_path).card, np.random.default_rng(0)
+
+    def draw(n_rows):
+        categories = np.full((n_rows, len(card.categories)), "a", object)
+        return Inputs(rng.random((n_rows, len(card.numbers))), categories)
+
+    trained = draw(100_000)
+    prints = fingerprints_of(trained, np.zeros(len(trained), int))
+    training = card.training.model_copy(update={"rows": len(trained), "fingerprints": prints})
+    card = card.replace(training=training)
+
+    def is_noticed(*parts):
+        with closing(TrainingRowsCheck(card)) as check:
+            for part in parts:
+                check.add(part, read_table([{"id": 1}]))
+            return check.warn_if_seen("the table")
+
+    parts = [trained.take(np.arange(start, start + 400)) for start in range(0, 8000, 400)]
+    assert all(is_noticed(part, draw(600)) for part in parts)
+    assert not is_noticed(draw(1000))
+    assert not is_noticed(parts[0], draw(100_000))

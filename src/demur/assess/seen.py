@@ -17,7 +17,9 @@ from demur.common.errors import Option, notices
 from demur.tables.cells import as_text
 from demur.tables.table import Table
 
-_N_FINGERPRINTS = 256
+_MIN_FINGERPRINTS = 256
+_ROWS_A_FINGERPRINT = 32  # so that 200 training rows are noticed, however many there were
+_LEAST_SEEN_SHARE = 0.01  # of a table's rows. Fewer than that hardly change its figures
 _CHANCE_MARGIN = 3  # for rows that repeat more often later than they did in training
 _MAX_RECURRING = 0.25  # of new rows may repeat a training text, as common questions do
 
@@ -38,8 +40,8 @@ def fingerprints_of(inputs: Inputs, tables: NDArray[np.integer]) -> Fingerprints
     # Good and Turing: the rows seen once have about 2 * (those seen twice) / rows of the mass.
     chance = 2 * (np.count_nonzero(counts == 2) + 1) / len(every) / len(single)
     shares = [single[source == at] for at in np.unique(source)]
-    n_each = max(_N_FINGERPRINTS // len(shares), 32)
-    kept = _as_text(np.concatenate([some[:n_each] for some in shares]))
+    at_least = max(_MIN_FINGERPRINTS // len(shares), 32)
+    kept = _as_text(np.concatenate([_sample(some, at_least) for some in shares]))
     return Fingerprints(hashes=kept, chance=float(f"{chance:.2g}"))
 
 
@@ -51,9 +53,14 @@ def training_texts(keys: Hashes, recurring: RecurringTexts) -> TrainingTexts | N
     return TrainingTexts(
         recurring_columns=recurring.columns,
         boilerplate=_as_text(recurring.boilerplate),
-        hashes=_as_text(others[:_N_FINGERPRINTS]),
+        hashes=_as_text(_sample(others, _MIN_FINGERPRINTS)),
         distinct=len(others),
     )
+
+
+def _sample(sorted_hashes: Hashes, at_least: int) -> Hashes:
+    """Return the lowest hashes, which are a random sample of their rows."""
+    return sorted_hashes[: max(len(sorted_hashes) // _ROWS_A_FINGERPRINT, at_least)]
 
 
 def _as_text(hashes: Hashes) -> str:
@@ -92,7 +99,8 @@ class TrainingRowsCheck:
         if self._whole.matches():
             finding = f"is the {'training' if training else 'calibration'} table"
         elif share := self._share_found():
-            finding = f"holds about {share:.0%} of the training rows"
+            amount = f"about {share:.0%}" if share >= 0.01 else "some"
+            finding = f"holds {amount} of the training rows"
         elif share := self._texts.share_found():
             finding = f"repeats, in about {share:.0%} of its rows, a text from the training rows"
         else:
@@ -112,12 +120,18 @@ class TrainingRowsCheck:
         return True
 
     def _share_found(self) -> float:
-        """0 unless it is clearly more than new rows would match by chance."""
-        if not self._prints:
+        """Return the share of the training rows that the table holds.
+
+        It is 0 if new rows could match so many by chance, or if they are too few to matter.
+        """
+        if not (self._prints and self._card.training):
             return 0
         each = -math.expm1(-_CHANCE_MARGIN * self._prints.chance * self._n_rows)
         expected, n_found = each * len(self._hashes), np.count_nonzero(self._is_found)
-        return n_found / len(self._hashes) if n_found > expected + 4 * expected**0.5 + 2 else 0
+        share = n_found / len(self._hashes)
+        is_beyond_chance = n_found > expected + 4 * expected**0.5 + 2
+        matters = share * self._card.training.rows >= _LEAST_SEEN_SHARE * self._n_rows
+        return share if is_beyond_chance and matters else 0
 
     def close(self) -> None:
         self._whole.close()
