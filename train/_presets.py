@@ -95,7 +95,7 @@ STUDENT = NetworkSettings(
     whitened_gain=0.3,
     dropout=0,
     rate=0.012,
-    decay=0.1,
+    decay=0.03,
     max_steps=2000,
 )
 

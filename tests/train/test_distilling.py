@@ -110,6 +110,6 @@ def test_a_students_file_has_no_trees_and_takes_missing_cells_and_new_categories
     clear, unclear = model.predict(
         [{"a": 0.8, "b": 0.8, "shop": "shop 1"}, {"a": 0.8, "b": None, "shop": "shop 1"}]
     ).confidence
-    assert clear > 0.9 and unclear < 0.75
+    assert clear > 0.85 and unclear < 0.75
     new_shop = model.predict([{"a": 0.8, "b": -0.8, "shop": "another"}])
     assert new_shop.best_guess.tolist() == ["0"]

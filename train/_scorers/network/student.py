@@ -17,7 +17,8 @@ from demur.train._scorers.network.features import FeatureTable
 from demur.train._scorers.network.settings import NetworkSettings
 from demur.train._scorers.trees import TreeInputs
 
-_N_VARIATIONS = 240_000
+_N_VARIATIONS = 480_000
+_MAX_CELLS = 2**25  # a wide table gets fewer variations, to bound their memory
 _N_NEIGHBOURS = 10
 _BORROWED_SHARE = 0.4  # of a variation's cells
 _FARTHEST = 4  # in standard deviations, so that one wild cell does not choose the neighbours
@@ -68,7 +69,9 @@ def teach(
 def _variations(rows: Rows, index: Indices, rng: np.random.Generator) -> Encoded:
     """Draw rows by their weights, and give each some cells of one of its nearest neighbours."""
     weights = rows.weights_at(index).astype(float)
-    drawn = rng.choice(len(index), _N_VARIATIONS, p=weights / weights.sum())
+    n_columns = rows.numbers.shape[1] + rows.codes.shape[1]
+    n_variations = min(_N_VARIATIONS, _MAX_CELLS // n_columns)
+    drawn = rng.choice(len(index), n_variations, p=weights / weights.sum())
     nearest = _neighbours(rows, index)
     neighbours = nearest[drawn, rng.integers(nearest.shape[1], size=len(drawn))]
 
