@@ -200,7 +200,9 @@ def _blended(task: Task, preset: Preset, fits: Fits, shares: dict[str, float]) -
         choices["tau"] = tau = hinge_threshold(task.criterion, (offset + added)[fair], labels)
         offset = offset - tau
     members = within_budget(
-        [fits[name].member for name in shares], [*shares.values()], preset.budget / _haste(task)
+        [fits[name].member for name in shares],
+        [*shares.values()],
+        preset.budget / _time_weight(task),
     )
     order = validated.argsort()
     scorer = Blend(members, torch.tensor(list(shares.values())), offset)
@@ -222,7 +224,7 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
 
     is_new = torch.tensor(~np.isin(validated[fair], task.rows.repeated))
 
-    haste = _haste(task)
+    time_weight = _time_weight(task)
 
     def judge(names: list[str]) -> tuple[float, dict[str, float]]:
         scores = torch.stack([fits[name].scores[fair] for name in names], dim=-1)
@@ -232,7 +234,7 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
         weights, loss = blend(task.criterion, task.offset, scores, labels, floors)
         shares = {name: w for name, w in zip(names, weights.tolist(), strict=True) if w}
         members = within_budget(
-            [fits[name].member for name in shares], [*shares.values()], preset.budget / haste
+            [fits[name].member for name in shares], [*shares.values()], preset.budget / time_weight
         )
         if any(member.recalls for member in members) and is_new.any():
             blended = (task.offset + scores @ weights)[is_new]
@@ -241,7 +243,7 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
             )
         work = task.least_work + sum(member.work for member in members)
         beyond = max(work / (task.least_work + 2 * preset.budget), 1)
-        price = preset.least_gain * haste * math.log2(work * beyond**2)
+        price = preset.least_gain * time_weight * math.log2(work * beyond**2)
         return math.log(loss + 0.01) + strictness * price, shares
 
     # A member with no share stays a candidate, since it may take the place of a slower one.
@@ -258,7 +260,7 @@ def _shares(task: Task, fits: Fits, preset: Preset, strictness: float = 1) -> di
     return best[1]
 
 
-def _haste(task: Task) -> float:
+def _time_weight(task: Task) -> float:
     """How much scoring time counts, from nearly 0 on a small table to 1 on a large one."""
     return min(task.rows.n_given / _HURRIED_ROWS, 1) ** 2
 

@@ -137,7 +137,7 @@ def _reserved(table: Table, options: Options) -> dict[int, str]:
 
 
 def _reserved_role(column: Evidence, job: str, options: Options) -> Role:
-    """The parts of a date that orders the rows still say something of later rows."""
+    """Leave out a column that has another job, unless it is the date that orders the rows."""
     role = date.recognise(column) if job == "the time" and not options.numeric_only else None
     return role if role and role.input else left_out(job)
 

@@ -162,7 +162,7 @@ class Encoder(Protocol):
 
     @property
     def levels(self) -> Levels | None:
-        """Those of its last code, if that stands for the value of a number."""
+        """The numbers behind the last code column, or None if it does not stand for numbers."""
 
     def encode(self, *columns: Cells) -> Derived: ...
 

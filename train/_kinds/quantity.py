@@ -71,7 +71,7 @@ def _unit(shape: re.Match[str]) -> str:
 
 
 def _stem(unit: str) -> str:
-    """The same for the spellings of one unit. But m, M and ms are three."""
+    """Return a unit without its capitals and plural. Short ones, as m, M and ms, stay apart."""
     return unit if len(unit) < 2 else re.sub(r"(?<=..)s$", "", unit.casefold().rstrip("."))
 
 

@@ -49,7 +49,10 @@ def recognise(column: Evidence) -> Role | None:
 
 
 def _mean_words(texts: list[str]) -> float:
-    """Of words of letters, which the parts of an ID are not. Unspaced characters count by half."""
+    """Return the mean number of words in a text, without those that have digits, as an ID has.
+
+    In a script without spaces, a character counts as half a word.
+    """
     words = (
         word for text in texts for word in _WORD.findall(text[:5000]) if not re.search(r"\d", word)
     )

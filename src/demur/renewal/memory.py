@@ -52,7 +52,7 @@ class Memory(Record):
 
     @property
     def next_trial(self) -> int:
-        """The first trial is always the file that `renew` began with."""
+        """The next trial's number. Number 1 is that of the file that `renew` began with."""
         return max(self.n_trials, 1) + 1
 
 

@@ -69,7 +69,7 @@ class Tested:
 
 
 class Situation:
-    """It reads nothing from the log and writes nothing. Each part is worked out when it is needed.
+    """The facts that `decide` needs, each computed on first use. It does not touch the log.
 
     Attributes:
         policy: the live file's, with the targets as its aims and the reviewers' measured error.
@@ -119,7 +119,7 @@ class Situation:
 
     @property
     def is_in_doubt(self) -> bool:
-        """Whether that is so, and no broken guarantee has to be withdrawn."""
+        """Whether it is not known that the targets are met, and no promise is broken."""
         return not (self.may_loosen or self.broken)
 
     @property

@@ -104,7 +104,7 @@ class Learner(nn.Module):
 
 
 class Noise:
-    """Random windows on numbers that are drawn once: drawing afresh would outlast the step."""
+    """Noise and dropout masks, as random slices of a buffer. Drawing them anew would be slow."""
 
     def __init__(
         self, size: int, dropout: float, seed: int, device: torch.device, dtype: torch.dtype

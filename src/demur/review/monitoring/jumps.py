@@ -19,7 +19,7 @@ _SIGMAS = 4
 
 
 def find_jumps(connection: Connection, history: History) -> list[Jump]:
-    """The latest cases against those of before their run, or else against validation."""
+    """Return the rates that jumped in the latest cases, against earlier runs or validation."""
     query = select(*decisions.c["serial", "run", "model", "rejected", "by_file_policy", "inputs"])
     query = query.where(decisions.c.model.in_(history.cards), decisions.c.is_repeat == false())
 
