@@ -8,6 +8,7 @@ from inspect import Parameter, cleandoc, signature
 from typing import Any, ParamSpec, Protocol
 
 import numpy as np
+import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
@@ -89,6 +90,7 @@ def fit(data: Data, options: Options) -> Trained:
     devices = choose_devices(options)
     with torch_threads(1):
         prepared = prepare(data, options)
+        pa.default_memory_pool().release_unused()  # or Arrow keeps the memory of the tables
         trained = _trained(prepared, options, devices)
     with ExitStack() as stack:  # neither file is replaced unless both could be written
         if options.output is not None:

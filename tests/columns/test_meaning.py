@@ -56,6 +56,12 @@ def test_three_digits_after_a_mark_follow_their_own_column(caplog, text, expecte
     assert ("`decimal`" in caplog.text) == warns
 
 
+@pytest.mark.parametrize(("last", "first"), [("0.5", 5.668), ("1.250.000", 5668)])
+def test_a_cell_far_down_a_long_column_still_shows_its_marks(last, first):
+    text = "x\tk\n" + "5.668\ta\n" * 150_000 + f"{last}\tb\n"
+    assert read_numbers(table(text), 0)[0] == first
+
+
 @pytest.mark.parametrize(
     ("training", "text", "expected"),
     [

@@ -101,6 +101,7 @@ def prepare(data: Data, options: Options) -> Prepared:
             card = card.model_copy(update={"classes": find_classes(largest, target, given.labels)})
 
     inputs, labels = given.inputs, _indices(given.labels, card.classes)
+    fingerprints = fingerprints_of(inputs.take(given.once), given.tables[given.once])
     card = _with_columns_learnt(card, given, labels)
     folds = _folds.folds(labels, given.groups, given.times, _N_FOLDS, options.seed)
     guard = validated_guard(card, inputs, folds)
@@ -127,7 +128,7 @@ def prepare(data: Data, options: Options) -> Prepared:
         sample=inputs.take(np.arange(0, len(inputs), len(inputs) // _SAMPLE_ROWS + 1)),
         guard=guard,
         left_out=roles.left_out,
-        fingerprints=fingerprints_of(inputs.take(given.once), given.tables[given.once]),
+        fingerprints=fingerprints,
         texts=training_texts(given.text_keys, given.recurring),
         held_out=held_out,
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,9 @@ def input_hashes(inputs: Inputs) -> Hashes:
 
 
 def _row_hashes(numbers: NDArray[np.float64], texts: Iterable[Hashes]) -> Hashes:
-    numbers = np.where(np.isnan(numbers), np.inf, numbers + 0.0)
+    bits = (np.where(np.isnan(each), np.inf, each + 0.0).view(np.uint64) for each in numbers.T)
     hashes = np.zeros(len(numbers), np.uint64)
-    for column in (*numbers.view(np.uint64).T, *texts):
+    for column in chain(bits, texts):
         hashes = mixed(hashes ^ column)
     return hashes
 

@@ -6,8 +6,9 @@ rests on them alone is never silent.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +44,7 @@ _SPACED = "^[-+]?[1-9]\\d{0,2}([ '\u00a0\u202f\u2019]\\d{3})+([.,]\\d*)?$"
 _BAD = scalar("inf")
 _SLACK = 3  # how far outside the training range a reading still fits
 _TELLING_CELLS = 1000
+_BLOCK_ROWS = 16_384
 _FRACTION, _FRACTION_IN_WORKBOOK = 1.5, 10  # a column with no larger number may be percentages
 
 
@@ -113,9 +115,11 @@ def learn_number_style(table: Table, position: int) -> NumberStyle:
     if pa.types.is_string(column.type):
         marks = _own_marks(table, position, column)
         for mark in ".,":
-            if _ambiguous(column, mark).true_count and not marks.decimal:
+            if mark == marks.decimal or not _ambiguous(column, mark).true_count:
+                continue
+            if not marks.decimal:
                 marks = Marks(dialect.decimal)
-            if _ambiguous(column, mark).true_count and mark != marks.decimal:
+            if mark != marks.decimal:
                 marks = Marks(marks.decimal, mark)
     return NumberStyle(
         smallest=sizes.min() if len(sizes) else 0,
@@ -165,13 +169,20 @@ def _settle(
 def _own_marks(table: Table, position: int, text: pa.Array) -> Marks:
     """What these rows show, or else the file's first ones."""
     dialect = table.dialect or Dialect()
-    digits = _digits(text)
-    is_marked = pc.match_substring_regex(digits, "[.,]")
-    is_clear = pc.and_not(is_marked, pc.match_substring_regex(digits, _AMBIGUOUS % "[.,]"))
-    is_telling = pc.or_(is_clear, pc.match_substring_regex(text, "[$£¥]"))
-    shown = find_marks(map(str.strip, text.filter(is_telling)[:_TELLING_CELLS].to_pylist()))
+    shown = find_marks(islice(_telling_cells(text), _TELLING_CELLS))
     first = dialect.marks.get(table.names[position], Marks())
     return max(shown, first) if shown.decimal in ("", first.decimal) else shown
+
+
+def _telling_cells(text: pa.Array) -> Iterator[str]:
+    """Yield the cells that may show their marks. Only as many blocks are searched as are needed."""
+    for start in range(0, len(text), _BLOCK_ROWS):
+        block = text[start : start + _BLOCK_ROWS]
+        digits = _digits(block)
+        is_marked = pc.match_substring_regex(digits, "[.,]")
+        is_clear = pc.and_not(is_marked, pc.match_substring_regex(digits, _AMBIGUOUS % "[.,]"))
+        is_telling = pc.or_(is_clear, pc.match_substring_regex(block, "[$£¥]"))
+        yield from map(str.strip, block.filter(is_telling)[:_TELLING_CELLS].to_pylist())
 
 
 def fits(numbers: NDArray[np.float64], trained: NumberStyle | None) -> bool:
