@@ -1,20 +1,21 @@
 """One value has one meaning, however it arrives, and no number is misread in silence."""
 
 import unicodedata
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
-from demur import Card, CsvFormat
+from demur import Card, CsvFormat, InputError
 from demur.card.columns import Familiar, Kind
 from demur.columns.inputs import InputReader
 from demur.columns.spellings import learn_spellings
 from demur.tables.cells import Vocabulary, as_text
 from demur.tables.labels import read_labels
 from demur.tables.numbers import read_numbers
-from demur.tables.sources import Upload, read_table
+from demur.tables.sources import Upload, open_table, read_table
 from demur.tables.writing import write_rows
 
 BAD = np.inf
@@ -60,6 +61,19 @@ def test_three_digits_after_a_mark_follow_their_own_column(caplog, text, expecte
 def test_a_cell_far_down_a_long_column_still_shows_its_marks(last, first):
     text = "x\tk\n" + "5.668\ta\n" * 150_000 + f"{last}\tb\n"
     assert read_numbers(table(text), 0)[0] == first
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(("last", "is_refused"), [("7.5", False), ('"7.250,5"', True)])
+def test_a_long_file_is_refused_if_a_later_part_refutes_a_guessed_mark(last, is_refused, step):
+    text = "x,k\n" + "228.203,a\n" * 150_000 + f"{last},b\n"
+    with open_table(Upload(text.encode(), "the file")) as source:
+        *parts, final = (part([]) for part in source.parts)
+    is_last = np.arange(len(final)) == len(final) - 1
+    refusal = pytest.raises(InputError, match="others show that it is ','")
+    with refusal if is_refused else nullcontext():
+        for part in [*parts, final.filter(is_last)][::step]:
+            assert read_numbers(part, 0)[0] in (228.203, 7.5, 7250.5)
 
 
 @pytest.mark.parametrize(

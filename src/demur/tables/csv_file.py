@@ -27,7 +27,7 @@ from demur.tables.cells import is_numeric, plain
 from demur.tables.dialect import Dialect, Marks
 from demur.tables.layout import sniff
 from demur.tables.records import BLOCK_BYTES, Records, split_records
-from demur.tables.table import Output, Request, Source, Table, no_rows
+from demur.tables.table import Output, Request, Shared, Source, Table, no_rows
 
 # A cell that has apostrophes of its own gets one more, so that it too reads back as it was.
 _FORMULA = r"^'*(\s*[=@]|\s*[-+]\s*\S|[\t\r])"
@@ -44,9 +44,9 @@ def open_csv(start: bytes, rest: Iterator[bytes], request: Request, *, needs_bom
     blocks = split_records(
         chain([start], rest), dialect.delimiter, origin, layout.n_lines_above_rows
     )
-    noticed = set[str]()
+    shared = Shared()
     parts = (
-        partial(_parse_part, records, origin, names, dialect, noticed)
+        partial(_parse_part, records, origin, names, dialect, shared)
         for block in blocks
         for records in block.split(request.max_rows)
     )
@@ -62,7 +62,7 @@ def _parse_part(
     origin: str,
     names: list[str],
     dialect: Dialect,
-    noticed: set[str],
+    shared: Shared,
     numbers: Sequence[int],
 ) -> Table:
     text, lines, n_empty = records.text, records.lines, 0
@@ -76,7 +76,7 @@ def _parse_part(
         cells = _parse_cells(text, names, dialect, numbers)
     except pa.ArrowInvalid:
         raise _ragged_error(Records(text, lines), origin, names, dialect) from None
-    return _without_headers(Table(origin, cells, lines, dialect, text, n_empty, noticed=noticed))
+    return _without_headers(Table(origin, cells, lines, dialect, text, n_empty, shared=shared))
 
 
 def _without_headers(table: Table) -> Table:

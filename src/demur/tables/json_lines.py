@@ -17,7 +17,7 @@ from demur.tables.cells import plain, shortest_floats
 from demur.tables.dialect import Dialect, check_width, typed_dialect
 from demur.tables.frames import common_type, typed_array
 from demur.tables.records import Records, split_records
-from demur.tables.table import Output, Request, Source, Table
+from demur.tables.table import Output, Request, Shared, Source, Table
 
 _MAX_EMPTY_CELLS, _MOST_EMPTY = 5_000_000, 50
 
@@ -44,9 +44,9 @@ def open_json_lines(read: Callable[[], Iterable[bytes]], request: Request) -> So
                 f"keys, and fill under 1 in {_MOST_EMPTY} of the cells."
             )
     schema = pa.schema((name, common_type(found)) for name, found in types.items())
-    dialect, noticed = typed_dialect(request.stated, "line"), set[str]()
+    dialect, shared = typed_dialect(request.stated, "line"), Shared()
     parts = (
-        partial(_parse_part, records, origin, schema, dialect, noticed)
+        partial(_parse_part, records, origin, schema, dialect, shared)
         for block in split_records(read(), None, origin)
         for records in _filled(block).split(request.rows_a_part(len(schema)))
     )
@@ -80,7 +80,7 @@ def _parse_part(
     origin: str,
     schema: pa.Schema,
     dialect: Dialect,
-    noticed: set[str],
+    shared: Shared,
     _numbers: Sequence[int],
 ) -> Table:
     rows = _objects(records, origin)
@@ -91,7 +91,7 @@ def _parse_part(
             values = [to_json(v).decode() if isinstance(v, list | dict) else v for v in values]
         columns.append(typed_array(values, kind, dialect.decimal))
     cells = pa.table(columns, schema.names)
-    return Table(origin, cells, records.lines, dialect, objects=records.text, noticed=noticed)
+    return Table(origin, cells, records.lines, dialect, objects=records.text, shared=shared)
 
 
 def json_lines_output(file: BinaryIO, names: list[str], *, is_gzip: bool) -> Output:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from demur.card.columns import MISSING_MARKERS, NumberStyle
-from demur.common.errors import Option, Words, quoted
+from demur.common.errors import InputError, Option, Words, quoted
 from demur.tables.arrays import Column, from_texts, scalar, to_numpy
 from demur.tables.cells import PLAIN_NUMBER, as_text, cell_text, distinct_text, is_numeric, plain
 from demur.tables.dialect import Dialect, Marks
@@ -71,15 +71,36 @@ def read_numbers(
             is_word = pc.match_substring_regex(text, rf"^\s*{word}\s*$", ignore_case=True)
             text = pc.if_else(is_word, scalar(digit), text)
     numbers = as_numbers(text, dialect, markers)
-    if dialect.decimal_is_stated:
+    if dialect.decimal_is_stated or not pc.match_substring_regex(text, "[.,]").true_count:
         return numbers
+    name, own = table.names[position], _own_marks(table, position, text)
+    if own.decimal:
+        table.shared.shown_marks.add((name, own.decimal))
     for mark in ".,":
         rows = _ambiguous(text, mark)
-        if rows.true_count:
-            decimal = _settle(table, position, text, mark, trained)
-            numbers = numbers.copy()
-            numbers[to_numpy(rows)] = _read(text.filter(rows), decimal) if decimal else np.inf
+        if not rows.true_count:
+            continue
+        if own.decimal:
+            decimal = own.decimal if mark in own else None
+        elif decimal := _guess(table, position, text, mark, trained):
+            table.shared.guessed_marks.add((name, decimal))
+        numbers = numbers.copy()
+        numbers[to_numpy(rows)] = _read(text.filter(rows), decimal) if decimal else np.inf
+    _check_guesses(table, name)
     return numbers
+
+
+def _check_guesses(table: Table, name: str) -> None:
+    """Refuse a long table if one part shows that the guess for another part was wrong."""
+    for guessed, shown in ".,", ",.":
+        was_guessed = (name, guessed) in table.shared.guessed_marks
+        if was_guessed and (name, shown) in table.shared.shown_marks:
+            raise InputError(
+                f"in {table.origin}, column {quoted(name)}, some rows were read with {guessed!r} "
+                f"as the decimal mark, but others show that it is {shown!r}. Name it with ",
+                Option("decimal"),
+                ".",
+            )
 
 
 def _holds_durations(text: pa.Array) -> bool:
@@ -131,15 +152,11 @@ def learn_number_style(table: Table, position: int) -> NumberStyle:
     )
 
 
-def _settle(
+def _guess(
     table: Table, position: int, text: pa.Array, mark: str, trained: NumberStyle | None
 ) -> str | None:
-    """The decimal mark for the cells in which `mark` is ambiguous, if anything settles it."""
+    """Return the likely decimal mark of a column that shows none, where `mark` is ambiguous."""
     dialect, other = table.dialect or Dialect(), "," if mark == "." else "."
-    own = _own_marks(table, position, text)
-    if own.decimal:
-        return own.decimal if mark in own else None
-
     cells = text.filter(_ambiguous(text, mark))
     may_be_small, may_be_large = (fits(_read(cells, read), trained) for read in (mark, other))
     if trained and trained.thousands == mark and (may_be_large or not may_be_small):

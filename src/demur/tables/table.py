@@ -24,6 +24,21 @@ ADD_A_HEADER: Words = (
 
 
 @dataclass(frozen=True)
+class Shared:
+    """What the parts of one table tell each other.
+
+    Attributes:
+        notices: those that have been given.
+        guessed_marks: a column's name and a decimal mark that was assumed for some of its cells.
+        shown_marks: a column's name and a decimal mark that some of its cells have shown.
+    """
+
+    notices: set[str] = field(default_factory=set)
+    guessed_marks: set[tuple[str, str]] = field(default_factory=set)
+    shown_marks: set[tuple[str, str]] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
 class Table:
     """Cells, with each row's line in a file, or else its number from 1.
 
@@ -35,7 +50,6 @@ class Table:
         from_pandas: a null may have been a word such as NULL before pandas read it.
         faults: by position, why a column of a workbook cannot be trusted.
         from_workbook: a number may be the fraction behind a percentage.
-        noticed: what has been said about this table, shared by all its parts.
     """
 
     origin: str
@@ -49,7 +63,7 @@ class Table:
     from_pandas: bool = False
     faults: Mapping[int, InputError] = field(default_factory=dict)
     from_workbook: bool = False
-    noticed: set[str] = field(default_factory=set)
+    shared: Shared = field(default_factory=Shared)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -85,8 +99,8 @@ class Table:
         return replace(self, cells=cells, lines=lines, records=records, objects=objects)
 
     def warn_once(self, message: str, *arguments: object) -> None:
-        if (key := f"{message}{arguments}") not in self.noticed:
-            self.noticed.add(key)
+        if (key := f"{message}{arguments}") not in self.shared.notices:
+            self.shared.notices.add(key)
             notices.warning(message, *arguments)
 
 
