@@ -7,6 +7,7 @@ import pytest
 from support import claims, run_demur, write_csv
 
 import demur
+from demur.assess.independence import input_hashes
 from demur.assess.seen import TrainingRowsCheck, fingerprints_of
 from demur.columns.inputs import Inputs
 from demur.tables.sources import read_table
@@ -67,6 +68,24 @@ def test_rows_that_repeat_by_nature_are_not_taken_for_training_rows(n_values):
 def test_a_rows_fingerprint_is_the_one_that_stored_files_hold():
     inputs = Inputs(np.array([[1.5, np.nan]]), np.array([["café", ""]], object))
     assert fingerprints_of(inputs, np.zeros(len(inputs), int)).hashes == "1935872cd07d"
+    near = Inputs(inputs.numbers + 1e-6, inputs.categories)
+    assert input_hashes(near, is_rounded=True) == input_hashes(inputs) != input_hashes(near)
+
+
+@pytest.mark.parametrize("saved", [np.float32, "{:.6g}".format, "{:.10f}".format])
+def test_training_rows_are_known_after_their_numbers_were_rounded(saved):
+    numbers = np.random.default_rng(0).normal(size=(400, 3)).tolist()
+    rows = [{"a": a, "b": b, "c": round(100 * c, 2), "y": a > 0} for a, b, c in numbers]
+    model = fit(rows, "y", preset="fast")
+    resaved = [row | {name: float(saved(row[name])) for name in "abc"} for row in rows[:200]]
+    with pytest.raises(demur.InputError, match="the model has seen them"):
+        demur.tune(model, resaved, max_error=0.3)
+
+
+def test_rows_that_differ_only_in_late_digits_keep_their_exact_fingerprints():
+    inputs = Inputs(1e9 + np.arange(300.0)[:, None], np.empty((300, 0), object))
+    prints = fingerprints_of(inputs, np.zeros(len(inputs), int))
+    assert not prints.is_rounded and len(prints.hashes.split()) == 256
 
 
 def test_a_few_hundred_rows_of_a_large_training_table_are_noticed(model_path):

@@ -16,6 +16,7 @@ from demur.common.hashing import Hashes, mixed
 Numbers = NDArray[np.int32]
 
 _MAX_KEPT_CELLS = 1_000_000
+_ROUNDED_BITS = 12
 
 
 def text_hashes(texts: NDArray[np.object_]) -> Hashes:
@@ -28,14 +29,23 @@ def text_hashes(texts: NDArray[np.object_]) -> Hashes:
     return np.frombuffer(b"".join(digests), "<u8")[indices]
 
 
-def input_hashes(inputs: Inputs) -> Hashes:
+def input_hashes(inputs: Inputs, is_rounded: bool = False) -> Hashes:
     """Model files hold some of these, so they must never change."""
-    return _row_hashes(inputs.numbers, map(text_hashes, inputs.categories.T))
+    numbers = map(_rounded, inputs.numbers.T) if is_rounded else inputs.numbers.T
+    return _row_hashes(len(inputs), numbers, map(text_hashes, inputs.categories.T))
 
 
-def _row_hashes(numbers: NDArray[np.float64], texts: Iterable[Hashes]) -> Hashes:
-    bits = (np.where(np.isnan(each), np.inf, each + 0.0).view(np.uint64) for each in numbers.T)
-    hashes = np.zeros(len(numbers), np.uint64)
+def _rounded(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Round to nearly four digits. In binary, no decimal such as 12.35 lies just on an edge."""
+    fraction, exponent = np.frexp(numbers)
+    return np.ldexp(np.round(fraction * 2**_ROUNDED_BITS), exponent - _ROUNDED_BITS)
+
+
+def _row_hashes(
+    n_rows: int, numbers: Iterable[NDArray[np.float64]], texts: Iterable[Hashes]
+) -> Hashes:
+    bits = (np.where(np.isnan(each), np.inf, each + 0.0).view(np.uint64) for each in numbers)
+    hashes = np.zeros(n_rows, np.uint64)
     for column in chain(bits, texts):
         hashes = mixed(hashes ^ column)
     return hashes
@@ -53,7 +63,7 @@ class RowHasher:
         if self._n_cells < _MAX_KEPT_CELLS:
             self._first.append((inputs.numbers, texts))
             self._n_cells += inputs.numbers.size + texts.size
-        return _row_hashes(inputs.numbers, texts.T)
+        return _row_hashes(len(inputs), inputs.numbers.T, texts.T)
 
     def copies(self, hashes: Hashes) -> Numbers | None:
         """A number for each row, which only copies share. None if there are none.

@@ -20,6 +20,7 @@ from demur.tables.table import Table
 _MIN_FINGERPRINTS = 256
 _ROWS_A_FINGERPRINT = 32  # so that 200 training rows are noticed, however many there were
 _LEAST_SEEN_SHARE = 0.01  # of a table's rows. Fewer than that hardly change its figures
+_STILL_DISTINCT = 0.99
 _CHANCE_MARGIN = 3  # for rows that repeat more often later than they did in training
 _MAX_RECURRING = 0.25  # of new rows may repeat a training text, as common questions do
 
@@ -28,9 +29,12 @@ def fingerprints_of(inputs: Inputs, tables: NDArray[np.integer]) -> Fingerprints
     """Of rows that occur once, since a row that repeats by nature will also come again.
 
     `inputs` holds no copies, and `tables` says which table each row is from. A row that is in two
-    tables is still one row, and every table gets its share of the fingerprints.
+    tables is still one row, and every table gets its share of the fingerprints. Where
+    rounded numbers still tell the rows apart, those are hashed, since saving a table may round it.
     """
-    every = _short_hashes(inputs)
+    exact, rounded = (_short_hashes(inputs, is_rounded) for is_rounded in (False, True))
+    is_rounded = len(np.unique(rounded)) >= _STILL_DISTINCT * len(np.unique(exact))
+    every = rounded if is_rounded else exact
     _, first, index = np.unique(every, return_index=True, return_inverse=True)
     every, tables = (x[tables == tables[first][index]] for x in (every, tables))
     hashes, first, counts = np.unique(every, return_index=True, return_counts=True)
@@ -42,7 +46,7 @@ def fingerprints_of(inputs: Inputs, tables: NDArray[np.integer]) -> Fingerprints
     shares = [single[source == at] for at in np.unique(source)]
     at_least = max(_MIN_FINGERPRINTS // len(shares), 32)
     kept = _as_text(np.concatenate([_sample(some, at_least) for some in shares]))
-    return Fingerprints(hashes=kept, chance=float(f"{chance:.2g}"))
+    return Fingerprints(hashes=kept, chance=float(f"{chance:.2g}"), is_rounded=is_rounded)
 
 
 def training_texts(keys: Hashes, recurring: RecurringTexts) -> TrainingTexts | None:
@@ -71,8 +75,8 @@ def _from_text(listed: str) -> Hashes:
     return np.array([int(text, 16) for text in listed.split()], np.uint64)
 
 
-def _short_hashes(inputs: Inputs) -> Hashes:
-    return input_hashes(inputs) >> np.uint64(16)
+def _short_hashes(inputs: Inputs, is_rounded: bool) -> Hashes:
+    return input_hashes(inputs, is_rounded) >> np.uint64(16)
 
 
 class TrainingRowsCheck:
@@ -92,7 +96,7 @@ class TrainingRowsCheck:
         self._whole.add(inputs, table)
         self._n_rows += len(inputs)
         if self._prints:
-            self._is_found |= np.isin(self._hashes, _short_hashes(inputs))
+            self._is_found |= np.isin(self._hashes, _short_hashes(inputs, self._prints.is_rounded))
 
     def warn_if_seen(self, origin: str, model: str = "this model") -> bool:
         training = self._card.training

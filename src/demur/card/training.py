@@ -54,10 +54,12 @@ class Fingerprints(Record):
     Attributes:
         hashes: of the rows' inputs, in hexadecimal and parted by spaces.
         chance: about how likely a new row is to equal any given one of them.
+        is_rounded: whether the numbers were rounded before they were hashed.
     """
 
     hashes: str = Field(pattern=r"^[0-9a-f]{1,12}( [0-9a-f]{1,12})*$")
     chance: float = Field(ge=0)
+    is_rounded: bool = False
 
 
 class TrainingTexts(Record):
