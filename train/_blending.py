@@ -26,7 +26,6 @@ from demur.train._text_model.pretrained import Pretrained
 from demur.train._text_model.tuning import affordable_folds, fit_tuned
 
 _MAX_CALIBRATION_SCORES = 400_000
-_TRIAL_ROWS = 1000
 _HURRIED_ROWS = 10_000  # from this size on, scoring time has its full price
 _LEAST_SHARE = 0.15  # of a member that validation undervalues. With less it would never decide
 _TEXT_MODEL = "text_model"
@@ -171,8 +170,7 @@ def _fit_members(task: Task, preset: Preset, done: Fits, progress: Progress) -> 
     recipes = [
         recipe for recipe in preset.recipes if recipe.name not in done and recipe.suits(task)
     ]
-    can_tell = len(task.folds[-1].valid) >= _TRIAL_ROWS
-    on_trial = [recipe for recipe in recipes if can_tell and recipe.needs_trial(task)]
+    on_trial = [recipe for recipe in recipes if task.can_hold_trials and recipe.needs_trial(task)]
     trial = replace(task, folds=task.folds[-1:], n_refits=0)
 
     def fit(chosen: list[Recipe], tried: list[Recipe], part: Progress) -> Fits:

@@ -21,15 +21,13 @@ from demur.train._scorers.network.settings import NetworkSettings
 from demur.train._scorers.network.student import teach
 from demur.train._side_by_side import side_by_side
 
-_MIN_TRIAL_ROWS = 1000
 _MOST_EXCESS = 0.01
 _COSTS = np.geomspace(0.05, 0.4, 30)  # so many that no one row near a threshold decides the trial
 
 
 def can_judge_a_student(task: Task) -> bool:
     """Whether the loss gives probabilities to imitate, and the last fold is large enough."""
-    is_large = len(task.folds[-1].valid) >= _MIN_TRIAL_ROWS
-    return is_large and task.criterion.objective.link == "softmax"
+    return task.can_hold_trials and task.criterion.objective.link == "softmax"
 
 
 def with_student(

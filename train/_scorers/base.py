@@ -13,6 +13,8 @@ from demur.train._calibration import Criterion
 from demur.train._folds import Fold
 from demur.train._rows import Encoded, Indices, Progress, Rows, Tensors
 
+_MIN_TRIAL_ROWS = 1000
+
 
 class Scorer(Protocol):
     """Fitted, and on the CPU."""
@@ -75,6 +77,11 @@ class Task:
         labels = self.rows.labels
         known = np.isin(labels[fold.valid], labels[fold.train], kind="table")
         return fold.valid[known] if known.any() else fold.valid
+
+    @property
+    def can_hold_trials(self) -> bool:
+        """Whether the last fold is large enough to judge a slow recipe or a student by itself."""
+        return len(self.folds[-1].valid) >= _MIN_TRIAL_ROWS
 
     @property
     def ships_folds(self) -> bool:

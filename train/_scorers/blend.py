@@ -91,4 +91,6 @@ def relinked(
     """What `Recipe.fit` returns, from a model of logits and its validation logits."""
     member = Relinked(source, task.criterion, task.offset)
     scores = member.of_logits(torch.as_tensor(logits, dtype=torch.float32))
-    return Fitted(member, scores, of_last_fold and replace(member, source=of_last_fold))
+    if of_last_fold is None:
+        return Fitted(member, scores)
+    return Fitted(member, scores, replace(member, source=of_last_fold))

@@ -22,7 +22,7 @@ _LOST_LINE_ENDS = {
 _REPLACEMENTS = (
     {end: "\n" for end in LINE_ENDS if end != "\n"} | {"\t": " ", "\u00a0": " "} | _LOST_LINE_ENDS
 )
-BREAKS = f"(?:{'|'.join([*LINE_ENDS, *_REPLACEMENTS])})"
+BREAKS = f"(?:\n|{'|'.join(_REPLACEMENTS)})"
 """A text without any of these is read as it is."""
 
 LINE_CHUNKS = 40  # by which a line is judged to be in known words or not

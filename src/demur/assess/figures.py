@@ -126,9 +126,10 @@ def _classes(rows: MeasuredRows, charges: Charges, n_classes: int) -> list[Class
         weights = None if rows.weights is None else rows.weights[chosen]
         return np.bincount(classes[chosen], weights, len(rows.names))
 
-    kinds = rows.wrong & accepted, ~rows.wrong & accepted, charges.rejected
-    counts = np.array([count(rows.actual, kind) for kind in kinds])
-    wrong, right, rejected = map(list, whole_counts(counts.ravel()).reshape(counts.shape))
+    weighted_right = count(rows.actual, ~rows.wrong & accepted)
+    weighted_wrong = count(rows.actual, rows.wrong & accepted)
+    counts = np.concatenate([weighted_wrong, weighted_right, count(rows.actual, charges.rejected)])
+    wrong, right, rejected = whole_counts(counts).reshape(3, -1).tolist()
     guessed = count(rows.guess, accepted)
     accepted_as = whole_counts(guessed).tolist()
     results = [
@@ -139,7 +140,7 @@ def _classes(rows: MeasuredRows, charges: Charges, n_classes: int) -> list[Class
             wrong=wrong[at],
             rejected=rejected[at],
             accepted_as=accepted_as[at],
-            precision=counts[1, at] / guessed[at] if guessed[at] else None,
+            precision=weighted_right[at] / guessed[at] if guessed[at] else None,
         )
         for at, name in enumerate(rows.names)
     ]

@@ -18,7 +18,7 @@ from demur.tables.cells import as_text
 from demur.tables.table import Table
 
 _MIN_FINGERPRINTS = 256
-_ROWS_A_FINGERPRINT = 32  # so that 200 training rows are noticed, however many there were
+_ROWS_A_FINGERPRINT = 32  # so that 200 rows of any training table are nearly always noticed
 _LEAST_SEEN_SHARE = 0.01  # of a table's rows. Fewer than that hardly change its figures
 _STILL_DISTINCT = 0.99
 _CHANCE_MARGIN = 3  # for rows that repeat more often later than they did in training

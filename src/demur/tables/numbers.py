@@ -82,7 +82,7 @@ def read_numbers(
             continue
         if own.decimal:
             decimal = own.decimal if mark in own else None
-        elif decimal := _guess(table, position, text, mark, trained):
+        elif decimal := _guess_decimal(table, position, text, mark, trained):
             table.shared.guessed_marks.add((name, decimal))
         numbers = numbers.copy()
         numbers[to_numpy(rows)] = _read(text.filter(rows), decimal) if decimal else np.inf
@@ -92,7 +92,7 @@ def read_numbers(
 
 def _check_guesses(table: Table, name: str) -> None:
     """Refuse a long table if one part shows that the guess for another part was wrong."""
-    for guessed, shown in ".,", ",.":
+    for guessed, shown in (".", ","), (",", "."):
         was_guessed = (name, guessed) in table.shared.guessed_marks
         if was_guessed and (name, shown) in table.shared.shown_marks:
             raise InputError(
@@ -152,7 +152,7 @@ def learn_number_style(table: Table, position: int) -> NumberStyle:
     )
 
 
-def _guess(
+def _guess_decimal(
     table: Table, position: int, text: pa.Array, mark: str, trained: NumberStyle | None
 ) -> str | None:
     """Return the likely decimal mark of a column that shows none, where `mark` is ambiguous."""

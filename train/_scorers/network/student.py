@@ -23,7 +23,7 @@ _N_NEIGHBOURS = 10
 _BORROWED_SHARE = 0.4  # of a variation's cells
 _FARTHEST = 4  # in standard deviations, so that one wild cell does not choose the neighbours
 _BATCH = 1024
-_CHUNK = 2048
+_SCORED_AT_ONCE, _COMPARED_AT_ONCE = 2048, 512  # rows
 
 
 def teach(
@@ -87,12 +87,12 @@ def _neighbours(rows: Rows, index: Indices) -> Indices:
     points = torch.tensor(TreeInputs.learn(rows, index)[1])
     points = (points - points.mean(0)) / (points.std(0) + 1e-6)
     points = points.clamp(-_FARTHEST, _FARTHEST)
-    distances = (torch.cdist(chunk, points) for chunk in points.split(_CHUNK // 4))
+    distances = (torch.cdist(chunk, points) for chunk in points.split(_COMPARED_AT_ONCE))
     nearest = [each.topk(_N_NEIGHBOURS + 1, largest=False).indices for each in distances]
     return torch.cat(nearest).numpy()
 
 
 @torch.no_grad()
 def _probabilities(teacher: Scorer, rows: Encoded) -> Tensor:
-    chunks = np.array_split(np.arange(len(rows)), len(rows) // _CHUNK + 1)
+    chunks = np.array_split(np.arange(len(rows)), len(rows) // _SCORED_AT_ONCE + 1)
     return torch.cat([teacher.scores(rows.at(chunk)) for chunk in chunks]).softmax(1)
